@@ -1,0 +1,1 @@
+//! The Terraform language: syntax, evaluation and built-in functions.

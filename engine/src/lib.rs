@@ -1,0 +1,1 @@
+//! An embeddable engine that plans and applies Terraform configurations.

@@ -1,0 +1,1 @@
+//! The tfacc command: acceptance tests and leak detection for any provider binary.

@@ -1,0 +1,1 @@
+//! Acceptance tests and leak detection for Terraform and OpenTofu providers.

@@ -1,0 +1,1 @@
+//! Write and serve Terraform and OpenTofu providers in Rust.

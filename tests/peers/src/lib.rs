@@ -1,0 +1,127 @@
+//! Finds the real CLIs, providers and Go fixtures that this workspace's tests run.
+//!
+//! `.ci/peers` installs them. A test that needs one is ignored without `TF_ACC`; with it, a missing peer
+//! fails the test. Test files use `harness = false` and end like this:
+//!
+//! ```no_run
+//! # fn parses() {}
+//! # fn agrees_with_terraform() {}
+//! fn main() -> std::process::ExitCode {
+//!     tfacc_peers::run([tfacc_peers::plain![parses], tfacc_peers::with_peers![agrees_with_terraform]])
+//! }
+//! ```
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+pub use libtest_mimic::Trial;
+use libtest_mimic::{Arguments, Failed};
+
+/// Runs groups of tests with libtest's command line.
+pub fn run(groups: impl IntoIterator<Item = Vec<Trial>>) -> ExitCode {
+    libtest_mimic::run(&Arguments::from_args(), groups.into_iter().flatten().collect()).exit_code()
+}
+
+/// A test that needs only Rust. It fails by panicking.
+pub fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok::<(), Failed>(())
+    })
+}
+
+/// A test that needs a peer, and so shows as ignored without `TF_ACC`.
+pub fn peer_trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
+    trial(name, test).with_ignored_flag(env::var_os("TF_ACC").is_none_or(|value| value.is_empty()))
+}
+
+/// [`trial`] for each function named.
+#[macro_export]
+macro_rules! plain {
+    ($($test:path),* $(,)?) => { vec![$($crate::trial(stringify!($test), $test)),*] };
+}
+
+/// [`peer_trial`] for each function named.
+#[macro_export]
+macro_rules! with_peers {
+    ($($test:path),* $(,)?) => { vec![$($crate::peer_trial(stringify!($test), $test)),*] };
+}
+
+/// The top of the checkout.
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is two folders down")
+}
+
+fn installed(path: &str) -> PathBuf {
+    let root = env::var_os("TFACC_PEERS").map_or_else(|| workspace().join(".peers"), PathBuf::from);
+    let path = root.join(path);
+    assert!(path.exists(), "the peer {} is missing: run .ci/peers", path.display());
+    path
+}
+
+/// An installed program: `terraform`, `tofu`, `cargo-nextest` or `python3`.
+pub fn program(name: &str) -> PathBuf {
+    installed(&format!("current/bin/{name}"))
+}
+
+/// A filesystem mirror with random, null, local, time and tls.
+pub fn plugin_dir() -> PathBuf {
+    installed("current/plugins")
+}
+
+/// The binary of one provider in [`plugin_dir`].
+pub fn provider(name: &str) -> PathBuf {
+    only_file(installed(&format!("current/plugins/registry.terraform.io/hashicorp/{name}")))
+}
+
+/// terraform-provider-random 3.1.0, which leaks a stop-context merger per Configure call.
+pub fn old_random() -> PathBuf {
+    only_file(installed("old/plugins/registry.terraform.io/hashicorp/random"))
+}
+
+fn only_file(mut path: PathBuf) -> PathBuf {
+    while path.is_dir() {
+        let first = fs::read_dir(&path).ok().and_then(|mut entries| entries.next()?.ok());
+        path = first.unwrap_or_else(|| panic!("{} is empty: run .ci/peers", path.display())).path();
+    }
+    path
+}
+
+/// A `terraform` or `tofu` command that ignores this machine's settings and contacts nothing by itself.
+pub fn cli(name: &str) -> Command {
+    let mut command = Command::new(program(name));
+    for (key, _) in env::vars_os().filter(|(key, _)| key.as_encoded_bytes().starts_with(b"TF_")) {
+        command.env_remove(key);
+    }
+    command.env("CHECKPOINT_DISABLE", "1").env("TF_INPUT", "0").env("TF_IN_AUTOMATION", "1");
+    command.env("TF_CLI_CONFIG_FILE", Path::new(env!("CARGO_MANIFEST_DIR")).join("offline.tfrc"));
+    command
+}
+
+/// The `go` command: the pinned one if `.ci/peers` had to install it, else the one on the path.
+pub fn go() -> Command {
+    let pinned = installed("").join("go/bin/go");
+    let mut command = Command::new(if pinned.exists() { pinned } else { "go".into() });
+    command.env("CGO_ENABLED", "0");
+    command
+}
+
+/// Builds the main package in `fixtures/go/<package>`, stripped as releases are, and returns the binary.
+pub fn go_fixture(package: &str) -> PathBuf {
+    let folder = workspace().join("target/go").join(package);
+    fs::create_dir_all(&folder).expect("create the folder for Go binaries");
+    // Tests run side by side, and one must not run a binary that another is still writing.
+    let lock = File::create(folder.join("lock")).expect("create the build lock");
+    lock.lock().expect("take the build lock");
+    let binary = folder.join(folder.file_name().expect("a package has a name"));
+    let output = go()
+        .args(["build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o"])
+        .args([binary.as_os_str(), ".".as_ref()])
+        .current_dir(workspace().join("fixtures/go").join(package))
+        .output()
+        .expect("Go is missing: run .ci/peers");
+    assert!(output.status.success(), "go build of {package}:\n{}", String::from_utf8_lossy(&output.stderr));
+    binary
+}
