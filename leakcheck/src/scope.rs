@@ -1,0 +1,112 @@
+//! What a task, socket or guard inherits from the future that began it.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use pin_project_lite::pin_project;
+
+use crate::marks::{self, Identity};
+
+thread_local! {
+    static CURRENT: RefCell<Scope> = const { RefCell::new(Scope { during: None, owner: None }) };
+    static CATCHING: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope {
+    pub during: Option<Arc<str>>,
+    pub owner: Option<Arc<Identity>>,
+}
+
+impl Scope {
+    /// The scope set by the futures being polled on this thread.
+    pub fn entered() -> Self {
+        // The allocator calls this, also while the thread is being torn down.
+        CURRENT
+            .try_with(|scope| scope.try_borrow().map(|scope| scope.clone()).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    /// The entered scope, completed by the one in which the current task was spawned.
+    pub fn current() -> Self {
+        Self::entered()
+    }
+
+    pub fn or(self, outer: &Self) -> Self {
+        Self {
+            during: self.during.or_else(|| outer.during.clone()),
+            owner: self.owner.or_else(|| outer.owner.clone()),
+        }
+    }
+}
+
+/// Runs `future` as a named call. What it starts, directly or through other tasks, is reported as begun
+/// during "`call` `subject`". `subject` may be empty.
+///
+/// A census also warns when one poll of `future` blocks its runtime.
+pub fn during<F: Future>(call: impl Display, subject: impl Display, future: F) -> Scoped<F> {
+    let scope = marks::recording()
+        .then(|| Scope { during: Some(format!("{call} {subject}").trim().into()), owner: None });
+    Scoped::new(scope, future)
+}
+
+/// Declares that the caller catches and reports a panic in `future`, so a census does not.
+///
+/// It catches nothing itself, and does not extend to the tasks that `future` spawns.
+pub fn catching<F: Future>(future: F) -> Scoped<F> {
+    Scoped { future, scope: None, catching: true }
+}
+
+#[cfg_attr(not(feature = "census"), allow(dead_code))]
+pub(crate) fn is_catching() -> bool {
+    CATCHING.get()
+}
+
+pin_project! {
+    /// The future of [`during`], [`catching`] and [`Guard::own`](crate::Guard::own).
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless polled"]
+    pub struct Scoped<F> {
+        #[pin]
+        future: F,
+        scope: Option<Scope>,
+        catching: bool,
+    }
+}
+
+impl<F> Scoped<F> {
+    pub(crate) fn new(scope: Option<Scope>, future: F) -> Self {
+        Self { future, scope, catching: false }
+    }
+}
+
+impl<F: Future> Future for Scoped<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let _restore = Restore {
+            scope: this.scope.clone().map(|scope| CURRENT.replace(scope.or(&Scope::entered()))),
+            catching: CATCHING.replace(*this.catching || CATCHING.get()),
+        };
+        this.future.poll(context)
+    }
+}
+
+/// Puts the thread's state back, also when the poll panics.
+struct Restore {
+    scope: Option<Scope>,
+    catching: bool,
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        CATCHING.set(self.catching);
+        if let Some(scope) = self.scope.take() {
+            CURRENT.replace(scope);
+        }
+    }
+}

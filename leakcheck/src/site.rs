@@ -1,0 +1,37 @@
+//! Source paths: whose code they are, and how to write them portably.
+#![cfg_attr(not(feature = "names"), allow(dead_code))]
+
+use std::panic::Location;
+use std::sync::Mutex;
+
+use crate::marks::lock;
+
+static LIBRARIES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
+
+/// Declares the sources under `folder` a library, so that a site is the user's line that called into them.
+///
+/// Only a path dependency needs it: `library_source(concat!(env!("CARGO_MANIFEST_DIR"), "/src"))`.
+#[doc(hidden)]
+pub fn library_source(folder: &'static str) {
+    let mut libraries = lock(&LIBRARIES);
+    if !libraries.contains(&folder) {
+        libraries.push(folder);
+    }
+}
+
+pub(crate) fn is_declared_library(path: &std::path::Path) -> bool {
+    lock(&LIBRARIES).iter().any(|folder| path.starts_with(folder))
+}
+
+/// The part of a dependency's path from its package on, such as `tokio-1.49.0/src/lib.rs`.
+pub(crate) fn in_dependency(path: &str) -> Option<&str> {
+    if let Some((_, index_and_rest)) = path.split_once("/registry/src/") {
+        return Some(index_and_rest.split_once('/')?.1);
+    }
+    ["/git/checkouts/", "/vendor/"].into_iter().find_map(|marker| Some(path.split_once(marker)?.1))
+}
+
+pub(crate) fn of(location: &Location<'_>) -> String {
+    let file = location.file().replace('\\', "/");
+    format!("{}:{}", in_dependency(&file).unwrap_or(&file), location.line())
+}
