@@ -1,0 +1,6 @@
+//! Tests of values and their encodings.
+
+mod numbers;
+mod round_trips;
+mod values;
+mod wire;
