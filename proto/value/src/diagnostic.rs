@@ -193,6 +193,22 @@ impl Span {
         Self::new(&self.source, self.range().start..last.range().end)
     }
 
+    /// The bytes `range` of this span's own text.
+    #[must_use]
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        Self::new(&self.source, self.range().start + range.start..self.range().start + range.end)
+    }
+
+    /// An error that points here.
+    pub fn error(&self, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(summary, detail).with_span(self)
+    }
+
+    /// A warning that points here.
+    pub fn warning(&self, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(summary, detail).with_span(self)
+    }
+
     /// The file.
     pub fn source(&self) -> &Arc<Source> {
         &self.source

@@ -48,6 +48,7 @@ struct Inside {
     unknown: bool,
     depth: u16,
     size: u32,
+    parts: u32,
 }
 
 pub(crate) fn normalized(text: String) -> String {
@@ -76,6 +77,7 @@ impl Value {
             inside.unknown |= child.inside.unknown;
             inside.depth = inside.depth.max(child.inside.depth.saturating_add(1));
             inside.size = inside.size.saturating_add(child.inside.size);
+            inside.parts = inside.parts.saturating_add(child.inside.parts).saturating_add(1);
         }
         value.inside = inside;
         value
@@ -200,6 +202,11 @@ impl Value {
     /// growing at `u32::MAX`.
     pub fn size(&self) -> usize {
         self.inside.size as usize
+    }
+
+    /// The number of parts at all levels, counted as [`size`](Self::size) counts them; 0 for a primitive.
+    pub fn parts(&self) -> usize {
+        self.inside.parts as usize
     }
 
     /// The bool, if this is one.

@@ -1,0 +1,67 @@
+//! Explicit conversions.
+
+use tfacc_value::{Data, Marks, Span, Type, Value};
+
+use super::spec::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
+use crate::convert::constraint::TypeConstraint;
+use crate::convert::convert;
+use crate::convert::types::{check, constraint_name};
+use crate::eval::Evaluator;
+use crate::syntax::expr;
+use crate::unknown::anything;
+
+pub(super) fn functions() -> Vec<Function> {
+    let to = |name, ty| Function::new(name, [Parameter::anything("v")], ty, to_declared).nullable();
+    let parameters = [Parameter::anything("value"), Parameter::anything("type")];
+    vec![
+        to("tobool", Type::Bool),
+        to("tonumber", Type::Number),
+        to("tostring", Type::String),
+        to("tolist", Type::list(Type::Dynamic)),
+        to("toset", Type::set(Type::Dynamic)),
+        to("tomap", Type::map(Type::Dynamic)),
+        Function::with(
+            "convert",
+            Signature::new(parameters, None, Type::Dynamic),
+            Implementation::Special(to_written),
+        ),
+    ]
+}
+
+fn to_declared(call: &mut Call) -> Outcome {
+    let (value, ty) = (&call.arguments[0], call.returns);
+    let refusal = || match value.data() {
+        Data::String(_) if !value.marks().is_empty() => {
+            format!("cannot convert this sensitive string to {ty}")
+        }
+        Data::String(_) if ty.is_primitive() => format!("cannot convert {value} to {ty}"),
+        _ => format!("cannot convert {} to {}", value.ty(), constraint_name(ty)),
+    };
+    if !value.is_known() && check(&value.ty(), ty).is_ok() {
+        return Ok(Value::unknown(ty.clone()).with_marks(value.marks()));
+    }
+    convert(value, ty).map_err(|_| CallError::argument(0, refusal()))
+}
+
+fn to_written(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Value {
+    let ([value, ty], false) = (&call.arguments[..], call.expand_last) else {
+        return evaluator.fail(
+            span,
+            "Invalid expanding argument value",
+            "A type cannot come from an expanded argument.",
+        );
+    };
+    let (given, constraint) = (evaluator.succeed(value), TypeConstraint::from_expr(ty));
+    let (Some(given), Ok(constraint)) = (given, constraint.map_err(|errors| evaluator.errors.extend(errors)))
+    else {
+        return anything();
+    };
+    constraint.convert(&given).unwrap_or_else(|error| {
+        let reason = if given.marks_deep().has(Marks::ALL) { error.message } else { error.to_string() };
+        evaluator.fail(
+            value.span(),
+            "Invalid function argument",
+            format!("Invalid value for \"value\" parameter: {reason}."),
+        )
+    })
+}

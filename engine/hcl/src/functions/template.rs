@@ -1,0 +1,110 @@
+//! `templatefile` and `templatestring`.
+
+use std::path::PathBuf;
+
+use tfacc_value::{Span, Type, Value};
+
+use super::spec::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
+use crate::convert::convert;
+use crate::eval::Evaluator;
+use crate::scope::Environment;
+use crate::source::read_limited;
+use crate::syntax::expr::{self, Expr, ExprKind};
+use crate::syntax::lexer::is_identifier;
+use crate::unknown::anything;
+
+pub(super) fn functions() -> Vec<Function> {
+    let variables = || Parameter::new("vars", Type::Dynamic).allow_marked();
+    let signature = Signature::new([Parameter::anything("template"), variables()], None, Type::String);
+    vec![
+        Function::new(
+            "templatefile",
+            [Parameter::new("path", Type::String), variables()],
+            Type::Dynamic,
+            template_file,
+        )
+        .nullable(),
+        Function::with("templatestring", signature, Implementation::Special(template_string)),
+    ]
+}
+
+/// Where a path that a function was given leads: `~` is the home directory, and the rest starts at the root.
+pub(super) fn resolve(environment: &Environment, path: &str) -> PathBuf {
+    let in_home = path.strip_prefix("~/").or((path == "~").then_some(""));
+    in_home
+        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| environment.root.join(path))
+}
+
+fn template_file(call: &mut Call) -> Outcome {
+    let path = call.text(0);
+    let bytes = read_limited(&resolve(call.environment, path)).map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => CallError::argument(0, "no file exists at this path"),
+        _ => CallError::argument(0, format_args!("failed to read the file: {error}")),
+    })?;
+    let text = String::from_utf8(bytes).map_err(|_| CallError::new("the template is not valid UTF-8"))?;
+    render(call.evaluator, path, &text, &call.arguments[1])
+}
+
+fn template_string(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Value {
+    let (Some(function), [template, variables], false) =
+        (super::find("templatestring"), &call.arguments[..], call.expand_last)
+    else {
+        return evaluator.fail(
+            span,
+            "Invalid function argument",
+            "The template must be a direct reference to a string.",
+        );
+    };
+    let Some(variables) = evaluator.succeed(variables) else { return anything() };
+    render_reference(evaluator, template, &variables)
+        .unwrap_or_else(|error| evaluator.failed_call(&function.signature, error, call, span))
+}
+
+fn render_reference(evaluator: &mut Evaluator, template: &Expr, variables: &Value) -> Outcome {
+    if variables.is_null() {
+        return Err(CallError::argument(1, "argument must not be null"));
+    }
+    // A template written in place would be evaluated twice, which Terraform takes for a mistake.
+    if !matches!(template.kind(), ExprKind::Variable(_) | ExprKind::Access { .. }) {
+        return Err(CallError::argument(
+            0,
+            "invalid template expression: must be a direct reference to a single string",
+        ));
+    }
+    let (text, errors) = evaluator.attempt(template);
+    if let Some(error) = errors.first() {
+        return Err(CallError::argument(0, error.detail.trim_end_matches('.')));
+    }
+    if !text.is_known() || !variables.is_known() {
+        return Ok(Value::unknown(Type::String).with_marks(text.marks() | variables.marks()));
+    }
+    let source = text
+        .as_str()
+        .ok_or_else(|| CallError::argument(0, "invalid template value: a string is required"))?;
+    let rendered = render(evaluator, "<templatestring argument>", source, variables)?;
+    let rendered = convert(&rendered, &Type::String)
+        .map_err(|error| CallError::new(format_args!("invalid template result: {error}")))?;
+    Ok(rendered.with_marks(text.marks()))
+}
+
+fn render(evaluator: &mut Evaluator, name: &str, text: &str, variables: &Value) -> Outcome {
+    let failure = |error: &tfacc_value::Diagnostic| CallError::new(error.to_string().trim_end_matches('.'));
+    let template = Expr::parse_template(name, text).map_err(|error| failure(&error))?;
+    let entries =
+        variables.entries().ok_or_else(|| CallError::argument(1, "invalid vars value: must be a map"))?;
+    if let Some(name) = entries.keys().find(|name| !is_identifier(name)) {
+        return Err(CallError::argument(1, format_args!("invalid template variable name {name:?}")));
+    }
+    if let Some(missing) = template.references().iter().find(|used| !entries.contains_key(&*used.root)) {
+        let message =
+            format!("vars map does not contain key {:?}, referenced at {}", missing.root, missing.span);
+        return Err(CallError::argument(1, message));
+    }
+    let bound = entries.iter().map(|(name, value)| (name.as_str().into(), value.clone())).collect();
+    let outer =
+        (std::mem::replace(&mut evaluator.bound, bound), std::mem::replace(&mut evaluator.in_template, true));
+    let (value, errors) = evaluator.attempt(&template);
+    (evaluator.bound, evaluator.in_template) = outer;
+    errors.first().map_or(Ok(value.with_marks(variables.marks())), |error| Err(failure(error)))
+}

@@ -1,0 +1,121 @@
+//! What an expression can see: variables, the file system and provider functions.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tfacc_value::Value;
+
+use crate::functions::{CallError, Signature};
+
+/// What functions depend on besides their arguments.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Environment {
+    /// The directory that relative paths start from.
+    pub root: PathBuf,
+    /// Makes `timestamp`, `uuid` and `bcrypt` unknown, as they are before apply.
+    pub pure_only: bool,
+    /// What `plantimestamp` gives, in RFC 3339; it is unknown without one.
+    pub plan_timestamp: Option<String>,
+    /// Provider functions by their full name, such as `provider::time::rfc3339_parse`.
+    pub provider_functions: HashMap<String, Arc<Signature>>,
+}
+
+impl Environment {
+    /// An environment in which relative paths start from `root`.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into(), ..Self::default() }
+    }
+}
+
+/// Variables and an [`Environment`] to evaluate expressions in.
+///
+/// Evaluation never waits. A provider function whose result the scope does not have gives an unknown, and
+/// is noted. So evaluate, [`answer`](Self::answer) each of the [`pending_calls`](Self::pending_calls), and
+/// repeat until there is none; only the last round's result counts.
+#[derive(Debug, Default)]
+pub struct Scope {
+    pub(crate) variables: HashMap<String, Value>,
+    pub(crate) environment: Arc<Environment>,
+    calls: Mutex<Calls>,
+}
+
+/// A call of a provider function that evaluation needs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProviderCall {
+    /// The full name.
+    pub name: String,
+    /// The arguments, converted to the parameters' types and without marks.
+    pub arguments: Vec<Value>,
+}
+
+#[derive(Debug, Default)]
+struct Calls {
+    /// `None` while pending.
+    answers: HashMap<String, Option<Result<Value, CallError>>>,
+    pending: Vec<ProviderCall>,
+    /// The results of impure functions, and how many of them this round has used. A new round reuses them,
+    /// or `provider::p::f(uuid())` would ask a new question for ever.
+    impure: HashMap<String, (Vec<Value>, usize)>,
+}
+
+fn key(name: &str, arguments: &[Value]) -> String {
+    format!("{name}{arguments:?}")
+}
+
+impl Scope {
+    /// A scope with no variables.
+    pub fn new(environment: impl Into<Arc<Environment>>) -> Self {
+        Self { variables: HashMap::new(), environment: environment.into(), calls: Mutex::default() }
+    }
+
+    /// Sets a top-level name, such as `var`.
+    pub fn define(&mut self, name: impl Into<String>, value: Value) {
+        self.variables.insert(name.into(), value);
+    }
+
+    /// The provider calls that evaluation has needed since this was last asked.
+    pub fn pending_calls(&self) -> Vec<ProviderCall> {
+        let mut calls = self.calls();
+        if !calls.pending.is_empty() {
+            calls.impure.values_mut().for_each(|(_, used)| *used = 0);
+        }
+        std::mem::take(&mut calls.pending)
+    }
+
+    /// Gives the result of a pending call.
+    pub fn answer(&self, call: &ProviderCall, result: Result<Value, CallError>) {
+        self.calls().answers.insert(key(&call.name, &call.arguments), Some(result));
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The result, or `None` while the call is pending.
+    pub(crate) fn call_provider(&self, name: &str, arguments: &[Value]) -> Option<Result<Value, CallError>> {
+        let Calls { answers, pending, .. } = &mut *self.calls();
+        let answer = answers.entry(key(name, arguments)).or_insert_with(|| {
+            pending.push(ProviderCall { name: name.to_owned(), arguments: arguments.to_vec() });
+            None
+        });
+        answer.clone()
+    }
+
+    pub(crate) fn call_impure(
+        &self,
+        name: &str,
+        arguments: &[Value],
+        call: impl FnOnce() -> Result<Value, CallError>,
+    ) -> Result<Value, CallError> {
+        let mut calls = self.calls();
+        let (results, used) = calls.impure.entry(key(name, arguments)).or_default();
+        if *used == results.len() {
+            results.push(call()?);
+        }
+        *used += 1;
+        Ok(results[*used - 1].clone())
+    }
+}

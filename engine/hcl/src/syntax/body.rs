@@ -1,0 +1,272 @@
+//! Bodies: the arguments and blocks of a file or block, read against a list of what may be there.
+
+use std::sync::Arc;
+
+use tfacc_value::{Diagnostic, Span};
+
+use super::expr::Expr;
+use super::json;
+use crate::suggest::did_you_mean;
+
+/// The contents of a file or block, in native or JSON syntax.
+#[derive(Clone, Debug)]
+pub struct Body {
+    /// In JSON, every property: only a [`Shape`] can tell which are blocks.
+    pub(super) attributes: Vec<Attribute>,
+    pub(super) blocks: Vec<Block>,
+    pub(super) json: bool,
+    /// The body that this one overrides.
+    base: Option<Arc<Body>>,
+    span: Span,
+}
+
+/// `name = expr`
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attribute {
+    /// The name before the equals sign.
+    pub name: Arc<str>,
+    /// Where the name was written.
+    pub name_span: Span,
+    /// The expression after the equals sign.
+    pub expr: Expr,
+}
+
+/// `kind "label" { body }`
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Block {
+    /// The block's type, such as `resource`.
+    pub kind: Arc<str>,
+    /// As many labels as the [`Shape`] asked for.
+    pub labels: Vec<Label>,
+    /// Where the type and labels were written.
+    pub span: Span,
+    /// What is between the braces.
+    pub body: Arc<Body>,
+}
+
+/// One label of a block.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Label {
+    /// The label without its quotes.
+    pub text: Arc<str>,
+    /// Where it was written.
+    pub span: Span,
+}
+
+/// What a body may hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shape<'a> {
+    /// Arguments that must be set.
+    pub required: &'a [&'a str],
+    /// Arguments that may be set.
+    pub optional: &'a [&'a str],
+    /// Block types, each with its number of labels.
+    pub blocks: &'a [(&'a str, usize)],
+}
+
+/// The part of a body that matched a [`Shape`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Content {
+    /// The arguments, in the order written.
+    pub attributes: Vec<Attribute>,
+    /// The blocks, in the order written.
+    pub blocks: Vec<Block>,
+}
+
+impl Content {
+    /// The expression of the argument `name`, if it is set.
+    pub fn get(&self, name: &str) -> Option<&Expr> {
+        self.attributes.iter().find(|attribute| &*attribute.name == name).map(|attribute| &attribute.expr)
+    }
+
+    /// The blocks of one type.
+    pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
+        self.blocks.iter().filter(move |block| &*block.kind == kind)
+    }
+
+    /// An argument replaces that of the same name, and a block all those of its type.
+    fn override_with(&mut self, over: Content) {
+        self.attributes.retain(|attribute| over.get(&attribute.name).is_none());
+        self.blocks
+            .retain(|block| over.blocks.iter().all(|other| other.generated_kind() != block.generated_kind()));
+        self.attributes.extend(over.attributes);
+        self.blocks.extend(over.blocks);
+    }
+}
+
+impl Block {
+    /// The type of the blocks that this one stands for, which for a `dynamic` block is its label.
+    pub(crate) fn generated_kind(&self) -> &str {
+        match &self.labels[..] {
+            [label] if &*self.kind == "dynamic" => &label.text,
+            _ => &self.kind,
+        }
+    }
+}
+
+impl Shape<'_> {
+    fn has_argument(&self, name: &str) -> bool {
+        self.required.contains(&name) || self.optional.contains(&name)
+    }
+
+    fn labels_of(&self, kind: &str) -> Option<usize> {
+        self.blocks.iter().find(|(name, _)| *name == kind).map(|(_, labels)| *labels)
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.required.iter().chain(self.optional).copied()
+    }
+}
+
+impl Body {
+    /// A body with nothing in it. A missing argument is reported at `span`.
+    pub fn empty(span: Span) -> Self {
+        Self { attributes: Vec::new(), blocks: Vec::new(), json: false, base: None, span }
+    }
+
+    /// Where the body starts.
+    pub fn span(&self) -> &Span {
+        &self.span
+    }
+
+    /// This body as an override file changes it.
+    pub fn overridden_by(&self, over: &Body) -> Body {
+        let base = over.base.as_ref().map_or_else(|| self.clone(), |middle| self.overridden_by(middle));
+        Body { base: Some(Arc::new(base)), span: self.span.clone(), ..over.clone() }
+    }
+
+    /// Whether nothing is written in the body.
+    pub fn is_empty(&self) -> bool {
+        self.attributes.is_empty()
+            && self.blocks.is_empty()
+            && self.base.as_ref().is_none_or(|base| base.is_empty())
+    }
+
+    /// Whether the body has a block of this type in native syntax.
+    pub(crate) fn has_block(&self, kind: &str) -> bool {
+        self.blocks.iter().any(|block| block.generated_kind() == kind)
+            || self.base.as_ref().is_some_and(|base| base.has_block(kind))
+    }
+
+    /// Reads the whole body. Anything outside `shape` is an error.
+    pub fn content(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) -> Content {
+        let (content, rest) = self.split(shape, errors);
+        rest.refuse_all(shape, errors);
+        content
+    }
+
+    /// Reads what matches `shape`, and returns the rest as a body of its own.
+    pub fn split(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) -> (Content, Body) {
+        let (content, rest) = self.take(shape, errors);
+        for name in shape.required.iter().filter(|name| content.get(name).is_none()) {
+            let detail = format!("The argument {name:?} is required, but no definition was found.");
+            errors.push(self.span.error("Missing required argument", detail));
+        }
+        (content, rest)
+    }
+
+    /// Reads a body that holds arguments of any name, and no blocks.
+    pub fn attributes(&self, errors: &mut Vec<Diagnostic>) -> Vec<Attribute> {
+        if let Some(block) = self.blocks.first() {
+            errors.push(
+                block
+                    .span
+                    .error(format!("Unexpected {:?} block", block.kind), "Blocks are not allowed here."),
+            );
+        }
+        let mut names = std::collections::HashSet::new();
+        let mut found = Vec::new();
+        for attribute in &self.attributes {
+            if names.insert(&attribute.name) {
+                found.push(attribute.clone());
+            } else {
+                errors.push(attribute.duplicate("Duplicate attribute definition"));
+            }
+        }
+        let inherited = self.base.iter().flat_map(|base| base.attributes(errors));
+        inherited.filter(|attribute| !names.contains(&attribute.name)).chain(found).collect()
+    }
+
+    fn take(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) -> (Content, Body) {
+        let (mut content, mut rest) =
+            (Content::default(), Body { json: self.json, ..Body::empty(self.span.clone()) });
+        for attribute in &self.attributes {
+            if shape.has_argument(&attribute.name) {
+                match self.json && content.get(&attribute.name).is_some() {
+                    true => errors.push(attribute.duplicate("Duplicate argument")),
+                    false => content.attributes.push(attribute.clone()),
+                }
+            } else if let Some(labels) = shape.labels_of(&attribute.name).filter(|_| self.json) {
+                errors.extend(json::blocks(attribute, labels, &mut content.blocks).err().map(|error| *error));
+            } else {
+                rest.attributes.push(attribute.clone());
+            }
+        }
+        for block in &self.blocks {
+            match shape.labels_of(&block.kind) {
+                Some(labels) if labels == block.labels.len() => content.blocks.push(block.clone()),
+                Some(labels) => errors.push(wrong_labels(block, labels)),
+                None => rest.blocks.push(block.clone()),
+            }
+        }
+        let Some(base) = &self.base else { return (content, rest) };
+        let (mut merged, base_rest) = base.take(shape, errors);
+        merged.override_with(content);
+        (merged, Body { base: Some(Arc::new(base_rest)), ..rest })
+    }
+
+    fn refuse_all(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) {
+        if let Some(base) = &self.base {
+            base.refuse_all(shape, errors);
+        }
+        for Attribute { name, name_span, .. } in &self.attributes {
+            let hint = match shape.labels_of(name) {
+                Some(_) => format!(" Did you mean to define a block of type {name:?}?"),
+                None => did_you_mean(name, shape.arguments()),
+            };
+            errors.push(if self.json {
+                let detail = format!("No argument or block type is named {name:?}.{hint}");
+                name_span.error("Extraneous JSON object property", detail)
+            } else {
+                name_span.error(
+                    "Unsupported argument",
+                    format!("An argument named {name:?} is not expected here.{hint}"),
+                )
+            });
+        }
+        errors.extend(self.blocks.iter().map(|block| unsupported_block(&block.kind, &block.span, shape)));
+    }
+}
+
+impl Attribute {
+    fn duplicate(&self, summary: &str) -> Diagnostic {
+        self.name_span.error(summary, format!("The argument {:?} was already set.", self.name))
+    }
+}
+
+pub(crate) fn unsupported_block(kind: &str, span: &Span, shape: &Shape) -> Diagnostic {
+    let hint = match shape.has_argument(kind) {
+        true => format!(
+            " Did you mean to define argument {kind:?}? If so, use the equals sign to assign it a value."
+        ),
+        false => did_you_mean(kind, shape.blocks.iter().map(|(name, _)| *name)),
+    };
+    span.error("Unsupported block type", format!("Blocks of type {kind:?} are not expected here.{hint}"))
+}
+
+fn wrong_labels(block: &Block, wanted: usize) -> Diagnostic {
+    let kind = &block.kind;
+    let detail = format!("The number of labels on {kind} blocks is {wanted}.");
+    if let Some(extra) = block.labels.get(wanted) {
+        return extra.span.error(format!("Extraneous label for {kind}"), detail);
+    }
+    let missing = match (&**kind, block.labels.len()) {
+        ("resource" | "data" | "ephemeral" | "provisioner" | "backend" | "dynamic", 0) => "type",
+        _ => "name",
+    };
+    block.span.error(format!("Missing {missing} for {kind}"), detail)
+}

@@ -1,0 +1,261 @@
+//! The token cursor that the native parsers share, and the grammar of bodies.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tfacc_value::{Diagnostic, Span};
+
+use super::body::{Attribute, Block, Body, Label};
+use super::lexer::{Kind, Token, tokenize};
+use crate::limits::{MAX_NESTING, too_deep};
+
+pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+pub(super) struct Parser<'a> {
+    text: &'a str,
+    /// Where `text` is. Text that came out of a JSON string has no positions of its own.
+    origin: &'a Span,
+    tokens: Vec<Token>,
+    next: usize,
+    /// Line breaks end arguments and object items, and mean nothing within brackets.
+    newlines_count: bool,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    /// Runs `grammar` over the text. A character that is no token is the first error, as in Terraform.
+    pub fn run<T>(
+        text: &'a str,
+        origin: &'a Span,
+        template: bool,
+        grammar: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
+        let tokens = tokenize(text, template);
+        let mut parser = Parser { text, origin, tokens, next: 0, newlines_count: true, depth: 0 };
+        match parser.tokens.iter().find(|token| matches!(token.kind, Kind::Invalid | Kind::QuotedNewline)) {
+            Some(&token) => Err(parser.invalid_token(token)),
+            None => grammar(&mut parser),
+        }
+    }
+
+    fn invalid_token(&self, token: Token) -> Box<Diagnostic> {
+        let (summary, detail) = match self.text(token) {
+            _ if token.kind == Kind::QuotedNewline => (
+                "Invalid multi-line string",
+                "A quoted string must end on the line where it starts. Write \\n, or use a heredoc.",
+            ),
+            "&" => ("Unsupported operator", "There are no bitwise operators. Did you mean \"&&\"?"),
+            "|" => ("Unsupported operator", "There are no bitwise operators. Did you mean \"||\"?"),
+            "~" | "^" => ("Unsupported operator", "There are no bitwise operators."),
+            ";" => ("Invalid character", "Separate arguments with line breaks, and items with commas."),
+            "`" => ("Invalid character", "Write a string of several lines as a heredoc, like \"<<EOT\"."),
+            "'" | "“" | "”" => ("Invalid character", "Strings go in straight double quotes (\")."),
+            text if text.starts_with("/*") => ("Invalid expression", "This comment has no closing \"*/\"."),
+            _ => ("Invalid character", "This character has no meaning in the language."),
+        };
+        self.error(token, summary, detail)
+    }
+
+    pub fn text(&self, token: Token) -> &'a str {
+        &self.text[token.start..token.end]
+    }
+
+    pub fn span(&self, token: Token) -> Span {
+        if std::ptr::eq(self.text, self.origin.text()) {
+            self.origin.slice(token.start..token.end)
+        } else {
+            self.origin.clone()
+        }
+    }
+
+    /// From the start of `first` to the end of the token read last.
+    pub fn since(&self, first: Token) -> Span {
+        let end = self.tokens[self.next.saturating_sub(1)].end.max(first.end);
+        self.span(Token { end, ..first })
+    }
+
+    pub fn error(&self, token: Token, summary: &str, detail: impl Into<String>) -> Box<Diagnostic> {
+        Box::new(self.span(token).error(summary, detail))
+    }
+
+    /// Fails at the next token.
+    pub fn fail<T>(&self, summary: &str, detail: impl Into<String>) -> Parsed<T> {
+        Err(self.error(self.peek(), summary, detail))
+    }
+
+    fn position(&self, newlines_count: bool) -> usize {
+        let skipped = self.tokens[self.next..].iter().take_while(|token| token.kind == Kind::Newline);
+        self.next + if newlines_count { 0 } else { skipped.count() }
+    }
+
+    pub fn peek(&self) -> Token {
+        self.tokens[self.position(self.newlines_count)]
+    }
+
+    pub fn at(&self, kind: Kind) -> bool {
+        self.peek().kind == kind
+    }
+
+    /// Whether the next token after any line breaks is this word.
+    pub fn at_keyword(&self, word: &str) -> bool {
+        let token = self.tokens[self.position(false)];
+        token.kind == Kind::Ident && self.text(token) == word
+    }
+
+    /// Whether the next tokens are these, with no line break between them.
+    pub fn at_pair(&self, first: Kind, second: Kind) -> bool {
+        matches!(self.tokens[self.position(self.newlines_count)..], [a, b, ..] if (a.kind, b.kind) == (first, second))
+    }
+
+    pub fn read(&mut self) -> Token {
+        let position = self.position(self.newlines_count);
+        self.next = (position + 1).min(self.tokens.len() - 1);
+        self.tokens[position]
+    }
+
+    pub fn eat(&mut self, kind: Kind) -> bool {
+        self.at(kind) && self.read().kind == kind
+    }
+
+    pub fn expect(&mut self, kind: Kind, summary: &str, detail: &str) -> Parsed<Token> {
+        if self.at(kind) { Ok(self.read()) } else { self.fail(summary, detail) }
+    }
+
+    /// Parses one level further in.
+    pub fn nested<T>(
+        &mut self,
+        newlines_count: bool,
+        inner: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
+        if self.depth == MAX_NESTING {
+            return Err(Box::new(too_deep(&self.span(self.peek()))));
+        }
+        let outer = std::mem::replace(&mut self.newlines_count, newlines_count);
+        self.depth += 1;
+        let result = inner(self);
+        self.depth -= 1;
+        self.newlines_count = outer;
+        result
+    }
+
+    /// Parses one level further in, where line breaks mean what they mean here.
+    pub fn deeper<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.nested(self.newlines_count, inner)
+    }
+
+    /// Parses up to the end of the file, or up to the brace that closes `open`.
+    pub fn body(&mut self, open: Option<Token>) -> Parsed<Body> {
+        let first = open.unwrap_or(self.peek());
+        let mut body = Body::empty(self.span(first));
+        let mut seen = HashMap::new();
+        loop {
+            let token = self.read();
+            match token.kind {
+                Kind::Newline => {}
+                Kind::CloseBrace if open.is_some() => return Ok(body),
+                Kind::End if open.is_none() => return Ok(body),
+                Kind::Ident if self.eat(Kind::Assign) => {
+                    if let Some(earlier) = seen.insert(self.text(token), token) {
+                        return Err(self.redefined(token, earlier));
+                    }
+                    body.attributes.push(self.attribute(token)?);
+                    self.end_of_argument()?;
+                }
+                Kind::Ident => body.blocks.push(self.block(token)?),
+                _ => return Err(self.not_an_item(token, first)),
+            }
+        }
+    }
+
+    fn redefined(&self, name: Token, earlier: Token) -> Box<Diagnostic> {
+        let detail = format!("The argument {:?} was already set at {}.", self.text(name), self.span(earlier));
+        self.error(name, "Attribute redefined", detail)
+    }
+
+    fn not_an_item(&self, token: Token, open: Token) -> Box<Diagnostic> {
+        match token.kind {
+            Kind::End => self.error(open, "Unclosed configuration block", "This block has no closing brace."),
+            Kind::OpenQuote => {
+                self.error(token, "Invalid argument name", "Argument names must not be quoted.")
+            }
+            _ => self.error(token, "Argument or block definition required", ITEM_REQUIRED),
+        }
+    }
+
+    fn attribute(&mut self, name: Token) -> Parsed<Attribute> {
+        Ok(Attribute { name: self.text(name).into(), name_span: self.span(name), expr: self.expression()? })
+    }
+
+    fn end_of_argument(&self) -> Parsed<()> {
+        match self.peek().kind {
+            Kind::Newline | Kind::End => Ok(()),
+            Kind::Comma => self.fail(
+                "Unexpected comma after argument",
+                "Arguments are separated by line breaks, not commas.",
+            ),
+            _ => {
+                self.fail("Missing newline after argument", "An argument definition must end with a newline.")
+            }
+        }
+    }
+
+    fn block(&mut self, kind: Token) -> Parsed<Block> {
+        if !matches!(self.peek().kind, Kind::OpenQuote | Kind::OpenBrace | Kind::Ident) {
+            return Err(self.error(kind, "Argument or block definition required", ITEM_REQUIRED));
+        }
+        let labels = self.labels()?;
+        let span = self.since(kind);
+        let open = self.read();
+        let body = match self.peek().kind {
+            Kind::Newline | Kind::End | Kind::CloseBrace => self.nested(true, |p| p.body(Some(open)))?,
+            _ => self.one_line_body(open)?,
+        };
+        if !matches!(self.peek().kind, Kind::Newline | Kind::End) {
+            return self.fail("Missing newline after block definition", "A block must end with a newline.");
+        }
+        Ok(Block { kind: self.text(kind).into(), labels, span, body: Arc::new(body) })
+    }
+
+    fn labels(&mut self) -> Parsed<Vec<Label>> {
+        let mut labels = Vec::new();
+        loop {
+            let token = self.peek();
+            let text = match token.kind {
+                Kind::OpenBrace => return Ok(labels),
+                Kind::OpenQuote => self.quoted_literal()?.into(),
+                Kind::Ident => {
+                    self.read();
+                    self.text(token).into()
+                }
+                _ => {
+                    let detail = "A label, or the block's opening brace on the same line, is expected here.";
+                    return self.fail("Invalid block definition", detail);
+                }
+            };
+            labels.push(Label { text, span: self.since(token) });
+        }
+    }
+
+    fn one_line_body(&mut self, open: Token) -> Parsed<Body> {
+        let name = self.expect(Kind::Ident, "Argument or block definition required", ITEM_REQUIRED)?;
+        match self.read().kind {
+            Kind::Assign => {}
+            Kind::OpenQuote | Kind::OpenBrace | Kind::Ident => {
+                let detail = "A block written on one line can hold one argument, and no block.";
+                return Err(self.error(name, "Argument definition required", detail));
+            }
+            _ => return Err(self.error(name, "Argument or block definition required", ITEM_REQUIRED)),
+        }
+        let mut body = Body::empty(self.span(open));
+        body.attributes.push(self.attribute(name)?);
+        if self.at(Kind::End) {
+            return Err(self.not_an_item(self.peek(), open));
+        }
+        let detail = "A block written on one line holds one argument, and closes on that line.";
+        self.expect(Kind::CloseBrace, "Invalid single-argument block definition", detail)?;
+        Ok(body)
+    }
+}
+
+const ITEM_REQUIRED: &str =
+    "An argument or a block is required here. An argument is written as NAME = VALUE.";

@@ -1,0 +1,108 @@
+//! No input overflows the stack, exhausts memory or panics.
+
+use std::fs;
+
+use tfacc_hcl::limits::MAX_NESTING;
+use tfacc_hcl::{Body, Environment, Scope};
+
+use crate::{evaluate, summary};
+
+#[test]
+fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
+    let wrappers = [
+        ("[", "]"),
+        ("(", ")"),
+        ("{a=", "}"),
+        ("-", ""),
+        ("abs(", ")"),
+        ("try(", ")"),
+        ("\"${", "}\""),
+        ("true ? ", " : 0"),
+        ("[for x in [1] : ", "]"),
+    ];
+    for (open, close) in wrappers {
+        let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+        evaluate(&nested(MAX_NESTING - 2), &Scope::default())
+            .unwrap_or_else(|error| panic!("{open}: {error}"));
+        assert_eq!(summary(evaluate(&nested(50_000), &Scope::default())), "Nesting is too deep", "{open}");
+    }
+    let deep = 50_000;
+    assert_eq!(summary(Body::parse("a.tf", &"a {\n".repeat(deep))), "Nesting is too deep");
+    assert_eq!(summary(Body::parse("a.tf.json", &"[".repeat(deep))), "Nesting is too deep");
+    assert_eq!(summary(Body::parse("a.tf", &format!("a = x{}", "[*]".repeat(deep)))), "Nesting is too deep");
+    assert_eq!(
+        summary(Body::parse("a.tf", &format!("a = \"{}\"", "%{if a}".repeat(deep)))),
+        "Nesting is too deep"
+    );
+    let operators =
+        format!("{}1{}", "(".repeat(120), " * 1 + 1 < 1 == true && true || true ? 1 : 2)".repeat(120));
+    assert_eq!(summary(evaluate(&operators, &Scope::default())), "Nesting is too deep");
+}
+
+#[test]
+fn long_chains_are_not_nesting() {
+    let value = |text: String| evaluate(&text, &Scope::default()).unwrap();
+    assert_eq!(value(format!("0{}", " + 1".repeat(20_000))), 20_000.into());
+    assert_eq!(value(format!("{}7", "false ? 0 : ".repeat(20_000))), 7.into());
+}
+
+#[test]
+fn values_that_double_are_refused_even_within_try() {
+    let doubled =
+        |step: &str| (0..40).fold("\"x\"".to_owned(), |inner, _| format!("[for v in [{inner}] : {step}][0]"));
+    for step in ["[v, v]", "\"${v}${v}\""] {
+        let text = format!("try({}, 1)", doubled(step));
+        assert_eq!(summary(evaluate(&text, &Scope::default())), "Value is too large", "{step}");
+    }
+}
+
+#[test]
+fn loops_within_loops_are_refused() {
+    let text = (0..12)
+        .fold("1".to_owned(), |inner, _| format!("length([for x in [0,1,2,3,4,5,6,7,8,9] : {inner}])"));
+    assert_eq!(summary(evaluate(&text, &Scope::default())), "Expression is too expensive");
+}
+
+#[test]
+fn a_template_that_includes_itself_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("t"), "a${templatefile(\"t\", {})}").unwrap();
+    let scope = Scope::new(Environment::new(folder.path()));
+    assert_eq!(summary(evaluate("templatefile(\"t\", {})", &scope)), "Nesting is too deep");
+}
+
+#[test]
+fn files_as_people_save_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |name: &str, bytes: &[u8]| {
+        fs::write(folder.path().join(name), bytes).unwrap();
+        Body::read(&folder.path().join(name), name)
+    };
+    assert!(!read("é a.tf", b"\xef\xbb\xbfa = 1 # x\r\nb {\r\n}").unwrap().is_empty());
+    assert!(!read("a.tf.json", b"\xef\xbb\xbf{\"a\": 1}\r\n").unwrap().is_empty());
+    assert!(!read("a.tf", b"# caf\xe9\na = 1").unwrap().is_empty());
+    assert!(read("a.tf", b"\xff\xfea\x00=\x001\x00").unwrap_err()[0].detail.contains("UTF-16"));
+    let latin = read("a.tf", b"\na = \"caf\xe9\"").unwrap_err();
+    assert!(latin[0].detail.contains("Latin-1"));
+    assert_eq!(latin[0].span.as_ref().unwrap().position(), (2, 9));
+}
+
+#[test]
+fn random_text_gives_a_value_or_an_error_with_a_place() {
+    let pieces: Vec<&str> =
+        "1 0 2.5 x \" ${ %{ ~} } { [ ] ( ) , : ? . * ... => = == && - ! / % \n <<E\n <<-E\n \nE\n for in if \
+                             endif endfor else null true \\ \\u é $ # /* */ try( toset( :: \"a\" \t"
+            .split(' ')
+            .collect();
+    let (mut random, mut values) = (fastrand::Rng::with_seed(3), 0);
+    for _ in 0..20_000 {
+        let text: String = (0..random.usize(1..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let files = [Body::parse("a.tf", &text), Body::parse("a.tf.json", &text)];
+        let result = evaluate(&text, &Scope::default());
+        values += usize::from(result.is_ok());
+        for error in files.into_iter().filter_map(Result::err).chain(result.err()).flatten() {
+            assert!(error.span.is_some(), "{text:?}: {error}");
+        }
+    }
+    assert!(values > 100, "only {values} texts were valid");
+}
