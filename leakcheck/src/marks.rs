@@ -29,6 +29,11 @@ pub(crate) fn start_recording() {
     RECORDING.store(true, Ordering::Relaxed);
 }
 
+/// Marks made from now on have this serial or a later one.
+pub(crate) fn next_serial() -> u64 {
+    NEXT_SERIAL.load(Ordering::Relaxed)
+}
+
 /// The live marks, oldest first.
 pub(crate) fn live() -> Vec<Arc<Mark>> {
     lock(&MARKS).values().cloned().collect()

@@ -32,7 +32,10 @@ impl Scope {
 
     /// The entered scope, completed by the one in which the current task was spawned.
     pub fn current() -> Self {
-        Self::entered()
+        let scope = Self::entered();
+        #[cfg(feature = "census")]
+        let scope = scope.or(&crate::names::inherited_scope());
+        scope
     }
 
     pub fn or(self, outer: &Self) -> Self {
@@ -50,19 +53,26 @@ impl Scope {
 pub fn during<F: Future>(call: impl Display, subject: impl Display, future: F) -> Scoped<F> {
     let scope = marks::recording()
         .then(|| Scope { during: Some(format!("{call} {subject}").trim().into()), owner: None });
-    Scoped::new(scope, future)
+    Scoped { future, scope, role: Role::Call }
 }
 
 /// Declares that the caller catches and reports a panic in `future`, so a census does not.
 ///
 /// It catches nothing itself, and does not extend to the tasks that `future` spawns.
 pub fn catching<F: Future>(future: F) -> Scoped<F> {
-    Scoped { future, scope: None, catching: true }
+    Scoped { future, scope: None, role: Role::Catching }
 }
 
 #[cfg_attr(not(feature = "census"), allow(dead_code))]
 pub(crate) fn is_catching() -> bool {
     CATCHING.get()
+}
+
+/// [`catching`] for a closure.
+#[cfg(all(feature = "census", target_os = "linux"))]
+pub(crate) fn while_catching<T>(work: impl FnOnce() -> T) -> T {
+    let _restore = Restore { scope: None, catching: CATCHING.replace(true) };
+    work()
 }
 
 pin_project! {
@@ -73,13 +83,21 @@ pin_project! {
         #[pin]
         future: F,
         scope: Option<Scope>,
-        catching: bool,
+        role: Role,
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    /// Only passes its scope on.
+    Heir,
+    Call,
+    Catching,
 }
 
 impl<F> Scoped<F> {
     pub(crate) fn new(scope: Option<Scope>, future: F) -> Self {
-        Self { future, scope, catching: false }
+        Self { future, scope, role: Role::Heir }
     }
 }
 
@@ -90,8 +108,12 @@ impl<F: Future> Future for Scoped<F> {
         let this = self.project();
         let _restore = Restore {
             scope: this.scope.clone().map(|scope| CURRENT.replace(scope.or(&Scope::entered()))),
-            catching: CATCHING.replace(*this.catching || CATCHING.get()),
+            catching: CATCHING.replace(*this.role == Role::Catching || CATCHING.get()),
         };
+        #[cfg(feature = "census")]
+        if let (Role::Call, Some(Scope { during: Some(call), .. })) = (*this.role, this.scope) {
+            return crate::census::stall::timed(call, || this.future.poll(context));
+        }
         this.future.poll(context)
     }
 }

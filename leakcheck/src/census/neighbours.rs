@@ -1,0 +1,140 @@
+//! Tells one test's threads, sockets and children from those of the tests that run beside it.
+
+use std::env;
+use std::sync::Mutex;
+
+use super::watch::Watch;
+use crate::marks::lock;
+use crate::os::{self, Fresh, ThreadTag};
+use crate::report::render::{counted, listed};
+
+static CENSUSES: Mutex<Censuses> = Mutex::new(Censuses { begun: 0, open: 0 });
+
+struct Censuses {
+    begun: u64,
+    open: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Neighbours {
+    /// This census's number, if its test had the process to itself when it began.
+    alone_as: Option<u64>,
+    epoll: Option<i32>,
+    _tag: ThreadTag,
+}
+
+impl Neighbours {
+    pub fn new(tag: &str) -> Self {
+        let mut censuses = lock(&CENSUSES);
+        censuses.begun += 1;
+        censuses.open += 1;
+        let alone = censuses.open == 1 && runs_alone();
+        if alone {
+            os::adopt_orphans(true);
+        }
+        Self { alone_as: alone.then_some(censuses.begun), epoll: None, _tag: ThreadTag::set(tag) }
+    }
+
+    pub fn are_absent(&self) -> bool {
+        self.alone_as == Some(lock(&CENSUSES).begun)
+    }
+
+    /// Removes what may be another test's, and says what that leaves unchecked.
+    pub fn keep_own(&mut self, fresh: &mut Fresh, watch: &Watch) -> Vec<String> {
+        if self.are_absent() {
+            return Vec::new();
+        }
+        let counts = |fresh: &Fresh| [fresh.threads.len(), fresh.descriptors.len(), fresh.processes.len()];
+        let before = counts(fresh);
+        fresh.threads.retain(|thread| thread.name == watch.tag);
+        fresh
+            .processes
+            .retain(|process| os::thread_name(process.through_thread).is_some_and(|name| name == watch.tag));
+        if !fresh.descriptors.is_empty() {
+            self.epoll = self.epoll.or_else(|| os::epoll_of(&watch.handle));
+            let registered = self.epoll.map(os::registered_with).unwrap_or_default();
+            fresh
+                .descriptors
+                .retain(|descriptor| descriptor.inode().is_some_and(|inode| registered.contains_key(&inode)));
+        }
+        let removed = before.into_iter().zip(counts(fresh)).map(|(before, after)| before - after);
+        let nouns = removed.zip(["thread", "descriptor", "process"]).filter(|(count, _)| *count > 0);
+        let mut unchecked: Vec<_> = nouns.map(|(count, noun)| counted(count, noun)).collect();
+        unchecked.push("orphaned processes".into());
+        vec![format!(
+            "{}: other tests run in this process; run this one alone to check them",
+            listed(&unchecked)
+        )]
+    }
+}
+
+impl Drop for Neighbours {
+    fn drop(&mut self) {
+        let mut censuses = lock(&CENSUSES);
+        censuses.open -= 1;
+        if self.alone_as.is_some() {
+            os::adopt_orphans(false);
+        }
+    }
+}
+
+/// Whether the test runner will start no other test until this one ends, and no earlier one left a thread.
+fn runs_alone() -> bool {
+    let arguments: Vec<_> =
+        env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let runner = Runner::parse(&arguments);
+    let serial =
+        runner.threads.or_else(|| env::var("RUST_TEST_THREADS").ok()).is_some_and(|threads| threads == "1");
+    (runner.exact && runner.filters == 1) || (!os::has_other_threads() && (serial || os::is_main_thread()))
+}
+
+/// What libtest's command line says about the tests that will run.
+#[derive(Debug, Default, PartialEq)]
+struct Runner {
+    exact: bool,
+    filters: usize,
+    threads: Option<String>,
+}
+
+impl Runner {
+    fn parse(arguments: &[String]) -> Self {
+        let (mut runner, mut arguments) = (Self::default(), arguments.iter());
+        while let Some(argument) = arguments.next() {
+            match argument.as_str() {
+                "--exact" => runner.exact = true,
+                "--test-threads" => runner.threads = arguments.next().cloned(),
+                "--skip" | "--color" | "--format" | "--logfile" | "--shuffle-seed" | "-Z" => {
+                    arguments.next();
+                }
+                option if option.starts_with('-') => {
+                    runner.threads =
+                        option.strip_prefix("--test-threads=").map(Into::into).or(runner.threads);
+                }
+                _ => runner.filters += 1,
+            }
+        }
+        runner
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Runner;
+
+    fn parse(line: &str) -> Runner {
+        Runner::parse(&line.split(' ').map(Into::into).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn an_options_value_is_not_a_filter() {
+        assert_eq!(
+            parse("--exact --skip a --format terse"),
+            Runner { exact: true, filters: 0, threads: None }
+        );
+        assert_eq!(
+            parse("a --exact b --test-threads 1"),
+            Runner { exact: true, filters: 2, threads: Some("1".into()) }
+        );
+        assert_eq!(parse("--test-threads=4 --nocapture").threads.as_deref(), Some("4"));
+    }
+}

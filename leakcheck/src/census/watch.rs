@@ -1,0 +1,82 @@
+//! The counters of one runtime, on which every verdict about tasks rests.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, Once, Weak};
+use std::time::Duration;
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use super::incidents::{self, Incidents};
+use crate::marks::{self, lock};
+use crate::names;
+
+static WATCHES: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
+static CHANGES: Mutex<u64> = Mutex::new(0);
+static CHANGED: Condvar = Condvar::new();
+
+#[derive(Debug)]
+pub(crate) struct Watch {
+    pub handle: Handle,
+    /// The name of the runtime's threads, which unnamed threads inherit.
+    pub tag: String,
+    pub incidents: Mutex<Incidents>,
+    /// `None` for a runtime that someone else built.
+    threads: Option<Arc<AtomicUsize>>,
+}
+
+impl Watch {
+    pub fn new(handle: Handle, tag: String, threads: Option<Arc<AtomicUsize>>) -> Arc<Self> {
+        let watch = Arc::new(Self { handle, tag, incidents: Mutex::default(), threads });
+        let mut watches = lock(&WATCHES);
+        watches.retain(|watch| watch.strong_count() > 0);
+        watches.push(Arc::downgrade(&watch));
+        watch
+    }
+
+    /// The watches of the runtime that this thread is in.
+    pub fn current() -> Vec<Arc<Self>> {
+        let runtime = marks::current_runtime();
+        let all: Vec<_> = lock(&WATCHES).iter().filter_map(Weak::upgrade).collect();
+        all.into_iter().filter(|watch| Some(watch.handle.id()) == runtime).collect()
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.threads.is_none()
+    }
+
+    pub fn has_workers(&self) -> bool {
+        self.handle.runtime_flavor() != RuntimeFlavor::CurrentThread
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.handle.metrics().num_alive_tasks()
+    }
+
+    pub fn blocking_tasks(&self) -> usize {
+        let workers = if self.has_workers() { self.handle.metrics().num_workers() } else { 0 };
+        self.threads.as_ref().map_or(0, |threads| threads.load(Ordering::SeqCst).saturating_sub(workers))
+    }
+}
+
+/// Switches on the labels, the panic hook and the allocator wrapper, all of which are idle until now.
+pub(crate) fn begin_recording() {
+    static BEGUN: Once = Once::new();
+    BEGUN.call_once(|| {
+        marks::start_recording();
+        incidents::hook_panics();
+        names::start();
+    });
+}
+
+pub(crate) fn announce_change() {
+    *lock(&CHANGES) += 1;
+    CHANGED.notify_all();
+}
+
+pub(crate) fn changes() -> u64 {
+    *lock(&CHANGES)
+}
+
+pub(crate) fn wait_for_change(seen: u64, at_most: Duration) {
+    drop(CHANGED.wait_timeout_while(lock(&CHANGES), at_most, |changes| *changes == seen));
+}

@@ -1,0 +1,71 @@
+//! Names for tasks and sockets that have no label. Nothing here decides whether something survives.
+//!
+//! Tokio aligns each task and each I/O registration to 128 bytes, and little else is. An allocator wrapper keeps
+//! the stack of every such allocation, and reads the header of a task to learn whether it still runs.
+
+#[cfg(feature = "names")]
+mod allocator;
+#[cfg(not(feature = "names"))]
+mod off;
+#[cfg(feature = "names")]
+mod origin;
+#[cfg(feature = "names")]
+mod symbols;
+#[cfg(feature = "names")]
+mod traces;
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+#[cfg(not(feature = "names"))]
+pub(crate) use off::{allocation, blocking_tasks, inherited_scope, next_serial, start, tasks, untraced};
+#[cfg(feature = "names")]
+pub(crate) use {
+    allocator::{inherited_scope, next_serial, untraced},
+    traces::{allocation, blocking_tasks, start, tasks},
+};
+
+use crate::scope::Scope;
+
+/// A task or socket whose beginning was seen.
+#[derive(Debug)]
+pub(crate) struct Traced {
+    /// The [`task_number`] of an async task.
+    pub task: u64,
+    pub running: bool,
+    pub scope: Scope,
+    pub place: Arc<Place>,
+}
+
+/// Where in the source something began.
+#[derive(Debug, Default)]
+pub(crate) struct Place {
+    /// The nearest line of the user's code, through the parent tasks; failing that, of a library.
+    pub site: Option<String>,
+    pub by_user: bool,
+    /// The user's lines that led to the site.
+    pub callers: Vec<String>,
+    /// The package that did the spawning, unless the user called tokio directly.
+    pub library: Option<String>,
+    /// The kind of client whose code lies between the site and tokio.
+    pub client: Option<&'static str>,
+    /// A hash of that code's frames.
+    pub maker: u64,
+}
+
+/// The number inside a task's id, which tokio reveals only by printing or hashing it.
+pub(crate) fn task_number(id: tokio::task::Id) -> u64 {
+    struct Capture(u64);
+    impl Hasher for Capture {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0 = bytes.try_into().map_or(self.0, u64::from_ne_bytes);
+        }
+
+        fn finish(&self) -> u64 {
+            self.0
+        }
+    }
+    let mut capture = Capture(0);
+    id.hash(&mut capture);
+    capture.finish()
+}

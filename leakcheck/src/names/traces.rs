@@ -1,0 +1,50 @@
+//! What the census asks of the allocator wrapper.
+
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use tokio::runtime::Handle;
+
+use super::allocator::{self, Block};
+use super::origin::Origin;
+use super::{Traced, symbols};
+
+static WORKING: OnceLock<Result<(), &'static str>> = OnceLock::new();
+
+pub(crate) fn start() {
+    WORKING.get_or_init(|| {
+        if crate::switch::switched_off("LEAKCHECK_NAMES") {
+            return Err("LEAKCHECK_NAMES is off");
+        }
+        let calibrated = match Handle::try_current() {
+            Ok(_) => thread::Builder::new()
+                .spawn(allocator::calibrate)
+                .is_ok_and(|thread| thread.join().unwrap_or(false)),
+            Err(_) => allocator::calibrate(),
+        };
+        calibrated.then_some(()).ok_or("the allocator wrapper does not know this tokio or this processor")
+    });
+}
+
+/// The live tasks of `runtime` that were spawned since `first_serial`, or why they are not known.
+pub(crate) fn tasks(runtime: &Handle, first_serial: u64) -> Result<Vec<Traced>, &'static str> {
+    WORKING.get().copied().unwrap_or(Err("the allocator wrapper has not started"))?;
+    Ok(allocator::unfinished(runtime, true, first_serial).into_iter().map(traced).collect())
+}
+
+/// A blocking task's header does not name its runtime, so its origin has to tell what and whose it is.
+pub(crate) fn blocking_tasks(runtime: &Handle) -> Vec<Traced> {
+    let is_blocking_task = |Block { origin, running, .. }: &Block| {
+        *running && origin.runtime == Some(runtime.id()) && symbols::is_spawn_blocking(origin)
+    };
+    allocator::unfinished(runtime, false, 0).into_iter().filter(is_blocking_task).map(traced).collect()
+}
+
+pub(crate) fn allocation(address: usize) -> Option<Traced> {
+    let origin: Arc<Origin> = allocator::origin_of(address)?;
+    Some(traced(Block { origin, task: 0, running: false }))
+}
+
+fn traced(Block { origin, task, running }: Block) -> Traced {
+    Traced { task, running, scope: origin.scope.clone(), place: symbols::place(&origin) }
+}

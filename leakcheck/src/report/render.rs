@@ -1,0 +1,172 @@
+//! The text of a report. Blocks are not indented and have no final newline, so that callers can embed them.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::{Activity, Finding, Judgement, Kind, Panic, Snapshot, Survivor, Verdict, Warning};
+
+const MOST_CALLS_SHOWN: usize = 6;
+
+/// Escapes control characters: names and messages come from the code under test, and go to a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() { printable.extend(c.escape_debug()) } else { printable.push(c) }
+    }
+    printable
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    let ending = if count == 1 {
+        ""
+    } else if noun.ends_with('s') {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// Joins with commas, and a last "and".
+pub(crate) fn listed(items: &[String]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+fn noun(kind: Kind) -> String {
+    kind.as_str().replace('-', " ")
+}
+
+fn row(f: &mut Formatter<'_>, title: &str, text: &str) -> fmt::Result {
+    write!(f, "\n    {title:<12}{}", printable(text))
+}
+
+impl Survivor {
+    /// Counts survivors by kind, as in "5 tasks and 1 rpc client".
+    pub fn summary<'a>(survivors: impl IntoIterator<Item = &'a Self>) -> String {
+        let all = Snapshot { survivors: survivors.into_iter().cloned().collect(), ..Snapshot::default() };
+        listed(&all.totals().into_iter().map(|(kind, count)| counted(count, &noun(kind))).collect::<Vec<_>>())
+    }
+
+    /// The usual way to mend a leak of this kind.
+    pub fn help(&self) -> &'static str {
+        match self.kind {
+            Kind::BrokerReceiver => "end the broker's receiver when its server stops",
+            Kind::StopMerger => "stop waiting for Stop when the call returns",
+            Kind::RpcClient => "close or drop the client when its work is done",
+            Kind::Task => "await the task, or abort it when its owner is done",
+            Kind::BlockingTask => "give the closure a way to return; aborting does not stop it",
+            Kind::Goroutine => "give the goroutine a way to return, and close what it reads from",
+            Kind::Thread => "tell the thread to end, and join it",
+            Kind::Socket | Kind::File => "close it, or drop whatever still holds it",
+            Kind::Process => "kill the process, or its process group, and wait for it",
+        }
+    }
+}
+
+impl Display for Survivor {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} x {} \"{}\"", self.count, noun(self.kind), printable(&self.name))?;
+        if !self.details.is_empty() {
+            write!(f, " ({})", printable(&self.details))?;
+        }
+        if let Some(site) = &self.site {
+            let opened = matches!(self.kind, Kind::RpcClient | Kind::Socket | Kind::File);
+            row(f, if opened { "opened at" } else { "spawned at" }, site)?;
+        }
+        if !self.during.is_empty() {
+            let mut calls: Vec<_> = self.during.iter().collect();
+            calls.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+            let mut shown: Vec<_> = calls
+                .iter()
+                .take(MOST_CALLS_SHOWN)
+                .map(|(call, count)| format!("{call} ({count})"))
+                .collect();
+            if calls.len() > shown.len() {
+                shown.push(format!("and {} more", calls.len() - shown.len()));
+            }
+            row(f, "during", &shown.join(", "))?;
+        }
+        match self.activity {
+            Activity::Unknown => {}
+            Activity::Idle => row(f, "state", "idle")?,
+            Activity::Polled => row(f, "state", "still running")?,
+        }
+        for (index, frame) in self.stack.iter().enumerate() {
+            row(f, if index == 0 { "stack" } else { "" }, frame)?;
+        }
+        if self.by_go_sdk {
+            row(f, "started by", "HashiCorp's Go SDK")?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.survivor.fmt(f)?;
+        let Some(allowance) = &self.allowance else { return Ok(()) };
+        row(f, if self.verdict == Verdict::Allowed { "allowed" } else { "exceeds" }, &allowance.to_string())
+    }
+}
+
+impl Display for Panic {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} x panic in a task", self.count)?;
+        row(f, "at", &self.location)?;
+        if let Some(during) = &self.during {
+            row(f, "during", during)?;
+        }
+        for (index, line) in self.message.lines().enumerate() {
+            row(f, if index == 0 { "message" } else { "" }, line)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Warning {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (call, times) = (printable(&self.during), counted(self.count, "time"));
+        write!(f, "{call} blocked its runtime {times}, for up to {:.1?}; use spawn_blocking", self.longest)
+    }
+}
+
+fn blocks(survivors: &[impl Display], panics: &[Panic], warnings: &[Warning]) -> Vec<String> {
+    let survivors = survivors.iter().map(ToString::to_string);
+    let warnings = warnings.iter().map(|warning| format!("warning: {warning}"));
+    survivors.chain(panics.iter().map(ToString::to_string)).chain(warnings).collect()
+}
+
+impl Display for Judgement {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut blocks = blocks(&self.findings, &self.panics, &self.warnings);
+        blocks.extend(self.stale.iter().map(|allowance| format!("stale allowance: {allowance}")));
+        f.write_str(&blocks.join("\n\n"))
+    }
+}
+
+impl Snapshot {
+    /// The lines that end a report: how long the census waited, and what it did not check.
+    pub fn footnotes(&self) -> Vec<String> {
+        let waited = (!self.survivors.is_empty() && !self.waited.is_zero()).then(|| {
+            let changed = self.last_change.as_millis();
+            format!("waited {:.1}s; nothing changed after the first {changed}ms", self.waited.as_secs_f64())
+        });
+        waited
+            .into_iter()
+            .chain(self.not_checked.iter().map(|what| format!("not checked: {}", printable(what))))
+            .collect()
+    }
+}
+
+impl Display for Snapshot {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut blocks = blocks(&self.survivors, &self.panics, &self.warnings);
+        if blocks.is_empty() {
+            blocks.push("no survivor was found".into());
+        }
+        blocks.extend(Some(self.footnotes().join("\n")).filter(|notes| !notes.is_empty()));
+        f.write_str(&blocks.join("\n\n"))
+    }
+}

@@ -1,0 +1,146 @@
+//! From a snapshot to a verdict.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Allowance, Panic, Snapshot, Survivor, Warning};
+
+/// Which survivors are tolerated. By default, only those of [`Allowance::built_in`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rules {
+    /// The survivors that are meant to be there.
+    pub allowances: Vec<Allowance>,
+    /// Makes what [HashiCorp's Go SDK started](Survivor::by_go_sdk) a warning, not a failure.
+    pub spare_go_sdk: bool,
+    carried: BTreeMap<String, usize>,
+}
+
+impl Rules {
+    /// Rules with these allowances.
+    pub fn new(allowances: impl IntoIterator<Item = Allowance>) -> Self {
+        Self { allowances: allowances.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Takes the survivors, panics and warnings of `snapshot` as reported, in place of those carried so far.
+    ///
+    /// Later judgements hold only what exceeds them. An allowance still has to cover all that is alive.
+    pub fn carry(&mut self, snapshot: &Snapshot) {
+        let survivors = snapshot.survivors.iter().map(|survivor| (survivor.key(), survivor.count));
+        let panics = snapshot.panics.iter().map(|panic| (panic_key(panic), panic.count));
+        let warnings = snapshot.warnings.iter().map(|warning| (warning_key(warning), warning.count));
+        self.carried = survivors.chain(panics).chain(warnings).collect();
+    }
+
+    /// Gives each survivor of `snapshot` its verdict.
+    pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
+        let mut findings: Vec<_> =
+            snapshot.survivors.iter().map(|survivor| self.unallowed(survivor)).collect();
+        for allowance in self.narrowest_first() {
+            apply(&allowance, &mut findings);
+        }
+        findings.retain_mut(|Finding { survivor, verdict, .. }| {
+            *verdict == Verdict::Allowed || self.less_carried(&survivor.key(), &mut survivor.count)
+        });
+        let (mut panics, mut warnings) = (snapshot.panics.clone(), snapshot.warnings.clone());
+        panics.retain_mut(|panic| self.less_carried(&panic_key(panic), &mut panic.count));
+        warnings.retain_mut(|warning| self.less_carried(&warning_key(warning), &mut warning.count));
+        let mut stale = self.allowances.clone();
+        stale.retain(|allowance| {
+            !snapshot.survivors.iter().any(|survivor| allowance.selector.matches(survivor))
+        });
+        Judgement { findings, panics, warnings, stale }
+    }
+
+    /// Whether a survivor's name or site can bear on its verdict.
+    pub(crate) fn depend_on_names(&self) -> bool {
+        !self.allowances.is_empty() || !self.carried.is_empty()
+    }
+
+    fn unallowed(&self, survivor: &Survivor) -> Finding {
+        let verdict = if self.spare_go_sdk && survivor.by_go_sdk { Verdict::Warned } else { Verdict::Failed };
+        Finding { survivor: survivor.clone(), verdict, allowance: None }
+    }
+
+    /// So that a wide allowance is not used up by what a narrow one covers.
+    fn narrowest_first(&self) -> Vec<Allowance> {
+        let mut all = Allowance::built_in();
+        all.retain(|built_in| self.allowances.iter().all(|own| own.selector != built_in.selector));
+        all.extend(self.allowances.iter().cloned());
+        all.sort_by(|a, b| a.selector.cmp(&b.selector));
+        all
+    }
+
+    fn less_carried(&self, key: &str, count: &mut usize) -> bool {
+        *count = count.saturating_sub(self.carried.get(key).copied().unwrap_or(0));
+        *count > 0
+    }
+}
+
+fn apply(allowance: &Allowance, findings: &mut [Finding]) {
+    let open = |finding: &&mut Finding| {
+        finding.verdict != Verdict::Allowed && allowance.selector.matches(&finding.survivor)
+    };
+    let selected: Vec<_> = findings.iter_mut().filter(open).collect();
+    let total = selected.iter().fold(0, |total, finding| finding.survivor.count.saturating_add(total));
+    for finding in selected {
+        finding.allowance = Some(allowance.clone());
+        if total <= allowance.at_most {
+            finding.verdict = Verdict::Allowed;
+        }
+    }
+}
+
+fn panic_key(panic: &Panic) -> String {
+    format!("panic {} {:?}", panic.location, panic.during)
+}
+
+fn warning_key(warning: &Warning) -> String {
+    format!("warning {}", warning.during)
+}
+
+/// A snapshot under some [`Rules`]. `Display` writes it as a report.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// The survivors, less those carried.
+    pub findings: Vec<Finding>,
+    /// The panics, less those carried. Any of them is a failure.
+    pub panics: Vec<Panic>,
+    /// The warnings, less those carried.
+    pub warnings: Vec<Warning>,
+    /// The allowances that select nothing in this snapshot.
+    pub stale: Vec<Allowance>,
+}
+
+impl Judgement {
+    /// Whether nothing panicked and no finding failed.
+    pub fn passed(&self) -> bool {
+        self.panics.is_empty() && self.findings.iter().all(|finding| finding.verdict != Verdict::Failed)
+    }
+}
+
+/// A group of survivors and its verdict. `Display` writes it as a block of a report.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The group.
+    pub survivor: Survivor,
+    /// Its verdict.
+    pub verdict: Verdict,
+    /// The allowance that covers it or, if it is not allowed, the one whose bound it exceeds.
+    pub allowance: Option<Allowance>,
+}
+
+/// What a survivor means for the test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// It is within an allowance.
+    Allowed,
+    /// It is a leak that the author cannot mend.
+    Warned,
+    /// It is a leak.
+    Failed,
+}
