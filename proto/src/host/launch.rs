@@ -1,0 +1,301 @@
+//! Starting a plugin binary and ending it.
+
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::Endpoint;
+use super::log::{Log, Sink, printable};
+use super::process::{Process, State};
+use crate::grpc::{Channel, SocketDir};
+use crate::handshake::COOKIE;
+use crate::{Handshake, Protocol, wire};
+
+/// How to start a provider or provisioner binary.
+#[derive(Clone)]
+#[must_use]
+pub struct Launch {
+    program: PathBuf,
+    args: Vec<OsString>,
+    current_dir: Option<PathBuf>,
+    env: Vec<(OsString, OsString)>,
+    protocols: Vec<Protocol>,
+    timeout: Duration,
+    socket_parent: Option<PathBuf>,
+    sink: Option<Sink>,
+    census: bool,
+}
+
+/// Why a plugin did not start. It names the binary and shows the end of its standard error.
+#[derive(Clone, Debug)]
+pub struct LaunchError(String);
+
+impl fmt::Display for LaunchError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for LaunchError {}
+
+impl Launch {
+    /// The name of the one thread that each running [`Plugin`] keeps in the host.
+    pub const THREAD: &str = "tfacc-plugin";
+
+    /// Starts `program` with the host's environment, in plaintext, offering protocols 5 and 6.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            current_dir: None,
+            env: Vec::new(),
+            protocols: vec![Protocol::V5, Protocol::V6],
+            timeout: Duration::from_secs(60),
+            socket_parent: None,
+            sink: None,
+            census: false,
+        }
+    }
+
+    /// Adds an argument. Terraform passes none.
+    pub fn arg(mut self, arg: impl Into<OsString>) -> Self {
+        self.args.push(arg.into());
+        self
+    }
+
+    /// Sets the plugin's working directory. A relative program is still found from the host's.
+    pub fn current_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.current_dir = Some(dir.into());
+        self
+    }
+
+    /// Adds a variable to the plugin's environment.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Offers only this version.
+    pub fn protocol(mut self, protocol: Protocol) -> Self {
+        self.protocols = vec![protocol];
+        self
+    }
+
+    /// Sets how long to wait for the handshake. The default is Terraform's, 60 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Puts the plugin's [`SocketDir`] in `parent`, where it can be found if the host is killed.
+    pub fn sockets_in(mut self, parent: impl Into<PathBuf>) -> Self {
+        self.socket_parent = Some(parent.into());
+        self
+    }
+
+    /// Passes each line of the plugin's output to `sink` as it comes. It must not block.
+    pub fn log_to(mut self, sink: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.sink = Some(Arc::new(sink));
+        self
+    }
+
+    /// Asks the plugin to offer the census service. Only one built on this crate will.
+    pub fn with_census(mut self) -> Self {
+        self.census = true;
+        self
+    }
+
+    /// Starts the plugin and blocks until it has said where it listens.
+    pub fn start(self) -> Result<Plugin, LaunchError> {
+        let running = self.spawn()?;
+        running.process.wait(self.timeout, has_spoken);
+        self.greet(running)
+    }
+
+    /// [`start`](Self::start) for async code.
+    pub async fn start_async(self) -> Result<Plugin, LaunchError> {
+        let running = self.spawn()?;
+        running.process.wait_async(self.timeout, has_spoken).await;
+        self.greet(running)
+    }
+
+    fn spawn(&self) -> Result<Running, LaunchError> {
+        let spawning = || {
+            let sockets = self.socket_parent.as_deref().map_or_else(SocketDir::new, SocketDir::new_in)?;
+            let command = self.command(sockets.path())?;
+            let process =
+                Arc::new(Process::new(self.program.display().to_string(), Log::new(self.sink.clone())));
+            let supervised = process.clone();
+            let thread =
+                thread::Builder::new().name(Self::THREAD.into()).spawn(move || supervised.run(command))?;
+            Ok(Running { process, thread: Some(thread), sockets })
+        };
+        spawning().map_err(|error| self.cannot_start(error))
+    }
+
+    fn command(&self, sockets: &Path) -> io::Result<Command> {
+        let versions: Vec<_> = self.protocols.iter().map(|protocol| protocol.number().to_string()).collect();
+        let mut command = Command::new(std::path::absolute(&self.program)?);
+        command.args(&self.args).envs(self.env.iter().cloned());
+        command.env(COOKIE.0, COOKIE.1).env("PLUGIN_PROTOCOL_VERSIONS", versions.join(","));
+        command.env("PLUGIN_MIN_PORT", "10000").env("PLUGIN_MAX_PORT", "25000");
+        // Old versions of go-plugin obey only TMPDIR.
+        command.env("PLUGIN_UNIX_SOCKET_DIR", sockets).env("TMPDIR", sockets);
+        command.env_remove("PLUGIN_CLIENT_CERT").env_remove(crate::census::VARIABLE);
+        if self.census {
+            command.env(crate::census::VARIABLE, sockets.join(crate::census::SOCKET));
+        }
+        if let Some(dir) = &self.current_dir {
+            command.current_dir(dir);
+        }
+        Ok(command)
+    }
+
+    fn cannot_start(&self, error: io::Error) -> LaunchError {
+        let hint = match &self.current_dir {
+            Some(dir) if !dir.is_dir() => format!("; its working directory {} is missing", dir.display()),
+            _ if self.program.is_dir() => "; it is a directory".into(),
+            _ => String::new(),
+        };
+        LaunchError(format!("cannot start the plugin {}: {error}{hint}", self.program.display()))
+    }
+
+    fn greet(&self, mut running: Running) -> Result<Plugin, LaunchError> {
+        let process = running.process.clone();
+        if let Some(error) = process.with(|state| state.start_error.take()) {
+            return Err(self.cannot_start(error));
+        }
+        let fault = match process.with(|state| (state.first_line.clone(), state.ended, state.status)) {
+            (Some(line), ..) => match line.parse::<Handshake>() {
+                Ok(Handshake { certificate: Some(_), .. }) => {
+                    "insists on TLS, which it was not asked for".into()
+                }
+                Ok(Handshake { protocol, .. }) if !self.protocols.contains(&protocol) => {
+                    format!("speaks protocol {}, which it was not offered", protocol.number())
+                }
+                Ok(Handshake { protocol, address, .. }) => {
+                    return Ok(Plugin { endpoint: Endpoint::of_child(address, protocol, process), running });
+                }
+                Err(error) => format!("printed \"{}\" in place of its handshake: {error}", printable(&line)),
+            },
+            (None, true, Some(status)) => format!("ended before its handshake ({status})"),
+            (None, true, None) => "ended before its handshake".into(),
+            (None, false, _) => format!("printed no handshake within {:?}", self.timeout),
+        };
+        running.end();
+        Err(LaunchError(format!("the plugin {} {fault}\n{}", process.name, process.last_words())))
+    }
+}
+
+fn has_spoken(state: &State) -> bool {
+    state.first_line.is_some() || state.ended
+}
+
+struct Running {
+    process: Arc<Process>,
+    thread: Option<JoinHandle<()>>,
+    sockets: SocketDir,
+}
+
+impl Running {
+    fn end(&mut self) {
+        self.process.kill();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// A running plugin. Dropping it kills the process, waits for it, and removes its sockets.
+///
+/// It has a process group of its own, so a terminal's Ctrl-C does not reach it, and its `TMPDIR` is its
+/// socket directory. On Linux it dies with the host, however that ends. In the host it keeps one thread, named
+/// [`Launch::THREAD`], and the descriptors in [`fds`](Self::fds); it needs no runtime and has no task.
+pub struct Plugin {
+    endpoint: Endpoint,
+    running: Running,
+}
+
+impl Plugin {
+    /// Where to connect.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// The process id.
+    pub fn pid(&self) -> u32 {
+        self.running.process.with(|state| state.pid)
+    }
+
+    /// What it has printed.
+    pub fn log(&self) -> &Log {
+        &self.running.process.log
+    }
+
+    /// The host's descriptors for it: two pipes and, on Linux, a pidfd. They close when it ends.
+    pub fn fds(&self) -> Vec<RawFd> {
+        self.running.process.with(|state| state.fds.clone())
+    }
+
+    pub(crate) fn socket_dir(&self) -> &Path {
+        self.running.sockets.path()
+    }
+
+    /// How it ended, if it has.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.wait(Duration::ZERO)
+    }
+
+    /// Waits up to `limit` for it to end. After that its [`log`](Self::log) is complete.
+    pub fn wait(&self, limit: Duration) -> Option<ExitStatus> {
+        self.running.process.wait(limit, |state| state.ended);
+        self.running.process.with(|state| state.status.filter(|_| state.ended))
+    }
+
+    /// Kills it with its process group, and waits for it.
+    pub fn kill(&self) -> Option<ExitStatus> {
+        self.running.process.kill();
+        self.wait(Duration::MAX)
+    }
+
+    /// Asks it to exit, and kills it if it has not within `grace`. Returns as soon as it has ended.
+    pub fn shutdown(&self, grace: Duration) -> Option<ExitStatus> {
+        let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let asking = || runtime().map(|runtime| runtime.block_on(self.shutdown_async(grace)));
+        // On a thread of its own, in case the caller's is inside a runtime.
+        let _ = thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, asking).map(|thread| thread.join())
+        });
+        self.kill()
+    }
+
+    /// [`shutdown`](Self::shutdown) for async code.
+    pub async fn shutdown_async(&self, grace: Duration) -> Option<ExitStatus> {
+        let process = &self.running.process;
+        if self.exit_status().is_none() {
+            let asking = async {
+                if let Ok(channel) = Channel::dial(&self.endpoint.address()).await {
+                    // A Go plugin stops before it answers, so a failure means nothing.
+                    let _ = channel.unary(wire::SHUTDOWN, &[]).await;
+                    channel.close().await;
+                }
+            };
+            let _ = tokio::join!(
+                tokio::time::timeout(grace, asking),
+                process.wait_async(grace, |state| state.ended)
+            );
+        }
+        self.kill()
+    }
+}

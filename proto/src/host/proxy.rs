@@ -1,0 +1,142 @@
+//! A gRPC proxy, to put a tap between a real CLI and a provider.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use h2::server::SendResponse;
+use h2::{RecvStream, SendStream};
+use http::{Request, Response};
+use leakcheck::{Kind, Label};
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+
+use super::tap::{Call, next_id};
+use super::{Endpoint, Tap};
+use crate::grpc::{Channel, Incoming, Listener, Responder, Status, Stream, accept_calls, broken, send_paced};
+use crate::{Protocol, Rpc};
+
+impl Endpoint {
+    /// Passes every rpc that arrives at `listener` on to this endpoint, the provider's own through its tap.
+    ///
+    /// Each client gets a connection of its own, made at its first call. While the plugin cannot be reached,
+    /// calls fail with `UNAVAILABLE`. The tasks run on `runtime`, and none is left once the clients have gone.
+    /// It returns only if the listener fails; dropping it ends every connection.
+    pub async fn proxy(&self, listener: &Listener, runtime: &Handle) -> io::Error {
+        let mut clients = JoinSet::new();
+        let serve = |stream| {
+            while clients.try_join_next().is_some() {}
+            let relay = Relay { endpoint: self.clone(), id: next_id(), upstream: OnceCell::new() };
+            clients.spawn(Label::new(Kind::Task, "proxied connection").wrap(Arc::new(relay).run(stream)));
+        };
+        listener.accept_all(runtime, serve).await
+    }
+}
+
+struct Relay {
+    endpoint: Endpoint,
+    id: u64,
+    upstream: OnceCell<Channel>,
+}
+
+impl Relay {
+    async fn run(self: Arc<Self>, stream: Stream) {
+        let mut calls = JoinSet::new();
+        accept_calls(stream, &mut calls, |request, respond| Box::pin(self.clone().pass(request, respond)))
+            .await;
+        calls.shutdown().await;
+        if let Some(upstream) = self.upstream.get() {
+            upstream.close().await;
+        }
+    }
+
+    async fn upstream(&self) -> Result<&Channel, Status> {
+        let dialled = self.upstream.get_or_try_init(|| Channel::dial(self.endpoint.address())).await;
+        dialled
+            .map_err(|error| Status::unavailable(format!("cannot reach {}: {error}", self.endpoint.name())))
+    }
+
+    async fn pass(self: Arc<Self>, request: Request<RecvStream>, respond: SendResponse<Bytes>) {
+        if let (Some(tap), Some((rpc, protocol))) = (self.endpoint.tap(), Rpc::at(request.uri().path())) {
+            return self.pass_message(tap, rpc, protocol, Incoming::new(request, respond)).await;
+        }
+        let mut responder = Responder::new(respond);
+        if let Err(status) = self.pass_frames(request, &mut responder).await {
+            responder.finish(Err(status));
+        }
+    }
+
+    async fn pass_message(&self, tap: &dyn Tap, rpc: Rpc, protocol: Protocol, incoming: Incoming) {
+        let address = incoming.address();
+        let Incoming { path, mut requests, mut responder, metadata } = incoming;
+        let relaying = async {
+            let call = Call::new(self.id, rpc, protocol, address, requests.only().await?);
+            let send = async {
+                self.upstream().await?.ask(&path, metadata.into_headers(), &call.bytes).await?.only().await
+            };
+            call.tapped(tap, send).await
+        };
+        tokio::select! {
+            reply = relaying => responder.answer(reply),
+            () = responder.gone() => {}
+        }
+    }
+
+    async fn pass_frames(
+        &self,
+        request: Request<RecvStream>,
+        responder: &mut Responder,
+    ) -> Result<(), Status> {
+        let (head, mut body) = request.into_parts();
+        let ended = body.is_end_stream();
+        let (response, mut onward) =
+            self.upstream().await?.begin(Request::from_parts(head, ()), ended).await?;
+        let upward = async {
+            while !ended && matches!(forward(next_frame(&mut body).await, &mut onward).await, Ok(true)) {}
+            // Whatever ended the request, the response says how the call ends.
+            std::future::pending().await
+        };
+        let downward = async {
+            let (head, mut body) = tokio::select! {
+                response = response => response.map_err(broken)?.into_parts(),
+                () = responder.gone() => return Ok(()),
+            };
+            let mut more = !body.is_end_stream();
+            responder.begin(Response::from_parts(head, ()), !more)?;
+            while more {
+                more = tokio::select! {
+                    frame = next_frame(&mut body) => forward(frame, responder.body()?).await?,
+                    () = responder.gone() => false,
+                };
+            }
+            Ok(())
+        };
+        tokio::select! {
+            outcome = downward => outcome,
+            outcome = upward => outcome,
+        }
+    }
+}
+
+enum Frame {
+    Data(Bytes),
+    End(Option<http::HeaderMap>),
+}
+
+async fn next_frame(from: &mut RecvStream) -> Result<Frame, h2::Error> {
+    let Some(data) = from.data().await.transpose()? else { return Ok(Frame::End(from.trailers().await?)) };
+    from.flow_control().release_capacity(data.len())?;
+    Ok(Frame::Data(data))
+}
+
+/// Whether more frames follow.
+async fn forward(frame: Result<Frame, h2::Error>, to: &mut SendStream<Bytes>) -> Result<bool, Status> {
+    match frame.map_err(broken)? {
+        Frame::Data(data) => return send_paced(to, data).await.map(|()| true),
+        Frame::End(Some(trailers)) => to.send_trailers(trailers),
+        Frame::End(None) => to.send_data(Bytes::new(), true),
+    }
+    .map_err(broken)?;
+    Ok(false)
+}

@@ -1,0 +1,50 @@
+//! What a call knows besides its request.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{Broker, Schemas};
+
+/// Something that happens once. Clones see the same event, and waiting for it takes no task.
+#[derive(Clone, Debug)]
+pub struct Signal(pub(super) CancellationToken);
+
+impl Signal {
+    /// Waits until it has happened.
+    pub async fn wait(&self) {
+        self.0.cancelled().await;
+    }
+
+    /// Whether it has happened.
+    pub fn is_set(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+/// The surroundings of one call.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Context {
+    /// The rpc's name.
+    pub rpc: &'static str,
+    /// The resource's address, if the host has said. Terraform does not.
+    pub address: Option<String>,
+    /// Set by Stop, or when the host gives up the call or hangs up. The call is never dropped: it should
+    /// return soon, saying what exists.
+    pub cancelled: Signal,
+    /// Set by the next Stop, also after this call and its connection have ended. A normal Terraform run sends
+    /// none, so whatever waits only for this is a leak.
+    pub stopped: Signal,
+    /// The broker of this connection.
+    pub broker: Broker,
+    /// What the provider declares. For a provisioner, `provider` holds its schema.
+    pub schemas: Arc<Schemas>,
+}
+
+impl Context {
+    /// Sets [`cancelled`](Self::cancelled), as a timeout of the provider's own does.
+    pub fn cancel(&self) {
+        self.cancelled.0.cancel();
+    }
+}

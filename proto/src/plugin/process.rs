@@ -1,0 +1,154 @@
+//! The life of a plugin's process.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+use std::time::Duration;
+use std::{env, future};
+
+use rustix::process::getppid;
+use tokio::net::unix::pipe;
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Server;
+use super::stdio::{Capture, Stdout};
+use crate::grpc::Listener;
+use crate::handshake::COOKIE;
+use crate::security::Security;
+use crate::{Handshake, Protocol};
+
+/// How long instances have to close after a shutdown. Terraform kills a plugin after 2 s.
+const CLOSING: Duration = Duration::from_millis(1800);
+
+/// How often to look whether the host is still there.
+const HOST_POLL: Duration = Duration::from_millis(200);
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+impl Server {
+    /// Is a plugin's whole `main`: shakes hands with the host that started it, and serves until told to exit.
+    ///
+    /// It uses AutoMTLS if the host asks, ignores SIGINT, and shuts down on SIGTERM or when the host has died.
+    /// With the argument `-debug` it needs no host: it prints the `TF_REATTACH_PROVIDERS` line for `source`,
+    /// such as `hashicorp/notes`, and serves until SIGINT.
+    pub fn run(self, source: &str) -> ExitCode {
+        let Err(error) = self.run_as_asked(source) else { return ExitCode::SUCCESS };
+        let _ = writeln!(io::stderr(), "{error}");
+        ExitCode::FAILURE
+    }
+
+    fn run_as_asked(self, source: &str) -> Outcome {
+        // The provider has a runtime of its own. This one has no task, and only the main thread.
+        let control = Builder::new_current_thread().enable_all().build()?;
+        if env::args_os().skip(1).any(|arg| arg == "-debug" || arg == "--debug") {
+            control.block_on(self.run_for_debugger(source))
+        } else if env::var(COOKIE.0).is_ok_and(|cookie| cookie == COOKIE.1) {
+            control.block_on(self.run_for_host())
+        } else {
+            Err("This program is a plugin: Terraform or OpenTofu starts it when a configuration needs it.\n\
+                 To start it yourself, for example under a debugger, pass -debug."
+                .into())
+        }
+    }
+
+    /// The newest version that both sides have. Failing that our oldest, for the host to refuse by name.
+    fn negotiate(&self) -> Protocol {
+        let offered = env::var("PLUGIN_PROTOCOL_VERSIONS").unwrap_or_default();
+        let common =
+            offered.split(',').filter_map(Protocol::parse).filter(|offer| self.protocols.contains(offer));
+        common.max().or(self.protocols.iter().copied().min()).unwrap_or(Protocol::V6)
+    }
+
+    async fn run_for_host(mut self) -> Outcome {
+        let host = getppid();
+        // A handler, unlike SIG_IGN, is not inherited by the programs that a provider runs.
+        let _ignored = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut certificate = None;
+        if let Some(peer) = env::var("PLUGIN_CLIENT_CERT").ok().filter(|peer| !peer.is_empty()) {
+            let (security, own) = Security::trusting(&peer)?;
+            (self.security, certificate) = (security, Some(own));
+        }
+        let Capture { stdout, mut original, pipe } = Stdout::capture()?;
+        let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
+        self.stdout = Some(stdout.clone());
+        let listener = Listener::private()?;
+        let runtime = Builder::new_multi_thread().enable_all().build()?;
+        let handshake = Handshake { protocol: self.negotiate(), address: listener.address(), certificate };
+        original.write_all(format!("{handshake}\n").as_bytes())?;
+
+        let orphaned = async {
+            while getppid() == host {
+                tokio::time::sleep(HOST_POLL).await;
+            }
+        };
+        let ending = async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                () = orphaned => {}
+            }
+        };
+        let pumping = async {
+            stdout.pump(pipe).await;
+            future::pending().await
+        };
+        tokio::select! {
+            outcome = self.serve_until(&listener, runtime, ending) => outcome,
+            never = pumping => never,
+        }
+    }
+
+    async fn run_for_debugger(self, source: &str) -> Outcome {
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let listener = Listener::private()?;
+        let attach = serde_json::json!({
+            "Protocol": "grpc",
+            "ProtocolVersion": self.protocol().number(),
+            "Pid": process::id(),
+            "Test": true,
+            "Addr": {"Network": "unix", "String": listener.address().to_string()},
+        });
+        let addresses = match source.split('/').count() {
+            3 => vec![source.to_owned()],
+            _ => ["registry.terraform.io", "registry.opentofu.org"]
+                .map(|host| format!("{host}/{source}"))
+                .into(),
+        };
+        let providers: serde_json::Value =
+            addresses.into_iter().map(|address| (address, attach.clone())).collect();
+        let quoted = providers.to_string().replace('\'', r"'\''");
+        let advice = "The provider is running. Set this where you run Terraform or OpenTofu:";
+        writeln!(io::stdout(), "{advice}\n\n\tTF_REATTACH_PROVIDERS='{quoted}'\n")?;
+        let ending = async {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        };
+        self.serve_until(&listener, Builder::new_multi_thread().enable_all().build()?, ending).await
+    }
+
+    async fn serve_until(
+        &self,
+        listener: &Listener,
+        runtime: Runtime,
+        ending: impl Future<Output = ()>,
+    ) -> Outcome {
+        let overdue = async {
+            tokio::select! {
+                () = ending => self.shutdown(),
+                () = self.shutting_down() => {}
+            }
+            tokio::time::sleep(CLOSING).await;
+        };
+        let outcome = tokio::select! {
+            outcome = self.accept(listener, runtime.handle()) => outcome.map_err(Into::into),
+            () = overdue => Err(format!("a call or a close hook still ran {CLOSING:?} after the shutdown").into()),
+        };
+        // A handler that blocks its thread must not keep the process alive.
+        runtime.shutdown_background();
+        outcome
+    }
+}

@@ -1,0 +1,67 @@
+//! A plugin's standard output after the handshake. Hosts discard the real one, and read the stdio service.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use tokio::net::unix::pipe;
+use tokio::sync::broadcast;
+
+use crate::grpc::Incoming;
+use crate::wire::pack;
+use crate::wire::plugin::{StdioData, stdio_data};
+
+/// Passes what the process prints to the hosts that subscribe. A slow host loses output, and blocks nobody.
+#[derive(Clone)]
+pub(super) struct Stdout(broadcast::Sender<Bytes>);
+
+pub(super) struct Capture {
+    pub stdout: Stdout,
+    /// The descriptor that the host reads the handshake from.
+    pub original: File,
+    pub pipe: io::PipeReader,
+}
+
+impl Stdout {
+    pub fn capture() -> io::Result<Capture> {
+        let original = rustix::io::fcntl_dupfd_cloexec(io::stdout(), 3)?.into();
+        let (pipe, writer) = io::pipe()?;
+        rustix::stdio::dup2_stdout(writer)?;
+        Ok(Capture { stdout: Self(broadcast::Sender::new(256)), original, pipe })
+    }
+
+    /// Reads the pipe for as long as it is open. What nobody subscribes to goes to standard error.
+    pub async fn pump(&self, pipe: pipe::Receiver) {
+        let mut buffer = vec![0; 16 << 10];
+        while pipe.readable().await.is_ok() {
+            let data = match pipe.try_read(&mut buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+                Ok(0) | Err(_) => return,
+                Ok(count) => &buffer[..count],
+            };
+            let chunk = StdioData { channel: stdio_data::Channel::Stdout.into(), data: data.into() };
+            if self.0.send(pack(&chunk)).is_err() {
+                let _ = io::stderr().write_all(data);
+            }
+            // A provider that prints without pause must not starve the accept loop beside us.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    pub fn stream_to(self, incoming: Incoming) -> impl Future<Output = ()> + use<> {
+        let mut printed = self.0.subscribe();
+        async move {
+            let Incoming { requests: _requests, mut responder, .. } = incoming;
+            loop {
+                tokio::select! {
+                    chunk = printed.recv() => match chunk {
+                        Ok(chunk) => drop(responder.send(&chunk).await),
+                        Err(broadcast::error::RecvError::Lagged(_)) => {}
+                        Err(broadcast::error::RecvError::Closed) => return,
+                    },
+                    () = responder.gone() => return,
+                }
+            }
+        }
+    }
+}
