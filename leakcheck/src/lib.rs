@@ -1,4 +1,40 @@
-//! Fails a test on the tasks, threads, sockets and processes that it leaves behind.
+//! Fails a test on the tasks, threads, sockets and processes that it leaves behind, and names the line that
+//! began each. It works on stable Rust and tokio, and needs no set-up beyond the dev-dependency.
+//!
+//! ```
+//! # #[cfg(feature = "macros")]
+//! #[leakcheck::test] // in place of #[tokio::test]
+//! async fn the_worker_ends() {
+//!     let (jobs, mut queue) = tokio::sync::mpsc::channel::<u32>(1);
+//!     tokio::spawn(async move { while queue.recv().await.is_some() {} });
+//!     drop(jobs); // keep `jobs` alive instead, and the test fails, naming the line above
+//! }
+//! ```
+//!
+//! # The model
+//!
+//! A census takes a baseline, lets the code run, and then *settles*: it returns as soon as nothing new is
+//! alive, and otherwise waits out a grace period. What remains are the [`Survivor`]s. Tokio's counters and the
+//! operating system decide that something survives. A [`Label`], or for other tasks a wrapper around the
+//! allocator, says what it is. What could not be measured is listed as not checked, and never called clean.
+//!
+//! | To | Use |
+//! |---|---|
+//! | check a test | [`#[leakcheck::test]`](macro@test), or [`Census`] in a runtime that you have |
+//! | name things in a library | [`Label`], [`during`], [`catching`] |
+//! | build a test harness | a [`Probe`]: [`Process`] with its [`Runtime`]s, or [`Child`]; then [`Rules`] |
+//!
+//! # Features
+//!
+//! All are on by default. With none, the crate is only the labels, which a released program can keep.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `census` | watched runtimes, snapshots, allowances and settling |
+//! | `os` | threads, sockets, files and processes, on Linux |
+//! | `names` | source lines for unlabelled tasks and sockets. It installs a global allocator, so leave it out if you have your own. `LEAKCHECK_NAMES=off` switches it off for one run |
+//! | `go` | the goroutines of a child process, on Linux |
+//! | `macros` | the test attribute |
 
 mod kind;
 mod label;
@@ -28,7 +64,7 @@ pub use site::library_source;
 #[cfg(feature = "census")]
 pub use {
     census::child::Child,
-    census::guard::{Census, run_test},
+    census::guard::Census,
     census::probe::{Detail, Probe},
     census::process::Process,
     census::runtime::Runtime,
@@ -36,3 +72,19 @@ pub use {
     report::rules::{Finding, Judgement, Rules, Verdict},
     report::snapshot::{Activity, Panic, Snapshot, Survivor, Warning},
 };
+
+#[cfg(feature = "macros")]
+pub use census::attribute::{passed_in_own_process, run_test, test_runtime};
+/// Like `#[tokio::test]`, and fails the test if it leaks or one of its tasks panics.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `flavor`, `worker_threads`, `start_paused` | as in tokio |
+/// | `grace = DURATION` | see [`Census::grace`] |
+/// | `allow(WHICH, at_most(N), "why")` | see [`Census::allow`]; repeatable |
+/// | `own_process` | runs the test in a process of its own, where everything can be checked |
+///
+/// While other tests run in the process, files, `std` sockets, named threads and orphaned processes cannot be
+/// attributed, and are not checked.
+#[cfg(feature = "macros")]
+pub use leakcheck_macros::test;

@@ -10,9 +10,7 @@ use tokio::sync::oneshot;
 use super::neighbours::Neighbours;
 use super::probe::{Settling, Step};
 use super::watch::{self, Watch};
-use crate::{
-    Allowance, Bound, Judgement, Probe, Process, Rules, Runtime, Selector, Snapshot, Survivor, Verdict, os,
-};
+use crate::{Allowance, Bound, Judgement, Process, Rules, Selector, Snapshot, Survivor, Verdict, os};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(2);
 
@@ -33,9 +31,9 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 #[must_use = "a census checks nothing until `assert_clean` or `finish`"]
 pub struct Census {
-    process: Process,
-    rules: Rules,
-    grace: Duration,
+    pub(super) process: Process,
+    pub(super) rules: Rules,
+    pub(super) grace: Duration,
 }
 
 impl Census {
@@ -54,7 +52,7 @@ impl Census {
         census
     }
 
-    fn tagged(tag: &str) -> Self {
+    pub(super) fn tagged(tag: &str) -> Self {
         Self {
             process: Process::empty(Some(Neighbours::new(tag))),
             rules: Rules::default(),
@@ -99,28 +97,8 @@ impl Census {
     }
 }
 
-/// The body of a `#[leakcheck::test]`. A test that has already failed is not checked for leaks.
-#[doc(hidden)]
 #[track_caller]
-pub fn run_test<F: Future>(
-    mut builder: tokio::runtime::Builder,
-    configure: impl FnOnce(Census) -> Census,
-    failed: impl FnOnce(&F::Output) -> bool,
-    test: F,
-) -> F::Output {
-    let runtime = Runtime::build(&mut builder).expect("build the test's runtime");
-    let mut census = configure(Census::tagged(&runtime.watch.tag));
-    census.process.watch(&runtime);
-    let output = runtime.block_on(test);
-    if !failed(&output) {
-        let snapshot = census.process.settle(census.grace, &census.rules);
-        conclude(&snapshot, &census.rules.judge(&snapshot));
-    }
-    output
-}
-
-#[track_caller]
-fn conclude(snapshot: &Snapshot, judgement: &Judgement) {
+pub(super) fn conclude(snapshot: &Snapshot, judgement: &Judgement) {
     let failed: Vec<_> = judgement
         .findings
         .iter()

@@ -1,6 +1,8 @@
 //! Taking a census: of this process, of one test in it, or of a child.
 
 mod activity;
+#[cfg(feature = "macros")]
+pub(crate) mod attribute;
 pub(crate) mod child;
 mod driver;
 pub(crate) mod guard;

@@ -53,9 +53,9 @@ impl Neighbours {
         if !fresh.descriptors.is_empty() {
             self.epoll = self.epoll.or_else(|| os::epoll_of(&watch.handle));
             let registered = self.epoll.map(os::registered_with).unwrap_or_default();
-            fresh
-                .descriptors
-                .retain(|descriptor| descriptor.inode().is_some_and(|inode| registered.contains_key(&inode)));
+            fresh.descriptors.retain(|descriptor| {
+                descriptor.inode().is_some_and(|inode| registered.contains_key(&(descriptor.number, inode)))
+            });
         }
         let removed = before.into_iter().zip(counts(fresh)).map(|(before, after)| before - after);
         let nouns = removed.zip(["thread", "descriptor", "process"]).filter(|(count, _)| *count > 0);
@@ -80,12 +80,13 @@ impl Drop for Neighbours {
 
 /// Whether the test runner will start no other test until this one ends, and no earlier one left a thread.
 fn runs_alone() -> bool {
-    let arguments: Vec<_> =
-        env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
-    let runner = Runner::parse(&arguments);
-    let serial =
-        runner.threads.or_else(|| env::var("RUST_TEST_THREADS").ok()).is_some_and(|threads| threads == "1");
-    (runner.exact && runner.filters == 1) || (!os::has_other_threads() && (serial || os::is_main_thread()))
+    let threads = Runner::of_process().threads.or_else(|| env::var("RUST_TEST_THREADS").ok());
+    is_only_test() || (!os::has_other_threads() && (threads.as_deref() == Some("1") || os::is_main_thread()))
+}
+
+/// Whether the command line selects exactly one test, as cargo-nextest's does.
+pub(super) fn is_only_test() -> bool {
+    matches!(Runner::of_process(), Runner { exact: true, filters: 1, .. })
 }
 
 /// What libtest's command line says about the tests that will run.
@@ -97,6 +98,12 @@ struct Runner {
 }
 
 impl Runner {
+    fn of_process() -> Self {
+        Self::parse(
+            &env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect::<Vec<_>>(),
+        )
+    }
+
     fn parse(arguments: &[String]) -> Self {
         let (mut runner, mut arguments) = (Self::default(), arguments.iter());
         while let Some(argument) = arguments.next() {

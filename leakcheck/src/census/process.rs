@@ -150,7 +150,7 @@ impl Process {
 }
 
 fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<usize>) {
-    let Some(trace) = registration.and_then(names::allocation) else { return socket.count(tally) };
+    let Some(trace) = registration.and_then(names::registration) else { return socket.count(tally) };
     let group =
         tasks::add_to_client(tally, Part::Socket, &trace.scope, Some(&trace)).unwrap_or_else(|tally| {
             let group = tally.group(Kind::Socket, socket.name, trace.place.site.as_deref());
@@ -201,7 +201,7 @@ impl Probe for Driving<'_> {
 
     fn pause(&mut self, at_most: Duration) {
         for (runtime, driver) in &mut self.0.driven {
-            if driver.is_none() && runtime.watch.tasks() + runtime.watch.blocking_tasks() > 0 {
+            if driver.is_none() && runtime.watch.counts() != (0, 0) {
                 *driver = Driver::start(runtime);
             }
         }

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle};
 
-use super::watch::{self, Watch};
+use super::watch::{self, Threads, Watch};
 use crate::{names, os};
 
 /// A tokio runtime that a [`Process`](crate::Process) can watch. Clones share the runtime.
@@ -41,26 +41,28 @@ impl Runtime {
     /// This enables all drivers, and replaces the thread names, the thread keep-alive, and the hooks
     /// `on_thread_start`, `on_thread_stop` and `on_thread_park`.
     ///
+    /// The first runtime adds a panic hook. A hook that you set later must call the one it replaces.
+    ///
     /// # Errors
     /// If the system refuses a descriptor.
     pub fn build(builder: &mut Builder) -> io::Result<Self> {
         watch::begin_recording();
         let tag = os::new_tag();
-        let threads = Arc::new(AtomicUsize::new(0));
-        let (name, started, stopped) = (tag.clone(), threads.clone(), threads.clone());
+        let threads = Arc::new(Threads::default());
+        let (name, on_start, on_stop) = (tag.clone(), threads.clone(), threads.clone());
         builder
             .enable_all()
             // No thread lingers, so each one beyond the workers stands for a blocking task.
             .thread_keep_alive(Duration::ZERO)
             // Unlike `on_thread_start`, this runs before `spawn_blocking` returns.
             .thread_name_fn(move || {
-                started.fetch_add(1, Ordering::SeqCst);
+                on_start.started.fetch_add(1, Ordering::SeqCst);
                 name.clone()
             })
             .on_thread_start(os::disown_thread)
             .on_thread_stop(move || {
                 os::forget_thread();
-                stopped.fetch_sub(1, Ordering::SeqCst);
+                on_stop.stopped.fetch_add(1, Ordering::SeqCst);
                 watch::announce_change();
             })
             .on_thread_park(|| {

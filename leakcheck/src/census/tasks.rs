@@ -35,7 +35,8 @@ impl Tasks {
     }
 
     pub fn any_alive(&self) -> bool {
-        self.alive() + self.watch.blocking_tasks() > 0
+        let (tasks, blocking_tasks) = self.watch.counts();
+        tasks > self.earlier || blocking_tasks > 0
     }
 
     pub fn count(

@@ -21,11 +21,18 @@ pub(crate) struct Watch {
     pub tag: String,
     pub incidents: Mutex<Incidents>,
     /// `None` for a runtime that someone else built.
-    threads: Option<Arc<AtomicUsize>>,
+    threads: Option<Arc<Threads>>,
+}
+
+/// A runtime's workers and blocking threads.
+#[derive(Debug, Default)]
+pub(crate) struct Threads {
+    pub started: AtomicUsize,
+    pub stopped: AtomicUsize,
 }
 
 impl Watch {
-    pub fn new(handle: Handle, tag: String, threads: Option<Arc<AtomicUsize>>) -> Arc<Self> {
+    pub fn new(handle: Handle, tag: String, threads: Option<Arc<Threads>>) -> Arc<Self> {
         let watch = Arc::new(Self { handle, tag, incidents: Mutex::default(), threads });
         let mut watches = lock(&WATCHES);
         watches.retain(|watch| watch.strong_count() > 0);
@@ -53,8 +60,18 @@ impl Watch {
     }
 
     pub fn blocking_tasks(&self) -> usize {
+        self.counts().1
+    }
+
+    /// The tasks, and the blocking tasks that were alive at any time while those were counted.
+    ///
+    /// So both are zero only if they were at one moment, even when each kind keeps spawning the other.
+    pub fn counts(&self) -> (usize, usize) {
+        let Some(threads) = &self.threads else { return (self.tasks(), 0) };
         let workers = if self.has_workers() { self.handle.metrics().num_workers() } else { 0 };
-        self.threads.as_ref().map_or(0, |threads| threads.load(Ordering::SeqCst).saturating_sub(workers))
+        let stopped = threads.stopped.load(Ordering::SeqCst);
+        let tasks = self.tasks();
+        (tasks, threads.started.load(Ordering::SeqCst).saturating_sub(stopped + workers))
     }
 }
 

@@ -106,7 +106,8 @@ impl Program {
 fn attach(pid: u32, mut executable: Executable) -> Result<(Scheduler, BTreeSet<u64>), String> {
     let memory = Live::of_process(pid)?;
     executable.relocate(memory::entry_point(pid).ok_or("the process's entry point cannot be read")?);
-    let mut scheduler = Scheduler::find(&memory, &executable)?;
+    let find = || Scheduler::find(&memory, &executable);
+    let mut scheduler = (1..TRIES_TO_READ).fold(find(), |found, _| found.or_else(|_| find()))?;
     let baseline = goroutines(pid, &mut scheduler)?.iter().map(|goroutine| goroutine.id).collect();
     Ok((scheduler, baseline))
 }

@@ -137,7 +137,13 @@ fn calibrate(memory: &impl Memory, tables: &Tables, array: u64) -> Option<Layout
     let record =
         |index: u64| Some(words(&memory.bytes(memory.word(array.wrapping_add(8 * index))?, RECORD_BYTES)?));
     let (first, second) = (record(0)?, record(1)?);
-    let id = (SAVED_PC / 8..first.len()).find(|&word| (first[word], second[word]) == (1, 2))?;
+    // The second id is not always 2: each processor hands out ids from a range of its own.
+    let has_status = |record: &[u64], word: usize| {
+        (1..=DEAD_EXTRA.into()).contains(&(record[word] & !u64::from(STATUS_BEING_SCANNED)))
+    };
+    let id = (SAVED_PC / 8..first.len()).find(|&word| {
+        first[word] == 1 && second[word] > 1 && has_status(&first, word - 1) && has_status(&second, word - 1)
+    })?;
     let is_main = |pc: u64| {
         let function = tables.function_at(memory, pc).filter(|function| function.entry == pc);
         function

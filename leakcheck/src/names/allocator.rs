@@ -213,8 +213,9 @@ pub(super) fn unfinished(runtime: &Handle, scheduled: bool, first_serial: u64) -
     table.records.iter().filter_map(read).collect()
 }
 
-pub(super) fn origin_of(address: usize) -> Option<Arc<Origin>> {
-    Some(lock(&TABLE).records.get(&address)?.origin.clone())
+/// The origin of an `Arc`'s contents, which follow its counts.
+pub(super) fn origin_of_shared(contents: usize) -> Option<Arc<Origin>> {
+    Some(lock(&TABLE).records.get(&contents.checked_sub(ALIGNMENT)?)?.origin.clone())
 }
 
 /// Starts recording, and returns whether a task looks as expected. It must not run within a runtime.

@@ -18,11 +18,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 #[cfg(not(feature = "names"))]
-pub(crate) use off::{allocation, blocking_tasks, inherited_scope, next_serial, start, tasks, untraced};
+pub(crate) use off::{blocking_tasks, inherited_scope, next_serial, registration, start, tasks, untraced};
 #[cfg(feature = "names")]
 pub(crate) use {
     allocator::{inherited_scope, next_serial, untraced},
-    traces::{allocation, blocking_tasks, start, tasks},
+    traces::{blocking_tasks, registration, start, tasks},
 };
 
 use crate::scope::Scope;

@@ -27,6 +27,6 @@ pub(crate) fn blocking_tasks(_: &Handle) -> Vec<Traced> {
     Vec::new()
 }
 
-pub(crate) fn allocation(_address: usize) -> Option<Traced> {
+pub(crate) fn registration(_token: usize) -> Option<Traced> {
     None
 }

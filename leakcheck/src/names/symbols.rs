@@ -98,6 +98,7 @@ impl Cache {
             .stack
             .iter()
             .flat_map(|&address| self.frames.entry(address).or_insert_with(|| resolve(address)).clone());
+        let all = all.skip_while(|frame| frame.package() == Some("backtrace"));
         all.take_while(|frame| !frame.is_in("tokio", "src/runtime/task/harness.rs")).collect()
     }
 }

@@ -1,12 +1,11 @@
 //! What the census asks of the allocator wrapper.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::thread;
 
 use tokio::runtime::Handle;
 
 use super::allocator::{self, Block};
-use super::origin::Origin;
 use super::{Traced, symbols};
 
 static WORKING: OnceLock<Result<(), &'static str>> = OnceLock::new();
@@ -40,8 +39,9 @@ pub(crate) fn blocking_tasks(runtime: &Handle) -> Vec<Traced> {
     allocator::unfinished(runtime, false, 0).into_iter().filter(is_blocking_task).map(traced).collect()
 }
 
-pub(crate) fn allocation(address: usize) -> Option<Traced> {
-    let origin: Arc<Origin> = allocator::origin_of(address)?;
+/// The I/O registration that an epoll's token leads to.
+pub(crate) fn registration(token: usize) -> Option<Traced> {
+    let origin = allocator::origin_of_shared(token)?;
     Some(traced(Block { origin, task: 0, running: false }))
 }
 

@@ -12,18 +12,21 @@ fn epolls() -> impl Iterator<Item = i32> {
     all.filter(|descriptor| descriptor.target == "anon_inode:[eventpoll]").map(|descriptor| descriptor.number)
 }
 
-/// The inodes that one epoll watches, each with its token: the address of tokio's record of it.
-pub(crate) fn registered_with(epoll: i32) -> BTreeMap<u64, usize> {
-    let hex = |line: &str, key: &str| {
-        u64::from_str_radix(line.split_once(key)?.1.split_whitespace().next()?, 16).ok()
-    };
-    let entry = |line| Some((hex(line, " ino:")?, usize::try_from(hex(line, " data:")?).ok()?));
+/// The descriptors that one epoll watches, by number and inode, each with its token.
+///
+/// The inode alone is not enough: every runtime registers its own copy of one socket, for signals.
+pub(crate) fn registered_with(epoll: i32) -> BTreeMap<(i32, u64), usize> {
+    fn entry(line: &str) -> Option<((i32, u64), usize)> {
+        let field = |key| line.split_once(key)?.1.split_whitespace().next();
+        let descriptor = (field("tfd:")?.parse().ok()?, u64::from_str_radix(field(" ino:")?, 16).ok()?);
+        Some((descriptor, usize::from_str_radix(field(" data:")?, 16).ok()?))
+    }
     read(&format!("/proc/self/fdinfo/{epoll}")).unwrap_or_default().lines().filter_map(entry).collect()
 }
 
-/// Like [`registered_with`], for every epoll of this process.
+/// The token of each inode that any epoll of this process watches: the address of tokio's record of it.
 pub(crate) fn registrations() -> BTreeMap<u64, usize> {
-    epolls().flat_map(registered_with).collect()
+    epolls().flat_map(registered_with).map(|((_, inode), token)| (inode, token)).collect()
 }
 
 /// Finds a runtime's epoll by registering a socket with it.
@@ -37,7 +40,7 @@ pub(crate) fn epoll_of(runtime: &Handle) -> Option<i32> {
     let register = || crate::scope::while_catching(tokio::net::UnixDatagram::unbound);
     let sentinel = std::panic::catch_unwind(register).ok()?.ok()?;
     let inode = std::fs::metadata(format!("/proc/self/fd/{}", sentinel.as_raw_fd())).ok()?.ino();
-    epolls().find(|&epoll| registered_with(epoll).contains_key(&inode))
+    epolls().find(|&epoll| registered_with(epoll).contains_key(&(sentinel.as_raw_fd(), inode)))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -19,17 +19,15 @@ impl Fresh {
     /// Removes the sockets, and returns those that none of the Unix `listeners` accepted.
     pub fn take_sockets(&mut self, detail: Detail, listeners: &[PathBuf]) -> Vec<Socket> {
         let sockets = self.descriptors.extract_if(.., |descriptor| descriptor.target.starts_with("socket:"));
-        sockets::describe(
-            self.pid,
-            sockets.filter_map(|descriptor| descriptor.inode()).collect(),
-            detail,
-            listeners,
-        )
+        sockets::describe(self.pid, &sockets.collect::<Vec<_>>(), detail, listeners)
     }
 
     pub fn count(self, tally: &mut Tally) {
         for thread in &self.threads {
-            let name = if threads::is_tag(&thread.name) { UNNAMED } else { &thread.name };
+            // A thread with no name of its own has its creator's.
+            let is_programs =
+                || Thread::read(self.pid, self.pid).is_some_and(|main| main.name == thread.name);
+            let name = if threads::is_tag(&thread.name) || is_programs() { UNNAMED } else { &thread.name };
             tally.group(Kind::Thread, name, None).add(1, None);
         }
         for descriptor in &self.descriptors {

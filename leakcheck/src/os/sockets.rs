@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use super::fresh::Descriptor;
 use super::read;
 use crate::report::tally::{Tally, UNNAMED};
 use crate::{Detail, Kind};
@@ -20,10 +21,9 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
-    /// A connection that its peer has reset is in no table, and so unnamed.
     #[cfg_attr(not(feature = "go"), allow(dead_code))]
     pub fn may_be_connection(&self) -> bool {
-        self.name.ends_with("connection") || self.name == UNNAMED
+        self.name.ends_with("connection")
     }
 
     pub fn count(&self, tally: &mut Tally) {
@@ -34,10 +34,11 @@ impl Socket {
 /// The kernel walks all of its sockets for each table, so no more tables are read than needed.
 pub(super) fn describe(
     pid: u32,
-    mut inodes: BTreeSet<u64>,
+    descriptors: &[Descriptor],
     detail: Detail,
     listeners: &[PathBuf],
 ) -> Vec<Socket> {
+    let mut inodes: BTreeSet<_> = descriptors.iter().filter_map(Descriptor::inode).collect();
     let mut sockets = Vec::new();
     if !inodes.is_empty() && (detail == Detail::Names || !listeners.is_empty()) {
         for UnixRow { inode, listening, path } in table(pid, "unix").lines().filter_map(UnixRow::parse) {
@@ -59,8 +60,28 @@ pub(super) fn describe(
             sockets.extend(rows.lines().filter_map(|row| internet_socket(protocol, row, &mut inodes)));
         }
     }
-    sockets.extend(inodes.into_iter().map(|inode| Socket { inode, name: UNNAMED, address: String::new() }));
+    for descriptor in descriptors {
+        if let Some(inode) = descriptor.inode().filter(|inode| inodes.remove(inode)) {
+            sockets.push(Socket { inode, name: unlisted_name(pid, descriptor), address: String::new() });
+        }
+    }
     sockets
+}
+
+/// A connection leaves the tables when both sides have shut it down, but must keep its name.
+#[cfg(all(target_os = "linux", feature = "os"))]
+fn unlisted_name(pid: u32, descriptor: &Descriptor) -> &'static str {
+    let (path, mut protocol) = (format!("/proc/{pid}/fd/{}", descriptor.number), [0_u8; 32]);
+    match rustix::fs::getxattr(path, "system.sockprotoname", &mut protocol) {
+        Ok(_) if protocol.starts_with(b"TCP") => "TCP connection",
+        Ok(_) if protocol.starts_with(b"UDP") => "UDP socket",
+        _ => UNNAMED,
+    }
+}
+
+#[cfg(not(all(target_os = "linux", feature = "os")))]
+fn unlisted_name(_: u32, _: &Descriptor) -> &'static str {
+    UNNAMED
 }
 
 pub(super) fn unix_listeners(pid: u32, inodes: BTreeSet<u64>) -> Vec<PathBuf> {

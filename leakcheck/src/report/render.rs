@@ -1,10 +1,12 @@
 //! The text of a report. Blocks are not indented and have no final newline, so that callers can embed them.
 
 use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
 
 use crate::{Activity, Finding, Judgement, Kind, Panic, Snapshot, Survivor, Verdict, Warning};
 
 const MOST_CALLS_SHOWN: usize = 6;
+const WORTH_TELLING: Duration = Duration::from_millis(50);
 
 /// Escapes control characters: names and messages come from the code under test, and go to a terminal.
 pub(crate) fn printable(text: &str) -> String {
@@ -149,7 +151,7 @@ impl Display for Judgement {
 impl Snapshot {
     /// The lines that end a report: how long the census waited, and what it did not check.
     pub fn footnotes(&self) -> Vec<String> {
-        let waited = (!self.survivors.is_empty() && !self.waited.is_zero()).then(|| {
+        let waited = (!self.survivors.is_empty() && self.waited >= WORTH_TELLING).then(|| {
             let changed = self.last_change.as_millis();
             format!("waited {:.1}s; nothing changed after the first {changed}ms", self.waited.as_secs_f64())
         });

@@ -1,0 +1,177 @@
+//! The Go leaks, read from a stripped binary's memory and from its dump.
+
+use std::process::Command;
+
+use leakcheck::{Child, Kind, Probe, Rules, Snapshot, Verdict};
+
+use crate::support::{BRIEFLY, Helper, PATIENCE, eventually, is_marked};
+
+/// A leak; what two calls of it leave; and where they were begun, if not at a marked line of the fixture.
+type Exhibit = (&'static str, (usize, Kind, &'static str), Option<&'static str>);
+
+const GALLERY: [Exhibit; 7] = [
+    ("ticker", (2, Kind::Goroutine, "main.ticker"), None),
+    ("blocked-send", (4, Kind::Goroutine, "main.blockedSend"), None),
+    ("response-body", (2, Kind::Goroutine, "unclosed HTTP response body"), Some("net/http/transport.go:")),
+    ("grpc-client", (2, Kind::RpcClient, "gRPC client"), Some("google.golang.org/grpc@")),
+    ("broker-receiver", (2, Kind::BrokerReceiver, "broker receiver"), Some("/grpc_server.go:85")),
+    ("file", (2, Kind::File, "/dev/null"), Some("")),
+    ("process", (2, Kind::Process, "true"), Some("")),
+];
+
+fn fixture() -> Helper {
+    static BINARY: std::sync::OnceLock<std::path::PathBuf> = std::sync::OnceLock::new();
+    Helper::start(Command::new(BINARY.get_or_init(|| tfacc_peers::go_fixture("leaky"))).arg("stdin"))
+}
+
+fn explains((_, found, place): Exhibit, snapshot: &Snapshot) -> bool {
+    let [survivor] = &snapshot.survivors[..] else { return false };
+    let site = survivor.site.as_deref().unwrap_or_default();
+    let marked = || {
+        site.contains("/leaks.go:") && is_marked(include_str!("../../../fixtures/go/leaky/leaks.go"), site)
+    };
+    (survivor.count, survivor.kind, survivor.name.as_str()) == found
+        && place.map_or_else(marked, |place| site.contains(place))
+}
+
+fn assert_only_pooled(leak: &str, snapshot: &Snapshot) {
+    let findings = Rules::default().judge(snapshot).findings;
+    let pooled: Vec<_> = findings.iter().map(|finding| (finding.verdict, &*finding.survivor.name)).collect();
+    let expected = (leak == "response-body").then_some((Verdict::Allowed, "idle HTTP connection"));
+    assert_eq!(pooled, expected.as_slice(), "{leak}:\n{snapshot}");
+}
+
+pub fn the_gallery_is_judged_right() {
+    for exhibit @ (leak, ..) in GALLERY {
+        let mut program = fixture();
+        let mut child = Child::new(program.process.id());
+        program.order(&format!("{leak} repaired"));
+        let repaired = child.settle(PATIENCE / 3, &Rules::default());
+        assert_only_pooled(leak, &repaired);
+        assert!(repaired.not_checked.is_empty() && !child.needs_dump(), "{repaired}");
+        program.order(leak);
+        program.order(leak);
+        let snapshot = eventually(&mut child, BRIEFLY, |snapshot| explains(exhibit, snapshot));
+        assert!(!Rules::default().judge(&snapshot).passed());
+        println!("{snapshot}\n");
+    }
+}
+
+/// How a program's first goroutines are numbered depends on how its threads were scheduled.
+pub fn the_reader_attaches_at_every_start() {
+    for _ in 0..if std::env::var_os("LEAKCHECK_LONG").is_some() { 1000 } else { 30 } {
+        let program = fixture();
+        assert_eq!(Child::new(program.process.id()).snapshot().not_checked, [""; 0]);
+    }
+}
+
+pub fn a_dump_gives_the_same_verdicts() {
+    for (exhibit @ (leak, ..), repaired) in
+        GALLERY[..5].iter().flat_map(|&exhibit| [(exhibit, false), (exhibit, true)])
+    {
+        let mut program = fixture();
+        // The sighted probe only tells when the program has come to rest.
+        let (mut sighted, mut blind) =
+            (Child::new(program.process.id()), Child::without_memory(program.process.id()));
+        for _ in 0..2 {
+            program.order(&format!("{leak}{}", if repaired { " repaired" } else { "" }));
+        }
+        let at_rest = |snapshot: &Snapshot| {
+            if repaired { Rules::default().judge(snapshot).passed() } else { explains(exhibit, snapshot) }
+        };
+        eventually(&mut sighted, BRIEFLY, at_rest);
+        let before = blind.snapshot();
+        assert!(
+            blind.needs_dump() && before.is_clean() && before.not_checked[0].contains("SIGQUIT"),
+            "{before}"
+        );
+        let dumped = blind.read_dump(&program.quit());
+        if repaired {
+            assert_only_pooled(leak, &dumped)
+        } else {
+            assert!(explains(exhibit, &dumped), "{dumped}")
+        }
+    }
+}
+
+/// A seeded stream of numbers.
+fn noise(mut state: u64) -> impl FnMut() -> usize {
+    move || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize
+    }
+}
+
+pub fn damaged_memory_never_panics_the_reader() {
+    let mut program = fixture();
+    let mut child = Child::new(program.process.id());
+    program.order("ticker");
+    eventually(&mut child, BRIEFLY, |snapshot| {
+        snapshot.survivors.iter().any(|found| !found.stack.is_empty())
+    });
+    let seed = leakcheck::fuzz_go_seed(program.process.id()).unwrap();
+    assert!(leakcheck::fuzz_go_reader(&seed).iter().any(|survivor| survivor.name == "main.ticker"));
+    let (mut next, rounds) =
+        (noise(1), if std::env::var_os("LEAKCHECK_LONG").is_some() { 20_000 } else { 200 });
+    let mut still_read = 0;
+    for _ in 0..rounds {
+        let mut damaged = seed.clone();
+        for _ in 0..1 << (next() % 9) {
+            let (at, value) = (next() % (seed.len() - 8), [0, 0x7f, 0xff, next() as u8][next() % 4]);
+            damaged[at..=at + next() % 8].fill(value);
+        }
+        still_read += usize::from(!leakcheck::fuzz_go_reader(&damaged).is_empty());
+    }
+    assert!(0 < still_read && still_read < rounds, "the damage must matter, yet not always: {still_read}");
+}
+
+const OLD_DUMP: &str = "\
+a log line
+SIGQUIT: quit
+goroutine 0 [idle]:
+goroutine 1 [select]:
+main.main()
+\t/src/main.go:9 +0x41
+
+goroutine 6 [select, 2 minutes]:
+github.com/hashicorp/go-plugin.(*GRPCBroker).Run(0xc000)
+\t/home/a/go/pkg/mod/github.com/hashicorp/go-plugin@v1.4.0/grpc_broker.go:411 +0x4c
+created by github.com/hashicorp/go-plugin.(*GRPCServer).Init
+\t/home/a/go/pkg/mod/github.com/hashicorp/go-plugin@v1.4.0/grpc_server.go:85 +0x34f
+
+goroutine 7 [chan receive]:
+created by go.opencensus.io/stats/view.init.0
+\t/src/worker.go:34 +0x68
+
+goroutine 30 [select]:
+github.com/hashicorp/go-plugin.(*GRPCBroker).Run(0xc001)
+\t/home/a/go/pkg/mod/github.com/hashicorp/go-plugin@v1.4.0/grpc_broker.go:411 +0x4c
+created by github.com/hashicorp/go-plugin.(*GRPCServer).Init
+\t/home/a/go/pkg/mod/github.com/hashicorp/go-plugin@v1.4.0/grpc_server.go:85 +0x34f
+";
+
+pub fn an_old_dump_tells_the_idle_set_by_its_creators() {
+    let child = Child::without_memory(std::process::id());
+    insta::assert_snapshot!(child.read_dump(OLD_DUMP), @r#"
+    1 x broker receiver "broker receiver"
+        spawned at  github.com/hashicorp/go-plugin@v1.4.0/grpc_server.go:85
+        state       idle
+        stack       go-plugin.(*GRPCBroker).Run at github.com/hashicorp/go-plugin@v1.4.0/grpc_broker.go:411
+        started by  HashiCorp's Go SDK
+
+    not checked: which step began each goroutine, and those that `main` began: they come from one SIGQUIT dump
+    "#);
+    assert!(child.read_dump("killed").not_checked[0].contains("no goroutine dump"));
+}
+
+pub fn any_text_reads_as_a_dump() {
+    let mut next = noise(2);
+    for _ in 0..2000 {
+        let mut damaged = OLD_DUMP.as_bytes().to_vec();
+        for _ in 0..8 {
+            let (at, from) = (next() % damaged.len(), next() % damaged.len());
+            damaged[at] = [damaged[from], next() as u8][next() % 2];
+        }
+        assert_eq!(leakcheck::fuzz_go_reader(&damaged[..next() % damaged.len()]), []);
+    }
+}
