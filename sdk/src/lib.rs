@@ -1,1 +1,115 @@
 //! Write and serve Terraform and OpenTofu providers in Rust.
+//!
+//! A struct that derives [`Model`](macro@Model) is a schema. A [`Provider`] registers its [`Resource`]s, whose
+//! handlers get the model and a [`Context`], and return the model. [`serve`] does the rest. This is a whole
+//! provider, with import:
+//!
+//! ```no_run
+//! use tfacc_sdk::prelude::*;
+//! use tokio::fs;
+//!
+//! struct Notes;
+//!
+//! impl Provider for Notes {
+//!     const NAME: &str = "notes";
+//!     type Config = ();
+//!     fn register(registry: &mut Registry<Self>) {
+//!         registry.resource::<Note>("note");
+//!     }
+//!     async fn configure(_: (), _: &Context) -> Result<Self> {
+//!         Ok(Notes)
+//!     }
+//! }
+//!
+//! #[derive(Model)]
+//! struct Note {
+//!     #[tf(forces_replacement)]
+//!     path: String,
+//!     #[tf(forces_replacement)]
+//!     text: String,
+//! }
+//!
+//! impl Resource<Notes> for Note {
+//!     async fn create(self, _: &Context<Notes>) -> Result<Self> {
+//!         fs::write(&self.path, &self.text).await.at("path")?;
+//!         Ok(self)
+//!     }
+//!     async fn read(self, cx: &Context<Notes>) -> Result<Option<Self>> {
+//!         Self::import(&self.path, cx).await
+//!     }
+//!     async fn delete(self, _: &Context<Notes>) -> Result<()> {
+//!         Ok(fs::remove_file(self.path).await?)
+//!     }
+//!     async fn import(id: &str, _: &Context<Notes>) -> Result<Option<Self>> {
+//!         let path = id.to_owned();
+//!         let text = fs::read_to_string(id).await.found()?;
+//!         Ok(text.map(|text| Self { path, text }))
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     tfacc_sdk::serve::<Notes>()
+//! }
+//! ```
+//!
+//! Every task has an owner: [`Context::spawn`] ends with the call, and [`Context::background`] with the
+//! provider instance. Stop cancels a call by dropping its handler, and what it had
+//! [recorded](Context::record) is kept.
+
+mod context;
+mod error;
+mod logs;
+mod model;
+mod registry;
+mod serve;
+mod task;
+mod traits;
+pub mod validate;
+
+pub use context::{Context, Held};
+pub use error::{Error, Explain, Found, Result};
+pub use model::attributes::{Attributes, Plan, Stored};
+pub use model::computed::Computed;
+pub use model::convert::{Convert, Model};
+pub use model::field::Field;
+pub use model::shape::Shape;
+pub use registry::Registry;
+pub use serve::entry::{serve, serve_provisioner};
+pub use serve::provisioner::Session;
+pub use task::Task;
+pub use tfacc_proto::plugin::Signal;
+pub use tfacc_proto::{Broker, Protocol};
+/// Makes a struct a schema, a fieldless enum a choice of strings, or a newtype the same as what it wraps.
+///
+/// Doc comments become descriptions. A field's type says who sets it:
+///
+/// | Field | Attribute |
+/// |---|---|
+/// | `T` | required |
+/// | `Option<T>` | optional |
+/// | `#[tf(default = 1)] T` | optional, with a default |
+/// | [`Computed<T>`] | set by the provider |
+/// | `#[tf(optional)] Computed<T>` | set by the provider unless it is configured |
+///
+/// Each other option in `#[tf(..)]` is the method of that name: of [`Field`] on a field, and of [`Shape`] on the
+/// struct. Besides those, `rename = "name"` goes on a field or variant, and `timeouts(create = "10m")` on the
+/// struct.
+pub use tfacc_sdk_macros::Model;
+pub use tfacc_value as value;
+pub use traits::{DataSource, Ephemeral, Function, Provider, Provisioner, Resource};
+
+/// What nearly every provider needs.
+pub mod prelude {
+    pub use crate::{
+        Attributes, Computed, Context, DataSource, Ephemeral, Error, Explain, Found, Function, Model, Plan,
+        Provider, Provisioner, Registry, Resource, Result, Session, Stored,
+    };
+}
+
+/// For the derive macro and the harness. Not a stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::logs::route_logs;
+    pub use crate::model::convert::{attribute, expect_object, none_of, object};
+    pub use crate::serve::entry::{provisioner_server, server};
+}

@@ -167,10 +167,6 @@ impl Listener {
         Address::Unix(self.path.clone())
     }
 
-    pub(crate) fn socket(&self) -> &blocking::UnixListener {
-        &self.socket
-    }
-
     /// Waits for one client.
     pub async fn accept(&self) -> io::Result<Stream> {
         let (stream, _) = UnixListener::from_std(self.socket.try_clone()?)?.accept().await?;

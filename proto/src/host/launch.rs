@@ -248,7 +248,8 @@ impl Plugin {
         self.running.process.with(|state| state.fds.clone())
     }
 
-    pub(crate) fn socket_dir(&self) -> &Path {
+    /// The directory that holds its sockets, and is its `TMPDIR`.
+    pub fn socket_dir(&self) -> &Path {
         self.running.sockets.path()
     }
 

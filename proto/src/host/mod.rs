@@ -15,3 +15,6 @@ pub use launch::{Launch, LaunchError, Plugin};
 pub use log::Log;
 pub use provisioner::ProvisionerConnection;
 pub use tap::{Call, Reply, Tap};
+
+#[cfg(feature = "census")]
+pub use crate::census::client::CensusProbe;

@@ -2,23 +2,40 @@
 
 use std::sync::Arc;
 
+use leakcheck::{Kind, Label};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Broker, Schemas};
 
 /// Something that happens once. Clones see the same event, and waiting for it takes no task.
 #[derive(Clone, Debug)]
-pub struct Signal(pub(super) CancellationToken);
+pub struct Signal {
+    token: CancellationToken,
+    is_stop: bool,
+}
 
 impl Signal {
-    /// Waits until it has happened.
-    pub async fn wait(&self) {
-        self.0.cancelled().await;
+    pub(super) fn of_call(stop: &CancellationToken) -> Self {
+        Self { token: stop.child_token(), is_stop: false }
+    }
+
+    pub(super) fn of_stop(token: CancellationToken) -> Self {
+        Self { token, is_stop: true }
+    }
+
+    /// Waits until it has happened. A task that is left waiting for Stop is reported as a `stop-merger`.
+    #[track_caller]
+    pub fn wait(&self) -> impl Future<Output = ()> + Send + use<> {
+        let label = match self.is_stop {
+            true => Label::new(Kind::StopMerger, "stop-context merger"),
+            false => Label::new(Kind::Task, "wait for a call's cancellation"),
+        };
+        label.wrap(self.token.clone().cancelled_owned())
     }
 
     /// Whether it has happened.
     pub fn is_set(&self) -> bool {
-        self.0.is_cancelled()
+        self.token.is_cancelled()
     }
 }
 
@@ -45,6 +62,6 @@ pub struct Context {
 impl Context {
     /// Sets [`cancelled`](Self::cancelled), as a timeout of the provider's own does.
     pub fn cancel(&self) {
-        self.cancelled.0.cancel();
+        self.cancelled.token.cancel();
     }
 }

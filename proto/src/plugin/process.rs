@@ -8,7 +8,7 @@ use std::{env, future};
 
 use rustix::process::getppid;
 use tokio::net::unix::pipe;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Server;
@@ -74,7 +74,7 @@ impl Server {
         let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
         self.stdout = Some(stdout.clone());
         let listener = Listener::private()?;
-        let runtime = Builder::new_multi_thread().enable_all().build()?;
+        let runtime = Workers::start()?;
         let handshake = Handshake { protocol: self.negotiate(), address: listener.address(), certificate };
         original.write_all(format!("{handshake}\n").as_bytes())?;
 
@@ -127,13 +127,13 @@ impl Server {
                 _ = terminate.recv() => {}
             }
         };
-        self.serve_until(&listener, Builder::new_multi_thread().enable_all().build()?, ending).await
+        self.serve_until(&listener, Workers::start()?, ending).await
     }
 
     async fn serve_until(
         &self,
         listener: &Listener,
-        runtime: Runtime,
+        runtime: Workers,
         ending: impl Future<Output = ()>,
     ) -> Outcome {
         let overdue = async {
@@ -143,12 +143,36 @@ impl Server {
             }
             tokio::time::sleep(CLOSING).await;
         };
-        let outcome = tokio::select! {
-            outcome = self.accept(listener, runtime.handle()) => outcome.map_err(Into::into),
+        tokio::select! {
+            outcome = self.accept(listener, &runtime.handle) => outcome.map_err(Into::into),
             () = overdue => Err(format!("a call or a close hook still ran {CLOSING:?} after the shutdown").into()),
-        };
+        }
+    }
+}
+
+/// The provider's runtime: a watched one if the host wants a census.
+struct Workers {
+    handle: Handle,
+    plain: Option<Runtime>,
+}
+
+impl Workers {
+    fn start() -> io::Result<Self> {
+        // The service's thread keeps this runtime alive.
+        #[cfg(feature = "census")]
+        if let Some(watched) = crate::census::service::offer()? {
+            return Ok(Self { handle: watched.handle().clone(), plain: None });
+        }
+        let runtime = Builder::new_multi_thread().enable_all().build()?;
+        Ok(Self { handle: runtime.handle().clone(), plain: Some(runtime) })
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
         // A handler that blocks its thread must not keep the process alive.
-        runtime.shutdown_background();
-        outcome
+        if let Some(runtime) = self.plain.take() {
+            runtime.shutdown_background();
+        }
     }
 }

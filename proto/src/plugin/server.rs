@@ -176,8 +176,8 @@ impl Server {
                 let context = Context {
                     rpc: "",
                     address: incoming.address(),
-                    cancelled: Signal(stop.child_token()),
-                    stopped: Signal(stop),
+                    cancelled: Signal::of_call(&stop),
+                    stopped: Signal::of_stop(stop),
                     broker: broker.clone(),
                     schemas: self.shared.schemas.clone(),
                 };

@@ -1,0 +1,129 @@
+//! Values on their way into and out of a handler.
+
+use tfacc_value::{Data, Error, Json, Nesting, Step, Type, Value};
+
+use super::shape::TIMEOUTS;
+use crate::{Field, Shape};
+
+/// Replaces each nested object of `value`, given its counterpart in `other`: the one at the same index or key,
+/// or in a set the first unused one that `matches`.
+pub(super) fn pair_objects(
+    nesting: Nesting,
+    value: &Value,
+    other: Option<&Value>,
+    matches: impl Fn(&Value, &Value) -> bool,
+    replace: impl Fn(&Value, Option<&Value>) -> Value,
+) -> Value {
+    if nesting == Nesting::Single {
+        return replace(value, other);
+    }
+    let mut unused: Vec<_> = other.into_iter().flat_map(Value::children).collect();
+    value.map_children(|step, object| {
+        let counterpart = match step {
+            Some(step) => other.and_then(|other| other.child(step)),
+            None => unused.iter().position(|other| matches(object, other)).map(|at| unused.remove(at)),
+        };
+        replace(object, counterpart)
+    })
+}
+
+/// Decides a field's value from its own and its counterpart's, or leaves that to the fields within it.
+type Choose<'a> = &'a dyn Fn(&Field, &Value, Option<&Value>) -> Option<Value>;
+
+impl Shape {
+    pub(super) fn map_fields(
+        &self,
+        object: &Value,
+        replace: impl Fn(&str, &Field, &Value) -> Value,
+    ) -> Value {
+        object.map_children(|step, value| match step {
+            Some(Step::Attribute(name)) if let Some(field) = self.get(name) => replace(name, field, value),
+            _ => value.clone(),
+        })
+    }
+
+    fn blend(&self, object: &Value, other: Option<&Value>, choose: Choose<'_>) -> Value {
+        self.map_fields(object, |name, field, value| {
+            let other = other.and_then(|other| other.get(name));
+            match (choose(field, value, other), field.nested_shape()) {
+                (Some(chosen), _) => chosen,
+                (None, None) => value.clone(),
+                (None, Some((nesting, shape))) => {
+                    let matches =
+                        |own: &Value, other: &Value| fills(&shape.blend(own, Some(other), choose), other);
+                    pair_objects(nesting, value, other, matches, |own, other| shape.blend(own, other, choose))
+                }
+            }
+        })
+    }
+
+    /// `value` with defaults where it has nulls.
+    pub(crate) fn with_defaults(&self, value: &Value) -> Value {
+        self.blend(value, None, &|field, value, _| field.default.clone().filter(|_| value.is_null()))
+    }
+
+    /// The plan, with the write-only values that only the configuration has.
+    pub(crate) fn with_secrets(&self, planned: &Value, config: &Value) -> Value {
+        self.blend(planned, Some(config), &|field, _, config| config.filter(|_| field.write_only).cloned())
+    }
+
+    /// What a handler gave, ready to be stored: with the `timeouts` block of `before`, without write-only
+    /// values, and in the words of `before` wherever those mean the same.
+    pub(crate) fn settle(&self, value: &Value, before: &Value) -> Value {
+        let mut value = value.clone();
+        if let (Some(block), Some(entries)) =
+            (self.get(TIMEOUTS).filter(|_| !self.timeouts.is_empty()), value.entries())
+        {
+            let timeouts = before.get(TIMEOUTS).cloned().unwrap_or_else(|| Value::null(block.ty()));
+            value = Value::object(entries.clone().into_iter().chain([(TIMEOUTS.into(), timeouts)]));
+        }
+        self.blend(&value, Some(before), &|field, value, before| match before {
+            _ if field.write_only => Some(Value::null(field.ty())),
+            Some(before) if field.is_same(before, value) => Some(before.clone()),
+            _ => None,
+        })
+    }
+
+    /// Reads stored state. Attributes that the schema has lost are dropped, and new ones take their defaults.
+    pub(crate) fn read_stored(&self, json: &Json) -> Result<Value, Error> {
+        let state = read_stored(json, &self.ty())?;
+        Ok(self.blend(&state, None, &|field, value, _| match field.to_block() {
+            _ if !value.is_null() => None,
+            Some(block) => Some(block.empty_value()),
+            None => field.default.clone(),
+        }))
+    }
+}
+
+/// Whether `value` is `pattern`, but for the parts of that which are unknown.
+fn fills(value: &Value, pattern: &Value) -> bool {
+    match pattern.data() {
+        _ if pattern.is_wholly_known() => value == pattern,
+        Data::Unknown(..) | Data::Set(..) => true,
+        _ => {
+            value.length() == pattern.length()
+                && value.children().zip(pattern.children()).all(|(a, b)| fills(a, b))
+        }
+    }
+}
+
+pub(crate) fn read_stored(json: &Json, ty: &Type) -> Result<Value, Error> {
+    Value::from_stored_json(&prune(json, ty), ty)
+}
+
+fn prune(json: &Json, ty: &Type) -> Json {
+    match (json, ty) {
+        (Json::Object(members), Type::Object(object)) => Json::object(
+            members
+                .iter()
+                .filter_map(|(name, member)| Some((name, prune(member, object.attributes.get(name)?)))),
+        ),
+        (Json::Object(members), Type::Map(element)) => {
+            Json::object(members.iter().map(|(key, member)| (key, prune(member, element))))
+        }
+        (Json::Array(items), Type::List(element) | Type::Set(element)) => {
+            items.iter().map(|item| prune(item, element)).collect()
+        }
+        _ => json.clone(),
+    }
+}

@@ -1,0 +1,66 @@
+//! The list of what a provider offers.
+
+use std::marker::PhantomData;
+
+use crate::serve::catalog::{Catalog, Entry};
+use crate::serve::{function, lookup, resource};
+use crate::{DataSource, Ephemeral, Function, Provider, Resource, Shape};
+
+/// What a provider offers. Names are given without the provider's own: `note` registers `notes_note`.
+/// An empty name registers the provider's name alone.
+pub struct Registry<P> {
+    pub(crate) catalog: Catalog,
+    pub(crate) provider: PhantomData<fn(P)>,
+}
+
+impl<P: Provider> Registry<P> {
+    /// Adds a resource.
+    pub fn resource<R: Resource<P>>(&mut self, name: &str) -> &mut Self {
+        self.resource_with::<R>(name, R::shape())
+    }
+
+    /// Adds a resource whose schema is built at run time. `R` is usually [`Value`](crate::value::Value), and
+    /// [`Context::type_name`](crate::Context::type_name) tells its resources apart.
+    pub fn resource_with<R: Resource<P>>(&mut self, name: &str, shape: Shape) -> &mut Self {
+        let entry = Entry::new(shape, <R as Resource<P>>::validate, resource::Handlers::of::<P, R>());
+        self.catalog.resources.push((self.catalog.type_name(name), entry));
+        self
+    }
+
+    /// Adds a data source.
+    pub fn data_source<D: DataSource<P>>(&mut self, name: &str) -> &mut Self {
+        self.data_source_with::<D>(name, D::shape())
+    }
+
+    /// Adds a data source whose schema is built at run time.
+    pub fn data_source_with<D: DataSource<P>>(&mut self, name: &str, shape: Shape) -> &mut Self {
+        let entry = Entry::new(shape, <D as DataSource<P>>::validate, lookup::data_source::<P, D>());
+        self.catalog.data_sources.push((self.catalog.type_name(name), entry));
+        self
+    }
+
+    /// Adds an ephemeral resource.
+    pub fn ephemeral<E: Ephemeral<P>>(&mut self, name: &str) -> &mut Self {
+        self.ephemeral_with::<E>(name, E::shape())
+    }
+
+    /// Adds an ephemeral resource whose schema is built at run time.
+    pub fn ephemeral_with<E: Ephemeral<P>>(&mut self, name: &str, shape: Shape) -> &mut Self {
+        let entry = Entry::new(shape, <E as Ephemeral<P>>::validate, lookup::Lease::of::<P, E>());
+        self.catalog.ephemerals.push((self.catalog.type_name(name), entry));
+        self
+    }
+
+    /// Adds a function, which users call as `provider::NAME::name`.
+    pub fn function<F: Function>(&mut self, name: &str) -> &mut Self {
+        let entry = Entry::new(F::shape(), |_, _| Ok(()), function::Handler::of::<F>());
+        self.catalog.functions.push((name.into(), entry));
+        self
+    }
+
+    /// Gives the `provider` block a schema built at run time, in place of its model's.
+    pub fn config_with(&mut self, shape: Shape) -> &mut Self {
+        self.catalog.provider.shape = shape;
+        self
+    }
+}

@@ -1,0 +1,124 @@
+//! Everything that a provider has registered.
+
+use std::sync::Arc;
+
+use tfacc_proto::{BoxFuture, Schemas};
+use tfacc_value::{Diagnostic, Diagnostics, Error, Value};
+
+use super::call::{AnyProvider, Call, Handler};
+use super::{function, lookup, resource};
+use crate::{Attributes, Context, Convert, Result, Shape};
+
+pub(crate) type Validate = fn(&Attributes, &Context) -> Result<()>;
+
+pub(crate) struct Entry<H> {
+    pub shape: Shape,
+    validate: Validate,
+    pub handlers: H,
+}
+
+impl<H> Entry<H> {
+    pub fn new(shape: Shape, validate: Validate, handlers: H) -> Self {
+        Self { shape: shape.completed(), validate, handlers }
+    }
+}
+
+impl<H: Sync> Entry<H> {
+    pub async fn validate(&self, config: Value, write_only_allowed: bool, call: Arc<Call>) -> Diagnostics {
+        let validating = async {
+            let found = self.shape.validate_config(&config, write_only_allowed);
+            let is_valid = !found.has_errors();
+            call.notes().diagnostics.extend(found);
+            if is_valid { (self.validate)(&Attributes(config), &Context::bare(call.clone())) } else { Ok(()) }
+        };
+        call.run(None, validating).await;
+        call.finish().diagnostics
+    }
+}
+
+/// A handler's input as its model.
+pub(crate) fn input<T: Convert>(value: &Value) -> Result<T> {
+    T::from_value(value)
+        .map_err(|error| crate::Error::of_value("Value does not fit the provider's model", error))
+}
+
+pub(crate) struct Lifecycle {
+    pub configure: Handler<Value, AnyProvider>,
+    pub close: fn(AnyProvider) -> BoxFuture<'static, ()>,
+}
+
+type Entries<H> = Vec<(String, Entry<H>)>;
+
+pub(crate) struct Catalog {
+    pub name: &'static str,
+    pub provider: Entry<Lifecycle>,
+    pub resources: Entries<resource::Handlers>,
+    pub data_sources: Entries<Handler<Value, Value>>,
+    pub ephemerals: Entries<lookup::Lease>,
+    pub functions: Entries<function::Handler>,
+}
+
+/// The names that Terraform keeps for itself in each kind of block.
+const IN_PROVIDER: &[&str] = &["alias", "version"];
+const IN_RESOURCE: &[&str] =
+    &["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"];
+
+pub(crate) fn invalid_schema(subject: &str, error: Error) -> Diagnostic {
+    Diagnostic::error("Invalid schema", format!("In {subject}: {error}."))
+}
+
+/// The entry of this name. The entries are sorted.
+pub(crate) fn find<'a, H>(entries: &'a Entries<H>, name: &str) -> Result<&'a Entry<H>> {
+    let found = entries.binary_search_by(|(own, _)| own.as_str().cmp(name));
+    found.map(|at| &entries[at].1).map_err(|_| crate::Error::new(format!("The provider has no {name:?}")))
+}
+
+fn check<H>(entries: &mut Entries<H>, check: impl Fn(&Shape) -> Result<(), Error>, found: &mut Diagnostics) {
+    entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+    for (at, (name, entry)) in entries.iter().enumerate() {
+        let repeated = at > 0 && entries[at - 1].0 == *name;
+        let checked = if repeated { Err(Error::new("it is registered twice")) } else { check(&entry.shape) };
+        found.extend(checked.err().map(|error| invalid_schema(name, error)));
+    }
+}
+
+impl Catalog {
+    pub fn new(name: &'static str, provider: Entry<Lifecycle>) -> Self {
+        let (resources, data_sources, ephemerals, functions) = Default::default();
+        Self { name, provider, resources, data_sources, ephemerals, functions }
+    }
+
+    pub fn type_name(&self, name: &str) -> String {
+        if name.is_empty() { self.name.into() } else { format!("{}_{name}", self.name) }
+    }
+
+    /// Sorts the entries, and declares them. A mistake in any leaves only the errors.
+    pub fn seal(&mut self) -> Schemas {
+        let mut schemas = Schemas::default();
+        let found = &mut schemas.diagnostics;
+        let provider = self.provider.shape.check(false, IN_PROVIDER);
+        found.extend(provider.err().map(|error| invalid_schema("the provider block", error)));
+        check(&mut self.resources, |shape| shape.check(true, IN_RESOURCE), found);
+        check(&mut self.data_sources, |shape| shape.check(false, IN_RESOURCE), found);
+        check(&mut self.ephemerals, |shape| shape.check(false, IN_RESOURCE), found);
+        check(&mut self.functions, function::check, found);
+        if found.has_errors() {
+            return schemas;
+        }
+        schemas.provider = self.provider.shape.to_schema();
+        for (name, Entry { shape, .. }) in &self.resources {
+            schemas.resources.insert(name.clone(), shape.to_schema());
+            schemas.identities.extend(shape.identity_schema().map(|identity| (name.clone(), identity)));
+        }
+        schemas
+            .data_sources
+            .extend(self.data_sources.iter().map(|(name, it)| (name.clone(), it.shape.to_schema())));
+        schemas
+            .ephemeral_resources
+            .extend(self.ephemerals.iter().map(|(name, it)| (name.clone(), it.shape.to_schema())));
+        schemas.functions.extend(self.functions.iter().map(|(name, it)| (name.clone(), it.signature())));
+        schemas.capabilities.get_provider_schema_optional = true;
+        schemas.capabilities.move_resource_state = true;
+        schemas
+    }
+}

@@ -1,0 +1,81 @@
+//! Where a plugin's `main` begins.
+
+use std::io::{self, Write};
+use std::marker::PhantomData;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use tfacc_proto::Protocol;
+use tfacc_proto::plugin::Server;
+
+use super::call::AnyProvider;
+use super::catalog::{Catalog, Entry, Lifecycle, input, invalid_schema};
+use super::instance::Instance;
+use super::{panics, provisioner};
+use crate::{Context, Model, Provider, Provisioner, Registry, logs};
+
+/// Is a provider's whole `main`: serves the Terraform or OpenTofu that started it.
+///
+/// Started by hand with `-debug`, it prints the `TF_REATTACH_PROVIDERS` line and serves until Ctrl-C.
+pub fn serve<P: Provider>() -> ExitCode {
+    run(server::<P>(), P::NAMESPACE, P::NAME)
+}
+
+/// Is a provisioner's whole `main`.
+pub fn serve_provisioner<T: Provisioner>() -> ExitCode {
+    run(provisioner_server::<T>(), "provisioner", "provisioner")
+}
+
+fn run(server: Server, namespace: &str, name: &str) -> ExitCode {
+    logs::route_logs(name, |line| drop(io::stderr().write_all(format!("{line}\n").as_bytes())));
+    server.run(&format!("{namespace}/{name}"))
+}
+
+fn prepare() {
+    leakcheck::library_source(concat!(env!("CARGO_MANIFEST_DIR"), "/src"));
+    panics::note_locations();
+}
+
+/// The provider as a server, which makes an instance for each connection.
+pub fn server<P: Provider>() -> Server {
+    let lifecycle = Lifecycle {
+        configure: |config, call| {
+            Box::pin(async move {
+                Ok(Arc::new(P::configure(input(&config)?, &Context::bare(call)).await?) as AnyProvider)
+            })
+        },
+        close: |provider| {
+            Box::pin(async move {
+                if let Some(provider) = provider.downcast_ref::<P>() {
+                    provider.close().await;
+                }
+            })
+        },
+    };
+    let catalog = Catalog::new(P::NAME, Entry::new(P::Config::shape(), P::validate, lifecycle));
+    let mut registry = Registry { catalog, provider: PhantomData };
+    P::register(&mut registry);
+    serve_catalog(registry.catalog, P::PROTOCOL)
+}
+
+fn serve_catalog(mut catalog: Catalog, protocol: Option<Protocol>) -> Server {
+    prepare();
+    let (schemas, catalog) = (catalog.seal(), Arc::new(catalog));
+    let server = Server::provider(schemas, move || Instance::new(catalog.clone()));
+    protocol.into_iter().fold(server, Server::only)
+}
+
+/// The provisioner as a server.
+pub fn provisioner_server<T: Provisioner>() -> Server {
+    serve_entry(Entry::new(T::shape(), <T as Provisioner>::validate, |(config, session), call| {
+        Box::pin(async move { T::provision(input(&config)?, &session, &Context::bare(call)).await })
+    }))
+}
+
+fn serve_entry(entry: provisioner::Served) -> Server {
+    prepare();
+    let mistake = entry.shape.check(false, &["connection", "on_failure", "when"]).err();
+    let diagnostics =
+        mistake.map(|error| invalid_schema("the provisioner block", error)).into_iter().collect();
+    Server::provisioner(entry.shape.to_schema(), diagnostics, entry)
+}

@@ -1,0 +1,91 @@
+//! The calls about data sources and ephemeral resources.
+
+use std::sync::Arc;
+
+use tfacc_proto::message::{OpenResponse, ReadDataResponse, RenewResponse, Verdict};
+use tfacc_value::Value;
+
+use super::call::{Call, Handler, Notes};
+use super::catalog::{Entry, input};
+use super::resource::expect_known;
+use crate::{Context, DataSource, Ephemeral, Provider, Result, Shape};
+
+/// The key under which the host holds an ephemeral resource's value for renew and close. It never stores it.
+const OPENED: &str = "tfacc:opened";
+
+pub(crate) fn data_source<P: Provider, D: DataSource<P>>() -> Handler<Value, Value> {
+    |config, call| {
+        Box::pin(async move { Ok(D::read(input(&config)?, &Context::configured(call)?).await?.to_value()) })
+    }
+}
+
+pub(crate) struct Lease {
+    open: Handler<Value, Value>,
+    renew: Handler<Value, ()>,
+    close: Handler<Value, ()>,
+}
+
+impl Lease {
+    pub fn of<P: Provider, E: Ephemeral<P>>() -> Self {
+        Self {
+            open: |config, call| {
+                Box::pin(async move {
+                    Ok(E::open(input(&config)?, &Context::configured(call)?).await?.to_value())
+                })
+            },
+            renew: |opened, call| {
+                Box::pin(async move { E::renew(input(&opened)?, &Context::configured(call)?).await })
+            },
+            close: |opened, call| {
+                Box::pin(async move { E::close(input(&opened)?, &Context::configured(call)?).await })
+            },
+        }
+    }
+}
+
+async fn complete(
+    shape: &Shape,
+    handler: Handler<Value, Value>,
+    config: &Value,
+    call: &Arc<Call>,
+) -> Result<Value> {
+    let value = handler(shape.with_defaults(config), call.clone()).await?;
+    expect_known(&value).map(|()| shape.settle(&value, config))
+}
+
+impl Entry<Handler<Value, Value>> {
+    pub(super) async fn read(&self, config: Value, call: Arc<Call>) -> ReadDataResponse {
+        let reading = complete(&self.shape, self.handlers, &config, &call);
+        let state = call.run(self.shape.limit("read", &config), reading).await;
+        let state = state.unwrap_or_else(|| Value::null(self.shape.ty()));
+        ReadDataResponse { state, diagnostics: call.finish().diagnostics, ..Default::default() }
+    }
+}
+
+impl Entry<Lease> {
+    pub(super) async fn open(&self, config: Value, call: Arc<Call>) -> OpenResponse {
+        let opening = async {
+            let opened = complete(&self.shape, self.handlers.open, &config, &call).await?;
+            call.set_private(OPENED, &opened, &self.shape.ty())?;
+            Ok(opened)
+        };
+        let result = call.run(self.shape.limit("read", &config), opening).await;
+        let result = result.unwrap_or_else(|| Value::null(self.shape.ty()));
+        let Notes { diagnostics, private, renew_at, .. } = call.finish();
+        OpenResponse { result, private, renew_at, diagnostics, ..Default::default() }
+    }
+
+    async fn with_opened(&self, handler: Handler<Value, ()>, call: Arc<Call>) -> Notes {
+        call.run(None, async { handler(call.private(OPENED, &self.shape.ty())?, call.clone()).await }).await;
+        call.finish()
+    }
+
+    pub(super) async fn renew(&self, call: Arc<Call>) -> RenewResponse {
+        let Notes { diagnostics, private, renew_at, .. } = self.with_opened(self.handlers.renew, call).await;
+        RenewResponse { private, renew_at, diagnostics }
+    }
+
+    pub(super) async fn close(&self, call: Arc<Call>) -> Verdict {
+        Verdict { diagnostics: self.with_opened(self.handlers.close, call).await.diagnostics }
+    }
+}

@@ -1,0 +1,62 @@
+//! An SDK provisioner, as the protocol sees it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tfacc_proto::BoxFuture;
+use tfacc_proto::plugin::{self, Output};
+use tfacc_value::{Diagnostics, Value};
+
+use super::call::{Call, Handler};
+use super::catalog::Entry;
+
+/// One run of a provisioner. Clone it for a task that has something to say.
+#[derive(Clone)]
+pub struct Session {
+    connection: Arc<BTreeMap<String, String>>,
+    output: Output,
+}
+
+impl Session {
+    /// Shows a line of output.
+    pub async fn say(&self, line: impl Into<String>) {
+        self.output.line(line).await;
+    }
+
+    /// An argument of the `connection` block, such as `host`.
+    pub fn connection(&self, argument: &str) -> Option<&str> {
+        self.connection.get(argument).map(String::as_str)
+    }
+}
+
+pub(super) type Served = Entry<Handler<(Value, Session), ()>>;
+
+impl plugin::Provisioner for Served {
+    fn validate<'a>(&'a self, config: Value, cx: &'a plugin::Context) -> BoxFuture<'a, Diagnostics> {
+        Box::pin(Entry::validate(self, config, false, Call::new(&Arc::default(), cx, "", Vec::new())))
+    }
+
+    fn provision<'a>(
+        &'a self,
+        config: Value,
+        connection: BTreeMap<String, String>,
+        output: Output,
+        cx: &'a plugin::Context,
+    ) -> BoxFuture<'a, Diagnostics> {
+        Box::pin(async move {
+            // What was unknown at validation has not been checked yet.
+            let mut found = plugin::Provisioner::validate(self, config.clone(), cx).await;
+            if found.has_errors() {
+                found.retain(tfacc_value::Diagnostic::is_error);
+                return found;
+            }
+            // A run is its own instance, so background tasks end with it too.
+            let call = Call::new(&Arc::default(), cx, "", Vec::new());
+            let input =
+                (self.shape.with_defaults(&config), Session { connection: connection.into(), output });
+            call.run(None, (self.handlers)(input, call.clone())).await;
+            call.instance.tasks.end().await;
+            call.finish().diagnostics
+        })
+    }
+}

@@ -1,0 +1,279 @@
+//! The calls about a managed resource.
+
+use std::sync::Arc;
+
+use tfacc_proto::message::*;
+use tfacc_value::{Json, Path, Value};
+
+use super::call::{Call, Handler, Notes};
+use super::catalog::{Entry, input};
+use crate::model::attributes::unreadable;
+use crate::model::state::read_stored;
+use crate::{Attributes, Context, Convert, Error, Plan, Provider, Resource, Result, Stored};
+
+pub(crate) struct Handlers {
+    create: Handler<Value, Value>,
+    read: Handler<Value, Option<Value>>,
+    update: Handler<(Value, Value), Value>,
+    delete: Handler<Value, ()>,
+    import: Handler<(String, Option<Value>), Option<Value>>,
+    plan: Handler<Plan, Plan>,
+    upgrade: fn(&Stored) -> Result<Value>,
+    move_from: fn(&Stored) -> Result<Option<Value>>,
+}
+
+fn maybe(model: Option<impl Convert>) -> Option<Value> {
+    model.map(|model| model.to_value())
+}
+
+impl Handlers {
+    pub fn of<P: Provider, R: Resource<P>>() -> Self {
+        Self {
+            create: |planned, call| {
+                Box::pin(async move {
+                    Ok(R::create(input(&planned)?, &Context::configured(call)?).await?.to_value())
+                })
+            },
+            read: |state, call| {
+                Box::pin(async move { R::read(input(&state)?, &Context::configured(call)?).await.map(maybe) })
+            },
+            update: |(planned, prior), call| {
+                Box::pin(async move {
+                    Ok(R::update(input(&planned)?, input(&prior)?, &Context::configured(call)?)
+                        .await?
+                        .to_value())
+                })
+            },
+            delete: |prior, call| {
+                Box::pin(async move { R::delete(input(&prior)?, &Context::configured(call)?).await })
+            },
+            import: |(id, identity), call| {
+                Box::pin(async move {
+                    let cx = Context::configured(call)?;
+                    match identity {
+                        Some(identity) => R::import_identity(&Attributes(identity), &cx).await.map(maybe),
+                        None => R::import(&id, &cx).await.map(maybe),
+                    }
+                })
+            },
+            plan: |mut plan, call| {
+                Box::pin(async move {
+                    let configured = Context::<P>::configured(call.clone()).ok();
+                    R::plan(&mut plan, configured.as_deref(), &Context::bare(call)).await.map(|()| plan)
+                })
+            },
+            upgrade: |old| Ok(R::upgrade(old)?.to_value()),
+            move_from: |source| R::move_from(source).map(maybe),
+        }
+    }
+}
+
+/// An identity's only attribute, as an import id.
+pub(crate) fn sole_part(identity: &Attributes) -> Result<String> {
+    match identity.value().children().collect::<Vec<_>>()[..] {
+        [part] => Ok(part.as_str().map_or_else(|| part.to_string(), str::to_owned)),
+        _ => Err(Error::new("This resource cannot be imported by identity")
+            .detail("Its identity has several attributes, so it needs an `import_identity` method.")),
+    }
+}
+
+/// Fails if a handler has left a computed attribute without a value.
+pub(super) fn expect_known(value: &Value) -> Result<()> {
+    let mut unset = Path::default();
+    value.walk(&mut |path, part| {
+        let is_culprit = !part.is_wholly_known() && path.starts_with(&unset);
+        if is_culprit {
+            unset = path.clone();
+        }
+        is_culprit
+    });
+    if value.is_wholly_known() {
+        return Ok(());
+    }
+    let detail = format!("It gave {unset} no value. This is a bug in the provider.");
+    Err(Error::new("The provider left a computed attribute unknown").detail(detail).at(unset))
+}
+
+fn parse(state: &StoredState) -> Result<Json> {
+    if state.json.is_empty() && !state.flatmap.is_empty() {
+        return Err(Error::new("Cannot read state in the format of Terraform 0.11"));
+    }
+    Json::from_slice(&state.json).map_err(unreadable)
+}
+
+impl Entry<Handlers> {
+    fn null(&self) -> Value {
+        Value::null(self.shape.ty())
+    }
+
+    /// What a handler gave, as state. Here a computed attribute without a value is null.
+    fn stored(&self, value: &Value, before: &Value) -> Value {
+        self.shape.settle(&value.unknown_as_null(), &before.unknown_as_null())
+    }
+
+    pub(super) async fn plan(&self, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
+        let PlanRequest { config, prior_state: prior, .. } = request;
+        let planning = async {
+            let (planned, replace) = self.shape.plan(&config, &prior);
+            let prior = (!prior.is_null()).then(|| Attributes(prior.clone()));
+            let plan =
+                Plan { config: Attributes(config.clone()), prior, planned: Attributes(planned), replace };
+            (self.handlers.plan)(plan, call.clone()).await
+        };
+        let plan = if request.proposed_new_state.is_null() { None } else { call.run(None, planning).await };
+        let (planned_state, requires_replace) =
+            plan.map_or((self.null(), Vec::new()), |plan| (plan.planned.0, plan.replace));
+        let Notes { diagnostics, private: planned_private, .. } = call.finish();
+        let planned_identity = self.shape.identity_of(&planned_state).or(request.prior_identity);
+        PlanResponse {
+            planned_state,
+            requires_replace,
+            planned_private,
+            planned_identity,
+            diagnostics,
+            ..Default::default()
+        }
+    }
+
+    pub(super) async fn apply(&self, request: ApplyRequest, call: Arc<Call>) -> ApplyResponse {
+        let ApplyRequest { prior_state: prior, planned_state: planned, config, .. } = &request;
+        let (operation, before) = match (prior.is_null(), planned.is_null()) {
+            (_, true) => ("delete", prior),
+            (true, _) => ("create", planned),
+            _ => ("update", planned),
+        };
+        let applying = async {
+            let wanted = self.shape.with_secrets(planned, config);
+            let state = match operation {
+                "create" => (self.handlers.create)(wanted, call.clone()).await?,
+                "update" => (self.handlers.update)((wanted, prior.clone()), call.clone()).await?,
+                _ => return (self.handlers.delete)(prior.clone(), call.clone()).await.map(|()| self.null()),
+            };
+            // The object exists, whatever goes wrong from here on.
+            call.notes().recorded = Some(state.clone());
+            expect_known(&state)?;
+            Ok(self.shape.settle(&state, planned))
+        };
+        let applied = call.run(self.shape.limit(operation, before), applying).await;
+        let Notes { diagnostics, private, recorded, .. } = call.finish();
+        let new_state = match (applied.filter(|_| !diagnostics.has_errors()), recorded) {
+            (Some(state), _) => state,
+            // Settling runs the author's comparisons, which may be what has failed.
+            (None, Some(recorded)) => super::panics::catch(|| self.stored(&recorded, before))
+                .unwrap_or_else(|_| self.stored(&recorded, &self.null())),
+            (None, None) => prior.clone(),
+        };
+        ApplyResponse {
+            new_identity: self.shape.identity_of(&new_state),
+            new_state,
+            private,
+            diagnostics,
+            ..Default::default()
+        }
+    }
+
+    pub(super) async fn read(&self, request: ReadRequest, call: Arc<Call>) -> ReadResponse {
+        let before = request.current_state;
+        let reading = async {
+            let found = (self.handlers.read)(before.clone(), call.clone()).await?;
+            Ok(found.map_or_else(|| self.null(), |state| self.stored(&state, &before)))
+        };
+        let read =
+            if before.is_null() { None } else { call.run(self.shape.limit("read", &before), reading).await };
+        let new_state = read.unwrap_or_else(|| before.clone());
+        let Notes { diagnostics, private, .. } = call.finish();
+        let new_identity = self.shape.identity_of(&new_state).or(request.current_identity);
+        ReadResponse { new_state, private, new_identity, diagnostics, ..Default::default() }
+    }
+
+    pub(super) async fn import(&self, request: ImportRequest, call: Arc<Call>) -> ImportResponse {
+        let ImportRequest { type_name, id, identity, .. } = request;
+        let importing = async {
+            let wanted = identity
+                .as_ref()
+                .map_or_else(|| format!("id {id:?}"), |identity| format!("identity {identity}"));
+            let missing = Error::new("Cannot import non-existent remote object")
+                .detail(format!("There is no {type_name} with the {wanted}."));
+            Ok(self.stored(
+                &(self.handlers.import)((id, identity), call.clone()).await?.ok_or(missing)?,
+                &self.null(),
+            ))
+        };
+        let state = call.run(self.shape.limit("read", &self.null()), importing).await;
+        let Notes { diagnostics, private, .. } = call.finish();
+        let imported = state.map(|state| Imported {
+            type_name,
+            identity: self.shape.identity_of(&state),
+            state,
+            private,
+        });
+        ImportResponse {
+            imported_resources: imported.into_iter().collect(),
+            diagnostics,
+            ..Default::default()
+        }
+    }
+
+    pub(super) async fn upgrade(&self, request: UpgradeRequest, call: Arc<Call>) -> UpgradeResponse {
+        let UpgradeRequest { type_name, version, raw_state } = request;
+        let upgrading = async {
+            let (json, current) = (parse(&raw_state)?, self.shape.version);
+            if version > current {
+                let detail = format!(
+                    "The state has version {version}, and this provider knows {type_name} up to {current}."
+                );
+                return Err(Error::new("The state is from a newer version of the provider").detail(detail));
+            }
+            if version == current {
+                let state = self.shape.read_stored(&json).map_err(unreadable)?;
+                return Ok(self.stored(&state, &state));
+            }
+            let timeouts = Json::object([("timeouts", json["timeouts"].clone())]);
+            let before = read_stored(&timeouts, &self.shape.ty()).unwrap_or_else(|_| self.null());
+            Ok(self.stored(
+                &(self.handlers.upgrade)(&Stored { version, type_name, provider: None, json })?,
+                &before,
+            ))
+        };
+        let upgraded_state = call.run(None, upgrading).await.unwrap_or_else(|| self.null());
+        UpgradeResponse { upgraded_state, diagnostics: call.finish().diagnostics }
+    }
+
+    /// An identity is a copy of attributes of the state, so the next read fills in whatever is new.
+    pub(super) async fn upgrade_identity(
+        &self,
+        request: UpgradeIdentityRequest,
+        call: Arc<Call>,
+    ) -> UpgradeIdentityResponse {
+        let upgrading = async {
+            let Some(schema) = self.shape.identity_schema() else { return Ok(None) };
+            let (json, ty) = (parse(&request.raw_identity)?, schema.block.implied_type());
+            Ok(Some(read_stored(&json, &ty).unwrap_or_else(|_| schema.block.empty_value())))
+        };
+        let upgraded_identity = call.run(None, upgrading).await.flatten();
+        UpgradeIdentityResponse { upgraded_identity, diagnostics: call.finish().diagnostics }
+    }
+
+    pub(super) async fn move_state(&self, request: MoveRequest, call: Arc<Call>) -> MoveResponse {
+        let moving = async {
+            let source = Stored {
+                version: request.source_schema_version,
+                json: parse(&request.source_state)?,
+                type_name: request.source_type_name,
+                provider: Some(request.source_provider_address),
+            };
+            let refusal = format!("A {} cannot become a {}.", source.type_name, request.target_type_name);
+            let state =
+                (self.handlers.move_from)(&source)?.ok_or(Error::new("Unsupported move").detail(refusal))?;
+            Ok(self.stored(&state, &self.null()))
+        };
+        let target_state = call.run(None, moving).await.unwrap_or_else(|| self.null());
+        let Notes { diagnostics, private: target_private, .. } = call.finish();
+        MoveResponse {
+            target_identity: self.shape.identity_of(&target_state),
+            target_state,
+            target_private,
+            diagnostics,
+        }
+    }
+}
