@@ -18,6 +18,9 @@ pub const MAX_VALUE_PARTS: usize = 2_000_000;
 /// do 32 bytes of new text.
 pub const MAX_WORK: usize = 5_000_000;
 
+/// The highest cost that `bcrypt` takes. Each step doubles its time.
+pub const MAX_BCRYPT_COST: u32 = 14;
+
 pub(crate) fn too_deep(span: &Span) -> Diagnostic {
     span.error(
         "Nesting is too deep",

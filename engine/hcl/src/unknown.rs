@@ -55,6 +55,12 @@ pub(crate) fn length_range(value: &Value) -> (usize, Option<usize>) {
     }
 }
 
+/// The number of elements, if that is settled.
+pub(crate) fn known_length(value: &Value) -> Option<usize> {
+    let (min, max) = length_range(value);
+    max.filter(|max| *max == min)
+}
+
 /// A count between these bounds, which is known if they meet.
 pub(crate) fn count_between(min: usize, max: Option<usize>) -> Value {
     let bound = |count: usize| Bound { number: Number::from(count), inclusive: true };

@@ -5,7 +5,6 @@ use tfacc_value::{Marks, Refinements, Span, Type, Value};
 use super::Evaluator;
 use crate::convert::convert;
 use crate::functions::{self, Call, CallError, Function, Implementation, Signature};
-use crate::limits::too_large;
 use crate::scope::Scope;
 use crate::suggest::did_you_mean;
 use crate::syntax::expr::{self, Expr};
@@ -167,8 +166,8 @@ impl<'a> Evaluator<'a> {
         span: &Span,
     ) -> Value {
         let CallError { argument, message, over_limit } = error;
-        if over_limit {
-            return self.give_up(too_large(span));
+        if let Some(limit) = over_limit {
+            return self.give_up(limit(span));
         }
         match argument.and_then(|position| Some((position, signature.parameter(position)?))) {
             Some((position, parameter)) => {

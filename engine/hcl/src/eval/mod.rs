@@ -89,6 +89,11 @@ impl<'a> Evaluator<'a> {
         self.work += value.length().unwrap_or(0) + value.as_str().map_or(0, |text| text.len() / 32);
     }
 
+    /// Counts work that leaves no trace in the size of its result.
+    pub fn spend(&mut self, work: usize) {
+        self.work = self.work.saturating_add(work);
+    }
+
     pub fn eval(&mut self, expr: &Expr) -> Value {
         self.work += 1;
         if self.gave_up() || self.work > MAX_WORK || self.depth > 2 * MAX_NESTING {

@@ -1,35 +1,39 @@
-//! Functions over collections.
+//! Functions that measure or search a collection, or choose among values.
 
 use tfacc_value::{Data, Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter};
+use super::spec::{Call, CallError, Function, Outcome, Parameter, whole};
+use crate::convert::convert;
+use crate::convert::types::unify;
 use crate::graphemes::graphemes;
-use crate::unknown::{count_between, length_range, present};
+use crate::unknown::{count_between, equals, known_length, length_range, present, truth};
 
 pub(super) fn functions() -> Vec<Function> {
-    let value = Parameter::new("value", Type::Dynamic).allow_untyped().allow_unknown().allow_marked();
-    let mapping = Parameter::new("mapping", Type::Dynamic).allow_marked();
+    let value = Parameter::dynamic("value").allow_untyped().allow_unknown().allow_marked();
+    let bools = || [Parameter::new("list", Type::list(Type::Bool))];
+    let search = || ["list", "value"].map(Parameter::dynamic);
+    let candidates = || Parameter::dynamic("vals").allow_null().allow_unknown().allow_untyped();
+    let position = [Parameter::dynamic("list").allow_marked(), Parameter::number("index")];
     vec![
         Function::new("length", [value], Type::Number, length),
-        Function::new("values", [mapping], Type::Dynamic, values).returning(values_type),
+        Function::new("alltrue", bools(), Type::Bool, all_true),
+        Function::new("anytrue", bools(), Type::Bool, |call| {
+            Ok(any(call.items(0).iter().map(|item| item.is_known().then(|| item.as_bool() == Some(true)))))
+        }),
+        Function::new("contains", search(), Type::Bool, contains),
+        Function::new("index", search(), Type::Number, index),
+        Function::new("element", position, Type::Dynamic, element).returning(element_type).nullable(),
+        Function::new("one", [Parameter::dynamic("list")], Type::Dynamic, one).returning(one_type).nullable(),
+        Function::new("coalesce", [], Type::Dynamic, coalesce).variadic(candidates()).returning(
+            |arguments| {
+                let types: Vec<_> = arguments.iter().map(Value::ty).collect();
+                unify(&types).ok_or_else(|| CallError::new("all arguments must have the same type"))
+            },
+        ),
+        Function::new("coalescelist", [], Type::Dynamic, coalesce_list)
+            .variadic(candidates())
+            .returning(coalesce_list_type),
     ]
-}
-
-fn values_type(arguments: &[Value]) -> Result<Type, CallError> {
-    match arguments[0].ty() {
-        Type::Map(element) => Ok(Type::List(element)),
-        Type::Object(object) => Ok(Type::tuple(object.attributes.values().cloned())),
-        _ => Err(CallError::new("values() requires a map as the first argument")),
-    }
-}
-
-fn values(call: &mut Call) -> Outcome {
-    let values = call.arguments[0].children().cloned();
-    let values = match call.returns.element() {
-        Some(element) => Value::list(element.clone(), values),
-        None => Value::tuple(values),
-    };
-    Ok(values.with_marks(call.arguments[0].marks()))
 }
 
 fn length(call: &mut Call) -> Outcome {
@@ -47,4 +51,118 @@ fn length(call: &mut Call) -> Outcome {
         }
     };
     Ok(length.with_marks(value.marks()))
+}
+
+fn all_true(call: &mut Call) -> Outcome {
+    let first_other = call.items(0).iter().find(|item| item.as_bool() != Some(true));
+    Ok(truth(first_other.map_or(Some(true), |other| other.is_known().then_some(false))))
+}
+
+/// Whether any answer is yes, where `None` is an answer that is not known yet.
+fn any(mut answers: impl Iterator<Item = Option<bool>>) -> Value {
+    let mut open = false;
+    let found = answers.any(|answer| {
+        open |= answer.is_none();
+        answer == Some(true)
+    });
+    truth((found || !open).then_some(found))
+}
+
+fn contains(call: &mut Call) -> Outcome {
+    let items =
+        call.arguments[0].elements().ok_or_else(|| CallError::new("argument must be list, tuple, or set"))?;
+    Ok(any(items.iter().map(|item| equals(&call.arguments[1], item))))
+}
+
+fn index(call: &mut Call) -> Outcome {
+    let (Data::List(_, items) | Data::Tuple(items)) = call.arguments[0].data() else {
+        return Err(CallError::new("argument must be a list or tuple"));
+    };
+    for (position, item) in items.iter().enumerate() {
+        match equals(item, &call.arguments[1]) {
+            None => return call.unknown(),
+            Some(true) => return Ok(position.into()),
+            Some(false) => {}
+        }
+    }
+    Err(CallError::new(if items.is_empty() { "cannot search an empty list" } else { "item not found" }))
+}
+
+/// The item at an index that wraps around.
+fn wrapped<'a, T>(items: &'a [T], index: &Value) -> Result<&'a T, CallError> {
+    let position = whole(index, "index").map_err(CallError::new)?.checked_rem_euclid(items.len() as i64);
+    position
+        .map(|position| &items[position as usize])
+        .ok_or_else(|| CallError::new("cannot use element function with an empty list"))
+}
+
+fn element_type(arguments: &[Value]) -> Result<Type, CallError> {
+    match arguments[0].data() {
+        Data::Tuple(_) | Data::Unknown(Type::Tuple(_), _) if !arguments[1].is_known() => Ok(Type::Dynamic),
+        Data::Tuple(items) => wrapped(items, &arguments[1]).map(Value::ty),
+        Data::Unknown(Type::Tuple(types), _) => wrapped(types, &arguments[1]).cloned(),
+        _ => match arguments[0].ty() {
+            Type::List(element) => Ok((*element).clone()),
+            ty => Err(CallError::new(format_args!("cannot read elements from {ty}"))),
+        },
+    }
+}
+
+fn element(call: &mut Call) -> Outcome {
+    Ok(wrapped(call.items(0), &call.arguments[1])?.clone().with_marks(call.marks()))
+}
+
+fn not_one() -> CallError {
+    CallError::argument(0, "must be a list, set, or tuple value with either zero or one elements")
+}
+
+fn one_type(arguments: &[Value]) -> Result<Type, CallError> {
+    match arguments[0].ty() {
+        Type::List(element) | Type::Set(element) => Ok((*element).clone()),
+        Type::Tuple(types) if types.len() < 2 => Ok(types.first().cloned().unwrap_or(Type::Dynamic)),
+        _ => Err(not_one()),
+    }
+}
+
+fn one(call: &mut Call) -> Outcome {
+    match call.items(0) {
+        _ if known_length(&call.arguments[0]).is_none() => call.unknown(),
+        [] => Ok(Value::null(call.returns.clone())),
+        [only] => Ok(only.clone()),
+        _ => Err(not_one()),
+    }
+}
+
+fn coalesce(call: &mut Call) -> Outcome {
+    for argument in call.arguments {
+        let candidate = convert(argument, call.returns).map_err(CallError::new)?;
+        if !candidate.is_known() {
+            return call.unknown();
+        }
+        if !candidate.is_null() && (candidate.as_str() != Some("") || *call.returns != Type::String) {
+            return Ok(candidate);
+        }
+    }
+    Err(CallError::new("no non-null, non-empty-string arguments"))
+}
+
+fn coalesce_list_type(arguments: &[Value]) -> Result<Type, CallError> {
+    let first = arguments.first().ok_or_else(|| CallError::new("at least one argument is required"))?.ty();
+    let mut alike = true;
+    for argument in arguments {
+        match argument.ty() {
+            _ if !argument.is_known() => return Ok(Type::Dynamic),
+            ty @ (Type::List(_) | Type::Tuple(_)) => alike &= ty == first,
+            _ => return Err(CallError::new("coalescelist arguments must be lists or tuples")),
+        }
+    }
+    Ok(if alike { first } else { Type::Dynamic })
+}
+
+fn coalesce_list(call: &mut Call) -> Outcome {
+    match call.arguments.iter().find(|list| !list.is_null() && list.length() != Some(0)) {
+        Some(list) if list.is_known() => Ok(list.clone()),
+        Some(_) => call.unknown(),
+        None => Err(CallError::new("no non-null arguments")),
+    }
 }

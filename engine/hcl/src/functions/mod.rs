@@ -3,9 +3,18 @@
 mod collection;
 mod control;
 mod conversion;
+mod digest;
+mod files;
+mod float;
+mod format;
 pub(crate) mod impure;
+mod json;
+mod lists;
+mod maps;
 mod marks;
 mod numeric;
+mod pattern;
+mod sets;
 mod spec;
 mod string;
 mod template;
@@ -21,9 +30,17 @@ static FUNCTIONS: LazyLock<BTreeMap<&'static str, Function>> = LazyLock::new(|| 
         collection::functions(),
         control::functions(),
         conversion::functions(),
+        digest::functions(),
+        files::functions(),
+        format::functions(),
         impure::functions(),
+        json::functions(),
+        lists::functions(),
+        maps::functions(),
         marks::functions(),
         numeric::functions(),
+        pattern::functions(),
+        sets::functions(),
         string::functions(),
         template::functions(),
     ];

@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
-use tfacc_value::{Type, Value};
+use tfacc_value::{Number, Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter};
+use super::float;
+use super::spec::{Call, CallError, Function, Outcome, Parameter, whole};
+use crate::convert::convert;
 
 pub(super) fn functions() -> Vec<Function> {
     let number = || [Parameter::new("num", Type::Number)];
@@ -15,6 +17,27 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("abs", number(), Type::Number, |call| Ok(call.number(0).abs().into())),
         Function::new("ceil", number(), Type::Number, |call| Ok(call.number(0).ceil().into())),
         Function::new("floor", number(), Type::Number, |call| Ok(call.number(0).floor().into())),
+        Function::new("signum", number(), Type::Number, |call| {
+            Ok(whole(&call.arguments[0], "number").map_err(CallError::new)?.signum().into())
+        }),
+        Function::new("log", ["num", "base"].map(Parameter::number), Type::Number, |call| {
+            from_float(float::ln(to_float(call, 0)?) / float::ln(to_float(call, 1)?))
+        }),
+        Function::new("pow", ["num", "power"].map(Parameter::number), Type::Number, |call| {
+            from_float(float::pow(to_float(call, 0)?, to_float(call, 1)?))
+        }),
+        Function::new(
+            "parseint",
+            [Parameter::dynamic("number"), Parameter::number("base")],
+            Type::Number,
+            parse_int,
+        )
+        .returning(|arguments| match arguments[0].ty() {
+            Type::String => Ok(Type::Number),
+            ty => Err(CallError::argument(0, format_args!("first argument must be a string, not {ty}"))),
+        }),
+        Function::new("sum", [Parameter::dynamic("list")], Type::Number, sum),
+        Function::new("range", [], Type::list(Type::Number), range).variadic(Parameter::number("params")),
     ]
 }
 
@@ -22,4 +45,65 @@ fn extreme(call: &Call, side: Ordering) -> Outcome {
     let numbers = call.arguments.iter().filter_map(Value::as_number);
     let found = numbers.reduce(|best, next| if next.compare(best) == side { next } else { best });
     found.cloned().map(Value::from).ok_or_else(|| CallError::new("must pass at least one number"))
+}
+
+fn to_float(call: &Call, position: usize) -> Result<f64, CallError> {
+    let number = call.number(position);
+    let float = Some(number.to_f64()).filter(|float| float.is_finite() || number.is_infinite());
+    float.ok_or_else(|| CallError::new("value must be within the range of a 64-bit float"))
+}
+
+fn from_float(float: f64) -> Outcome {
+    Number::from_f64(float).map(Value::from).ok_or_else(|| CallError::new("the result is not a number"))
+}
+
+fn parse_int(call: &mut Call) -> Outcome {
+    let base = call.number(1).to_i64().filter(|base| (2..=62).contains(base));
+    let base =
+        base.ok_or_else(|| CallError::argument(1, "base must be a whole number between 2 and 62 inclusive"))?;
+    let number = Number::from_str_radix(call.text(0), base as u32);
+    number.map(Value::from).map_err(|error| {
+        CallError::argument(0, format_args!("cannot parse this as a base {base} integer: {error}"))
+    })
+}
+
+fn sum(call: &mut Call) -> Outcome {
+    let refusal = || CallError::argument(0, "argument must be list, set, or tuple of number values");
+    let terms = call.arguments[0].elements().ok_or_else(refusal)?;
+    if !call.wholly_known() {
+        return call.unknown();
+    }
+    let mut numbers = terms.iter().map(|term| {
+        convert(term, &Type::Number).ok().and_then(|term| term.as_number().cloned()).ok_or_else(refusal)
+    });
+    let first = numbers.next().ok_or_else(|| CallError::argument(0, "cannot sum an empty list"))??;
+    numbers.try_fold(first, |total, term| total.checked_add(&term?).map_err(CallError::new)).map(Value::from)
+}
+
+fn range(call: &mut Call) -> Outcome {
+    const LONGEST: usize = 1024;
+    let towards = |start: Number, end: Number| {
+        let step = Number::from(if end.compare(&start).is_lt() { -1 } else { 1 });
+        (start, end, step)
+    };
+    let (mut next, end, step) = match call.arguments.len() {
+        1 => towards(0.into(), call.number(0)),
+        2 => towards(call.number(0), call.number(1)),
+        3 => (call.number(0), call.number(1), call.number(2)),
+        _ => return Err(CallError::new("must have one, two, or three arguments")),
+    };
+    // Terraform does not notice a step of zero, and counts up until it has too many values.
+    let before_end = if step.compare(&0.into()).is_lt() { Ordering::Greater } else { Ordering::Less };
+    if end.compare(&next) == before_end {
+        return Err(CallError::argument(1, "the step leads away from the end"));
+    }
+    let mut numbers = Vec::new();
+    while next.compare(&end) == before_end {
+        if numbers.len() == LONGEST {
+            return Err(CallError::new(format_args!("more than {LONGEST} values were generated")));
+        }
+        numbers.push(next.clone().into());
+        next = next.checked_add(&step).map_err(CallError::new)?;
+    }
+    Ok(call.sequence(numbers))
 }

@@ -3,10 +3,10 @@
 
 use std::fmt::Display;
 
-use tfacc_value::{Number, Span, Type, Value};
+use tfacc_value::{Diagnostic, Marks, Number, Span, Type, Value};
 
 use crate::eval::Evaluator;
-use crate::limits::{MAX_VALUE_BYTES, MAX_VALUE_PARTS};
+use crate::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_VALUE_PARTS, too_deep, too_large};
 use crate::scope::Environment;
 use crate::syntax::expr;
 
@@ -57,6 +57,21 @@ impl Parameter {
         Self { allow_marked: true, ..self }
     }
 
+    /// A string parameter.
+    pub(crate) fn text(name: &str) -> Self {
+        Self::new(name, Type::String)
+    }
+
+    /// A number parameter.
+    pub(crate) fn number(name: &str) -> Self {
+        Self::new(name, Type::Number)
+    }
+
+    /// A parameter whose type the function checks itself.
+    pub(crate) fn dynamic(name: &str) -> Self {
+        Self::new(name, Type::Dynamic)
+    }
+
     /// A parameter that takes any value as it is.
     pub(crate) fn anything(name: &str) -> Self {
         Self::new(name, Type::Dynamic).allow_null().allow_unknown().allow_untyped().allow_marked()
@@ -91,13 +106,13 @@ impl Signature {
 pub struct CallError {
     pub(crate) argument: Option<usize>,
     pub(crate) message: String,
-    pub(crate) over_limit: bool,
+    pub(crate) over_limit: Option<fn(&Span) -> Diagnostic>,
 }
 
 impl CallError {
     /// Reported as `Error in function call`.
     pub fn new(message: impl Display) -> Self {
-        Self { argument: None, message: message.to_string(), over_limit: false }
+        Self { argument: None, message: message.to_string(), over_limit: None }
     }
 
     /// Reported as `Invalid function argument`, at the argument in this position.
@@ -112,8 +127,46 @@ pub(crate) fn check_size(parts: usize, bytes: usize) -> Result<(), CallError> {
     if fits {
         Ok(())
     } else {
-        Err(CallError { over_limit: true, ..CallError::new("the result is too large") })
+        Err(CallError { over_limit: Some(too_large), ..CallError::new("the result is too large") })
     }
+}
+
+/// Refuses a result that nests this deep, in the same way.
+pub(crate) fn check_depth(depth: usize) -> Result<(), CallError> {
+    if depth > MAX_NESTING {
+        return Err(CallError {
+            over_limit: Some(too_deep),
+            ..CallError::new("the result nests too deeply")
+        });
+    }
+    Ok(())
+}
+
+/// Refuses a result that will hold all these values.
+pub(crate) fn check_total<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), CallError> {
+    let (mut parts, mut size) = (0, 0);
+    values.into_iter().try_for_each(|value| {
+        (parts, size) = (parts + value.parts(), size + value.size());
+        check_size(parts, size.saturating_sub(MAX_VALUE_PARTS))
+    })
+}
+
+/// Appends to a result, unless that would make it too large.
+pub(crate) fn push_text(result: &mut String, text: &str) -> Result<(), CallError> {
+    check_size(0, result.len() + text.len())?;
+    result.push_str(text);
+    Ok(())
+}
+
+/// The value as an integer, or why the `role` that it plays needs one.
+pub(crate) fn whole(value: &Value, role: &str) -> Result<i64, String> {
+    let integer = value.as_number().and_then(Number::to_i64);
+    integer.ok_or_else(|| format!("invalid {role}: value must be a whole number that fits in 64 bits"))
+}
+
+/// A list of strings.
+pub(crate) fn strings<T: Into<String>>(texts: impl IntoIterator<Item = T>) -> Value {
+    Value::list(Type::String, texts.into_iter().map(Value::string))
 }
 
 pub(crate) type Outcome = Result<Value, CallError>;
@@ -146,6 +199,11 @@ impl Function {
         run: Run,
     ) -> Self {
         Self::with(name, Signature::new(parameters, None, returns), Implementation::Pure(run))
+    }
+
+    /// A pure function from strings to a string.
+    pub fn textual(name: &'static str, parameters: &[&str], run: Run) -> Self {
+        Self::new(name, parameters.iter().map(|name| Parameter::text(name)), Type::String, run)
     }
 
     pub fn with(name: &'static str, signature: Signature, implementation: Implementation) -> Self {
@@ -182,6 +240,43 @@ impl<'a> Call<'a, '_> {
     /// The argument of a string parameter that allows neither null nor unknown.
     pub fn text(&self, position: usize) -> &'a str {
         self.arguments[position].as_str().unwrap_or_default()
+    }
+
+    /// The elements of a list, set or tuple argument.
+    pub fn items(&self, position: usize) -> &'a [Value] {
+        self.arguments[position].elements().unwrap_or_default()
+    }
+
+    /// The marks on the arguments themselves, not on their parts.
+    pub fn marks(&self) -> Marks {
+        self.arguments.iter().fold(Marks::NONE, |marks, argument| marks | argument.marks())
+    }
+
+    /// Whether no part of any argument is unknown.
+    pub fn wholly_known(&self) -> bool {
+        self.arguments.iter().all(Value::is_wholly_known)
+    }
+
+    /// The result of a call that has to wait for apply.
+    pub fn unknown(&self) -> Outcome {
+        Ok(Value::unknown(self.returns.clone()))
+    }
+
+    /// A list, set or tuple, whichever the result's type asks for.
+    pub fn sequence(&self, elements: impl IntoIterator<Item = Value>) -> Value {
+        match self.returns {
+            Type::List(element) => Value::list((**element).clone(), elements),
+            Type::Set(element) => Value::set((**element).clone(), elements),
+            _ => Value::tuple(elements),
+        }
+    }
+
+    /// A map or an object, whichever the result's type asks for.
+    pub fn mapping<K: Into<String>>(&self, entries: impl IntoIterator<Item = (K, Value)>) -> Value {
+        match self.returns {
+            Type::Map(element) => Value::map((**element).clone(), entries),
+            _ => Value::object(entries),
+        }
     }
 
     /// The argument of a number parameter that allows neither null nor unknown.

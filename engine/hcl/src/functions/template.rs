@@ -1,14 +1,11 @@
 //! `templatefile` and `templatestring`.
 
-use std::path::PathBuf;
-
 use tfacc_value::{Span, Type, Value};
 
+use super::files::read;
 use super::spec::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
 use crate::convert::convert;
 use crate::eval::Evaluator;
-use crate::scope::Environment;
-use crate::source::read_limited;
 use crate::syntax::expr::{self, Expr, ExprKind};
 use crate::syntax::lexer::is_identifier;
 use crate::unknown::anything;
@@ -28,20 +25,8 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-/// Where a path that a function was given leads: `~` is the home directory, and the rest starts at the root.
-pub(super) fn resolve(environment: &Environment, path: &str) -> PathBuf {
-    let in_home = path.strip_prefix("~/").or((path == "~").then_some(""));
-    in_home
-        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
-        .unwrap_or_else(|| environment.root.join(path))
-}
-
 fn template_file(call: &mut Call) -> Outcome {
-    let path = call.text(0);
-    let bytes = read_limited(&resolve(call.environment, path)).map_err(|error| match error.kind() {
-        std::io::ErrorKind::NotFound => CallError::argument(0, "no file exists at this path"),
-        _ => CallError::argument(0, format_args!("failed to read the file: {error}")),
-    })?;
+    let (path, bytes) = (call.text(0), read(call).map_err(|error| CallError::argument(0, error))?);
     let text = String::from_utf8(bytes).map_err(|_| CallError::new("the template is not valid UTF-8"))?;
     render(call.evaluator, path, &text, &call.arguments[1])
 }

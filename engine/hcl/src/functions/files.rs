@@ -1,0 +1,207 @@
+//! Functions over paths and files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::Regex;
+use tfacc_value::{Type, Value};
+
+use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size};
+use crate::source::read_limited;
+
+pub(super) fn functions() -> Vec<Function> {
+    let of_path = |name, run| Function::textual(name, &["path"], run);
+    vec![
+        of_path("abspath", absolute),
+        of_path("basename", |call| Ok(base_name(call.text(0)).into())),
+        of_path("dirname", |call| {
+            Ok(clean(call.text(0).trim_end_matches(|character| character != '/')).into())
+        }),
+        of_path("pathexpand", |call| expand_home(call.text(0)).map(Value::from)),
+        of_path("file", |call| {
+            let text = String::from_utf8(read(call).map_err(|error| CallError::argument(0, error))?);
+            text.map(Value::from)
+                .map_err(|_| CallError::new("the file is not valid UTF-8; use filebase64 to read it"))
+        }),
+        of_path("filebase64", |call| {
+            Ok(BASE64_STANDARD.encode(read(call).map_err(|error| CallError::argument(0, error))?).into())
+        }),
+        Function::new("fileexists", [Parameter::text("path")], Type::Bool, file_exists),
+        Function::new("fileset", ["path", "pattern"].map(Parameter::text), Type::set(Type::String), file_set),
+    ]
+}
+
+/// The shortest path that means the same, by its text alone.
+fn clean(path: &str) -> String {
+    let root = if path.starts_with('/') { "/" } else { "" };
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.pop_if(|last| *last != "..").is_some() || !root.is_empty() => {}
+            _ => parts.push(part),
+        }
+    }
+    if parts.is_empty() && root.is_empty() { ".".into() } else { root.to_owned() + &parts.join("/") }
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(if path.is_empty() { "." } else { "/" })
+}
+
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+fn absolute(call: &mut Call) -> Outcome {
+    let path = std::path::absolute(Path::new(".").join(&call.environment.root).join(call.text(0)));
+    Ok(clean(&with_slashes(&path.map_err(CallError::new)?)).into())
+}
+
+fn expand_home(path: &str) -> Result<String, CallError> {
+    let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
+    if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
+        return Err(CallError::new("cannot expand user-specific home dir"));
+    }
+    let home = std::env::home_dir().ok_or_else(|| CallError::new("there is no home directory"))?;
+    Ok(clean(&format!("{}/{rest}", with_slashes(&home))))
+}
+
+/// Where a path leads: `~` is the home directory, and the rest starts at the root.
+pub(super) fn resolve(call: &Call, path: &str) -> Result<PathBuf, CallError> {
+    Ok(call.environment.root.join(clean(&expand_home(path)?)))
+}
+
+pub(super) fn explain(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "no file exists at this path".into(),
+        _ => format!("failed to read the file: {error}"),
+    }
+}
+
+/// The file that the first argument names.
+pub(super) fn read(call: &Call) -> Result<Vec<u8>, String> {
+    read_limited(&resolve(call, call.text(0)).map_err(|error| error.message)?)
+        .map_err(|error| explain(&error))
+}
+
+fn file_exists(call: &mut Call) -> Outcome {
+    match resolve(call, call.text(0))?.metadata() {
+        Ok(found) if found.is_file() => Ok(true.into()),
+        Ok(found) if found.is_dir() => Err(CallError::argument(0, "this is a directory, not a file")),
+        Ok(_) => Err(CallError::argument(0, "this is not a regular file")),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false.into()),
+        Err(error) => Err(CallError::new(explain(&error))),
+    }
+}
+
+fn file_set(call: &mut Call) -> Outcome {
+    let base = call.environment.root.join(clean(call.text(0)));
+    let mut found = Vec::new();
+    for pattern in alternatives(&clean(&format!("./{}", call.text(1))))? {
+        let parts: Vec<_> = pattern.split('/').map(Part::parse).collect::<Result<_, _>>()?;
+        // Each entry is a path from the base, and how many parts of the pattern it has matched.
+        let (mut open, mut visited) = (vec![(PathBuf::new(), 0)], 0);
+        while let Some((path, matched)) = open.pop() {
+            visited += 1;
+            check_size(visited + found.len(), 0)?;
+            let names =
+                || base.join(&path).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+            match parts.get(matched) {
+                None if base.join(&path).is_file() => found.push(Value::from(clean(&with_slashes(&path)))),
+                None => {}
+                Some(Part::Name(name)) => open.push((path.join(name), matched + 1)),
+                Some(Part::Pattern(pattern)) => {
+                    let matching = names().filter(|name| pattern.is_match(&name.to_string_lossy()));
+                    open.extend(matching.map(|name| (path.join(name), matched + 1)));
+                }
+                Some(Part::AnyDepth) => {
+                    open.extend(names().map(|name| (path.join(name), matched)));
+                    if matched + 1 == parts.len() || base.join(&path).is_dir() {
+                        open.push((path.clone(), matched + 1));
+                    }
+                }
+            }
+        }
+    }
+    Ok(call.sequence(found))
+}
+
+fn bad_pattern() -> CallError {
+    CallError::new("syntax error in the pattern")
+}
+
+/// The patterns that `{a,b}` stands for.
+fn alternatives(pattern: &str) -> Result<Vec<String>, CallError> {
+    const MOST: usize = 10_000;
+    let (mut open, mut plain) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(pattern) = open.pop() {
+        let (mut cuts, mut depth, mut escaped) = (Vec::new(), 0, false);
+        for (at, character) in pattern.char_indices() {
+            match character {
+                _ if escaped => escaped = false,
+                '\\' => escaped = true,
+                '{' | ',' | '}' if character == '{' || depth > 0 => {
+                    depth += i32::from(character == '{');
+                    cuts.extend((depth == 1).then_some(at));
+                    depth -= i32::from(character == '}');
+                    if depth == 0 {
+                        break;
+                    }
+                }
+                _ => {}
+            }
+        }
+        match cuts[..] {
+            _ if depth > 0 => return Err(bad_pattern()),
+            [first, .., last] if (open.len() + plain.len() + cuts.len()).max(pattern.len()) <= MOST => {
+                open.extend(cuts.windows(2).map(|cut| {
+                    [&pattern[..first], &pattern[cut[0] + 1..cut[1]], &pattern[last + 1..]].concat()
+                }));
+            }
+            [] => plain.push(pattern),
+            _ => {
+                return Err(CallError::new(format_args!(
+                    "the pattern is above the limit of {MOST} bytes or alternatives"
+                )));
+            }
+        }
+    }
+    Ok(plain)
+}
+
+/// What stands between two slashes of a pattern.
+enum Part {
+    Name(String),
+    Pattern(Regex),
+    AnyDepth,
+}
+
+impl Part {
+    fn parse(text: &str) -> Result<Self, CallError> {
+        if text == "**" {
+            return Ok(Self::AnyDepth);
+        }
+        if !text.contains(['*', '?', '[', '\\']) {
+            return Ok(Self::Name(text.into()));
+        }
+        let (mut pattern, mut in_class, mut characters) = (String::from("(?s)^"), false, text.chars());
+        while let Some(character) = characters.next() {
+            let literal = |character: char| format!("\\x{{{:x}}}", character as u32);
+            match character {
+                '\\' => pattern += &literal(characters.next().ok_or_else(bad_pattern)?),
+                '*' if !in_class => pattern += ".*",
+                '?' if !in_class => pattern.push('.'),
+                '[' | ']' if in_class == (character == ']') => {
+                    in_class = !in_class;
+                    pattern.push(character);
+                }
+                '^' if pattern.ends_with('[') => pattern.push('^'),
+                '-' if in_class => pattern.push('-'),
+                _ => pattern += &literal(character),
+            }
+        }
+        Regex::new(&(pattern + "$")).map(Self::Pattern).map_err(|_| bad_pattern())
+    }
+}

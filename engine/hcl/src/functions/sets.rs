@@ -1,0 +1,148 @@
+//! Functions over sets.
+
+use std::collections::HashSet;
+
+use tfacc_value::{Refinements, Type, Value};
+
+use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, check_total};
+use crate::convert::convert;
+use crate::convert::types::unify;
+use crate::unknown::{known_length, length_range, refined};
+
+pub(super) fn functions() -> Vec<Function> {
+    let set = |name| Parameter::new(name, Type::set(Type::Dynamic)).allow_untyped();
+    let of_many = |name, run| {
+        Function::new(name, [set("first_set")], Type::Dynamic, run)
+            .variadic(set("other_sets"))
+            .returning(shared_type)
+    };
+    vec![
+        of_many("setunion", |call| {
+            Ok(call.sequence(operands(call)?.iter().flat_map(Value::children).cloned()))
+        }),
+        of_many("setintersection", |call| keep_members(call, true)),
+        Function::new("setsubtract", ["a", "b"].map(set), Type::Dynamic, |call| keep_members(call, false))
+            .returning(shared_type),
+        Function::new("setproduct", [], Type::Dynamic, product)
+            .variadic(Parameter::dynamic("sets").allow_marked().allow_unknown())
+            .returning(product_type),
+    ]
+}
+
+/// Known, unmarked values of one type, held by their text so that a search takes constant time.
+#[derive(Default)]
+pub(super) struct Members(HashSet<String>);
+
+impl Members {
+    fn key(value: &Value) -> String {
+        if value.as_number().is_some_and(|number| number.is_zero()) { "0".into() } else { value.to_string() }
+    }
+
+    /// Gives whether the value is new.
+    pub fn insert(&mut self, value: &Value) -> bool {
+        self.0.insert(Self::key(value))
+    }
+
+    pub fn contains(&self, value: &Value) -> bool {
+        self.0.contains(&Self::key(value))
+    }
+}
+
+impl<'a> FromIterator<&'a Value> for Members {
+    fn from_iter<I: IntoIterator<Item = &'a Value>>(values: I) -> Self {
+        Self(values.into_iter().map(Self::key).collect())
+    }
+}
+
+fn shared_type(arguments: &[Value]) -> Result<Type, CallError> {
+    let element = |set: &Value| {
+        set.ty().element().cloned().filter(|ty| *ty != Type::Dynamic || set.length() != Some(0))
+    };
+    let elements: Vec<_> = arguments.iter().filter_map(element).collect();
+    let shared = if elements.is_empty() { Some(Type::Dynamic) } else { unify(&elements) };
+    shared.map(Type::set).ok_or_else(|| CallError::new("given sets must all have compatible element types"))
+}
+
+fn operands(call: &Call) -> Result<Vec<Value>, CallError> {
+    check_total(call.arguments)?;
+    let converted =
+        |(position, set)| convert(set, call.returns).map_err(|error| CallError::argument(position, error));
+    call.arguments.iter().enumerate().map(converted).collect()
+}
+
+/// The members of the first set that are in all the others, or in none of them.
+fn keep_members(call: &Call, in_others: bool) -> Outcome {
+    let sets = operands(call)?;
+    if !call.wholly_known() {
+        return call.unknown();
+    }
+    let others: Vec<Members> = sets[1..].iter().map(|set| set.children().collect()).collect();
+    let kept =
+        sets[0].children().filter(|member| others.iter().all(|other| other.contains(member) == in_others));
+    Ok(call.sequence(kept.cloned()))
+}
+
+fn factor_type((position, factor): (usize, &Value)) -> Result<Type, CallError> {
+    match factor.ty() {
+        Type::List(element) | Type::Set(element) => Ok((*element).clone()),
+        Type::Tuple(types) if types.is_empty() => Ok(Type::Dynamic),
+        Type::Tuple(types) => unify(&types)
+            .ok_or_else(|| CallError::argument(position, "all elements must be of the same type")),
+        _ => Err(CallError::argument(position, "a set or a list is required")),
+    }
+}
+
+fn product_type(arguments: &[Value]) -> Result<Type, CallError> {
+    if arguments.len() < 2 {
+        return Err(CallError::new("at least two arguments are required"));
+    }
+    let row = Type::tuple(arguments.iter().enumerate().map(factor_type).collect::<Result<Vec<_>, _>>()?);
+    let ordered = !arguments.iter().any(|factor| matches!(factor.ty(), Type::Set(_)));
+    Ok(if ordered { Type::list(row) } else { Type::set(row) })
+}
+
+fn product(call: &mut Call) -> Outcome {
+    if call.arguments.iter().any(|factor| !factor.is_known() || known_length(factor).is_none()) {
+        return Ok(unknown_product(call).with_marks(call.marks()));
+    }
+    let count = call
+        .arguments
+        .iter()
+        .fold(1usize, |count, factor| count.saturating_mul(factor.length().unwrap_or(0)));
+    check_size(count.saturating_mul(call.arguments.len() + 1), 0)?;
+    let (mut factors, mut size) = (Vec::new(), 0usize);
+    for (position, factor) in call.arguments.iter().enumerate().filter(|_| count > 0) {
+        let ty = factor_type((position, factor))?;
+        let items = factor.children().map(|item| convert(item, &ty).map_err(CallError::new));
+        let items = items.collect::<Result<Vec<_>, _>>()?;
+        size = size.saturating_add(factor.size().saturating_mul(count / items.len()));
+        factors.push(items);
+    }
+    check_size(0, size)?;
+    let row = |number: usize| {
+        let mut stride = count;
+        Value::tuple(factors.iter().map(|items| {
+            stride /= items.len();
+            items[number / stride % items.len()].clone()
+        }))
+    };
+    let rows: Vec<_> = (0..count).map(row).collect();
+    let row_type = Value::element_type(call.returns.element().unwrap_or(&Type::Dynamic), &rows)
+        .map_err(CallError::new)?;
+    let product = if matches!(call.returns, Type::Set(_)) {
+        Value::set(row_type, rows)
+    } else {
+        Value::list(row_type, rows)
+    };
+    Ok(product.with_marks(call.marks()))
+}
+
+/// Terraform bounds the length only while it is small.
+fn unknown_product(call: &Call) -> Value {
+    let mut known = Refinements::not_null();
+    known.max_length = call.arguments.iter().try_fold(1, |most, factor| {
+        Some(most * length_range(factor).1.filter(|length| *length <= 1024)?).filter(|most| *most <= 2048)
+    });
+    known.min_length = known.max_length.unwrap_or(0).min(1);
+    refined(call.returns.clone(), known)
+}
