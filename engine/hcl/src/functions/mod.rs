@@ -3,21 +3,28 @@
 mod collection;
 mod control;
 mod conversion;
+mod csv;
 mod digest;
+mod encoding;
 mod files;
 mod float;
 mod format;
+mod gzip;
 pub(crate) mod impure;
 mod json;
 mod lists;
 mod maps;
 mod marks;
+mod network;
 mod numeric;
 mod pattern;
+mod rsa;
 mod sets;
 mod spec;
 mod string;
 mod template;
+mod time;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -30,7 +37,9 @@ static FUNCTIONS: LazyLock<BTreeMap<&'static str, Function>> = LazyLock::new(|| 
         collection::functions(),
         control::functions(),
         conversion::functions(),
+        csv::functions(),
         digest::functions(),
+        encoding::functions(),
         files::functions(),
         format::functions(),
         impure::functions(),
@@ -38,11 +47,15 @@ static FUNCTIONS: LazyLock<BTreeMap<&'static str, Function>> = LazyLock::new(|| 
         lists::functions(),
         maps::functions(),
         marks::functions(),
+        network::functions(),
         numeric::functions(),
         pattern::functions(),
         sets::functions(),
         string::functions(),
         template::functions(),
+        time::functions(),
+        yaml::functions(),
+        rsa::functions(),
     ];
     families.into_iter().flatten().map(|function| (function.name, function)).collect()
 });

@@ -1,0 +1,179 @@
+//! Functions over IP networks in CIDR notation.
+
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use tfacc_value::Type;
+
+use super::spec::{Call, CallError, Function, Outcome, Parameter, strings, whole};
+
+pub(super) fn functions() -> Vec<Function> {
+    let (prefix, number) = (|| Parameter::text("prefix"), Parameter::number);
+    vec![
+        Function::new("cidrhost", [prefix(), number("hostnum")], Type::String, host),
+        Function::new("cidrnetmask", [prefix()], Type::String, netmask),
+        Function::new("cidrsubnet", [prefix(), number("newbits"), number("netnum")], Type::String, subnet),
+        Function::new("cidrsubnets", [prefix()], Type::list(Type::String), subnets)
+            .variadic(number("newbits")),
+    ]
+}
+
+const INVALID: &str = "invalid CIDR expression";
+
+#[derive(Clone, Copy)]
+struct Network {
+    first: u128,
+    length: u32,
+    /// The bits in an address.
+    width: u32,
+}
+
+/// The highest number of this many bits.
+fn ones(bits: u32) -> u128 {
+    u128::MAX.unbounded_shr(128 - bits)
+}
+
+/// Terraform allows leading zeros, which the standard library refuses.
+fn digits(text: &str, radix: u32) -> Option<u32> {
+    u32::from_str_radix(text, radix).ok().filter(|_| !text.starts_with('+'))
+}
+
+fn parse_v4(text: &str) -> Option<Ipv4Addr> {
+    let octets: Vec<u8> =
+        text.splitn(5, '.').map(|octet| digits(octet, 10)?.try_into().ok()).collect::<Option<_>>()?;
+    <[u8; 4]>::try_from(octets).ok().map(Ipv4Addr::from)
+}
+
+fn parse_v6(text: &str) -> Option<Ipv6Addr> {
+    let plain = |group: &str| match group {
+        "" => Some(String::new()),
+        _ if group.contains('.') => parse_v4(group).map(|address| address.to_string()),
+        _ => digits(group, 16).map(|number| format!("{number:x}")),
+    };
+    text.splitn(10, ':').map(plain).collect::<Option<Vec<_>>>()?.join(":").parse().ok()
+}
+
+impl Network {
+    fn parse(text: &str) -> Option<Self> {
+        let (address, length) = text.split_once('/')?;
+        let (address, width) = match parse_v4(address) {
+            Some(address) => (address.to_bits().into(), 32),
+            None => (parse_v6(address)?.to_bits(), 128),
+        };
+        let length = digits(length, 10).filter(|length| *length <= width)?;
+        Some(Self { first: address & !ones(width - length), length, width })
+    }
+
+    /// The number of the last host.
+    fn span(self) -> u128 {
+        ones(self.width - self.length)
+    }
+
+    fn as_v4(self, address: u128) -> Option<Ipv4Addr> {
+        if self.width == 32 {
+            Some(Ipv4Addr::from_bits(address as u32))
+        } else {
+            Ipv6Addr::from_bits(address).to_ipv4_mapped()
+        }
+    }
+
+    fn address(self, address: u128) -> String {
+        self.as_v4(address)
+            .map_or_else(|| Ipv6Addr::from_bits(address).to_string(), |address| address.to_string())
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hidden = if self.as_v4(self.first).is_some() { self.width - 32 } else { 0 };
+        write!(f, "{}/{}", self.address(self.first), self.length.saturating_sub(hidden))
+    }
+}
+
+fn network(call: &Call) -> Result<Network, CallError> {
+    Network::parse(call.text(0)).ok_or_else(|| CallError::new(INVALID))
+}
+
+/// Whether a whole number is below zero, and its magnitude if that fits in an address.
+fn wide(call: &Call, position: usize) -> Result<(bool, Option<u128>), CallError> {
+    let number = call.number(position);
+    let digits =
+        number.abs().to_str_radix(16).ok_or_else(|| CallError::new("value must be a whole number"))?;
+    Ok((number.compare(&0.into()).is_lt(), u128::from_str_radix(&digits, 16).ok()))
+}
+
+fn host(call: &mut Call) -> Outcome {
+    let (network, (from_end, magnitude)) = (network(call)?, wide(call, 1)?);
+    let number = magnitude.and_then(|magnitude| {
+        if from_end { network.span().checked_sub(magnitude - 1) } else { Some(magnitude) }
+    });
+    match number.filter(|number| *number <= network.span()) {
+        Some(number) => Ok(network.address(network.first | number).into()),
+        None => Err(CallError::new(format_args!(
+            "prefix of {} does not accommodate a host with this number",
+            network.length
+        ))),
+    }
+}
+
+fn netmask(call: &mut Call) -> Outcome {
+    let network = network(call)?;
+    if network.as_v4(network.first).is_none() {
+        return Err(CallError::new("IPv6 addresses cannot have a netmask"));
+    }
+    Ok(network.address(ones(network.width) & !network.span()).into())
+}
+
+fn subnet(call: &mut Call) -> Outcome {
+    let network = network(call)?;
+    let (added, (negative, number)) =
+        (whole(&call.arguments[1], "newbits").map_err(CallError::new)?, wide(call, 2)?);
+    let length = u32::try_from(added.saturating_add(network.length.into()))
+        .ok()
+        .filter(|length| *length <= network.width);
+    let length = length.ok_or_else(|| {
+        CallError::new(format_args!(
+            "insufficient address space to extend prefix of {} by this much",
+            network.length
+        ))
+    })?;
+    // Terraform does not check the number against a prefix that gets shorter.
+    let bits = length.checked_sub(network.length).unwrap_or(length);
+    match number.filter(|number| !negative && *number <= ones(bits)) {
+        Some(number) => Ok(Network {
+            first: network.first | number.unbounded_shl(network.width - length),
+            length,
+            ..network
+        }
+        .to_string()
+        .into()),
+        None => Err(CallError::new("the prefix extension does not accommodate a subnet with this number")),
+    }
+}
+
+fn subnets(call: &mut Call) -> Outcome {
+    let network = Network::parse(call.text(0)).ok_or_else(|| CallError::argument(0, INVALID))?;
+    // The next free host number, until the numbers run out.
+    let (mut free, mut taken) = (Some(0u128), Vec::new());
+    for (position, added) in call.arguments.iter().enumerate().skip(1) {
+        let refuse = |cause: &str| CallError::argument(position, cause);
+        let length = match whole(added, "newbits").map_err(|cause| refuse(&cause))? {
+            ..1 => return Err(refuse("must extend prefix by at least one bit")),
+            33.. => return Err(refuse("may not extend prefix by more than 32 bits")),
+            added => network.length + added as u32,
+        };
+        if length > network.width {
+            return Err(refuse("would extend prefix beyond the length of an address"));
+        }
+        let size = ones(network.width - length) + 1;
+        let start = free
+            .and_then(|free| free.checked_next_multiple_of(size))
+            .filter(|start| *start <= network.span());
+        let start = start.ok_or_else(|| {
+            refuse(&format!("not enough remaining address space for a subnet with a prefix of {length} bits"))
+        })?;
+        taken.push(Network { first: network.first | start, length, ..network }.to_string());
+        free = start.checked_add(size);
+    }
+    Ok(strings(taken))
+}

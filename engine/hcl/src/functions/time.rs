@@ -1,0 +1,209 @@
+//! Functions over RFC 3339 timestamps.
+
+use std::sync::LazyLock;
+
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+use regex::{Captures, Regex};
+use tfacc_value::Type;
+
+use super::spec::{Call, CallError, Function, Outcome, Parameter, push_text};
+
+pub(super) fn functions() -> Vec<Function> {
+    vec![
+        Function::textual("formatdate", &["format", "time"], format_date),
+        Function::textual("timeadd", &["timestamp", "duration"], add),
+        Function::new("timecmp", ["timestamp_a", "timestamp_b"].map(Parameter::text), Type::Number, compare),
+    ]
+}
+
+const INVALID: &str = "not a valid RFC3339 timestamp";
+
+/// A time of day on a date, and how many minutes that clock is ahead of UTC.
+pub(super) struct Moment {
+    local: DateTime,
+    offset: i32,
+}
+
+impl Moment {
+    /// Reads the groups of a match: year, month, day, hour, minute, second, fraction, and the offset's sign,
+    /// hours and minutes. Those that are missing are zero.
+    pub fn from_groups(groups: &Captures) -> Option<Self> {
+        let text = |group| groups.get(group).map_or("0", |found| found.as_str());
+        let small = |group| text(group).parse::<i8>().ok();
+        let nanoseconds = format!("{:0<9.9}", text(7)).parse().ok()?;
+        let local = DateTime::new(
+            text(1).parse().ok()?,
+            small(2)?,
+            small(3)?,
+            small(4)?,
+            small(5)?,
+            small(6)?,
+            nanoseconds,
+        );
+        let offset = i32::from(small(9).filter(|hours| *hours <= 24)?) * 60
+            + i32::from(small(10).filter(|minutes| *minutes <= 60)?);
+        Some(Self { local: local.ok()?, offset: if text(8) == "-" { -offset } else { offset } })
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        static FORM: LazyLock<Regex> = LazyLock::new(|| {
+            let form = r"(?-u)^(\d{4})-(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?:Z|([+-])([01]\d|2[0-3]):([0-5]\d))$";
+            Regex::new(form).expect("the pattern is valid")
+        });
+        Self::from_groups(&FORM.captures(text)?)
+    }
+
+    /// `timecmp` takes a little more than the other functions do.
+    fn parse_leniently(text: &str) -> Option<Self> {
+        static FORM: LazyLock<Regex> = LazyLock::new(|| {
+            let form =
+                r"(?-u)^(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?(?:Z|([+-])(\d\d):(\d\d))$";
+            Regex::new(form).expect("the pattern is valid")
+        });
+        Self::from_groups(&FORM.captures(text)?)
+    }
+
+    fn zone(&self, separator: &str, utc: Option<&str>) -> String {
+        let (sign, minutes) = (if self.offset < 0 { '-' } else { '+' }, self.offset.abs());
+        utc.filter(|_| minutes == 0)
+            .map_or_else(|| format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60), String::from)
+    }
+
+    /// RFC 3339, to the second.
+    pub fn text(&self) -> String {
+        self.text_with_year(self.local.year())
+    }
+
+    fn text_with_year(&self, year: i16) -> String {
+        let sign = if year < 0 { "-" } else { "" };
+        format!(
+            "{sign}{:04}{}{}",
+            year.abs(),
+            self.local.strftime("-%m-%dT%H:%M:%S"),
+            self.zone(":", Some("Z"))
+        )
+    }
+
+    fn field(&self, letter: char, count: usize) -> Option<String> {
+        let (local, named) = (self.local, |format| self.local.strftime(format).to_string());
+        let number = |number: i8| format!("{number:0count$}");
+        Some(match (letter, count) {
+            ('Y', 2) => format!("{:02}", local.year() % 100),
+            ('Y', 4) => format!("{:04}", local.year()),
+            ('M', 1 | 2) => number(local.month()),
+            ('M', 3) => named("%b"),
+            ('M', 4) => named("%B"),
+            ('D', 1 | 2) => number(local.day()),
+            ('E', 3) => named("%a"),
+            ('E', 4) => named("%A"),
+            ('h', 1 | 2) => number(local.hour()),
+            ('H', 1 | 2) => number((local.hour() + 11) % 12 + 1),
+            ('A', 2) => named("%p"),
+            ('a', 2) => named("%P"),
+            ('m', 1 | 2) => number(local.minute()),
+            ('s', 1 | 2) => number(local.second()),
+            ('Z', 1) => self.zone(":", Some("Z")),
+            ('Z', 3) => self.zone("", Some("UTC")),
+            ('Z', 4) => self.zone("", None),
+            ('Z', 5) => self.zone(":", None),
+            _ => return None,
+        })
+    }
+}
+
+fn format_date(call: &mut Call) -> Outcome {
+    let moment = Moment::parse(call.text(1)).ok_or_else(|| CallError::argument(1, INVALID))?;
+    let (mut result, mut rest) = (String::new(), call.text(0));
+    while let Some(first) = rest.chars().next() {
+        if let Some(after) = rest.strip_prefix("''") {
+            result.push('\'');
+            rest = after;
+        } else if first == '\'' {
+            // Within quotes, a doubled quote reads as the end of one piece and the start of the next.
+            let mut joint = "";
+            while let Some(inside) = rest.strip_prefix('\'') {
+                let piece;
+                (piece, rest) = inside
+                    .split_once('\'')
+                    .ok_or_else(|| CallError::argument(0, "unterminated literal '"))?;
+                result.extend([std::mem::replace(&mut joint, "'"), piece]);
+            }
+        } else if first.is_ascii_alphabetic() {
+            let after = rest.trim_start_matches(first);
+            let field = moment.field(first, rest.len() - after.len());
+            push_text(
+                &mut result,
+                &field.ok_or_else(|| {
+                    CallError::argument(
+                        0,
+                        format_args!(
+                            "invalid date format verb at offset {}",
+                            call.text(0).len() - rest.len()
+                        ),
+                    )
+                })?,
+            )?;
+            rest = after;
+        } else {
+            result.push(first);
+            rest = &rest[first.len_utf8()..];
+        }
+    }
+    Ok(result.into())
+}
+
+/// A duration such as `-1h30.5m`, in nanoseconds.
+fn parse_duration(text: &str) -> Option<i64> {
+    const SECOND: i128 = 1_000_000_000;
+    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (numeric, mut total) = (|character: char| character.is_ascii_digit() || character == '.', 0i128);
+    if rest == "0" {
+        return Some(0);
+    }
+    loop {
+        let (number, after) = rest.split_at(rest.find(|character| !numeric(character))?);
+        let unit;
+        (unit, rest) = after.split_at(after.find(numeric).unwrap_or(after.len()));
+        let unit = match unit {
+            "ns" => 1,
+            "us" | "\u{b5}s" | "\u{3bc}s" => 1000,
+            "ms" => 1_000_000,
+            "s" => SECOND,
+            "m" => 60 * SECOND,
+            "h" => 3600 * SECOND,
+            _ => return None,
+        };
+        let (units, fraction) = number.split_once('.').unwrap_or((number, ""));
+        if fraction.contains('.') || units.len() + fraction.len() == 0 {
+            return None;
+        }
+        let fraction = format!("{fraction:0<18.18}").parse::<i128>().ok()?;
+        total +=
+            i128::from(format!("0{units}").parse::<u64>().ok()?) * unit + fraction * unit / SECOND.pow(2);
+        let signed = i64::try_from(if text.starts_with('-') { -total } else { total }).ok()?;
+        if rest.is_empty() {
+            return Some(signed);
+        }
+    }
+}
+
+fn add(call: &mut Call) -> Outcome {
+    /// The calendar repeats after this many years. Adding that much earlier reaches past jiff's year 9999.
+    const CYCLE: i16 = 400;
+    let moment = Moment::parse(call.text(0)).ok_or_else(|| CallError::new(INVALID))?;
+    let duration = parse_duration(call.text(1))
+        .ok_or_else(|| CallError::new("invalid duration; it must be like \"1h30m\", and under 292 years"))?;
+    let earlier = moment.local.with().year(moment.local.year() - CYCLE).build().map_err(CallError::new)?;
+    let local = earlier.checked_add(SignedDuration::from_nanos(duration)).map_err(CallError::new)?;
+    Ok(Moment { local, ..moment }.text_with_year(local.year() + CYCLE).into())
+}
+
+fn compare(call: &mut Call) -> Outcome {
+    let moment = |position| {
+        Moment::parse_leniently(call.text(position)).ok_or_else(|| CallError::argument(position, INVALID))
+    };
+    let (a, b) = (moment(0)?, moment(1)?);
+    let apart = a.local.duration_since(b.local) - SignedDuration::from_mins((a.offset - b.offset).into());
+    Ok(apart.signum().into())
+}

@@ -1,0 +1,17 @@
+//! `yamlencode` and `yamldecode`. Terraform's YAML comes from libyaml, so a port of that reads and folds alike.
+
+mod decode;
+mod encode;
+mod scalar;
+
+use tfacc_value::Type;
+
+use super::spec::{Function, Parameter};
+
+pub(super) fn functions() -> Vec<Function> {
+    let value = Parameter::dynamic("value").allow_null().allow_untyped();
+    vec![
+        Function::new("yamlencode", [value], Type::String, encode::encode).nullable(),
+        Function::new("yamldecode", [Parameter::text("src")], Type::Dynamic, decode::decode).nullable(),
+    ]
+}
