@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Mutex as AsyncMutex, Notify, SetOnce};
+use tokio_util::sync::CancellationToken;
 
 use crate::grpc::{Address, Channel, Listener, Receiver, Responder, Sender, Status, Stream};
 use crate::lock;
@@ -34,6 +35,7 @@ struct Shared {
     next_id: AtomicU32,
     offers: Mutex<HashMap<u32, ConnInfo>>,
     offered: Notify,
+    closed: CancellationToken,
 }
 
 struct Halves {
@@ -52,8 +54,8 @@ fn ended(status: Status) -> io::Error {
 
 impl Broker {
     pub(crate) fn new(security: Security) -> Self {
-        let (stream, offers, offered) = Default::default();
-        let shared = Shared { stream, security, next_id: AtomicU32::new(1), offers, offered };
+        let (stream, offers, offered, closed) = Default::default();
+        let shared = Shared { stream, security, next_id: AtomicU32::new(1), offers, offered, closed };
         Self { shared: Arc::new(shared), timeout: Duration::from_secs(5) }
     }
 
@@ -69,6 +71,11 @@ impl Broker {
         self.attach(Outgoing::Plugin(responder), incoming);
     }
 
+    /// Fails every wait, now and later. A stream that the host never opened would not say that it is over.
+    pub(crate) fn close(&self) {
+        self.shared.closed.cancel();
+    }
+
     fn attach(&self, outgoing: Outgoing, incoming: Receiver) {
         let _ = self.shared.stream.set(Halves { outgoing: outgoing.into(), incoming: incoming.into() });
     }
@@ -82,7 +89,8 @@ impl Broker {
     async fn within<T>(&self, what: String, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
         let late =
             |_| io::Error::new(io::ErrorKind::TimedOut, format!("waited {:?} for {what}", self.timeout));
-        tokio::time::timeout(self.timeout, work).await.map_err(late)?
+        let outcome = self.shared.closed.run_until_cancelled(tokio::time::timeout(self.timeout, work)).await;
+        outcome.ok_or_else(|| ended(Status::unavailable("its connection is closed")))?.map_err(late)?
     }
 
     /// Listens on a new socket, and offers it to the other side under a new id.

@@ -39,6 +39,11 @@
 //! # }
 //! ```
 //!
+//! Messages are prost's, and tonic splits streams into messages and reads statuses and metadata. Connections are
+//! driven on `h2` directly. tonic's transport detaches the tasks of its connections and calls, so closing a
+//! client could not wait for them, and a census taken just afterwards would find them. Its server also drops a
+//! handler whose client has hung up, and with it the news of what a create has made.
+//!
 //! It runs on Unix.
 
 mod broker;

@@ -113,3 +113,7 @@ pub mod internal {
     pub use crate::model::convert::{attribute, expect_object, none_of, object};
     pub use crate::serve::entry::{provisioner_server, server};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sdk.md")]
+struct Manual;

@@ -27,6 +27,7 @@ pub struct Validator {
 pub(crate) struct Subject<'a> {
     pub name: &'a str,
     pub value: &'a Value,
+    /// The object around it, with null for each block that is not written.
     pub parent: &'a Value,
 }
 
@@ -47,7 +48,9 @@ impl Validator {
         let names: Vec<String> = names.iter().map(|name| name.to_string()).collect();
         let others = names.clone();
         let validator = Self::new(move |Subject { name, parent, .. }| {
-            // A block that is not written is an empty collection, but so is an attribute set to `[]`.
+            if parent.get(name).is_some_and(Value::is_null) {
+                return Ok(());
+            }
             let set = others.iter().filter_map(|name| parent.get(name)).filter(|value| !value.is_null());
             let certain = set.clone().filter(|value| value.is_known()).count();
             if holds(certain, set.count(), others.len()) {

@@ -137,6 +137,7 @@ impl Server {
             accept_calls(stream, &mut calls, route).await;
         };
         self.shared.shutdown.run_until_cancelled(serving).await;
+        broker.close();
         while calls.join_next().await.is_some() {}
         if let Some(closing) = instance.close() {
             leakcheck::during("Close", "", closing).await;

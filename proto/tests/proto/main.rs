@@ -1,15 +1,58 @@
 //! Tests of the protocol crate, over real sockets and against real plugins.
+//!
+//! This binary is also the plugin, and the host, that the tests start as a child.
 
+mod broker;
+mod calls;
+mod children;
+mod citizen;
+mod probe;
+mod tls;
 mod wire;
 
+use std::env;
 use std::process::ExitCode;
 
-use tfacc_peers::plain;
+use tfacc_peers::{plain, with_peers};
 
 fn main() -> ExitCode {
-    tfacc_peers::run([plain![
-        wire::proto_files_match_the_table,
-        wire::generated_code_is_fresh,
-        wire::version_5_shares_the_messages_of_version_6,
-    ]])
+    match env::args().nth(1).as_deref() {
+        Some("--plugin") => return probe::server().run("hashicorp/probe"),
+        Some("--host") => children::host(),
+        _ => {}
+    }
+    tfacc_peers::run([
+        plain![
+            wire::proto_files_match_the_table,
+            wire::generated_code_is_fresh,
+            wire::version_5_shares_the_messages_of_version_6,
+            broker::a_peer_that_never_comes_is_a_timeout,
+            broker::a_closed_connection_ends_its_broker,
+            calls::both_protocols_carry_values_and_unknowns,
+            calls::messages_may_be_large_but_have_a_limit,
+            calls::stop_cancels_calls_in_flight_and_no_later_one,
+            calls::a_tap_on_a_proxy_sees_calls_and_can_answer_them,
+            children::what_cannot_start_is_named,
+            children::what_is_no_provider_is_named_with_its_last_words,
+            children::a_hang_before_the_handshake_is_ended,
+            children::a_handshake_with_nothing_behind_it_fails_the_connection,
+            children::a_crash_shows_its_last_words,
+            children::a_log_flood_blocks_nothing_and_is_bounded,
+            children::malformed_answers_are_errors_and_the_connection_lives,
+            children::sockets_are_private_and_short_however_long_tmpdir_is,
+            citizen::by_hand_it_explains_itself,
+            citizen::it_is_healthy_and_streams_its_stdout,
+            citizen::it_ignores_sigint_and_closes_on_sigterm,
+            citizen::it_exits_when_its_host_dies,
+            citizen::it_offers_a_census_only_when_asked,
+            tls::only_the_holder_of_the_pinned_certificate_is_served,
+        ],
+        #[cfg(target_os = "linux")]
+        plain![children::a_child_dies_with_a_killed_host],
+        with_peers![
+            broker::as_host_of_go_plugin,
+            broker::as_plugin_of_go_plugin,
+            calls::a_go_provider_answers_and_shuts_down,
+        ],
+    ])
 }

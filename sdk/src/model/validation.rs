@@ -32,14 +32,18 @@ impl Shape {
         if let Some(advice) = &self.deprecated {
             walk.found.push(Diagnostic::warning("Deprecated", advice).with_attribute(path.clone()));
         }
+        let parent = &self.map_fields(object, |_, field, value| match field.to_block() {
+            Some(block) if *value == block.empty_value() => Value::null(field.ty()),
+            _ => value.clone(),
+        });
         for (name, field) in &self.fields {
             if let Some(value) = object.get(name) {
-                let subject = Subject { name, value, parent: object };
+                let subject = Subject { name, value, parent };
                 field.walk(&subject, &path.join(Step::Attribute(name.clone())), walk);
             }
         }
         for validator in &self.validators {
-            if let Err(error) = validator.check(&Subject { name: "", value: object, parent: object }) {
+            if let Err(error) = validator.check(&Subject { name: "", value: object, parent }) {
                 walk.fail(error, path);
             }
         }

@@ -11,6 +11,8 @@
 //! }
 //! ```
 
+mod project;
+
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ use std::process::{Command, ExitCode};
 
 pub use libtest_mimic::Trial;
 use libtest_mimic::{Arguments, Failed};
+pub use project::{Project, Started, assert_says, wait_for};
 
 /// Runs groups of tests with libtest's command line.
 pub fn run(groups: impl IntoIterator<Item = Vec<Trial>>) -> ExitCode {
@@ -124,4 +127,12 @@ pub fn go_fixture(package: &str) -> PathBuf {
         .expect("Go is missing: run .ci/peers");
     assert!(output.status.success(), "go build of {package}:\n{}", String::from_utf8_lossy(&output.stderr));
     binary
+}
+
+/// Writes a shell script that can be run at once.
+pub fn write_script(path: &Path, body: &str) {
+    // A child writes it: a file that this process had open while another test forked would be busy.
+    let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
+    let written = Command::new("sh").args(["-c", write]).arg(path).arg(body).status();
+    assert!(written.is_ok_and(|status| status.success()), "cannot write {}", path.display());
 }

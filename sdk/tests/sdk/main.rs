@@ -1,0 +1,52 @@
+//! The SDK's answers, over a real socket. The fixtures' own tests hold it against the real CLIs.
+
+mod front_page;
+mod lifetimes;
+mod schemas;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use tfacc_peers::{plain, with_peers};
+use tfacc_proto::grpc::Listener;
+use tfacc_proto::host::{Connection, Endpoint};
+use tfacc_sdk::Provider;
+use tokio::runtime::{Builder, Handle};
+
+/// Serves `P` for as long as `test` runs, and then until its instance has closed.
+async fn serving<P: Provider, T>(test: impl AsyncFnOnce(&Connection) -> T) -> T {
+    let (server, listener) = (tfacc_sdk::internal::server::<P>(), Listener::private().unwrap());
+    let testing = async {
+        let connection = Connection::open(&Endpoint::new(listener.address(), server.protocol())).await;
+        let outcome = test(&connection.unwrap()).await;
+        server.shutdown();
+        outcome
+    };
+    let runtime = Handle::current();
+    let both = async { tokio::join!(testing, server.accept(&listener, &runtime)).0 };
+    tokio::time::timeout(Duration::from_secs(60), both).await.expect("the test to end in a minute")
+}
+
+fn serve<P: Provider, T>(test: impl AsyncFnOnce(&Connection) -> T) -> T {
+    Builder::new_current_thread().enable_all().build().unwrap().block_on(serving::<P, T>(test))
+}
+
+fn main() -> ExitCode {
+    tfacc_peers::run([
+        plain![
+            front_page::a_provider_links_no_engine_harness_or_allocator,
+            lifetimes::tasks_end_with_their_owner,
+            lifetimes::a_panic_in_a_task_fails_the_call_once,
+            lifetimes::stop_waits_only_for_what_is_uninterrupted,
+            lifetimes::a_delete_that_did_not_finish_keeps_the_state,
+            lifetimes::a_create_that_forgets_a_value_fails_and_is_kept,
+            lifetimes::a_held_client_is_named_if_it_outlives_its_instance,
+            schemas::each_validator_refuses_and_accepts,
+            schemas::each_mistake_in_a_schema_is_named,
+            schemas::nested_changes_replace_and_keep,
+            schemas::stored_state_follows_a_changed_schema,
+            schemas::a_provider_can_be_held_to_protocol_5,
+        ],
+        with_peers![front_page::the_example_fits_in_45_formatted_lines],
+    ])
+}
