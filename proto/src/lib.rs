@@ -46,6 +46,9 @@
 //!
 //! It runs on Unix.
 
+#[cfg(not(unix))]
+compile_error!("tfacc-proto needs Unix sockets and signals, so it does not run on this system");
+
 mod broker;
 mod census;
 pub mod grpc;
