@@ -1,1 +1,60 @@
-//! An embeddable engine that plans and applies Terraform configurations.
+//! An embeddable engine that plans and applies Terraform configurations, with Terraform's answers.
+//!
+//! An [`Engine`] works on one directory. Each operation reads the configuration and `terraform.tfstate` anew,
+//! connects to the [`Plugins`] that it needs, and closes them again. It spawns no task: everything happens
+//! inside the operation's future. What the engine does not implement, it refuses by name.
+//!
+//! ```
+//! use tfacc_engine::{Engine, Options};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let directory = tempfile::tempdir()?;
+//! std::fs::write(directory.path().join("main.tf"), r#"resource "terraform_data" "a" { input = 6 * 7 }"#)?;
+//!
+//! let (engine, options) = (Engine::new(directory.path()), Options::new());
+//! let plan = engine.plan(&options).await.into_result()?;
+//! let state = engine.apply(&plan).await.into_result()?;
+//! assert_eq!(state.addresses(), ["terraform_data.a"]);
+//!
+//! assert_eq!(engine.evaluate("terraform_data.a.output", &options).await.into_result()?, 42.into());
+//! assert!(engine.plan(&options).await.into_result()?.is_empty());
+//! # Ok(())
+//! # }
+//! ```
+
+mod address;
+mod checks;
+mod config;
+mod engine;
+mod event;
+mod graph;
+pub mod limits;
+mod local_exec;
+mod moves;
+mod object;
+mod operation;
+mod options;
+mod plan;
+mod plugins;
+mod provider;
+mod reference;
+mod render;
+mod show;
+mod state;
+mod support;
+mod variables;
+mod walk;
+
+pub use engine::{Engine, Outcome, required_providers};
+pub use event::{Activity, Event};
+#[doc(hidden)]
+pub use object::{apply_faults, plan_faults};
+pub use options::{Options, PlanMode};
+pub use plan::Plan;
+pub use plugins::Plugins;
+pub use render::render;
+pub use state::State;
+
+/// The release of Terraform whose answers the engine gives. Providers and state files are told this version.
+pub const TERRAFORM_VERSION: &str = "1.15.5";

@@ -9,8 +9,8 @@ use super::parse_embedded;
 use super::traversal::{Selector, Traversal};
 
 impl Expr {
-    /// The expression that a JSON string spells out, or else this one.
-    pub(crate) fn native(&self) -> Option<Expr> {
+    /// The expression that a JSON string spells out, as for an address or a type; in native syntax, this one.
+    pub fn native(&self) -> Option<Expr> {
         match self.kind() {
             ExprKind::JsonString { text, .. } => parse_embedded(text, self.span()).ok(),
             ExprKind::BareKey(inner) => Some(inner.clone()),

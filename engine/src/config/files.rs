@@ -1,0 +1,54 @@
+//! Which files of a directory are configuration.
+
+use std::io;
+use std::path::Path;
+
+/// The names in a directory, in order, without hidden files and what editors leave behind.
+fn names(directory: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in directory.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let leftover =
+            name.starts_with('.') || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'));
+        if !leftover && !entry.file_type()?.is_dir() {
+            names.push(name);
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+fn stem<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
+    name.strip_suffix(".json").unwrap_or(name).strip_suffix(extension)
+}
+
+/// The ordinary configuration files, and the override files.
+pub(super) fn config_files(directory: &Path) -> io::Result<(Vec<String>, Vec<String>)> {
+    let overrides =
+        |name: &str| stem(name, ".tf").is_some_and(|stem| stem == "override" || stem.ends_with("_override"));
+    Ok(names(directory)?
+        .into_iter()
+        .filter(|name| stem(name, ".tf").is_some())
+        .partition(|name| !overrides(name)))
+}
+
+/// The files that set the root's variables. Later ones win.
+pub(crate) fn variable_files(directory: &Path) -> Vec<String> {
+    let names = names(directory).unwrap_or_default();
+    let main = names.iter().filter(|name| stem(name, ".tfvars") == Some("terraform"));
+    main.chain(names.iter().filter(|name| stem(name, ".auto.tfvars").is_some())).cloned().collect()
+}
+
+/// `relative` from `directory`, in its shortest form.
+pub(super) fn join(directory: &str, relative: &str) -> String {
+    let mut parts = Vec::new();
+    for part in directory.split('/').chain(relative.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}

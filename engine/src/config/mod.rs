@@ -1,0 +1,162 @@
+//! A configuration: the tree of modules that a root directory's files describe.
+
+mod arguments;
+mod call;
+mod files;
+mod module;
+mod providers;
+mod refactoring;
+mod resource;
+mod settings;
+mod values;
+mod version;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use tfacc_value::{Diagnostic, Diagnostics, Span};
+
+pub(crate) use self::arguments::{Condition, Repetition};
+pub(crate) use self::call::ModuleCall;
+pub(crate) use self::files::variable_files;
+pub(crate) use self::module::Module;
+pub(crate) use self::providers::ProviderBlock;
+pub(crate) use self::refactoring::{Import, Moved, Removed};
+pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource};
+pub(crate) use self::values::{Check, Local, Output, Variable};
+use crate::address::{Key, ModulePath, Name, ResourceAddress};
+use crate::limits::{MAX_MODULE_DEPTH, MAX_MODULES};
+
+/// A position in [`Config::modules`]. The root is 0.
+pub(crate) type ModuleId = usize;
+
+/// A module as one call, or the root, uses it.
+#[derive(Debug)]
+pub(crate) struct Placed {
+    pub path: ModulePath,
+    /// Relative to the root directory, as `path.module` gives it.
+    pub directory: String,
+    pub caller: Option<(ModuleId, Arc<ModuleCall>)>,
+    pub children: BTreeMap<Name, ModuleId>,
+    pub module: Arc<Module>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Config {
+    /// Callers come before the modules that they call.
+    pub modules: Vec<Placed>,
+}
+
+/// The error for a feature that only a real CLI has.
+pub(crate) fn refusal(feature: &str, span: &Span) -> Diagnostic {
+    let detail = format!(
+        "The embedded engine does not implement {feature}. Use `--engine terraform` to run this configuration."
+    );
+    span.error(format!("The embedded engine does not support {feature}"), detail)
+}
+
+impl Config {
+    /// Reads the modules. With errors, what could be read is still returned.
+    pub fn load(root: &Path, diagnostics: &mut Diagnostics) -> Self {
+        let module = Arc::new(Module::load(root, ".", diagnostics));
+        let (path, directory) = (ModulePath::default(), ".".to_owned());
+        let mut config = Self {
+            modules: vec![Placed { path, directory, caller: None, children: BTreeMap::new(), module }],
+        };
+        let mut loaded = HashMap::new();
+        let mut next = 0;
+        while let Some(module) = config.modules.get(next).map(|placed| placed.module.clone()) {
+            for call in module.calls.values() {
+                if let Err(error) = config.place(root, next, call, &mut loaded, diagnostics) {
+                    diagnostics.extend(error);
+                    return config;
+                }
+            }
+            next += 1;
+        }
+        if !diagnostics.has_errors() {
+            config.check_calls(diagnostics);
+            config.check_providers(diagnostics);
+        }
+        config
+    }
+
+    fn place(
+        &mut self,
+        root: &Path,
+        parent: ModuleId,
+        call: &Arc<ModuleCall>,
+        loaded: &mut HashMap<String, Arc<Module>>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostics> {
+        let directory = files::join(&self.modules[parent].directory, &call.source);
+        let path = self.modules[parent].path.child(&call.name, Key::None);
+        if path.steps().len() > MAX_MODULE_DEPTH || self.modules.len() > MAX_MODULES {
+            let detail = format!(
+                "Modules may nest {MAX_MODULE_DEPTH} levels deep, with {MAX_MODULES} calls in all. Does {directory:?} call itself?"
+            );
+            return Err(call.span.error("Too many modules", detail).into());
+        }
+        if !root.join(&directory).is_dir() {
+            let detail = format!("The directory {directory:?} of the module {:?} does not exist.", call.name);
+            return Err(call.span.error("Unreadable module directory", detail).into());
+        }
+        let module = loaded
+            .entry(directory.clone())
+            .or_insert_with(|| Arc::new(Module::load(root, &directory, diagnostics)));
+        let id = self.modules.len();
+        self.modules[parent].children.insert(call.name.clone(), id);
+        let caller = Some((parent, call.clone()));
+        self.modules.push(Placed {
+            path,
+            directory,
+            caller,
+            children: BTreeMap::new(),
+            module: module.clone(),
+        });
+        Ok(())
+    }
+
+    pub fn root(&self) -> &Module {
+        &self.modules[0].module
+    }
+
+    /// The module of which `path` is an instance.
+    pub fn find(&self, path: &ModulePath) -> Option<ModuleId> {
+        path.steps().iter().try_fold(0, |id, (name, _)| self.modules[id].children.get(name).copied())
+    }
+
+    pub fn resource(&self, address: &ResourceAddress) -> Option<(ModuleId, &Arc<Resource>)> {
+        let id = self.find(&address.module)?;
+        Some((id, self.modules[id].module.resources.get(&address.name)?))
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = (ModuleId, &Arc<Resource>)> {
+        let placed = self.modules.iter().enumerate();
+        placed.flat_map(|(id, placed)| placed.module.resources.values().map(move |resource| (id, resource)))
+    }
+
+    /// The calls that lead from `id` up to the root, each with the module that makes it.
+    pub fn callers(&self, id: ModuleId) -> impl Iterator<Item = &(ModuleId, Arc<ModuleCall>)> {
+        std::iter::successors(self.modules[id].caller.as_ref(), |(parent, _)| {
+            self.modules[*parent].caller.as_ref()
+        })
+    }
+
+    fn check_calls(&self, diagnostics: &mut Diagnostics) {
+        for placed in &self.modules {
+            if let Some((_, call)) = &placed.caller {
+                call.arguments(&placed.module, diagnostics);
+                let detail = "Import blocks are only allowed in the root module.";
+                diagnostics.extend(
+                    placed
+                        .module
+                        .imports
+                        .iter()
+                        .map(|import| import.span.error("Invalid import configuration", detail)),
+                );
+            }
+        }
+    }
+}
