@@ -15,7 +15,7 @@ pub const MAX_VALUE_BYTES: usize = 64 << 20;
 pub const MAX_VALUE_PARTS: usize = 2_000_000;
 
 /// The most work that one expression may do. Evaluating a term or making a value counts as one, and so
-/// do 32 bytes of new text.
+/// do 32 bytes of new text, or 128 that a function reads.
 pub const MAX_WORK: usize = 5_000_000;
 
 /// The highest cost that `bcrypt` takes. Each step doubles its time.

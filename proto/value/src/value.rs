@@ -69,6 +69,7 @@ impl Value {
         let mut value = Self { data, marks: Marks::NONE, inside: Inside::default() };
         let text = match &value.data {
             Data::String(text) => text.len(),
+            Data::Number(number) => number.places(),
             _ => value.entries().map_or(0, |entries| entries.keys().map(String::len).sum()),
         };
         let mut inside = Inside { unknown: !value.is_known(), size: clamp(text + 1), ..Inside::default() };
@@ -198,8 +199,8 @@ impl Value {
         self.inside.depth.into()
     }
 
-    /// The number of parts plus the bytes of text, counting a shared part each time that it occurs. It stops
-    /// growing at `u32::MAX`.
+    /// The number of parts plus the bytes of text and the digits of huge and tiny numbers, counting a shared
+    /// part each time that it occurs. It stops growing at `u32::MAX`.
     pub fn size(&self) -> usize {
         self.inside.size as usize
     }

@@ -16,6 +16,11 @@ type Callee<'a> = (&'a Signature, Option<&'static Function>);
 impl<'a> Evaluator<'a> {
     pub(super) fn call(&mut self, call: &expr::Call, span: &Span) -> Value {
         let Some((scope, callee)) = self.callee(call) else { return anything() };
+        if let Some(error) =
+            self.in_template.zip(callee.1).and_then(|(within, function)| within.forbids(function.name))
+        {
+            return self.failed_call(callee.0, error, call, span);
+        }
         if let Some(Function { implementation: Implementation::Special(special), .. }) = callee.1 {
             let fits = call.expand_last || self.count_fits(callee.0, call.arguments.len(), call, span);
             return if fits { special(self, call, span) } else { anything() };
@@ -140,6 +145,7 @@ impl<'a> Evaluator<'a> {
         arguments: &[Value],
         unknown: bool,
     ) -> Result<Value, CallError> {
+        self.spend(arguments.iter().filter_map(Value::as_str).map(str::len).sum::<usize>() / 128);
         let returns = function
             .return_type
             .map_or_else(|| Ok(function.signature.returns.clone()), |decide| decide(arguments))?;

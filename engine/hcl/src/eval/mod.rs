@@ -11,6 +11,7 @@ use std::sync::Arc;
 use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
 
 use crate::convert::convert;
+use crate::functions::Template;
 use crate::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_WORK, exceeded_by, too_deep, too_large};
 use crate::scope::Scope;
 use crate::suggest::did_you_mean;
@@ -35,7 +36,7 @@ pub(crate) struct Evaluator<'a> {
     /// Names bound by `for` and `dynamic`, innermost last.
     pub bound: Vec<(Arc<str>, Value)>,
     /// A template sees only what was passed to it.
-    pub in_template: bool,
+    pub in_template: Option<Template>,
     pub errors: Vec<Diagnostic>,
     /// A limit that was passed. It ends evaluation, and `try` cannot catch it.
     fatal: Option<Box<Diagnostic>>,
@@ -46,7 +47,7 @@ pub(crate) struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     pub fn run(scope: Option<&'a Scope>, job: impl FnOnce(&mut Self) -> Value) -> Result<Value, Diagnostics> {
         let (bound, errors) = (Vec::new(), Vec::new());
-        let mut evaluator = Self { scope, bound, in_template: false, errors, fatal: None, depth: 0, work: 0 };
+        let mut evaluator = Self { scope, bound, in_template: None, errors, fatal: None, depth: 0, work: 0 };
         let value = job(&mut evaluator);
         match evaluator.fatal {
             Some(limit) => Err((*limit).into()),
@@ -146,7 +147,7 @@ impl<'a> Evaluator<'a> {
         let Some(scope) = self.scope else {
             return self.fail(span, "Variables not allowed", "Variables may not be used here.");
         };
-        scope.variables.get(name).filter(|_| !self.in_template).cloned().unwrap_or_else(|| {
+        scope.variables.get(name).filter(|_| self.in_template.is_none()).cloned().unwrap_or_else(|| {
             let hint = did_you_mean(name, scope.variables.keys().map(String::as_str));
             self.fail(span, "Unknown variable", format!("There is no variable named {name:?}.{hint}"))
         })

@@ -56,12 +56,15 @@ fn to_written(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Valu
     else {
         return anything();
     };
-    constraint.convert(&given).unwrap_or_else(|error| {
-        let reason = if given.marks_deep().has(Marks::ALL) { error.message } else { error.to_string() };
-        evaluator.fail(
-            value.span(),
-            "Invalid function argument",
-            format!("Invalid value for \"value\" parameter: {reason}."),
-        )
-    })
+    constraint
+        .convert(&given.unmarked_deep())
+        .map(|value| value.with_marks(given.marks_deep()))
+        .unwrap_or_else(|error| {
+            let reason = if given.marks_deep().has(Marks::ALL) { error.message } else { error.to_string() };
+            evaluator.fail(
+                value.span(),
+                "Invalid function argument",
+                format!("Invalid value for \"value\" parameter: {reason}."),
+            )
+        })
 }

@@ -58,8 +58,8 @@ enum Charset {
     Utf16 {
         little_endian: Option<bool>,
     },
-    /// A Windows code page, with no characters where the web's version has control codes.
-    Windows(&'static Encoding),
+    /// A byte a character, with no characters where the web's version has control codes.
+    Page(&'static Encoding),
     /// A part of ISO 8859 that the web has only as a Windows code page.
     Iso(&'static Encoding),
     Web(&'static Encoding),
@@ -73,8 +73,24 @@ fn charset(name: &str) -> Result<Charset, CallError> {
         "iso-8859-1 iso_8859-1 iso_8859-1:1987 iso-ir-100 latin1 l1 ibm819 cp819 csisolatin1";
     const LATIN_5: &str = "iso-8859-9 iso_8859-9 iso_8859-9:1989 iso-ir-148 latin5 l5 csisolatin5";
     const ALIASES: &str =
-        "latin2 latin3 latin4 latin6 l2 l3 l4 l6 cyrillic arabic greek hebrew cp866 866 ms_kanji";
+        "latin2 latin3 latin4 latin6 l2 l3 l4 l6 cyrillic arabic greek hebrew cp866 866 ms_kanji mac";
+    const SYNONYMS: [(&str, &str); 9] = [
+        ("csutf8", "utf-8"),
+        ("csutf16", "utf-16"),
+        ("csutf16le", "utf-16le"),
+        ("csutf16be", "utf-16be"),
+        ("latin-9", "iso-8859-15"),
+        ("latin10 l10", "iso-8859-16"),
+        ("iso-8859-6-i iso-8859-6-e", "iso-8859-6"),
+        ("cp936 ms936 windows-936 csgbk", "gbk"),
+        ("csgb18030", "gb18030"),
+    ];
     let name = name.trim().to_ascii_lowercase();
+    let name = SYNONYMS
+        .iter()
+        .find(|(synonyms, _)| synonyms.split(' ').any(|synonym| synonym == name))
+        .map_or(name, |(_, usual)| (*usual).into());
+    let name = name.strip_prefix("cswindows").map(|page| format!("windows-{page}")).unwrap_or(name);
     let among = |names: &str| names.split(' ').any(|known| known == name);
     let web = Encoding::for_label_no_replacement(name.as_bytes()).filter(|found| {
         let registered = found.name().eq_ignore_ascii_case(&name)
@@ -89,7 +105,7 @@ fn charset(name: &str) -> Result<Charset, CallError> {
         _ if among(LATIN_5) => Charset::Iso(encoding_rs::WINDOWS_1254),
         ("utf-16", _) => Charset::Utf16 { little_endian: None },
         ("utf-16le" | "utf-16be", _) => Charset::Utf16 { little_endian: Some(name.ends_with("le")) },
-        (_, Some(found)) if found.name().starts_with("windows") => Charset::Windows(found),
+        (_, Some(found)) if found.is_single_byte() => Charset::Page(found),
         (_, Some(found)) => Charset::Web(found),
         _ => {
             let message = "this is not an IANA encoding name that the embedded engine knows; for a DOS or EBCDIC code page, use `--engine terraform`";
@@ -112,17 +128,14 @@ fn encode_text(call: &mut Call) -> Outcome {
             text.chars().map(|character| u8::try_from(character).ok().filter(|byte| *byte <= last)).collect()
         }
         Charset::Utf16 { little_endian } => {
-            let units = (little_endian.is_none() && !text.is_empty())
-                .then_some(0xfeff)
-                .into_iter()
-                .chain(text.encode_utf16());
+            let units = little_endian.is_none().then_some(0xfeff).into_iter().chain(text.encode_utf16());
             Some(
                 units
                     .flat_map(if little_endian == Some(true) { u16::to_le_bytes } else { u16::to_be_bytes })
                     .collect(),
             )
         }
-        Charset::Windows(encoding) => by(encoding).filter(|_| !text.contains(is_upper_control)),
+        Charset::Page(encoding) => by(encoding).filter(|_| !text.contains(is_upper_control)),
         Charset::Iso(encoding) => {
             by(encoding).filter(|bytes| !bytes.iter().any(|byte| is_upper_control((*byte).into())))
         }
@@ -152,7 +165,7 @@ fn decode_text(call: &mut Call) -> Outcome {
         (Charset::Utf16 { little_endian: None }, [0xfe, 0xff, rest @ ..]) | (Charset::Utf16 { .. }, rest) => {
             Some(by(encoding_rs::UTF_16BE, rest))
         }
-        (Charset::Windows(encoding), _) => {
+        (Charset::Page(encoding), _) => {
             Some(by(encoding, &bytes)).filter(|text| !text.contains(is_upper_control))
         }
         (Charset::Iso(encoding), _) => {

@@ -89,86 +89,57 @@ pub(super) fn read(call: &Call) -> Result<Vec<u8>, String> {
 fn file_exists(call: &mut Call) -> Outcome {
     match resolve(call, call.text(0))?.metadata() {
         Ok(found) if found.is_file() => Ok(true.into()),
-        Ok(found) if found.is_dir() => Err(CallError::argument(0, "this is a directory, not a file")),
-        Ok(_) => Err(CallError::argument(0, "this is not a regular file")),
+        Ok(found) if found.is_dir() => Err(CallError::new("this is a directory, not a file")),
+        Ok(_) => Err(CallError::new("this is not a regular file")),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false.into()),
         Err(error) => Err(CallError::new(explain(&error))),
     }
 }
 
 fn file_set(call: &mut Call) -> Outcome {
-    let base = call.environment.root.join(clean(call.text(0)));
-    let mut found = Vec::new();
-    for pattern in alternatives(&clean(&format!("./{}", call.text(1))))? {
-        let parts: Vec<_> = pattern.split('/').map(Part::parse).collect::<Result<_, _>>()?;
-        // Each entry is a path from the base, and how many parts of the pattern it has matched.
-        let (mut open, mut visited) = (vec![(PathBuf::new(), 0)], 0);
-        while let Some((path, matched)) = open.pop() {
-            visited += 1;
-            check_size(visited + found.len(), 0)?;
-            let names =
-                || base.join(&path).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-            match parts.get(matched) {
-                None if base.join(&path).is_file() => found.push(Value::from(clean(&with_slashes(&path)))),
-                None => {}
-                Some(Part::Name(name)) => open.push((path.join(name), matched + 1)),
-                Some(Part::Pattern(pattern)) => {
-                    let matching = names().filter(|name| pattern.is_match(&name.to_string_lossy()));
-                    open.extend(matching.map(|name| (path.join(name), matched + 1)));
-                }
-                Some(Part::AnyDepth) => {
-                    open.extend(names().map(|name| (path.join(name), matched)));
-                    if matched + 1 == parts.len() || base.join(&path).is_dir() {
-                        open.push((path.clone(), matched + 1));
-                    }
-                }
+    // The directory is a part of the pattern, so it may hold wildcards too.
+    let base = clean(call.text(0));
+    let pattern = clean(&format!("{base}/{}", call.text(1)));
+    let parts: Vec<_> = pattern.split_terminator('/').map(Part::parse).collect::<Result<_, _>>()?;
+    // Each entry is a path, and how many parts of the pattern it has matched.
+    let mut open = vec![(PathBuf::from(if pattern.starts_with('/') { "/" } else { "." }), 0)];
+    let (mut found, mut visited) = (Vec::new(), 0);
+    while let Some((path, matched)) = open.pop() {
+        visited += 1;
+        check_size(visited + open.len(), 0)?;
+        let place = call.environment.root.join(&path);
+        let names = || place.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+        match parts.get(matched) {
+            None if place.is_file() => found.push(relative(&clean(&with_slashes(&path)), &base).into()),
+            None => {}
+            Some(Part::Name(name)) => open.push((path.join(name), matched + 1)),
+            Some(Part::Pattern(pattern)) => {
+                let matching = names().filter(|name| pattern.is_match(&name.to_string_lossy()));
+                open.extend(matching.map(|name| (path.join(name), matched + 1)));
+            }
+            Some(Part::AnyDepth) => {
+                open.extend(names().flat_map(|name| {
+                    [(path.join(&name), matched)]
+                        .into_iter()
+                        .chain((matched + 1 == parts.len()).then(|| (path.join(&name), matched + 1)))
+                }));
+                open.extend(place.is_dir().then(|| (path.clone(), matched + 1)));
             }
         }
     }
     Ok(call.sequence(found))
 }
 
-fn bad_pattern() -> CallError {
-    CallError::new("syntax error in the pattern")
+/// The way from `base` to `path`, which are both clean.
+fn relative(path: &str, base: &str) -> String {
+    let [path, base] = [path, base]
+        .map(|path| path.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>());
+    let shared = path.iter().zip(&base).take_while(|(a, b)| a == b).count();
+    clean(&("../".repeat(base.len() - shared) + &path[shared..].join("/")))
 }
 
-/// The patterns that `{a,b}` stands for.
-fn alternatives(pattern: &str) -> Result<Vec<String>, CallError> {
-    const MOST: usize = 10_000;
-    let (mut open, mut plain) = (vec![pattern.to_owned()], Vec::new());
-    while let Some(pattern) = open.pop() {
-        let (mut cuts, mut depth, mut escaped) = (Vec::new(), 0, false);
-        for (at, character) in pattern.char_indices() {
-            match character {
-                _ if escaped => escaped = false,
-                '\\' => escaped = true,
-                '{' | ',' | '}' if character == '{' || depth > 0 => {
-                    depth += i32::from(character == '{');
-                    cuts.extend((depth == 1).then_some(at));
-                    depth -= i32::from(character == '}');
-                    if depth == 0 {
-                        break;
-                    }
-                }
-                _ => {}
-            }
-        }
-        match cuts[..] {
-            _ if depth > 0 => return Err(bad_pattern()),
-            [first, .., last] if (open.len() + plain.len() + cuts.len()).max(pattern.len()) <= MOST => {
-                open.extend(cuts.windows(2).map(|cut| {
-                    [&pattern[..first], &pattern[cut[0] + 1..cut[1]], &pattern[last + 1..]].concat()
-                }));
-            }
-            [] => plain.push(pattern),
-            _ => {
-                return Err(CallError::new(format_args!(
-                    "the pattern is above the limit of {MOST} bytes or alternatives"
-                )));
-            }
-        }
-    }
-    Ok(plain)
+fn bad_pattern() -> CallError {
+    CallError::new("syntax error in the pattern")
 }
 
 /// What stands between two slashes of a pattern.
@@ -183,10 +154,11 @@ impl Part {
         if text == "**" {
             return Ok(Self::AnyDepth);
         }
-        if !text.contains(['*', '?', '[', '\\']) {
+        if !text.contains(['*', '?', '[', '{', '\\']) {
             return Ok(Self::Name(text.into()));
         }
         let (mut pattern, mut in_class, mut characters) = (String::from("(?s)^"), false, text.chars());
+        let mut braces = 0;
         while let Some(character) = characters.next() {
             let literal = |character: char| format!("\\x{{{:x}}}", character as u32);
             match character {
@@ -197,6 +169,9 @@ impl Part {
                     in_class = !in_class;
                     pattern.push(character);
                 }
+                '{' if !in_class => (pattern, braces) = (pattern + "(?:", braces + 1),
+                ',' if !in_class && braces > 0 => pattern.push('|'),
+                '}' if !in_class && braces > 0 => (pattern, braces) = (pattern + ")", braces - 1),
                 '^' if pattern.ends_with('[') => pattern.push('^'),
                 '-' if in_class => pattern.push('-'),
                 _ => pattern += &literal(character),

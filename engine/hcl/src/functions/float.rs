@@ -5,11 +5,15 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
+fn split_normal(x: f64) -> (f64, i64) {
+    (f64::from_bits(x.to_bits() & ((1 << 52) - 1) | 1022 << 52), (x.to_bits() >> 52) as i64 - 1022)
+}
+
 /// A positive finite number as a fraction in `[0.5, 1)` and a power of two.
 fn split(x: f64) -> (f64, i64) {
-    let (bits, bias) =
-        if x.is_normal() { (x.to_bits(), 1022) } else { ((x * 2f64.powi(52)).to_bits(), 1074) };
-    (f64::from_bits(bits & ((1 << 52) - 1) | 1022 << 52), (bits >> 52) as i64 - bias)
+    let shift = if x.is_normal() { 0 } else { 52 };
+    let (fraction, exponent) = split_normal(scale(x, shift));
+    (fraction, exponent - shift)
 }
 
 /// `x * 2^exponent`, in two steps, since the power alone may be out of range.
@@ -27,7 +31,8 @@ pub(super) fn ln(x: f64) -> f64 {
     if !x.is_finite() || x <= 0.0 {
         return x.ln();
     }
-    let (f, k) = match split(x) {
+    // Terraform reads a subnormal number as if it had the leading one of a normal one.
+    let (f, k) = match split_normal(x) {
         (fraction, exponent) if fraction < FRAC_1_SQRT_2 => (fraction * 2.0 - 1.0, (exponent - 1) as f64),
         (fraction, exponent) => (fraction - 1.0, exponent as f64),
     };

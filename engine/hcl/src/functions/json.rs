@@ -111,7 +111,14 @@ fn json_decode(call: &mut Call) -> Outcome {
     let text = call.text(0);
     let text = if text.contains("\\u") { ESCAPES.replace_all(text, mend) } else { text.into() };
     check_shape(&text)?;
-    decode(serde_json::from_str(&text).map_err(CallError::new)?)
+    let mut documents = serde_json::Deserializer::from_str(&text).into_iter();
+    let first =
+        documents.next().ok_or_else(|| CallError::new("the document is empty"))?.map_err(CallError::new)?;
+    // Terraform stops reading at a stray closing bracket.
+    match text[documents.byte_offset()..].trim_start_matches([' ', '\t', '\r', '\n']).chars().next() {
+        None | Some(']' | '}') => decode(first),
+        Some(_) => Err(CallError::new("extraneous data after JSON object")),
+    }
 }
 
 /// Refuses a document that is too large or too deep, before any of it is built.
@@ -154,6 +161,9 @@ fn decode(raw: &RawValue) -> Outcome {
                 let member = decode(raw)?;
                 if members.get(&key).is_some_and(|earlier| earlier.ty() != member.ty()) {
                     return Err(CallError::new("a property is repeated with a value of another type"));
+                }
+                if Value::string(&key).as_str() != Some(&key) {
+                    return Err(CallError::new("a property's name is not in Unicode form NFC"));
                 }
                 members.insert(key, member);
             }

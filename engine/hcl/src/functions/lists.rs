@@ -92,7 +92,7 @@ fn concat(call: &mut Call) -> Outcome {
             convert(argument, ty).map_err(|error| CallError::argument(position, error))?.children().cloned(),
         );
     }
-    Ok(call.sequence(elements).with_marks(call.marks()))
+    Ok(call.gathered(elements)?.with_marks(call.marks()))
 }
 
 fn distinct(call: &mut Call) -> Outcome {
@@ -114,7 +114,8 @@ fn flatten(call: &mut Call) -> Outcome {
             if awaited || item.elements().is_some() {
                 known &= gather(item, leaves, marks);
             } else {
-                known &= item.is_null() || !is_untyped(item);
+                // Terraform takes an untyped unknown for a leaf if it is marked.
+                known &= item.is_null() || !is_untyped(item) || !item.marks().is_empty();
                 leaves.push(item.clone());
             }
         }

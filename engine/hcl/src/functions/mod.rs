@@ -31,6 +31,7 @@ use std::sync::LazyLock;
 
 pub(crate) use self::spec::{Call, Function, Implementation};
 pub use self::spec::{CallError, Parameter, Signature};
+pub(crate) use self::template::Template;
 
 static FUNCTIONS: LazyLock<BTreeMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [

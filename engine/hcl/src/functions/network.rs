@@ -61,7 +61,9 @@ impl Network {
             None => (parse_v6(address)?.to_bits(), 128),
         };
         let length = digits(length, 10).filter(|length| *length <= width)?;
-        Some(Self { first: address & !ones(width - length), length, width })
+        let first = address & !ones(width - length);
+        // Terraform's answers for IPv4 addresses in IPv6 form are not in the network that it was given.
+        Ipv6Addr::from_bits(first).to_ipv4_mapped().is_none().then_some(Self { first, length, width })
     }
 
     /// The number of the last host.
@@ -69,24 +71,18 @@ impl Network {
         ones(self.width - self.length)
     }
 
-    fn as_v4(self, address: u128) -> Option<Ipv4Addr> {
-        if self.width == 32 {
-            Some(Ipv4Addr::from_bits(address as u32))
-        } else {
-            Ipv6Addr::from_bits(address).to_ipv4_mapped()
-        }
-    }
-
     fn address(self, address: u128) -> String {
-        self.as_v4(address)
-            .map_or_else(|| Ipv6Addr::from_bits(address).to_string(), |address| address.to_string())
+        if self.width == 32 {
+            Ipv4Addr::from_bits(address as u32).to_string()
+        } else {
+            Ipv6Addr::from_bits(address).to_string()
+        }
     }
 }
 
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hidden = if self.as_v4(self.first).is_some() { self.width - 32 } else { 0 };
-        write!(f, "{}/{}", self.address(self.first), self.length.saturating_sub(hidden))
+        write!(f, "{}/{}", self.address(self.first), self.length)
     }
 }
 
@@ -118,7 +114,7 @@ fn host(call: &mut Call) -> Outcome {
 
 fn netmask(call: &mut Call) -> Outcome {
     let network = network(call)?;
-    if network.as_v4(network.first).is_none() {
+    if network.width != 32 {
         return Err(CallError::new("IPv6 addresses cannot have a netmask"));
     }
     Ok(network.address(ones(network.width) & !network.span()).into())
@@ -153,8 +149,8 @@ fn subnet(call: &mut Call) -> Outcome {
 
 fn subnets(call: &mut Call) -> Outcome {
     let network = Network::parse(call.text(0)).ok_or_else(|| CallError::argument(0, INVALID))?;
-    // The next free host number, until the numbers run out.
-    let (mut free, mut taken) = (Some(0u128), Vec::new());
+    // The next free host number. Terraform starts from the address before the network, and zero has none.
+    let (mut free, mut taken) = ((network.first > 0).then_some(0u128), Vec::new());
     for (position, added) in call.arguments.iter().enumerate().skip(1) {
         let refuse = |cause: &str| CallError::argument(position, cause);
         let length = match whole(added, "newbits").map_err(|cause| refuse(&cause))? {

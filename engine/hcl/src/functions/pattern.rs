@@ -1,8 +1,9 @@
 //! Regular expressions. Terraform's are RE2's, so a pattern is first rewritten in the regex crate's syntax.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, RegexBuilder};
 use tfacc_value::{Type, Value};
 
 use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
@@ -16,24 +17,19 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn argument(text: &str) -> Result<Pattern, CallError> {
-    Pattern::new(text)
+fn argument(text: &str) -> Result<Arc<Pattern>, CallError> {
+    Pattern::get(text)
         .map_err(|error| CallError::argument(0, format_args!("invalid regexp pattern: {error}")))
 }
 
 fn match_type(arguments: &[Value]) -> Result<Type, CallError> {
     let Some(text) = arguments[0].as_str() else { return Ok(Type::Dynamic) };
-    let names = translate(text)
-        .map_err(|error| CallError::argument(0, format_args!("invalid regexp pattern: {error}")))?
-        .1;
-    if !arguments[1].is_known() {
-        argument(text)?;
-    }
+    let names = &argument(text)?.names;
     match names.iter().flatten().count() {
         _ if names.is_empty() => Ok(Type::String),
         0 => Ok(Type::tuple(vec![Type::String; names.len()])),
         named if named == names.len() => {
-            Ok(Type::object(names.into_iter().flatten().map(|name| (name, Type::String))))
+            Ok(Type::object(names.iter().flatten().map(|name| (name, Type::String))))
         }
         _ => Err(CallError::argument(
             0,
@@ -62,7 +58,7 @@ fn all_matches(call: &mut Call) -> Outcome {
 
 /// Replaces every match. In the template, `$1`, `$name` and `${name}` stand for groups, and `$$` for `$`.
 pub(super) fn replace(text: &str, pattern: &str, template: &str) -> Outcome {
-    let pattern = Pattern::new(pattern)
+    let pattern = Pattern::get(pattern)
         .map_err(|error| CallError::new(format_args!("error parsing regexp: {error}")))?;
     let (mut result, mut copied) = (String::new(), 0);
     for found in pattern.regex.captures_iter(text) {
@@ -101,13 +97,33 @@ struct Pattern {
 }
 
 impl Pattern {
-    fn new(text: &str) -> Result<Self, String> {
+    /// Compiling costs far more than matching, and a loop asks for the same few patterns again and again.
+    fn get(text: &str) -> Result<Arc<Self>, String> {
+        const KEPT: usize = 8;
+        static RECENT: Mutex<VecDeque<(String, Arc<Pattern>)>> = Mutex::new(VecDeque::new());
+        let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, pattern)) = recent().iter().find(|(source, _)| source == text) {
+            return Ok(pattern.clone());
+        }
+        let pattern = Arc::new(Self::compile(text)?);
+        let mut recent = recent();
+        recent.truncate(KEPT - 1);
+        recent.push_front((text.into(), pattern.clone()));
+        Ok(pattern)
+    }
+
+    fn compile(text: &str) -> Result<Self, String> {
+        /// Enough for `\p{L}{1000}`, the longest repetition of the largest class.
+        const MOST_BYTES: usize = 64 << 20;
         let (translated, names) = translate(text)?;
         // All but the last line of the error quotes the rewritten pattern.
         let cause = |error: regex::Error| {
             error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
         };
-        Ok(Self { regex: Regex::new(&translated).map_err(cause)?, names })
+        Ok(Self {
+            regex: RegexBuilder::new(&translated).size_limit(MOST_BYTES).build().map_err(cause)?,
+            names,
+        })
     }
 
     fn group<'a>(&self, found: &Captures<'a>, name: &str) -> &'a str {
@@ -159,9 +175,9 @@ fn eat(rest: &mut &str, prefix: &str) -> bool {
 }
 
 fn translate(mut rest: &str) -> Result<(String, Names), &'static str> {
-    const LONGEST: usize = 1 << 20;
+    const LONGEST: usize = 64 << 10;
     if rest.len() > LONGEST {
-        return Err("it is longer than the limit of 1 MiB");
+        return Err("it is longer than the limit of 64 KiB");
     }
     let (rest, mut result, mut names, mut repeated) = (&mut rest, String::new(), Names::new(), false);
     while let Some(character) = next(rest) {

@@ -18,7 +18,7 @@ pub(super) fn functions() -> Vec<Function> {
     };
     vec![
         of_many("setunion", |call| {
-            Ok(call.sequence(operands(call)?.iter().flat_map(Value::children).cloned()))
+            call.gathered(operands(call)?.iter().flat_map(Value::children).cloned().collect())
         }),
         of_many("setintersection", |call| keep_members(call, true)),
         Function::new("setsubtract", ["a", "b"].map(set), Type::Dynamic, |call| keep_members(call, false))
@@ -35,7 +35,13 @@ pub(super) struct Members(HashSet<String>);
 
 impl Members {
     fn key(value: &Value) -> String {
-        if value.as_number().is_some_and(|number| number.is_zero()) { "0".into() } else { value.to_string() }
+        fn unsigned_zeros(value: &Value) -> Value {
+            match value.as_number() {
+                Some(number) if number.is_zero() => 0.into(),
+                _ => value.map_children(|_, child| unsigned_zeros(child)),
+            }
+        }
+        unsigned_zeros(value).to_string()
     }
 
     /// Gives whether the value is new.
@@ -60,14 +66,23 @@ fn shared_type(arguments: &[Value]) -> Result<Type, CallError> {
     };
     let elements: Vec<_> = arguments.iter().filter_map(element).collect();
     let shared = if elements.is_empty() { Some(Type::Dynamic) } else { unify(&elements) };
-    shared.map(Type::set).ok_or_else(|| CallError::new("given sets must all have compatible element types"))
+    shared.map(Type::set).ok_or_else(incompatible)
+}
+
+fn incompatible() -> CallError {
+    CallError::new("given sets must all have compatible element types")
 }
 
 fn operands(call: &Call) -> Result<Vec<Value>, CallError> {
     check_total(call.arguments)?;
     let converted =
         |(position, set)| convert(set, call.returns).map_err(|error| CallError::argument(position, error));
-    call.arguments.iter().enumerate().map(converted).collect()
+    let sets: Vec<Value> = call.arguments.iter().enumerate().map(converted).collect::<Result<_, _>>()?;
+    // Where the shared type is partly dynamic, each set has kept its own.
+    if sets.iter().any(|set| set.ty() != sets[0].ty()) {
+        return Err(incompatible());
+    }
+    Ok(sets)
 }
 
 /// The members of the first set that are in all the others, or in none of them.
@@ -79,7 +94,7 @@ fn keep_members(call: &Call, in_others: bool) -> Outcome {
     let others: Vec<Members> = sets[1..].iter().map(|set| set.children().collect()).collect();
     let kept =
         sets[0].children().filter(|member| others.iter().all(|other| other.contains(member) == in_others));
-    Ok(call.sequence(kept.cloned()))
+    call.gathered(kept.cloned().collect())
 }
 
 fn factor_type((position, factor): (usize, &Value)) -> Result<Type, CallError> {
@@ -126,22 +141,15 @@ fn product(call: &mut Call) -> Outcome {
             items[number / stride % items.len()].clone()
         }))
     };
-    let rows: Vec<_> = (0..count).map(row).collect();
-    let row_type = Value::element_type(call.returns.element().unwrap_or(&Type::Dynamic), &rows)
-        .map_err(CallError::new)?;
-    let product = if matches!(call.returns, Type::Set(_)) {
-        Value::set(row_type, rows)
-    } else {
-        Value::list(row_type, rows)
-    };
-    Ok(product.with_marks(call.marks()))
+    Ok(call.gathered((0..count).map(row).collect())?.with_marks(call.marks()))
 }
 
 /// Terraform bounds the length only while it is small.
 fn unknown_product(call: &Call) -> Value {
     let mut known = Refinements::not_null();
     known.max_length = call.arguments.iter().try_fold(1, |most, factor| {
-        Some(most * length_range(factor).1.filter(|length| *length <= 1024)?).filter(|most| *most <= 2048)
+        let longest = if factor.is_known() { known_length(factor) } else { length_range(factor).1 };
+        Some(most * longest.filter(|length| *length <= 1024)?).filter(|most| *most <= 2048)
     });
     known.min_length = known.max_length.unwrap_or(0).min(1);
     refined(call.returns.clone(), known)

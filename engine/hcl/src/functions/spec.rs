@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use tfacc_value::{Diagnostic, Marks, Number, Span, Type, Value};
 
+use crate::convert::convert;
 use crate::eval::Evaluator;
 use crate::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_VALUE_PARTS, too_deep, too_large};
 use crate::scope::Environment;
@@ -269,6 +270,25 @@ impl<'a> Call<'a, '_> {
             Type::Set(element) => Value::set((**element).clone(), elements),
             _ => Value::tuple(elements),
         }
+    }
+
+    /// Like [`sequence`](Self::sequence), for elements from several arguments. Where the result's type is
+    /// partly dynamic, they decide it, and must agree.
+    pub fn gathered(&self, elements: Vec<Value>) -> Outcome {
+        let Some(declared) = self.returns.element().filter(|ty| ty.has_dynamic()) else {
+            return Ok(self.sequence(elements));
+        };
+        let element = Value::element_type(declared, &elements).map_err(CallError::new)?;
+        let elements = elements
+            .iter()
+            .map(|value| convert(value, &element))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(CallError::new)?;
+        Ok(if matches!(self.returns, Type::Set(_)) {
+            Value::set(element, elements)
+        } else {
+            Value::list(element, elements)
+        })
     }
 
     /// A map or an object, whichever the result's type asks for.

@@ -8,10 +8,10 @@ use crate::convert::convert;
 use crate::eval::Evaluator;
 use crate::syntax::expr::{self, Expr, ExprKind};
 use crate::syntax::lexer::is_identifier;
-use crate::unknown::anything;
+use crate::unknown::{anything, present};
 
 pub(super) fn functions() -> Vec<Function> {
-    let variables = || Parameter::new("vars", Type::Dynamic).allow_marked();
+    let variables = || Parameter::dynamic("vars");
     let signature = Signature::new([Parameter::anything("template"), variables()], None, Type::String);
     vec![
         Function::new(
@@ -28,7 +28,7 @@ pub(super) fn functions() -> Vec<Function> {
 fn template_file(call: &mut Call) -> Outcome {
     let (path, bytes) = (call.text(0), read(call).map_err(|error| CallError::argument(0, error))?);
     let text = String::from_utf8(bytes).map_err(|_| CallError::new("the template is not valid UTF-8"))?;
-    render(call.evaluator, path, &text, &call.arguments[1])
+    render(call.evaluator, Template::File, path, &text, &call.arguments[1])
 }
 
 fn template_string(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Value {
@@ -51,7 +51,7 @@ fn render_reference(evaluator: &mut Evaluator, template: &Expr, variables: &Valu
         return Err(CallError::argument(1, "argument must not be null"));
     }
     // A template written in place would be evaluated twice, which Terraform takes for a mistake.
-    if !matches!(template.kind(), ExprKind::Variable(_) | ExprKind::Access { .. }) {
+    if !is_reference(template) {
         return Err(CallError::argument(
             0,
             "invalid template expression: must be a direct reference to a single string",
@@ -62,20 +62,52 @@ fn render_reference(evaluator: &mut Evaluator, template: &Expr, variables: &Valu
         return Err(CallError::argument(0, error.detail.trim_end_matches('.')));
     }
     if !text.is_known() || !variables.is_known() {
-        return Ok(Value::unknown(Type::String).with_marks(text.marks() | variables.marks()));
+        return Ok(present(Type::String).with_marks(variables.marks_deep()));
     }
     let source = text
         .as_str()
         .ok_or_else(|| CallError::argument(0, "invalid template value: a string is required"))?;
-    let rendered = render(evaluator, "<templatestring argument>", source, variables)?;
+    let rendered =
+        render(evaluator, Template::String, "<templatestring argument>", source, &variables.unmarked_deep())?;
     let rendered = convert(&rendered, &Type::String)
         .map_err(|error| CallError::new(format_args!("invalid template result: {error}")))?;
-    Ok(rendered.with_marks(text.marks()))
+    Ok(rendered.with_marks(text.marks() | variables.marks_deep()))
 }
 
-fn render(evaluator: &mut Evaluator, name: &str, text: &str, variables: &Value) -> Outcome {
+/// The kind of template that is being rendered.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Template {
+    File,
+    String,
+}
+
+impl Template {
+    /// Why this function cannot be called from within the template, if it cannot.
+    pub fn forbids(self, function: &str) -> Option<CallError> {
+        if function.starts_with("template") {
+            return Some(CallError::new(format_args!(
+                "cannot recursively call {function} from inside another template function"
+            )));
+        }
+        let reads_files = self == Self::String && function.starts_with("file");
+        reads_files
+            .then(|| CallError::new("cannot use filesystem access functions in templatestring templates"))
+    }
+}
+
+fn is_reference(expr: &Expr) -> bool {
+    match expr.kind() {
+        ExprKind::Access { base, .. } => is_reference(base),
+        kind => matches!(kind, ExprKind::Variable(_)),
+    }
+}
+
+fn render(evaluator: &mut Evaluator, kind: Template, name: &str, text: &str, variables: &Value) -> Outcome {
     let failure = |error: &tfacc_value::Diagnostic| CallError::new(error.to_string().trim_end_matches('.'));
-    let template = Expr::parse_template(name, text).map_err(|error| failure(&error))?;
+    let template = Expr::parse_template(name, text).map_err(|error| CallError {
+        argument: (kind == Template::String).then_some(0),
+        ..failure(&error)
+    })?;
     let entries =
         variables.entries().ok_or_else(|| CallError::argument(1, "invalid vars value: must be a map"))?;
     if let Some(name) = entries.keys().find(|name| !is_identifier(name)) {
@@ -87,9 +119,12 @@ fn render(evaluator: &mut Evaluator, name: &str, text: &str, variables: &Value) 
         return Err(CallError::argument(1, message));
     }
     let bound = entries.iter().map(|(name, value)| (name.as_str().into(), value.clone())).collect();
-    let outer =
-        (std::mem::replace(&mut evaluator.bound, bound), std::mem::replace(&mut evaluator.in_template, true));
+    let outer = (std::mem::replace(&mut evaluator.bound, bound), evaluator.in_template.replace(kind));
     let (value, errors) = evaluator.attempt(&template);
     (evaluator.bound, evaluator.in_template) = outer;
-    errors.first().map_or(Ok(value.with_marks(variables.marks())), |error| Err(failure(error)))
+    match errors.first() {
+        Some(error) => Err(failure(error)),
+        None if value.is_null() => Err(CallError::new("the result of the template is null")),
+        None => Ok(value),
+    }
 }

@@ -12,7 +12,7 @@ use super::spec::{Call, CallError, Function, Outcome, Parameter, push_text};
 pub(super) fn functions() -> Vec<Function> {
     vec![
         Function::textual("formatdate", &["format", "time"], format_date),
-        Function::textual("timeadd", &["timestamp", "duration"], add),
+        Function::textual("timeadd", &["timestamp", "duration"], add).nullable(),
         Function::new("timecmp", ["timestamp_a", "timestamp_b"].map(Parameter::text), Type::Number, compare),
     ]
 }
@@ -124,8 +124,10 @@ fn format_date(call: &mut Call) -> Outcome {
             let mut joint = "";
             while let Some(inside) = rest.strip_prefix('\'') {
                 let piece;
+                let ends_doubled = (inside.is_empty() && !joint.is_empty()).then_some(("", ""));
                 (piece, rest) = inside
                     .split_once('\'')
+                    .or(ends_doubled)
                     .ok_or_else(|| CallError::argument(0, "unterminated literal '"))?;
                 result.extend([std::mem::replace(&mut joint, "'"), piece]);
             }

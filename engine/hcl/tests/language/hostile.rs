@@ -57,6 +57,62 @@ fn values_that_double_are_refused_even_within_try() {
 }
 
 #[test]
+fn functions_refuse_a_huge_result_before_they_build_it() {
+    let laughs: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\\n", n - 1)).collect();
+    let calls = [
+        r#"format("%99999999999d", 1)"#,
+        r#"format("%.99999999999d", 1)"#,
+        r#"formatlist("%9999999s", range(1000))"#,
+        r#"indent(99999999999, "a")"#,
+        r#"replace(wide, "", wide)"#,
+        r#"replace(wide, "/ /", wide)"#,
+        r#"join(wide, range(1000))"#,
+        r#"split("", "${wide}${wide}${wide}")"#,
+        r#"setproduct(range(1000), range(1000), range(1000))"#,
+        r#"setproduct([wide], range(1000))"#,
+        r#"transpose({ (wide) = range(1000) })"#,
+        r#"csvdecode("${wide}\n${join("\n", range(1000))}")"#,
+        r#"jsondecode("[${replace(wide, " ", "0,0,0,")}0]")"#,
+        r#"join("", [for n in range(1000) : [for m in range(1000) : 1e9999]]...)"#,
+        &format!(r#"yamldecode("a0: &a0 [x]\n{laughs}")"#),
+    ];
+    let mut scope = Scope::default();
+    scope.define("wide", " ".repeat(1 << 20).into());
+    for call in calls {
+        assert_eq!(summary(evaluate(&format!("try({call}, 1)"), &scope)), "Value is too large", "{call}");
+    }
+    for call in [
+        r#"jsondecode(replace(wide, " ", "["))"#,
+        r#"yamldecode(replace(wide, " ", "- "))"#,
+        r#"yamldecode(replace(wide, " ", "["))"#,
+    ] {
+        assert_eq!(summary(evaluate(call, &scope)), "Nesting is too deep", "{call}");
+    }
+    assert_eq!(summary(evaluate(r#"bcrypt("a", 31)"#, &scope)), "Error in function call");
+    assert_eq!(
+        summary(evaluate(r#"regex("((a{1000}){1000}){1000}", "a")"#, &scope)),
+        "Invalid function argument"
+    );
+}
+
+#[test]
+fn a_failed_call_does_not_show_a_sensitive_argument() {
+    let mut failures = 0;
+    for name in tfacc_hcl::function_names() {
+        for arguments in
+            ["S", "S, S", "S, S, S", "S, 1", "S, 1, 1", "S, {}", "{}, S", "tomap({}), S", "[S]", "\"%d\", S"]
+        {
+            let text = format!("{name}({})", arguments.replace('S', "sensitive(\"(hunter2\")"));
+            for error in evaluate(&text, &Scope::default()).err().into_iter().flatten() {
+                assert!(!error.detail.contains("hunter2"), "{text}: {}", error.detail);
+                failures += 1;
+            }
+        }
+    }
+    assert!(failures > 500, "only {failures} calls failed");
+}
+
+#[test]
 fn loops_within_loops_are_refused() {
     let text = (0..12)
         .fold("1".to_owned(), |inner, _| format!("length([for x in [0,1,2,3,4,5,6,7,8,9] : {inner}])"));
@@ -68,7 +124,7 @@ fn a_template_that_includes_itself_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("t"), "a${templatefile(\"t\", {})}").unwrap();
     let scope = Scope::new(Environment::new(folder.path()));
-    assert_eq!(summary(evaluate("templatefile(\"t\", {})", &scope)), "Nesting is too deep");
+    assert_eq!(summary(evaluate("templatefile(\"t\", {})", &scope)), "Error in function call");
 }
 
 #[test]

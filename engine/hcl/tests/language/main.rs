@@ -1,7 +1,9 @@
 //! The language, through its public API.
 
 mod bodies;
+mod corpus;
 mod hostile;
+mod properties;
 mod values;
 
 use tfacc_hcl::{Expr, Scope};

@@ -103,10 +103,10 @@ impl Number {
 
     /// `self % other`, with the sign of `self`. As in Terraform, `x % 0` is `x`.
     pub fn checked_rem(&self, other: &Self) -> Outcome {
-        let (Some(a), Some(b)) = (self.finite(), other.finite()) else { return self.checked_mul(other) };
         if other.is_zero() {
             return Ok(self.clone());
         }
+        let (a, b) = self.finite().zip(other.finite()).ok_or(NumberError::Undefined)?;
         let precision = self.common_precision(other);
         let ratio = quotient(&a, &b, precision).rounded(precision);
         let whole = ratio.scaled_to(0);

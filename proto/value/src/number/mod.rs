@@ -136,6 +136,11 @@ impl Number {
         }
     }
 
+    /// About how far the first digit is from the point; zero for an integer of 64 bits.
+    pub(crate) fn places(&self) -> usize {
+        if let Repr::Wide(finite) = &self.repr { finite.top().unsigned_abs() as usize * 3 / 10 } else { 0 }
+    }
+
     /// The number equal to `float`; none for NaN.
     pub fn from_f64(float: f64) -> Option<Self> {
         let negative = float.is_sign_negative();

@@ -2,72 +2,81 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use libyaml_safer::{EventData, Mark, Parser};
 use tfacc_value::{Type, Value};
 
+use super::events::{Event, Parser, Properties, Style};
 use super::scalar::{STANDARD_TAG, resolve};
 use crate::convert::convert;
 use crate::functions::spec::{Call, CallError, Outcome, check_depth, check_size};
 
 pub(super) fn decode(call: &mut Call) -> Outcome {
-    let mut parser = Parser::new();
-    parser.set_input(call.text(0).as_bytes());
-    let mut reader = Reader { parser, at: Mark::default(), anchors: HashMap::new(), parts: 0 };
-    let (EventData::StreamStart { .. }, EventData::DocumentStart { .. }) = (reader.next()?, reader.next()?)
-    else {
-        return Err(reader.error("missing start of document"));
-    };
-    let first = reader.next()?;
-    let value = reader.node(first, 0)?;
+    let source = call.text(0).strip_prefix('\u{feff}').unwrap_or(call.text(0));
+    let mut reader =
+        Reader { source, parser: Parser::new(source), anchors: HashMap::new(), parts: 0, key_bytes: 0 };
     match (reader.next()?, reader.next()?) {
-        (EventData::DocumentEnd { .. }, EventData::StreamEnd) => Ok(value),
+        (_, Event::DocumentStart { minor_version: None | Some(1) }) => {}
+        (_, Event::DocumentStart { .. }) => return Err(reader.error("found incompatible YAML document")),
+        _ => return Err(reader.error("missing start of document")),
+    }
+    let first = reader.next()?;
+    let value = reader.node(first, Place::default())?;
+    match (reader.next()?, reader.next()?) {
+        (Event::DocumentEnd, Event::StreamEnd) => Ok(value),
         _ => Err(reader.error("only a single document is allowed")),
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    /// Within brackets or braces.
+    flow: bool,
+}
+
 struct Reader<'a> {
-    parser: Parser<&'a [u8]>,
-    at: Mark,
+    source: &'a str,
+    parser: Parser<'a>,
     /// An anchor has no value while its node is being read.
     anchors: HashMap<String, Option<Value>>,
     /// The parts so far, with those of an alias counted each time.
     parts: usize,
+    /// What merges have copied. Values are shared, but keys are not.
+    key_bytes: usize,
 }
 
 impl Reader<'_> {
-    fn next(&mut self) -> Result<EventData, CallError> {
-        let event = self.parser.parse().map_err(|error| {
-            self.at = error.problem_mark().unwrap_or(self.at);
-            self.error(error.problem())
-        })?;
-        self.at = event.start_mark;
-        Ok(event.data)
+    fn next(&mut self) -> Result<Event, CallError> {
+        self.parser.next().map_err(|problem| self.error(&problem))
     }
 
     fn error(&self, cause: &str) -> CallError {
-        CallError::new(format_args!("on line {}, column {}: {cause}", self.at.line + 1, self.at.column + 1))
+        let (line, column) = self.parser.position;
+        CallError::new(format_args!("on line {}, column {}: {cause}", line + 1, column + 1))
     }
 
-    fn node(&mut self, event: EventData, depth: usize) -> Outcome {
+    fn node(&mut self, event: Event, place: Place) -> Outcome {
         self.parts += 1;
-        check_depth(depth)?;
-        check_size(self.parts, 0)?;
+        check_depth(place.depth)?;
+        check_size(self.parts, self.key_bytes)?;
         let (anchor, value) = match event {
-            EventData::Scalar { anchor, tag, value, style, .. } => {
-                (anchor, resolve(tag.as_deref(), &value, style).map_err(|cause| self.error(cause))?)
+            Event::Scalar { properties: Properties { anchor, tag }, text, style } => {
+                let value = self.scalar(tag.as_deref(), &text, style, place)?;
+                // Terraform resolves a block scalar like a plain one, and then makes it a string again.
+                let ty = if style == Style::Block && tag.is_none() { Type::String } else { Type::Dynamic };
+                (anchor, convert(&value, &ty).map_err(CallError::new)?)
             }
-            EventData::SequenceStart { anchor, tag, .. } => {
-                self.begin(anchor.as_deref(), tag.as_deref(), "seq")?;
-                (anchor, self.sequence(depth + 1)?)
+            Event::SequenceStart { properties, flow } => {
+                self.begin(&properties, "seq")?;
+                (properties.anchor, self.sequence(Place { depth: place.depth + 1, flow })?)
             }
-            EventData::MappingStart { anchor, tag, .. } => {
-                self.begin(anchor.as_deref(), tag.as_deref(), "map")?;
-                (anchor, self.mapping(depth + 1)?)
+            Event::MappingStart { properties, flow } => {
+                self.begin(&properties, "map")?;
+                (properties.anchor, self.mapping(Place { depth: place.depth + 1, flow })?)
             }
-            EventData::Alias { anchor } => match self.anchors.get(&anchor) {
+            Event::Alias(anchor) => match self.anchors.get(&anchor) {
                 Some(Some(value)) => {
                     self.parts += value.parts();
-                    check_depth(depth + value.depth())?;
+                    check_depth(place.depth + value.depth())?;
                     (None, value.clone())
                 }
                 Some(None) => {
@@ -81,47 +90,58 @@ impl Reader<'_> {
         Ok(value)
     }
 
-    fn begin(&mut self, anchor: Option<&str>, tag: Option<&str>, kind: &str) -> Result<(), CallError> {
-        if tag.is_some_and(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind)) {
+    /// The scalar that was read last. Terraform's libyaml is older than ours, and refuses a little more.
+    fn scalar(&self, tag: Option<&str>, text: &str, style: Style, place: Place) -> Outcome {
+        let written = self.source.get(self.parser.span.clone()).unwrap_or_default();
+        if style == Style::Quoted
+            && written.ends_with('"')
+            && written.split(r"\\").any(|piece| piece.contains(r"\/"))
+        {
+            return Err(self.error("found unknown escape character"));
+        }
+        if style == Style::Plain && place.flow && text.contains('?') {
+            return Err(self.error("a question mark within brackets or braces needs quotes"));
+        }
+        resolve(tag, text, style).map_err(|cause| self.error(cause))
+    }
+
+    fn begin(&mut self, properties: &Properties, kind: &str) -> Result<(), CallError> {
+        if properties.tag.as_ref().is_some_and(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind)) {
             return Err(self.error("unsupported tag"));
         }
-        self.anchors.extend(anchor.map(|anchor| (anchor.to_owned(), None)));
+        self.anchors.extend(properties.anchor.clone().map(|anchor| (anchor, None)));
         Ok(())
     }
 
-    fn sequence(&mut self, depth: usize) -> Outcome {
+    fn sequence(&mut self, place: Place) -> Outcome {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                EventData::SequenceEnd => return Ok(Value::tuple(items)),
-                event => items.push(self.node(event, depth)?),
+                Event::End => return Ok(Value::tuple(items)),
+                event => items.push(self.node(event, place)?),
             }
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Outcome {
-        let (mut entries, mut key_bytes) = (BTreeMap::new(), 0);
+    fn mapping(&mut self, place: Place) -> Outcome {
+        let mut entries = BTreeMap::new();
         loop {
             let key = match self.next()? {
-                EventData::MappingEnd => {
-                    self.parts += key_bytes / 32;
-                    return Ok(Value::object(entries));
-                }
-                EventData::Scalar { tag, value, style, .. } => {
-                    resolve(tag.as_deref(), &value, style).map_err(|cause| self.error(cause))?
+                Event::End => return Ok(Value::object(entries)),
+                Event::Scalar { properties, text, style } => {
+                    self.scalar(properties.tag.as_deref(), &text, style, place)?
                 }
                 _ => return Err(self.error("only strings are allowed as mapping keys")),
             };
             let key = convert(&key, &Type::String).map_err(CallError::new)?;
             let key = key.as_str().ok_or_else(|| self.error("mapping key cannot be null"))?;
             let event = self.next()?;
-            let value = self.node(event, depth)?;
+            let value = self.node(event, place)?;
             if key == "<<" {
                 let merged = value
                     .entries()
                     .ok_or_else(|| self.error("only a mapping can be merged into a mapping"))?;
-                // Keys are copied, where values are shared.
-                key_bytes += merged.keys().map(String::len).sum::<usize>();
+                self.key_bytes += merged.keys().map(String::len).sum::<usize>();
                 entries.extend(merged.clone());
             } else {
                 entries.insert(key.to_owned(), value);

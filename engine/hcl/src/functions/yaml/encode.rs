@@ -1,85 +1,169 @@
-//! Values as YAML.
+//! Values as YAML, quoted, escaped and folded just as Terraform does. Today's libyaml differs in all three.
 
-use std::io;
-
-use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
 use tfacc_value::{Data, Value};
 
 use crate::functions::spec::{Call, CallError, Outcome, check_size};
 
-/// Text that stops growing once it is too large.
-struct Limited(Vec<u8>);
+/// A line that is longer than this is folded at its next space.
+const WIDTH: usize = 80;
+/// A key of more bytes than this is written after a `?`.
+const LONGEST_SIMPLE_KEY: usize = 128;
 
-impl io::Write for Limited {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        check_size(0, self.0.len()).map_err(|error| io::Error::other(error.message))?;
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
+type Written = Result<(), CallError>;
 
 pub(super) fn encode(call: &mut Call) -> Outcome {
     if !call.wholly_known() {
         return call.unknown();
     }
-    let (value, mut output) = (&call.arguments[0], Limited(Vec::new()));
-    let written = document(value, &mut output);
-    check_size(0, output.0.len())?;
-    written.map_err(CallError::new)?;
-    let mut text = String::from_utf8(output.0).map_err(CallError::new)?;
-    // Terraform's older libyaml ends a document that is one plain scalar, and no other.
+    let (value, mut page) = (&call.arguments[0], Page { text: String::new(), column: 0, margin: true });
+    page.node(value, 0)?;
+    page.line(0)?;
     if value.length().is_none() && value.as_str().is_none() {
-        text = format!("{}\n...\n", text.lines().next().unwrap_or_default());
-    } else if text.ends_with("\n...\n") {
-        text.truncate(text.len() - "...\n".len());
+        page.write("...\n");
     }
-    Ok(text.into())
+    Ok(page.text.into())
 }
 
-fn document(value: &Value, output: &mut Limited) -> libyaml_safer::Result<()> {
-    let mut emitter = Emitter::new();
-    emitter.set_output(output);
-    emitter.set_unicode(true);
-    emitter.set_width(80);
-    emitter.emit(Event::stream_start(Encoding::Utf8))?;
-    emitter.emit(Event::document_start(None, &[], true))?;
-    node(value, &mut emitter)?;
-    emitter.emit(Event::document_end(true))?;
-    emitter.emit(Event::stream_end())
+fn is_break(character: char) -> bool {
+    matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
-fn string(text: &str) -> Event {
-    // To Terraform's libyaml, a character of four bytes is not printable, and needs an escape.
-    let literal = text.contains('\n') && text.chars().all(|character| character.len_utf8() < 4);
-    Event::scalar(
-        None,
-        None,
-        text,
-        true,
-        true,
-        if literal { ScalarStyle::Literal } else { ScalarStyle::DoubleQuoted },
-    )
+fn is_printable(character: char) -> bool {
+    matches!(character, '\n' | ' '..='~' | '\u{a0}'..='\u{fffd}') && character != '\u{feff}'
 }
 
-fn node(value: &Value, emitter: &mut Emitter) -> libyaml_safer::Result<()> {
-    match value.data() {
-        Data::String(text) => emitter.emit(string(text)),
-        Data::List(_, items) | Data::Set(_, items) | Data::Tuple(items) => {
-            emitter.emit(Event::sequence_start(None, None, true, SequenceStyle::Block))?;
-            items.iter().try_for_each(|item| node(item, emitter))?;
-            emitter.emit(Event::sequence_end())
+/// Whether the text is written as lines after a `|`, where a space at the end of one would be hard to see.
+fn is_literal(text: &str) -> bool {
+    text.contains('\n')
+        && text.chars().all(is_printable)
+        && !text.split(is_break).any(|line| line.ends_with(' '))
+}
+
+struct Page {
+    text: String,
+    column: usize,
+    /// Whether the line holds only indentation and the `-`, `?` and `:` that count as such.
+    margin: bool,
+}
+
+impl Page {
+    fn write(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.column += text.chars().count();
+        self.margin = false;
+    }
+
+    /// Writes the start of a node, apart from what is before it.
+    fn word(&mut self, text: &str) {
+        if self.column > 0 && !self.text.ends_with(' ') {
+            self.write(" ");
         }
-        Data::Map(_, entries) | Data::Object(entries) => {
-            emitter.emit(Event::mapping_start(None, None, true, MappingStyle::Block))?;
-            for (key, entry) in entries.iter() {
-                emitter.emit(string(key))?;
-                node(entry, emitter)?;
+        self.write(text);
+    }
+
+    fn end_line(&mut self, with: char) {
+        self.text.push(with);
+        (self.column, self.margin) = (0, true);
+    }
+
+    /// Goes to this column, of a new line unless the present one is still free.
+    fn line(&mut self, indent: usize) -> Written {
+        if !self.margin || self.column > indent {
+            self.end_line('\n');
+        }
+        self.write(&" ".repeat(indent - self.column));
+        self.margin = true;
+        check_size(0, self.text.len())
+    }
+
+    /// Writes a node after a sign such as `-`.
+    fn entry(&mut self, sign: &str, value: &Value, indent: usize) -> Written {
+        self.line(indent)?;
+        self.write(sign);
+        self.margin = true;
+        self.node(value, indent + 2)
+    }
+
+    fn node(&mut self, value: &Value, indent: usize) -> Written {
+        match value.data() {
+            Data::String(text) if is_literal(text) => self.literal(text, indent.max(2))?,
+            Data::String(text) => self.quoted(text, Some(indent.max(2)))?,
+            Data::List(_, items) | Data::Set(_, items) | Data::Tuple(items) if !items.is_empty() => {
+                // Under a key, the dashes line up with the key.
+                let indent = if self.margin { indent } else { indent - 2 };
+                items.iter().try_for_each(|item| self.entry("-", item, indent))?;
             }
-            emitter.emit(Event::mapping_end())
+            Data::Map(_, entries) | Data::Object(entries) if !entries.is_empty() => {
+                entries.iter().try_for_each(|(key, entry)| self.pair(key, entry, indent))?;
+            }
+            _ => self.word(&value.to_string()),
         }
-        _ => emitter.emit(Event::scalar(None, None, &value.to_string(), true, true, ScalarStyle::Plain)),
+        Ok(())
+    }
+
+    fn pair(&mut self, key: &str, value: &Value, indent: usize) -> Written {
+        if key.len() > LONGEST_SIMPLE_KEY || key.contains(is_break) {
+            self.entry("?", &key.into(), indent)?;
+            return self.entry(":", value, indent);
+        }
+        self.line(indent)?;
+        self.quoted(key, None)?;
+        self.write(":");
+        self.node(value, indent + 2)
+    }
+
+    fn literal(&mut self, text: &str, indent: usize) -> Written {
+        self.word(if text.starts_with(|first| first == ' ' || is_break(first)) { "|2" } else { "|" });
+        self.write(match text.strip_suffix(is_break) {
+            None => "-",
+            Some(rest) if rest.is_empty() || rest.ends_with(is_break) => "+",
+            Some(_) => "",
+        });
+        self.end_line('\n');
+        for character in text.chars() {
+            if is_break(character) {
+                self.end_line(character);
+                continue;
+            }
+            if self.margin {
+                self.line(indent)?;
+            }
+            self.write(character.encode_utf8(&mut [0; 4]));
+        }
+        Ok(())
+    }
+
+    /// Without an indentation for further lines, it is not folded.
+    fn quoted(&mut self, text: &str, indent: Option<usize>) -> Written {
+        const ESCAPED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
+        self.word("\"");
+        for (at, character) in text.char_indices() {
+            let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
+            let folds = character == ' '
+                && self.column > WIDTH
+                && at > 0
+                && !after.is_empty()
+                && !before.ends_with(' ');
+            if let Some(indent) = indent.filter(|_| folds) {
+                self.line(indent)?;
+                self.write(if after.starts_with(' ') { "\\" } else { "" });
+            } else if is_printable(character) && !is_break(character) && !matches!(character, '"' | '\\') {
+                self.write(character.encode_utf8(&mut [0; 4]));
+            } else {
+                let letter = ESCAPED
+                    .chars()
+                    .zip("0abtnvfre\"\\NLP".chars())
+                    .find(|(escaped, _)| *escaped == character);
+                self.write(&match (letter, character as u32) {
+                    (Some((_, letter)), _) => format!("\\{letter}"),
+                    (_, code @ ..=0xff) => format!("\\x{code:02X}"),
+                    (_, code @ ..=0xffff) => format!("\\u{code:04X}"),
+                    (_, code) => format!("\\U{code:08X}"),
+                });
+                check_size(0, self.text.len())?;
+            }
+        }
+        self.write("\"");
+        Ok(())
     }
 }

@@ -1,7 +1,8 @@
-//! `yamlencode` and `yamldecode`. Terraform's YAML comes from libyaml, so a port of that reads and folds alike.
+//! `yamlencode` and `yamldecode`. Terraform's YAML comes from libyaml, so a port of that reads alike.
 
 mod decode;
 mod encode;
+mod events;
 mod scalar;
 
 use tfacc_value::Type;

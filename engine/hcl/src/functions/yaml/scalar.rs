@@ -2,16 +2,16 @@
 
 use std::sync::LazyLock;
 
-use libyaml_safer::ScalarStyle;
 use regex::Regex;
 use tfacc_value::{Number, Type, Value};
 
+use super::events::Style;
 use crate::functions::encoding::from_base64;
 use crate::functions::time::Moment;
 
 pub(super) const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
-pub(super) fn resolve(tag: Option<&str>, text: &str, style: ScalarStyle) -> Result<Value, &'static str> {
+pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Value, &'static str> {
     const UNFIT: &str = "the value does not fit its tag";
     let tag = match tag.map(|tag| tag.strip_prefix(STANDARD_TAG)) {
         None => "",
@@ -22,7 +22,7 @@ pub(super) fn resolve(tag: Option<&str>, text: &str, style: ScalarStyle) -> Resu
     };
     // Where the text looks like something, Terraform goes by its looks and its quotes, not by its tag.
     if text.chars().next().is_none_or(|first| "+-.0123456789yYnNtTfFoO~".contains(first)) {
-        if matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted) {
+        if style == Style::Quoted {
             return Ok(text.into());
         }
         if tag.is_empty() && matches!(text, ".nan" | ".NaN" | ".NAN") {
@@ -33,7 +33,7 @@ pub(super) fn resolve(tag: Option<&str>, text: &str, style: ScalarStyle) -> Resu
         {
             return Ok(value);
         }
-        if looks_numeric(text) {
+        if looks_numeric(text) || (text.starts_with('.') && number(text).is_some()) {
             return number(text).ok_or("the number is out of range");
         }
     }
