@@ -286,7 +286,7 @@ impl Plugin {
         let process = &self.running.process;
         if self.exit_status().is_none() {
             let asking = async {
-                if let Ok(channel) = Channel::dial(&self.endpoint.address()).await {
+                if let Ok(channel) = Channel::dial(self.endpoint.address()).await {
                     // A Go plugin stops before it answers, so a failure means nothing.
                     let _ = channel.unary(wire::SHUTDOWN, &[]).await;
                     channel.close().await;

@@ -54,7 +54,7 @@ impl ProvisionerConnection {
 
     /// The schema of the `provisioner` block.
     pub async fn schema(&self) -> Result<&Schema, Diagnostics> {
-        let fetching = async || {
+        let fetching = || async {
             let response: v5::get_provisioner_schema::Response = self.unary(SCHEMA, &[]).await?;
             let diagnostics = read_diagnostics(response.diagnostics);
             if diagnostics.has_errors() {
@@ -64,7 +64,7 @@ impl ProvisionerConnection {
                 older::from_5::schema(response.provisioner.unwrap_or_default()).and_then(read_schema);
             Ok(schema.map_err(|error| self.endpoint.malformed("GetSchema", &error))?)
         };
-        self.schema.get_or_try_init(|| fetching()).await
+        self.schema.get_or_try_init(fetching).await
     }
 
     fn write(&self, value: &Value, ty: &Type) -> Result<Option<v6::DynamicValue>, Diagnostic> {

@@ -1,6 +1,7 @@
 //! The SDK's answers, over a real socket. The fixtures' own tests hold it against the real CLIs.
 
 mod front_page;
+mod identity;
 mod lifetimes;
 mod schemas;
 
@@ -35,6 +36,8 @@ fn main() -> ExitCode {
     tfacc_peers::run([
         plain![
             front_page::a_provider_links_no_engine_harness_or_allocator,
+            identity::an_identity_of_several_parts_imports_and_upgrades,
+            identity::a_plan_hook_can_force_a_replacement,
             lifetimes::tasks_end_with_their_owner,
             lifetimes::a_panic_in_a_task_fails_the_call_once,
             lifetimes::stop_waits_only_for_what_is_uninterrupted,
