@@ -1,5 +1,6 @@
 //! Plans and states as `terraform show -json` prints them.
 
+mod configuration;
 mod plan;
 
 use std::collections::{BTreeMap, BTreeSet};

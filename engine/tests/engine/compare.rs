@@ -1,0 +1,142 @@
+//! Runs the same steps on the engine and on terraform, and compares summaries, plans and state files.
+
+use std::collections::BTreeSet;
+use std::process::Output;
+
+use tfacc_engine::{Options, PlanMode, required_providers};
+use tfacc_value::{Diagnostics, Json};
+
+use crate::project::{Project, block_on};
+
+pub struct Step {
+    pub config: String,
+    /// Options of `terraform plan`.
+    pub flags: Vec<String>,
+}
+
+#[derive(Default)]
+struct Seen {
+    summaries: BTreeSet<String>,
+    plan: Json,
+}
+
+impl Seen {
+    fn note(&mut self, line: &str) {
+        // A cycle's summary lists the nodes of each engine's own graph.
+        self.summaries.insert(if line.starts_with("Error: Cycle") { "Error: Cycle" } else { line }.to_owned());
+    }
+
+    fn hear(&mut self, diagnostics: &Diagnostics) {
+        diagnostics.iter().for_each(|found| self.note(tfacc_engine::render(found).lines().next().unwrap()));
+    }
+
+    fn succeeded(&mut self, output: Output) -> bool {
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        let titles = printed.lines().filter(|line| line.starts_with("Error: ") || line.starts_with("Warning: "));
+        titles.filter(|line| !line.contains("encountered problems during init")).for_each(|line| self.note(line));
+        output.status.success()
+    }
+}
+
+/// Panics at the first step in which the two disagree.
+pub fn compare(steps: &[Step]) {
+    let (mut ours, mut theirs) = (Project::new(), Project::new());
+    block_on(async {
+        for (number, step) in (1..).zip(steps) {
+            ours.configure(&step.config);
+            theirs.configure(&step.config);
+            let (embedded, terraform) = (on_engine(&mut ours, step).await, on_terraform(&theirs, step));
+            let report = |seen: Seen, project: &Project| {
+                let summaries = seen.summaries.into_iter().map(Json::from).collect();
+                steady(&Json::object([("summaries", summaries), ("plan", seen.plan), ("state", project.state_file())]), "")
+            };
+            let mut found = Vec::new();
+            differences("", &report(embedded, &ours), &report(terraform, &theirs), &mut found);
+            found.truncate(8);
+            let history: String = steps[..number].iter().map(|step| format!("--- {}\n{}\n", step.flags.join(" "), step.config)).collect();
+            assert!(found.is_empty(), "step {number} differs (engine, terraform):\n{}\n\n{history}", found.join("\n"));
+        }
+    });
+}
+
+async fn on_engine(project: &mut Project, step: &Step) -> Seen {
+    let options = step.flags.iter().fold(Options::new(), |options, flag| match flag.split_once('=').unwrap_or((flag, "")) {
+        ("-destroy", _) => options.mode(PlanMode::Destroy),
+        ("-refresh-only", _) => options.mode(PlanMode::RefreshOnly),
+        ("-refresh", "false") => options.skip_refresh(true),
+        ("-target", address) => options.target(address),
+        ("-replace", address) => options.replace(address),
+        _ => panic!("the flag {flag} is not known"),
+    });
+    project.start_providers().await;
+    let (mut seen, planned) = (Seen::default(), project.engine.plan(&options).await);
+    seen.hear(&planned.diagnostics);
+    if let Some(plan) = planned.value {
+        seen.plan = plan.to_json();
+        seen.hear(&project.engine.apply(&plan).await.diagnostics);
+    }
+    seen
+}
+
+fn on_terraform(project: &Project, step: &Step) -> Seen {
+    let mut seen = Seen::default();
+    let needs_init = step.config.contains("module \"") || !required_providers(project.root()).is_empty() || project.root().join(".terraform.lock.hcl").exists();
+    let plan: Vec<_> = ["plan", "-out=plan"].into_iter().chain(step.flags.iter().map(String::as_str)).collect();
+    if (!needs_init || seen.succeeded(project.init("terraform"))) && seen.succeeded(project.cli("terraform", &plan)) {
+        seen.plan = Json::from_slice(&project.cli("terraform", &["show", "-json", "plan"]).stdout).unwrap();
+        seen.succeeded(project.cli("terraform", &["apply", "plan"]));
+    }
+    seen
+}
+
+/// What differs from run to run, and what docs/engine.md says that the engine leaves out.
+const UNSTEADY: [&str; 4] = ["timestamp", "lineage", "serial", "relevant_attributes"];
+
+/// Lists whose order means nothing.
+const UNORDERED: [&str; 10] =
+    ["resources", "instances", "child_modules", "resource_changes", "resource_drift", "checks", "check_results", "objects", "sensitive_attributes", "dependencies"];
+
+/// `json` without random names and without order. `name` is its member's name.
+fn steady(json: &Json, name: &str) -> Json {
+    match json {
+        Json::String(_) if name == "deposed" || name == "deposed_key" => "key".into(),
+        Json::String(text) => without_uuids(text).into(),
+        Json::Array(items) => {
+            let mut items: Vec<_> = items.iter().map(|item| steady(item, "")).collect();
+            if UNORDERED.contains(&name) || name == "depends_on" {
+                let identity = ["address", "module", "name", "index_key", "deposed", "config_addr", "object_addr"];
+                items.sort_by_cached_key(|item| (identity.map(|member| item[member].to_string()), item.to_string()));
+            }
+            Json::Array(items)
+        }
+        Json::Object(members) => Json::object(members.iter().filter(|(name, _)| !UNSTEADY.contains(&name.as_str())).map(|(name, member)| (name, steady(member, name)))),
+        _ => json.clone(),
+    }
+}
+
+fn without_uuids(text: &str) -> String {
+    let is_uuid = |word: &str| word.len() == 36 && word.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let words = text.split(|c: char| !c.is_ascii_hexdigit() && c != '-').filter(|word| is_uuid(word));
+    words.fold(text.to_owned(), |text, uuid| text.replace(uuid, "UUID"))
+}
+
+fn differences(path: &str, ours: &Json, theirs: &Json, found: &mut Vec<String>) {
+    match (ours, theirs) {
+        _ if ours == theirs => {}
+        (Json::Object(a), Json::Object(b)) => {
+            for name in a.keys().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().rev() {
+                match (a.get(name), b.get(name)) {
+                    (Some(a), Some(b)) => differences(&format!("{path}.{name}"), a, b, found),
+                    (a, b) => found.push(format!("{path}.{name}: {:.300?}, {:.300?}", a.map(Json::to_string), b.map(Json::to_string)).replace("\\\"", "\"")),
+                }
+            }
+        }
+        (Json::Array(a), Json::Array(b)) if a.len() == b.len() => {
+            for (position, (a, b)) in a.iter().zip(b).enumerate() {
+                let label = a["address"].as_str().or(a["name"].as_str()).map_or(position.to_string(), str::to_owned);
+                differences(&format!("{path}[{label}]"), a, b, found);
+            }
+        }
+        _ => found.push(format!("{path}: {:.400}, {:.400}", ours.to_string(), theirs.to_string())),
+    }
+}

@@ -1,0 +1,69 @@
+//! The recorded lifecycle cases of tests/conformance.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tfacc_engine::Options;
+use tfacc_peers::{Trial, peer_trial};
+use tfacc_value::Json;
+
+use crate::project::{Project, block_on, errors};
+
+pub fn trials() -> Vec<Trial> {
+    let cases = fs::read_dir(tfacc_peers::workspace().join("tests/conformance/lifecycle")).unwrap();
+    let trial = |case: PathBuf| peer_trial(format!("corpus::{}", case.file_name().unwrap().display()), move || block_on(replay(&case)));
+    cases.map(|case| trial(case.unwrap().path())).collect()
+}
+
+fn files(root: &Path, within: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let read = |name: PathBuf| match root.join(&name) {
+        path if path.is_dir() => files(root, &name),
+        path => vec![(name, fs::read(path).unwrap())],
+    };
+    fs::read_dir(root.join(within)).unwrap().flat_map(|entry| read(within.join(entry.unwrap().file_name()))).collect()
+}
+
+async fn replay(case: &Path) {
+    let expected = Json::from_slice(&fs::read(case.join("expected.json")).unwrap()).unwrap();
+    let (mut project, options) = (Project::new(), Options::new());
+    for (number, step) in (1..).zip(expected["steps"].items()) {
+        project.set_files(files(&case.join(number.to_string()), Path::new("")));
+        project.start_providers().await;
+        let applied = async {
+            let plan = project.engine.plan(&options).await.into_result()?;
+            Ok((plan.to_json(), project.engine.apply(&plan).await.into_result()?.to_json()))
+        };
+        match (applied.await, step["error"].as_str()) {
+            (Err(found), Some(wanted)) => assert!(errors(&found).contains(&wanted), "step {number}: expected {wanted:?}, got {found}"),
+            (Err(found), None) => panic!("step {number}: {found}"),
+            (Ok(_), Some(wanted)) => panic!("step {number}: expected {wanted:?}"),
+            (Ok((plan, state)), None) => {
+                for (name, found) in observed(&plan, &state) {
+                    assert_eq!(found.to_string(), step[name].to_string(), "step {number}: {name}");
+                }
+                let settled = project.engine.plan(&options).await.value.is_some_and(|plan| plan.is_empty());
+                assert_eq!(settled, step["settled"].is_true(), "step {number}: whether the next plan is empty");
+            }
+        }
+        let mut addresses = project.engine.state().await.into_result().unwrap().addresses();
+        addresses.sort();
+        assert_eq!(addresses.into_iter().map(Json::from).collect::<Json>(), step["resources"], "step {number}");
+    }
+    if !project.state_file()["resources"].items().is_empty() {
+        let left = project.engine.destroy(&options).await.into_result().map(|state| state.addresses());
+        assert_eq!(left.as_ref().is_ok_and(Vec::is_empty), !expected["destroy_fails"].is_true(), "the destroy gave {left:?}");
+    }
+}
+
+fn observed(plan: &Json, state: &Json) -> [(&'static str, Json); 3] {
+    let (mut changes, mut unknown) = (BTreeMap::new(), BTreeMap::new());
+    for resource in plan["resource_changes"].items() {
+        let (address, change) = (resource["address"].as_str().unwrap().to_owned(), &resource["change"]);
+        let names: Json = change["after_unknown"].members().iter().filter(|(_, mask)| mask.is_true()).map(|(name, _)| Json::from(name.as_str())).collect();
+        unknown.extend((!names.items().is_empty()).then(|| (address.clone(), names)));
+        changes.extend((change["actions"][0].as_str() != Some("no-op")).then(|| (address, change["actions"].clone())));
+    }
+    let outputs = state["values"]["outputs"].members().iter().map(|(name, output)| (name, output["value"].clone()));
+    [("changes", Json::Object(changes)), ("unknown", Json::Object(unknown)), ("outputs", Json::object(outputs))]
+}

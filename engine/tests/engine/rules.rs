@@ -1,0 +1,34 @@
+//! The scenarios in tests/rules, each held against terraform.
+//!
+//! A line `### NAME` starts a scenario, and a line `--- FLAGS` its next step. A step without text keeps the
+//! configuration of the one before.
+
+use std::fs;
+use std::path::Path;
+
+use tfacc_peers::{Trial, peer_trial};
+
+use crate::compare::{Step, compare};
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rules")).unwrap() {
+        let path = file.unwrap().path();
+        for scenario in format!("\n{}", fs::read_to_string(&path).unwrap()).split("\n### ").skip(1) {
+            let (name, text) = scenario.split_once('\n').unwrap();
+            let steps = steps(text);
+            trials.push(peer_trial(format!("rules::{}::{name}", path.file_stem().unwrap().display()), move || compare(&steps)));
+        }
+    }
+    trials
+}
+
+fn steps(text: &str) -> Vec<Step> {
+    let mut steps: Vec<Step> = Vec::new();
+    for step in format!("\n{text}").split("\n---") {
+        let (flags, config) = step.split_once('\n').unwrap_or((step, ""));
+        let config = steps.last().filter(|_| config.trim().is_empty()).map_or(config, |last| &last.config).to_owned();
+        steps.push(Step { config, flags: flags.split_whitespace().map(str::to_owned).collect() });
+    }
+    steps
+}
