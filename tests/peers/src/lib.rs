@@ -29,8 +29,11 @@ pub fn run(groups: impl IntoIterator<Item = Vec<Trial>>) -> ExitCode {
 
 /// A test that needs only Rust. It fails by panicking.
 pub fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
+    let name = name.into();
+    // As libtest does. A case finds its own test again by the thread's name.
+    let thread = std::thread::Builder::new().name(name.clone()).stack_size(8 << 20);
     Trial::test(name, || {
-        test();
+        thread.spawn(test)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Ok::<(), Failed>(())
     })
 }
@@ -38,6 +41,16 @@ pub fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> T
 /// A test that needs a peer, and so shows as ignored without `TF_ACC`.
 pub fn peer_trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
     trial(name, test).with_ignored_flag(env::var_os("TF_ACC").is_none_or(|value| value.is_empty()))
+}
+
+/// A test on each engine. It is given `embedded` or the path of a CLI.
+pub fn engine_trials(name: &str, test: impl FnOnce(&str) + Clone + Send + 'static) -> Vec<Trial> {
+    let on_cli = |cli: &'static str| {
+        let test = test.clone();
+        peer_trial(format!("{name}::{cli}"), move || test(&program(cli).to_string_lossy()))
+    };
+    let clis = [on_cli("terraform"), on_cli("tofu")];
+    [trial(format!("{name}::embedded"), move || test("embedded"))].into_iter().chain(clis).collect()
 }
 
 /// [`trial`] for each function named.

@@ -1,0 +1,119 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use tfacc::command::parse_duration;
+
+const EXIT_STATUS: &str = "Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
+
+const RUN_EXAMPLES: &str = "\
+A case is a directory. It holds one configuration, or the folders 1/, 2/, ... with one for each step, or a
+tfacc.hcl that lists the steps.
+
+Examples:
+  tfacc run --provider random=./terraform-provider-random cases/*
+  tfacc run --plugin-dir ./plugins --engine embedded --engine terraform cases/replace
+  tfacc run --plugin-dir ./plugins --strict --growth 20 --junit results.xml cases/*
+
+Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
+
+const CLEANUP_EXAMPLES: &str = "\
+Examples:
+  tfacc cleanup --dry-run    list what dead runs left
+  tfacc cleanup              destroy it";
+
+/// Acceptance tests and leak detection for Terraform and OpenTofu providers
+#[derive(Parser)]
+#[command(name = "tfacc", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Take providers through the steps of some cases, and fail on what they leak
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(Box<Run>),
+    /// Destroy what killed runs left behind. A live run is never touched
+    #[command(after_help = CLEANUP_EXAMPLES)]
+    Cleanup(Cleanup),
+    /// Print a completion script
+    #[command(after_help = "Example:\n  source <(tfacc completions bash)")]
+    Completions {
+        /// The shell that the script is for
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The case directories
+    #[arg(value_name = "CASE", required = true, value_hint = clap::ValueHint::DirPath)]
+    pub cases: Vec<String>,
+    /// A provider binary; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
+    pub provider: Vec<(String, PathBuf)>,
+    /// A filesystem mirror to take providers from; repeatable
+    #[arg(long, value_name = "DIR")]
+    pub plugin_dir: Vec<PathBuf>,
+    /// A provisioner binary; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
+    pub provisioner: Vec<(String, PathBuf)>,
+    /// embedded, terraform, tofu or a CLI's path. With several, a disagreement fails the case [default: embedded]
+    #[arg(long)]
+    pub engine: Vec<String>,
+    /// Print the report as JSON, and nothing else on standard output
+    #[arg(long)]
+    pub json: bool,
+    /// Write the report as JUnit XML too
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Show sensitive values in reports
+    #[arg(long)]
+    pub show_sensitive: bool,
+    /// Fail a step on the census's warnings
+    #[arg(long)]
+    pub strict: bool,
+    /// End each case by planning N times, and report what grows
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..=100_000))]
+    pub growth: Option<u32>,
+    /// Cases at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The time for one step [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub step_timeout: Option<Duration>,
+    /// The time for all the steps of a case [default: 4h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub case_timeout: Option<Duration>,
+    /// How long the census waits for a survivor to end [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub grace: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Cleanup {
+    /// A run's directory, or one that holds some [default: TF_ACC_TEMP_DIR, or else the temporary directory]
+    #[arg(value_name = "DIR")]
+    pub directories: Vec<PathBuf>,
+    /// Only list what would be destroyed
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print the report as JSON, and nothing else on standard output
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn named_path(text: &str) -> Result<(String, PathBuf), String> {
+    match text.split_once('=') {
+        // A whole source address names the provider too.
+        Some((name, path)) if !name.is_empty() && !name.ends_with('/') && !path.is_empty() => {
+            Ok((name.rsplit('/').next().unwrap_or(name).into(), path.into()))
+        }
+        _ => Err("write it as NAME=PATH, such as random=./terraform-provider-random".into()),
+    }
+}

@@ -1,1 +1,0 @@
-//! The tfacc command: acceptance tests and leak detection for any provider binary.

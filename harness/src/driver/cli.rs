@@ -1,0 +1,330 @@
+//! A real `terraform` or `tofu`, attached to providers that are already running.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::{env, io};
+
+use tfacc_proto::grpc::Address;
+use tfacc_value::{Diagnostic, Json};
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+use super::{Mode, Operation, Outcome, Underway, Wanted, Wiring, child, output};
+use crate::run_dir::{RunDir, write_private};
+use crate::settings::variable;
+use crate::spec::gate::Identity;
+
+/// With no `direct` block, a CLI has no way to reach a provider registry.
+const OFFLINE: &str = "disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = \"no-providers\"\n  }\n}\n";
+
+/// The default hosts of Terraform and of OpenTofu.
+const HOSTS: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
+
+/// Beside the working directory, which belongs to the configuration.
+const PLAN: &str = "../saved.tfplan";
+
+/// What would change the meaning of our commands, or move the state out of sight.
+const NOT_INHERITED: [&str; 7] = [
+    "TF_CLI_ARGS",
+    "TF_WORKSPACE",
+    "TF_DATA_DIR",
+    "TF_PLUGIN_CACHE",
+    "TF_LOG",
+    "TF_ENCRYPTION",
+    "TF_TEMP_LOG_PATH",
+];
+
+pub(crate) struct Cli {
+    program: PathBuf,
+    run: RunDir,
+    environment: Vec<(&'static str, OsString)>,
+    wiring: RefCell<Wiring>,
+    /// Whether the last `init` left the state in a backend.
+    in_backend: Cell<bool>,
+}
+
+struct Finished {
+    status: ExitStatus,
+    stdout: Vec<u8>,
+    stderr: String,
+}
+
+impl Cli {
+    pub fn new(program: &Path, run: &RunDir, temporary: &Path, log: Option<&Path>) -> Result<Self, String> {
+        let settings = run.0.join("offline.tfrc");
+        fs::write(&settings, OFFLINE)
+            .map_err(|error| format!("cannot write {}: {error}", settings.display()))?;
+        let mut environment = vec![
+            ("TF_CLI_CONFIG_FILE", settings.into()),
+            ("TMPDIR", temporary.into()),
+            ("CHECKPOINT_DISABLE", "1".into()),
+            ("TF_IN_AUTOMATION", "1".into()),
+            ("TF_INPUT", "0".into()),
+        ];
+        if let Some(log) = log {
+            let level = variable("TF_LOG_CORE").map_or_else(
+                || ("TF_LOG", variable("TF_ACC_LOG").unwrap_or("TRACE".into())),
+                |core| ("TF_LOG_CORE", core),
+            );
+            environment.extend([("TF_LOG_PATH", log.into()), (level.0, level.1.into())]);
+        }
+        let in_backend = Cell::new(run.pulled_state().exists());
+        Ok(Self {
+            program: program.into(),
+            run: run.clone(),
+            environment,
+            wiring: RefCell::default(),
+            in_backend,
+        })
+    }
+
+    pub fn wire(&self, wiring: Wiring) -> Result<(), String> {
+        let folder = self.run.work().join("terraform.d/plugins").join(crate::worker::mirror::platform());
+        for provisioner in &wiring.provisioners {
+            let link = folder.join(format!("terraform-provisioner-{}", provisioner.name));
+            let _ = fs::remove_file(&link);
+            (fs::create_dir_all(&folder)
+                .and_then(|()| std::os::unix::fs::symlink(&provisioner.binary, &link)))
+            .map_err(|error| format!("cannot make {}: {error}", link.display()))?;
+        }
+        self.wiring.replace(wiring);
+        Ok(())
+    }
+
+    fn reattach(&self) -> Json {
+        let wiring = self.wiring.borrow();
+        let entries = wiring.providers.iter().filter_map(|provider| {
+            let Some(Address::Unix(socket)) = &provider.proxy else { return None };
+            let entry = Json::object([
+                ("Protocol", "grpc".into()),
+                ("ProtocolVersion", i64::from(provider.endpoint.protocol().number()).into()),
+                ("Pid", std::process::id().into()),
+                // Or the CLI would shut the provider down after its first phase.
+                ("Test", true.into()),
+                (
+                    "Addr",
+                    Json::object([
+                        ("Network", "unix".into()),
+                        ("String", (*socket.to_string_lossy()).into()),
+                    ]),
+                ),
+            ]);
+            Some(
+                full_addresses(&provider.name, &provider.sources)
+                    .into_iter()
+                    .map(move |source| (source, entry.clone())),
+            )
+        });
+        Json::object(entries.flatten())
+    }
+
+    async fn run(&self, arguments: &[&str], stop: &CancellationToken) -> io::Result<Finished> {
+        // Files, unlike pipes, need no reader and cannot break under a CLI that outlives this process.
+        let (stdout, stderr) = (self.stdout(), self.run.0.join("cli.stderr"));
+        let mut command = Command::new(&self.program);
+        for (name, _) in env::vars_os().filter(|(name, _)| {
+            NOT_INHERITED.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        }) {
+            command.env_remove(name);
+        }
+        command.args(arguments).current_dir(self.run.work()).envs(self.environment.iter().cloned());
+        command.env("TF_REATTACH_PROVIDERS", self.reattach().to_string());
+        command
+            .stdin(crate::worker::link::work_lock()?)
+            .stdout(File::create(&stdout)?)
+            .stderr(File::create(&stderr)?);
+        let status = child::run(command, stop).await?;
+        Ok(Finished {
+            status,
+            stdout: fs::read(stdout)?,
+            stderr: String::from_utf8_lossy(&fs::read(stderr)?).into(),
+        })
+    }
+
+    fn stdout(&self) -> PathBuf {
+        self.run.0.join("cli.stdout")
+    }
+
+    /// Runs a command, and notes its diagnostics. Returns it if it succeeded.
+    async fn command(
+        &self,
+        arguments: &[&str],
+        stop: &CancellationToken,
+        outcome: &mut Outcome,
+    ) -> Option<Finished> {
+        let name = format!("{} {}", self.program.display(), arguments[0]);
+        let finished = match self.run(arguments, stop).await {
+            Ok(finished) => finished,
+            Err(error) => {
+                outcome.diagnostics.push(Diagnostic::error(format!("Cannot run {name}"), error.to_string()));
+                return None;
+            }
+        };
+        let work = self.run.work();
+        match arguments[0] {
+            "plan" | "apply" | "destroy" => {
+                outcome.diagnostics.extend(output::in_json(&finished.stdout, &work))
+            }
+            "import" => {
+                outcome.diagnostics.extend(output::in_text(&String::from_utf8_lossy(&finished.stdout), &work))
+            }
+            _ => {}
+        }
+        outcome.diagnostics.extend(output::in_text(&finished.stderr, &work));
+        let code = finished.status.code();
+        if code == Some(0)
+            || (code == Some(2) && arguments[0] == "plan" && finished.stderr.is_empty() && !outcome.failed())
+        {
+            return Some(finished).filter(|_| !outcome.failed());
+        }
+        outcome.crashed |= code != Some(1);
+        if !outcome.failed() || outcome.crashed {
+            let said = if finished.stderr.trim().is_empty() {
+                "It printed no error."
+            } else {
+                finished.stderr.trim()
+            };
+            outcome.diagnostics.push(Diagnostic::error(format!("{name} failed ({})", finished.status), said));
+        }
+        None
+    }
+
+    async fn show(&self, plan: Option<&str>, stop: &CancellationToken, outcome: &mut Outcome) -> Option<()> {
+        let arguments: Vec<_> = ["show", "-json", "-no-color"].into_iter().chain(plan).collect();
+        match Json::from_slice(&self.command(&arguments, stop, outcome).await?.stdout) {
+            Ok(json) => outcome.json = Some(json),
+            Err(error) => outcome
+                .diagnostics
+                .push(Diagnostic::error("The engine's `show -json` cannot be read", error.to_string())),
+        }
+        Some(())
+    }
+
+    pub async fn identity(&self) -> Result<Identity, String> {
+        let finished = self
+            .run(&["version"], &CancellationToken::new())
+            .await
+            .map_err(|error| format!("cannot run {}: {error}", self.program.display()))?;
+        let text = String::from_utf8_lossy(&finished.stdout);
+        let description = text.lines().next().unwrap_or_default();
+        let (product, version) = match description.split_once(" v") {
+            Some(("Terraform", version)) => ("terraform", version),
+            Some(("OpenTofu", version)) => ("tofu", version),
+            _ => {
+                return Err(format!(
+                    "{} is neither Terraform nor OpenTofu: its version is {description:?}",
+                    self.program.display()
+                ));
+            }
+        };
+        Ok(Identity { product, version: version.parse()?, embedded: false, description: description.into() })
+    }
+
+    pub async fn perform(&self, operation: Operation<'_>, stop: &CancellationToken) -> Outcome {
+        let mut outcome = Outcome::default();
+        self.attempt(operation, stop, &mut outcome).await;
+        if self.in_backend.get() && (operation.changes_state() || operation == Operation::Init) {
+            self.pull(&mut outcome).await;
+        }
+        outcome
+    }
+
+    async fn attempt(
+        &self,
+        operation: Operation<'_>,
+        stop: &CancellationToken,
+        outcome: &mut Outcome,
+    ) -> Option<()> {
+        let refreshing = |refresh| if refresh { "-refresh=true" } else { "-refresh=false" };
+        let targeting;
+        let arguments = match operation {
+            Operation::Init => return self.init(stop, outcome).await,
+            Operation::ShowState => return self.show(None, stop, outcome).await,
+            Operation::Plan { mode, refresh, json } => {
+                let mut arguments =
+                    vec!["plan", "-json", "-detailed-exitcode", refreshing(refresh), "-out", PLAN];
+                arguments.extend(match mode {
+                    Mode::Normal => None,
+                    Mode::Destroy => Some("-destroy"),
+                    Mode::RefreshOnly => Some("-refresh-only"),
+                });
+                let empty = self.command(&arguments, stop, outcome).await?.status.success();
+                let wanted = json == Wanted::Always || (json == Wanted::UnlessEmpty && !empty);
+                return if wanted { self.show(Some(PLAN), stop, outcome).await } else { Some(()) };
+            }
+            Operation::Apply => vec!["apply", "-json", "-auto-approve", PLAN],
+            Operation::Refresh => vec!["apply", "-json", "-auto-approve", "-refresh-only"],
+            Operation::Destroy { refresh, target } => {
+                targeting = target.map(|address| format!("-target={address}"));
+                ["destroy", "-json", "-auto-approve", refreshing(refresh)]
+                    .into_iter()
+                    .chain(targeting.as_deref())
+                    .collect()
+            }
+            Operation::Import { address, id } => vec!["import", "-no-color", "--", address, id],
+            Operation::Taint(address) => vec!["taint", "-no-color", "--", address],
+        };
+        self.command(&arguments, stop, outcome).await.map(drop)
+    }
+
+    /// Attached providers need no `init`, so most cases never pay for one.
+    async fn init(&self, stop: &CancellationToken, outcome: &mut Outcome) -> Option<()> {
+        let (has_modules, has_backend) = {
+            let wiring = self.wiring.borrow();
+            (wiring.has_modules, wiring.has_backend)
+        };
+        if has_modules || has_backend || self.in_backend.get() {
+            self.command(&["init", "-no-color", "-upgrade", "-force-copy"], stop, outcome).await?;
+            if !has_backend {
+                let _ = fs::remove_file(self.run.pulled_state());
+            }
+            self.in_backend.set(has_backend);
+        }
+        Some(())
+    }
+
+    /// Keeps a copy of a backend's state, by which the supervisor knows what remains.
+    async fn pull(&self, outcome: &mut Outcome) {
+        let mut pulling = Outcome::default();
+        if let Some(pulled) =
+            self.command(&["state", "pull", "-no-color"], &CancellationToken::new(), &mut pulling).await
+            && let Err(error) = write_private(&self.run.pulled_state(), &pulled.stdout)
+        {
+            pulling
+                .diagnostics
+                .push(Diagnostic::error("Failed to save a copy of the state", error.to_string()));
+        }
+        outcome.diagnostics.append(&mut pulling.diagnostics);
+    }
+
+    pub fn underway(&self) -> Vec<Underway> {
+        output::underway(&fs::read(self.stdout()).unwrap_or_default())
+    }
+}
+
+/// Every address under which either CLI may look for the provider.
+fn full_addresses(name: &str, sources: &[String]) -> Vec<String> {
+    let namespace = variable("TF_ACC_PROVIDER_NAMESPACE").unwrap_or_else(|| "hashicorp".into());
+    let chosen = [variable("TF_ACC_PROVIDER_HOST"), Some(namespace), Some(name.into())]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("/");
+    let expand = |source: &String| match source.matches('/').count() {
+        1 => HOSTS.map(|host| format!("{host}/{source}")).into(),
+        _ => vec![source.clone()],
+    };
+    sources.iter().chain([&chosen]).flat_map(expand).collect()
+}
+
+/// The address under which an engine keeps `source` in its state.
+pub(crate) fn stored_address(source: &str, engine: &Identity) -> String {
+    if source.matches('/').count() == 1 {
+        format!("{}/{source}", HOSTS[usize::from(engine.product == "tofu")])
+    } else {
+        source.into()
+    }
+}

@@ -1,0 +1,160 @@
+//! The seam between steps and engines: operations go in, and Terraform's JSON and diagnostics come out.
+
+mod child;
+mod cli;
+mod embedded;
+mod output;
+
+use std::path::{Path, PathBuf};
+
+use tfacc_proto::grpc::Address;
+use tfacc_proto::host::Endpoint;
+use tfacc_value::{Diagnostic, Json};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::cli::stored_address;
+use crate::Call;
+use crate::run_dir::RunDir;
+use crate::settings::Engine;
+use crate::spec::gate::Identity;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Operation<'a> {
+    /// Readies the working directory after its configuration has changed.
+    Init,
+    /// Makes a plan, and keeps it for `Apply`.
+    Plan {
+        mode: Mode,
+        refresh: bool,
+        json: Wanted,
+    },
+    Apply,
+    Refresh,
+    Destroy {
+        refresh: bool,
+        target: Option<&'a str>,
+    },
+    Import {
+        address: &'a str,
+        id: &'a str,
+    },
+    Taint(&'a str),
+    ShowState,
+}
+
+impl Operation<'_> {
+    pub fn changes_state(self) -> bool {
+        !matches!(self, Self::Init | Self::Plan { .. } | Self::ShowState)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mode {
+    Normal,
+    Destroy,
+    RefreshOnly,
+}
+
+/// When a plan's JSON is needed. It costs a CLI a second command.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Wanted {
+    Always,
+    UnlessEmpty,
+    Never,
+}
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub diagnostics: Vec<Diagnostic>,
+    /// The plan or the state, if one was asked for.
+    pub json: Option<Json>,
+    /// The engine died, so the state may lack what it was last told.
+    pub crashed: bool,
+}
+
+impl Outcome {
+    pub fn failed(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// What the current configuration needs.
+#[derive(Clone, Default)]
+pub(crate) struct Wiring {
+    pub providers: Vec<Attachment>,
+    pub provisioners: Vec<Provisioner>,
+    pub has_modules: bool,
+    pub has_backend: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Attachment {
+    pub name: String,
+    /// The source addresses that it answers to, as configuration and state write them.
+    pub sources: Vec<String>,
+    pub endpoint: Endpoint,
+    /// Where a CLI reaches it.
+    pub proxy: Option<Address>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Provisioner {
+    pub name: String,
+    pub binary: PathBuf,
+    /// None for a CLI, which starts provisioners itself.
+    pub endpoint: Option<Endpoint>,
+}
+
+/// What an engine says that it is doing to a resource.
+pub(crate) struct Underway {
+    pub address: String,
+    pub type_name: String,
+    pub call: Call,
+}
+
+pub(crate) enum Driver {
+    Embedded(embedded::Embedded),
+    Cli(cli::Cli),
+}
+
+impl Driver {
+    pub fn new(engine: &Engine, run: &RunDir, temporary: &Path, log: Option<&Path>) -> Result<Self, String> {
+        Ok(match &engine.cli {
+            None => Self::Embedded(embedded::Embedded::new(run)),
+            Some(program) => Self::Cli(cli::Cli::new(program, run, temporary, log)?),
+        })
+    }
+
+    pub fn wire(&self, wiring: Wiring) -> Result<(), String> {
+        match self {
+            Self::Embedded(engine) => {
+                engine.wire(wiring);
+                Ok(())
+            }
+            Self::Cli(cli) => cli.wire(wiring),
+        }
+    }
+
+    pub async fn identity(&self) -> Result<Identity, String> {
+        match self {
+            Self::Embedded(_) => embedded::identity(),
+            Self::Cli(cli) => cli.identity().await,
+        }
+    }
+
+    /// When `stop` is cancelled, the engine stops as on Ctrl-C.
+    pub async fn perform(&self, operation: Operation<'_>, stop: &CancellationToken) -> Outcome {
+        match self {
+            Self::Embedded(engine) => engine.perform(operation, stop).await,
+            Self::Cli(cli) => cli.perform(operation, stop).await,
+        }
+    }
+
+    /// A CLI's calls do not say which resource they are about, but its output does.
+    pub fn underway(&self) -> Vec<Underway> {
+        match self {
+            Self::Embedded(_) => Vec::new(),
+            Self::Cli(cli) => cli.underway(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads what a CLI printed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+
+use tfacc_value::{Diagnostic, Json, Source, Span};
+
+use super::Underway;
+use crate::Call;
+
+/// The messages of these types. Most lines of a large run are of others, and are not worth parsing.
+fn messages<'a>(stdout: &'a [u8], types: &'a [&str]) -> impl Iterator<Item = Json> + 'a {
+    let lines = stdout.split(|byte| *byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
+    let likely =
+        lines.filter(|line| types.iter().any(|wanted| line.contains(&format!("\"type\":\"{wanted}"))));
+    likely.filter_map(|line| line.parse().ok())
+}
+
+fn span_in(work: &Path, file: &str, range: impl FnOnce(&str) -> Option<Range<usize>>) -> Option<Span> {
+    let text = std::fs::read_to_string(work.join(file)).ok()?;
+    let range = range(&text)?;
+    Some(Span::new(&Source::new(file, text), range))
+}
+
+/// The diagnostics of a command that ran with `-json`.
+pub(super) fn in_json(stdout: &[u8], work: &Path) -> Vec<Diagnostic> {
+    let read = |message: Json| {
+        let found = &message["diagnostic"];
+        let (summary, detail) = (found["summary"].as_str()?, found["detail"].as_str().unwrap_or_default());
+        let make = if found["severity"].as_str() == Some("warning") {
+            Diagnostic::warning
+        } else {
+            Diagnostic::error
+        };
+        let mut diagnostic = make(summary, detail);
+        let offset = |end: &str| usize::try_from(found["range"][end]["byte"].as_i64()?).ok();
+        diagnostic.span = found["range"]["filename"]
+            .as_str()
+            .and_then(|file| span_in(work, file, |_| Some(offset("start")?..offset("end")?)));
+        diagnostic.address = found["address"].as_str().map(Into::into);
+        Some(diagnostic)
+    };
+    messages(stdout, &["diagnostic"]).filter_map(read).collect()
+}
+
+/// The diagnostics of a command that has no `-json`. Their lines stay wrapped as the CLI wrapped them.
+pub(super) fn in_text(text: &str, work: &Path) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::<Diagnostic>::new();
+    let (mut in_snippet, mut after_blank) = (false, true);
+    for line in text.lines() {
+        let begun = line.strip_prefix("Error: ").map(|summary| Diagnostic::error(summary, ""));
+        let begun =
+            begun.or_else(|| line.strip_prefix("Warning: ").map(|summary| Diagnostic::warning(summary, "")));
+        match (begun.filter(|_| after_blank), diagnostics.last_mut()) {
+            (Some(begun), _) => diagnostics.push(begun),
+            (None, None) => {}
+            (None, Some(_)) if in_snippet => in_snippet = !line.is_empty(),
+            (None, Some(current))
+                if current.detail.is_empty()
+                    && let Some(address) = line.strip_prefix("  with ") =>
+            {
+                current.address = Some(address.trim_end_matches(',').into());
+            }
+            (None, Some(current))
+                if current.detail.is_empty()
+                    && let Some(place) = line.strip_prefix("  on ") =>
+            {
+                (current.span, in_snippet) = (span_of_line(place, work), true);
+            }
+            (None, Some(current)) if current.detail.is_empty() => current.detail.push_str(line),
+            (None, Some(current)) => current.detail.extend(["\n", line]),
+        }
+        after_blank = line.is_empty();
+    }
+    diagnostics
+        .iter_mut()
+        .for_each(|diagnostic| diagnostic.detail.truncate(diagnostic.detail.trim_end().len()));
+    diagnostics
+}
+
+/// Reads `main.tf line 5, in resource ...`.
+fn span_of_line(place: &str, work: &Path) -> Option<Span> {
+    let (file, rest) = place.split_once(" line ")?;
+    let number: usize = rest.split([',', ':']).next()?.parse().ok()?;
+    span_in(work, file, |text| {
+        let start: usize = text.split_inclusive('\n').take(number.checked_sub(1)?).map(str::len).sum();
+        let line = text[start..].lines().next()?;
+        Some(start + line.len() - line.trim_start().len()..start + line.len())
+    })
+}
+
+/// What the command that is running has begun and not finished.
+pub(super) fn underway(stdout: &[u8]) -> Vec<Underway> {
+    let mut begun = BTreeMap::new();
+    for message in messages(stdout, &["apply_", "refresh_"]) {
+        let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
+        let (resource, kind) = (&message["hook"]["resource"], text(&message["type"]));
+        let call = match message["hook"]["action"].as_str() {
+            Some("create") => Call::Create,
+            Some("update") => Call::Update,
+            Some("delete") => Call::Delete,
+            _ => Call::Read,
+        };
+        let address = text(&resource["addr"]);
+        if kind.ends_with("_start") {
+            begun.insert(
+                address.clone(),
+                Underway { address, type_name: text(&resource["resource_type"]), call },
+            );
+        } else if kind != "apply_progress" {
+            begun.remove(&address);
+        }
+    }
+    begun.into_values().collect()
+}

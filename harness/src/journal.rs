@@ -1,0 +1,67 @@
+//! What providers confirmed during the operation under way.
+//!
+//! A process can die between a provider's answer and the engine's writing of the state. So each answer to an
+//! apply is noted here before the engine hears it, and the notes are dropped when the operation ends in order.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use serde::{Deserialize, Serialize};
+use tfacc_value::Json;
+
+use crate::run_dir::RunDir;
+use crate::state_file::StateFile;
+
+/// An object that a provider said that it had created.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Created {
+    pub provider: String,
+    pub type_name: String,
+    pub address: Option<String>,
+    pub schema_version: i64,
+    /// In the state file's form.
+    pub attributes: Json,
+    /// In base64, as the state file has it.
+    pub private: String,
+}
+
+impl fmt::Display for Created {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (created, but not in the state", self.address.as_ref().unwrap_or(&self.type_name))?;
+        match &self.attributes["id"] {
+            Json::Null => f.write_str("; see journal.jsonl)"),
+            id => write!(f, "; id {id})"),
+        }
+    }
+}
+
+pub(crate) fn note(run: &RunDir, created: &Created) -> io::Result<()> {
+    let mut line = serde_json::to_vec(created)?;
+    line.push(b'\n');
+    File::options().append(true).create(true).mode(0o600).open(run.journal())?.write_all(&line)
+}
+
+pub(crate) fn clear(run: &RunDir) {
+    let _ = fs::remove_file(run.journal());
+}
+
+/// The objects in the journal that `state` does not hold.
+pub(crate) fn unrecorded(run: &RunDir, state: &StateFile) -> Vec<Created> {
+    let Ok(text) = fs::read_to_string(run.journal()) else { return Vec::new() };
+    let key = |type_name: &str, attributes: &Json| format!("{type_name} {attributes}");
+    let mut recorded = std::collections::HashMap::<_, usize>::new();
+    for stored in state.objects() {
+        *recorded
+            .entry(key(stored.resource["type"].as_str().unwrap_or_default(), &stored.instance["attributes"]))
+            .or_default() += 1;
+    }
+    let mut created: Vec<Created> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    created.retain(|created| {
+        let unclaimed =
+            recorded.get_mut(&key(&created.type_name, &created.attributes)).filter(|count| **count > 0);
+        unclaimed.map(|count| *count -= 1).is_none()
+    });
+    created
+}

@@ -1,0 +1,318 @@
+//! What running cases gave, as data. `tfacc run --json` prints a [`Report`]; `Display` writes one for people.
+
+pub(crate) mod github;
+pub(crate) mod junit;
+pub(crate) mod log;
+pub(crate) mod text;
+
+use std::fmt;
+use std::path::PathBuf;
+
+pub use leakcheck::Verdict;
+use leakcheck::{Allowance, Survivor};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tfacc_value::Json;
+pub use tfacc_value::Severity;
+
+/// The results of some cases, with an entry for each case on each engine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form.
+    pub format: u32,
+    /// The cases, in the order given.
+    pub cases: Vec<CaseReport>,
+}
+
+impl Report {
+    pub(crate) fn new(cases: Vec<CaseReport>) -> Self {
+        Self { format: 1, cases }
+    }
+
+    /// Failed if any case failed, skipped if all were skipped, and else passed.
+    pub fn status(&self) -> Status {
+        self.cases.iter().map(|case| case.status).max().unwrap_or(Status::Skipped)
+    }
+}
+
+/// How a case, a step or a teardown ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// It did not run.
+    #[default]
+    Skipped,
+    /// It ran, and all was well.
+    Passed,
+    /// It did not pass.
+    Failed,
+}
+
+/// One case on one engine.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CaseReport {
+    /// The test's name, or the directory as given.
+    pub name: String,
+    /// The engine as given.
+    pub engine: String,
+    /// How it ended.
+    pub status: Status,
+    /// Why it was skipped.
+    pub reason: Option<String>,
+    /// Where the case is written.
+    pub site: String,
+    /// What went wrong outside any step.
+    pub failures: Vec<Failure>,
+    /// What deserves a look, such as an allowance that was never needed.
+    pub warnings: Vec<String>,
+    /// How many steps the case has.
+    pub step_count: usize,
+    /// The steps that were reached.
+    pub steps: Vec<StepReport>,
+    /// The final destroy and census.
+    pub teardown: Teardown,
+    /// The end of what providers and hooks logged or printed. Empty unless the case failed or `TF_LOG` is set.
+    pub log: String,
+    /// The seed of its random names, if it drew any.
+    pub seed: Option<u64>,
+    /// The command that runs it again.
+    pub rerun: String,
+    /// Its directory, if that was kept.
+    pub directory: Option<PathBuf>,
+    /// How long it took.
+    pub seconds: f64,
+}
+
+impl CaseReport {
+    /// Every failure of the case, its steps and its teardown.
+    pub fn all_failures(&self) -> impl Iterator<Item = &Failure> {
+        let of_steps = self.steps.iter().flat_map(|step| &step.failures);
+        self.failures.iter().chain(of_steps).chain(&self.teardown.failures)
+    }
+
+    /// Works the status out from the parts.
+    pub(crate) fn conclude(mut self) -> Self {
+        let ran = self.reason.is_none() && self.steps.iter().any(|step| step.status != Status::Skipped);
+        let failed = self.all_failures().next().is_some();
+        self.status = match (failed, ran) {
+            (true, _) => Status::Failed,
+            (false, true) => Status::Passed,
+            (false, false) => Status::Skipped,
+        };
+        if self.status == Status::Skipped {
+            self.reason.get_or_insert_with(|| "every step was skipped".into());
+        }
+        self
+    }
+}
+
+/// One step.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// Its name, or else its number.
+    pub name: String,
+    /// Its kind, such as `apply`.
+    pub kind: String,
+    /// Where it is written.
+    pub site: String,
+    /// How it ended.
+    pub status: Status,
+    /// Why it was skipped.
+    pub reason: Option<String>,
+    /// The step's plan, if it made one.
+    pub plan: Option<Document>,
+    /// The state afterwards, also after a failure.
+    pub state: Option<Document>,
+    /// What the engine and the providers said, expected or not.
+    pub diagnostics: Vec<DiagnosticReport>,
+    /// Why it failed.
+    pub failures: Vec<Failure>,
+    /// What deserves a look but fails nothing.
+    pub warnings: Vec<String>,
+    /// What outlived the step.
+    pub leaks: Vec<Leak>,
+    /// What the census could not measure.
+    pub not_checked: Vec<String>,
+    /// What a growth step measured.
+    pub growth: Vec<Growth>,
+}
+
+/// The final destroy and census.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Teardown {
+    /// How it ended.
+    pub status: Status,
+    /// The resources that still exist.
+    pub remaining: Vec<String>,
+    /// The command that tries again to destroy them.
+    pub retry: Option<String>,
+    /// What the engine and the providers said.
+    pub diagnostics: Vec<DiagnosticReport>,
+    /// Why it failed.
+    pub failures: Vec<Failure>,
+    /// What deserves a look but fails nothing.
+    pub warnings: Vec<String>,
+    /// What outlived it, beyond what a step already reported.
+    pub leaks: Vec<Leak>,
+    /// What the census could not measure.
+    pub not_checked: Vec<String>,
+}
+
+/// A plan or a state as `terraform show -json` gives it, with sensitive values masked unless asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Document(Box<RawValue>);
+
+impl Document {
+    /// Kept as text, which takes a tenth of the memory.
+    pub(crate) fn new(json: &impl Serialize) -> Option<Self> {
+        serde_json::value::to_raw_value(json).ok().map(Self)
+    }
+
+    /// Parses it.
+    pub fn json(&self) -> Json {
+        self.0.get().parse().unwrap_or_default()
+    }
+}
+
+/// One reason why something failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// What was going on.
+    pub phase: Phase,
+    /// One line.
+    pub summary: String,
+    /// The rest; may be empty.
+    pub detail: String,
+    /// The user's `file:line`, where that is not the step's own.
+    pub site: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn new(phase: Phase, summary: impl Into<String>) -> Self {
+        Self { phase, summary: summary.into(), detail: String::new(), site: None }
+    }
+
+    pub(crate) fn detail(self, detail: impl ToString) -> Self {
+        Self { detail: detail.to_string(), ..self }
+    }
+
+    pub(crate) fn at(self, site: &str) -> Self {
+        Self { site: Some(site.into()), ..self }
+    }
+}
+
+/// A part of a case's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Phase {
+    /// Reading the case, running hooks, writing the configuration and starting providers.
+    Setup,
+    /// Making the step's plan.
+    Plan,
+    /// Applying it.
+    Apply,
+    /// Planning again afterwards.
+    Replan,
+    /// Refreshing the state.
+    Refresh,
+    /// Importing.
+    Import,
+    /// Destroying.
+    Destroy,
+    /// Running checks.
+    Check,
+    /// Looking for leaks.
+    Census,
+    /// Comparing the results of several engines.
+    Compare,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An error or a warning from the engine or a provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DiagnosticReport {
+    /// Error or warning.
+    pub severity: Severity,
+    /// Its title.
+    pub summary: String,
+    /// Its explanation, never wrapped.
+    pub detail: String,
+    /// The resource or provider that it is about.
+    pub address: Option<String>,
+    /// The attribute that it is about.
+    pub attribute: Option<String>,
+    /// The `file:line:column` in the configuration.
+    pub site: Option<String>,
+    /// The configuration's line, with the span marked beneath it.
+    pub source: Option<String>,
+}
+
+impl DiagnosticReport {
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// The address with the attribute.
+    pub(crate) fn subject(&self) -> Option<String> {
+        let address = self.address.as_ref()?;
+        Some(
+            self.attribute
+                .as_ref()
+                .map_or_else(|| address.clone(), |attribute| format!("{address}.{attribute}")),
+        )
+    }
+}
+
+/// A group of equal things that outlived a step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Leak {
+    /// What they are and where they began. In JSON its fields stand beside the others.
+    #[serde(flatten)]
+    pub survivor: Survivor,
+    /// Whether Stop ended them.
+    pub ends: Ends,
+    /// What they mean for the step.
+    pub verdict: Verdict,
+    /// The allowance that covers them, or whose bound they exceed.
+    pub allowance: Option<Allowance>,
+}
+
+/// When a survivor ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Ends {
+    /// Only when the provider is sent Stop, which a normal run never does.
+    OnStop,
+    /// Not even then.
+    Never,
+}
+
+/// How one quantity changed over the rounds of a growth step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Growth {
+    /// The provider whose process was measured.
+    pub provider: String,
+    /// `memory`, in resident bytes, or a kind of survivor.
+    pub what: String,
+    /// Its amount after each round.
+    pub rounds: Vec<u64>,
+    /// The typical rise from one round to the next, once the first third has warmed things up.
+    pub per_round: f64,
+    /// Whether that rise is steady and more than noise.
+    pub grows: bool,
+}

@@ -1,0 +1,223 @@
+//! What the `tfacc` command is built on. No part of the public API.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{not_begun, shell};
+use crate::messages::Recipe;
+use crate::report::text::{Style, inert};
+use crate::report::{CaseReport, Report, Status};
+use crate::run_dir::{Launcher, RunDir};
+use crate::settings::{Engine, is_executable};
+pub use crate::settings::{Settings, parse_duration};
+use crate::spec::absolute;
+use crate::spec::step::{StepSpec, Task};
+use crate::supervisor::signals::Hold;
+use crate::supervisor::{Assignment, cleanup};
+use crate::{Case, Provider, binary, lock, mirror, random, worker};
+
+/// Does a worker's job and exits, if this process is one. Call it first.
+pub fn serve_if_worker() {
+    if let Some(job) = worker::link::job() {
+        let case = if job.recover { Case::empty(job.name.clone()) } else { load(&job.name, &job.recipe) };
+        worker::serve(job, case);
+    }
+}
+
+fn load(directory: &str, recipe: &Recipe) -> Case {
+    random::begin(directory);
+    let mut case = Case::empty(directory.into());
+    case.providers =
+        recipe.providers.iter().map(|origin| Provider { origin: origin.clone(), served: None }).collect();
+    case.provisioners = recipe.provisioners.clone();
+    let mut case = case.steps_from(directory);
+    if let Some(rounds) = recipe.growth.filter(|_| !case.steps.is_empty()) {
+        let step = StepSpec::new("--growth".into(), Task::Growth { rounds, max_bytes_per_round: None }, None);
+        case.steps.push(StepSpec { name: Some("--growth".into()), ..step });
+    }
+    case
+}
+
+/// The options of `tfacc run`.
+pub struct Run {
+    /// The case directories.
+    pub cases: Vec<String>,
+    /// Provider binaries by name.
+    pub providers: Vec<(String, PathBuf)>,
+    /// Provisioner binaries by name.
+    pub provisioners: Vec<(String, PathBuf)>,
+    /// Filesystem mirrors.
+    pub plugin_dirs: Vec<PathBuf>,
+    /// Ends each case with a growth step of this many rounds.
+    pub growth: Option<usize>,
+    /// How many cases run at once.
+    pub jobs: usize,
+    /// The rest.
+    pub settings: Settings,
+}
+
+/// Is told how the cases get on. Each is known by its position.
+pub trait Observer: Sync {
+    /// A case has begun something.
+    fn progress(&self, case: usize, doing: &str);
+    /// A case has ended, on every engine.
+    fn finished(&self, case: usize, reports: &[CaseReport]);
+}
+
+impl Run {
+    /// Runs the cases and hands the report to `conclude`. After an interrupt the process then exits with 130.
+    /// An error is a wrong call, and nothing has run.
+    pub fn run<T>(&self, observer: &dyn Observer, conclude: impl FnOnce(Report) -> T) -> Result<T, String> {
+        let launcher = Launcher::this_program(Vec::new(), self.recipe()?)?;
+        let _hold = Hold::new();
+        let (next, reports) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+        let work = || {
+            while let Some((index, name)) =
+                self.cases.iter().enumerate().nth(next.fetch_add(1, Ordering::Relaxed))
+            {
+                let finished = self.run_one(name, &launcher, &|doing| observer.progress(index, doing));
+                observer.finished(index, &finished);
+                lock(&reports).insert(index, finished);
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..self.jobs.min(self.cases.len()) {
+                // If the system has no more threads to give, fewer cases run at once.
+                let _ = std::thread::Builder::new().stack_size(worker::STACK).spawn_scoped(scope, work);
+            }
+            work();
+        });
+        let report = Report::new(std::mem::take(&mut *lock(&reports)).into_values().flatten().collect());
+        super::annotate(&report);
+        Ok(conclude(report))
+    }
+
+    fn recipe(&self) -> Result<Recipe, String> {
+        self.settings.engines.iter().try_for_each(|engine| Engine::find(engine).map(drop))?;
+        let directories = self.cases.iter().map(|case| ("case", Path::new(case)));
+        for (what, path) in
+            directories.chain(self.plugin_dirs.iter().map(|path| ("plugin directory", &**path)))
+        {
+            match path.metadata() {
+                Ok(found) if found.is_dir() => {}
+                Ok(_) => return Err(format!("the {what} {} is a file; name a directory", path.display())),
+                Err(error) => return Err(format!("cannot read the {what} {}: {error}", path.display())),
+            }
+        }
+        if let Some((name, path)) =
+            self.providers.iter().chain(&self.provisioners).find(|(_, path)| !is_executable(path))
+        {
+            return Err(format!("{}, given for {name}, is not an executable file", path.display()));
+        }
+        let binaries = self.providers.iter().map(|(name, path)| binary(path).named(name));
+        Ok(Recipe {
+            providers: self
+                .plugin_dirs
+                .iter()
+                .map(mirror)
+                .chain(binaries)
+                .map(|provider| provider.origin)
+                .collect(),
+            provisioners: self
+                .provisioners
+                .iter()
+                .map(|(name, path)| (name.clone(), absolute(path)))
+                .collect(),
+            growth: self.growth,
+            ..Recipe::default()
+        })
+    }
+
+    fn run_one(&self, name: &str, launcher: &Launcher, progress: &(dyn Fn(&str) + Sync)) -> Vec<CaseReport> {
+        let case = match crate::guarded(|| Ok(load(name, &launcher.recipe))) {
+            Ok(case) => case,
+            Err(why) => return not_begun(name, name, why),
+        };
+        let (rerun, retry) = (&|engine: &str| self.rerun(name, &case, engine), &cleanup::command);
+        Assignment {
+            name,
+            case: &case,
+            settings: &self.settings,
+            launcher: launcher.clone(),
+            forced: false,
+            rerun,
+            retry,
+            progress,
+        }
+        .run()
+    }
+
+    fn rerun(&self, name: &str, case: &Case, engine: &str) -> String {
+        let named = |flag: &'static str, (name, path): &(String, PathBuf)| {
+            (flag, format!("{name}={}", path.display()))
+        };
+        let options = (self.providers.iter().map(|provider| named("--provider", provider)))
+            .chain(self.provisioners.iter().map(|provisioner| named("--provisioner", provisioner)))
+            .chain(self.plugin_dirs.iter().map(|path| ("--plugin-dir", path.display().to_string())))
+            .chain(self.growth.map(|rounds| ("--growth", rounds.to_string())))
+            .chain((engine != "embedded").then(|| ("--engine", engine.into())));
+        let options: String = options.map(|(flag, value)| format!(" {flag} {}", shell(&value))).collect();
+        let live = if case.live { "TF_ACC=1 " } else { "" };
+        let strict = if self.settings.strict { " --strict" } else { "" };
+        format!(
+            "{live}tfacc run{options}{strict}{} {}",
+            if name.starts_with('-') { " --" } else { "" },
+            shell(name)
+        )
+    }
+}
+
+/// Destroys what dead runs left in `directories`, or by default where runs are kept.
+pub fn clean_up(
+    directories: &[PathBuf],
+    dry_run: bool,
+    announce: &dyn Fn(&CaseReport),
+) -> Result<Report, String> {
+    let settings = Settings::from_env()?;
+    let default = Some(RunDir::parent()).filter(|parent| directories.is_empty() && parent.exists());
+    let mut reports = Vec::new();
+    for directory in directories.iter().map(|directory| absolute(directory)).chain(default) {
+        for run in cleanup::dead_runs(&directory)? {
+            let found = run.describe();
+            announce(&found);
+            reports.push(if dry_run { found } else { run.clean(&settings, None) });
+        }
+    }
+    Ok(Report::new(reports))
+}
+
+/// Writes JUnit XML.
+pub fn write_junit(report: &Report, path: &Path) -> Result<(), String> {
+    crate::report::junit::write(report, path)
+}
+
+/// Renders for one stream.
+pub struct Printer(Style);
+
+impl Printer {
+    /// Uses colour if `stream` is a terminal and `NO_COLOR` is not set.
+    pub fn new(stream: &impl std::io::IsTerminal) -> Self {
+        Self(Style::of(stream))
+    }
+
+    /// A line with the case's status, then whatever else there is to say about it.
+    pub fn case(&self, case: &CaseReport) -> String {
+        let word = match case.status {
+            Status::Passed => "PASS",
+            Status::Failed => "FAIL",
+            Status::Skipped => "SKIP",
+        };
+        let reason = case.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let title = inert(&format!("{} on {} ({:.2}s){reason}", case.name, case.engine, case.seconds));
+        let remarks = case.render(self.0);
+        let remarks = if remarks.is_empty() { remarks } else { format!("\n\n{remarks}\n") };
+        format!("{} {title}{remarks}", self.0.status(case.status, word))
+    }
+
+    /// Others' text, made safe for a terminal.
+    pub fn text(&self, line: &str) -> String {
+        inert(line)
+    }
+}

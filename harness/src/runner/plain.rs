@@ -1,0 +1,100 @@
+//! A case within a plain `#[test]`, or within `main`.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::{cargo_rerun, cargo_retry, not_begun, replay};
+use crate::messages::Recipe;
+use crate::report::{CaseReport, Report, Status};
+use crate::run_dir::Launcher;
+use crate::settings::{self, Settings};
+use crate::supervisor::signals::{self, Hold};
+use crate::supervisor::{Assignment, cleanup};
+use crate::{Case, say, worker};
+
+pub(crate) fn run(case: Case) -> Report {
+    if let Some(report) = replay::next() {
+        return report;
+    }
+    if let Some(job) = worker::link::job() {
+        worker::serve(job, case);
+    }
+    let hold = Hold::new();
+    let name = std::thread::current().name().unwrap_or_default().to_owned();
+    let report = Report::new(supervise(&name, &case).unwrap_or_else(|why| not_begun(&name, &case.site, why)));
+    if signals::interrupted() {
+        say(&report.to_string());
+        drop(hold);
+        // Another case is still tearing down, and the last to finish ends the process.
+        loop {
+            std::thread::park();
+        }
+    }
+    replay::record(&report);
+    report
+}
+
+fn supervise(name: &str, case: &Case) -> Result<Vec<CaseReport>, String> {
+    let own_arguments =
+        || std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    let arguments = match name {
+        "" => {
+            return Err(
+                "a case must be run from its test's own thread, whose name says which test it is".into()
+            );
+        }
+        "main" => own_arguments().collect(),
+        _ => ["--exact", name, "--include-ignored", "--nocapture"].map(String::from).into(),
+    };
+    let recipe =
+        Recipe { replay: replay::recorded(), fingerprint: Some(fingerprint(case)), ..Recipe::default() };
+    let (settings, launcher) = (Settings::from_env()?, Launcher::this_program(arguments, recipe)?);
+    if settings::switch("TFACC_CLEANUP") {
+        return cleanup::of_test(name, &launcher, &settings);
+    }
+    let assignment = Assignment {
+        name,
+        case,
+        settings: &settings,
+        launcher,
+        forced: own_arguments().any(|argument| argument == "--ignored" || argument == "--include-ignored"),
+        rerun: &|engine| cargo_rerun(name, case, engine),
+        retry: &|directory| cargo_retry(name, directory),
+        progress: &|_| (),
+    };
+    Ok(assignment.run())
+}
+
+#[track_caller]
+pub(crate) fn assert(report: &Report) {
+    if worker::link::is_worker() {
+        return;
+    }
+    super::annotate(report);
+    assert!(report.status() != Status::Failed, "\n{report}\n");
+    for case in report.cases.iter().filter(|case| case.status == Status::Skipped) {
+        let reason = case.reason.as_deref().unwrap_or_default();
+        // libtest would print "ok" for a case that never ran.
+        assert!(
+            reason != settings::NEEDS_TF_ACC,
+            "this case {reason}, or mark its test #[tfacc::live] to have it ignored"
+        );
+        say(&format!("note: case {} on {} was skipped: {reason}", case.name, case.engine));
+    }
+    let remarks = report.to_string();
+    if !remarks.is_empty() {
+        say(&remarks);
+    }
+}
+
+/// A hash of the data in a case, to tell when the test's two runs built different ones.
+pub(crate) fn fingerprint(case: &Case) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let origins = |providers: &[crate::Provider]| {
+        format!("{:?}", providers.iter().map(|p| &p.origin).collect::<Vec<_>>())
+    };
+    (format!("{:?}{:?}", case.variables, case.initial_state), origins(&case.providers)).hash(&mut hasher);
+    for step in &case.steps {
+        (format!("{:?}{:?}", step.config, step.variables), origins(&step.providers)).hash(&mut hasher);
+    }
+    hasher.finish()
+}

@@ -1,0 +1,162 @@
+//! A test binary of cases, with libtest's command line.
+
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use super::sweep::{self, Sweeper};
+use super::{cargo_rerun, cargo_retry, not_begun, replay};
+use crate::messages::Recipe;
+use crate::report::text::Style;
+use crate::report::{CaseReport, Report, Status, junit};
+use crate::run_dir::Launcher;
+use crate::settings::{self, Settings};
+use crate::supervisor::signals::Hold;
+use crate::supervisor::{Assignment, cleanup};
+use crate::{Case, guarded, lock, random, say, worker};
+
+/// The cases and sweepers of one test binary. [`cases!`](crate::cases) makes one.
+#[derive(Default)]
+#[must_use = "a suite does nothing until it is run"]
+pub struct Suite {
+    cases: Vec<(String, Box<dyn FnOnce() -> Case>)>,
+    sweepers: Vec<Sweeper>,
+}
+
+/// A [`Suite`] of functions that each return a [`Case`], named after them.
+#[macro_export]
+macro_rules! cases {
+    ($($case:path),* $(,)?) => { $crate::Suite::new()$(.case(stringify!($case).replace(' ', ""), $case))* };
+}
+
+impl Suite {
+    /// An empty suite.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a case. `build` runs in the test binary's own process and again in the case's.
+    pub fn case(mut self, name: impl Into<String>, build: impl FnOnce() -> Case + 'static) -> Self {
+        self.cases.push((name.into(), Box::new(build)));
+        self
+    }
+
+    /// Adds a sweeper, which runs only under `--sweep`.
+    pub fn sweeper(mut self, sweeper: Sweeper) -> Self {
+        self.sweepers.push(sweeper);
+        self
+    }
+}
+
+/// Runs a suite as the `main` of a test with `harness = false`.
+///
+/// It takes libtest's arguments, works under cargo-nextest, and shows a live case as ignored unless `TF_ACC` is
+/// set. With `--sweep` it runs [sweepers](Sweeper) in place of cases.
+pub fn run(suite: Suite) -> ExitCode {
+    if let Some(job) = worker::link::job() {
+        let found = suite.cases.into_iter().find(|(name, _)| *name == job.name);
+        let Some((name, build)) = found else {
+            return wrong_call(&format!("this test has no case {:?}", job.name));
+        };
+        random::begin(&name);
+        worker::serve(job, build());
+    }
+    if let Some(outcome) = sweep::run_if_asked(&suite.sweepers) {
+        return outcome.unwrap_or_else(|error| wrong_call(&error));
+    }
+    let mut names = std::collections::BTreeSet::new();
+    if let Some((twice, _)) = suite.cases.iter().find(|(name, _)| !names.insert(name)) {
+        return wrong_call(&format!("two cases are named {twice:?}"));
+    }
+    match Settings::from_env() {
+        Ok(settings) => run_cases(suite, settings),
+        Err(error) => wrong_call(&error),
+    }
+}
+
+fn wrong_call(error: &str) -> ExitCode {
+    say(&format!("error: {error}"));
+    ExitCode::from(2)
+}
+
+struct Shared {
+    settings: Settings,
+    forced: bool,
+    reports: Mutex<Vec<CaseReport>>,
+}
+
+fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
+    let arguments = Arguments::from_args();
+    let forced = arguments.ignored || arguments.include_ignored;
+    let shared = Arc::new(Shared { settings, forced, reports: Mutex::default() });
+    let selected =
+        |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())).with_ignored_flag(true));
+    let trials = suite.cases.into_iter().map(|(name, build)| {
+        // A case that will not run is not built, since building it may start a server.
+        if !selected(&name) {
+            return Trial::test(name, || Ok(()));
+        }
+        random::begin(&name);
+        let (case, recorded) = replay::apart(|| guarded(|| Ok(build())));
+        let ignored = case.as_ref().is_ok_and(|case| case.live && !settings::acceptance());
+        let recipe = Recipe { replay: [replay::recorded(), recorded].concat(), ..Recipe::default() };
+        let shared = Arc::clone(&shared);
+        // libtest-mimic shows the reason only for a test that declines when it is run.
+        let flagged = ignored && (arguments.list || forced);
+        Trial::ignorable_test(name.clone(), move || shared.run(&name, case, recipe))
+            .with_ignored_flag(flagged)
+    });
+    let trials = trials.collect();
+    let _hold = Hold::new();
+    let conclusion = libtest_mimic::run(&arguments, trials);
+
+    let report = Report::new(std::mem::take(&mut lock(&shared.reports)));
+    for case in report.cases.iter().filter(|case| case.status != Status::Failed) {
+        let remarks = case.render(Style::of(&std::io::stderr()));
+        if !remarks.is_empty() {
+            say(&format!("{remarks}\n"));
+        }
+    }
+    super::annotate(&report);
+    match shared.settings.junit.as_deref().filter(|_| !arguments.list).map(|path| junit::write(&report, path))
+    {
+        Some(Err(error)) => wrong_call(&error),
+        _ => conclusion.exit_code(),
+    }
+}
+
+impl Shared {
+    fn run(&self, name: &str, case: Result<Case, String>, recipe: Recipe) -> Result<Completion, Failed> {
+        let supervised = case.and_then(|case| self.supervise(name, &case, recipe));
+        let report = Report::new(supervised.unwrap_or_else(|why| not_begun(name, "building it", why)));
+        let completion = match (report.status(), report.cases.first()) {
+            (Status::Failed, _) => Err(report.render(Style::of(&std::io::stdout())).into()),
+            (Status::Passed, _) => Ok(Completion::Completed),
+            (Status::Skipped, Some(case)) => {
+                Ok(Completion::ignored_with(case.reason.clone().unwrap_or_default()))
+            }
+            (Status::Skipped, None) => Ok(Completion::ignored_with("nothing to clean up")),
+        };
+        lock(&self.reports).extend(report.cases);
+        completion
+    }
+
+    fn supervise(&self, name: &str, case: &Case, recipe: Recipe) -> Result<Vec<CaseReport>, String> {
+        let launcher = Launcher::this_program(Vec::new(), recipe)?;
+        if settings::switch("TFACC_CLEANUP") {
+            return cleanup::of_test(name, &launcher, &self.settings);
+        }
+        let assignment = Assignment {
+            name,
+            case,
+            settings: &self.settings,
+            launcher,
+            forced: self.forced,
+            rerun: &|engine| cargo_rerun(name, case, engine),
+            retry: &|directory| cargo_retry(name, directory),
+            progress: &|_| (),
+        };
+        Ok(assignment.run())
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs each case in a worker process, and sees to it that the case is torn down whatever becomes of the worker.
+
+pub(crate) mod cleanup;
+mod compare;
+mod process;
+pub(crate) mod signals;
+mod watch;
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use tfacc_proto::grpc::SocketDir;
+
+use self::watch::Watcher;
+use crate::Case;
+use crate::report::{CaseReport, Failure, Phase, Status};
+use crate::run_dir::{self, Launcher, Record, RunDir};
+use crate::settings::{self, Engine, Settings};
+use crate::spec::provider::Place;
+
+/// A case, and all that is needed to run it.
+pub(crate) struct Assignment<'a> {
+    pub name: &'a str,
+    pub case: &'a Case,
+    pub settings: &'a Settings,
+    pub launcher: Launcher,
+    /// Whether the user asked for this case although it is live and `TF_ACC` is not set.
+    pub forced: bool,
+    /// The command that runs the case again on an engine.
+    pub rerun: &'a (dyn Fn(&str) -> String + Sync),
+    /// The command that destroys what a kept directory holds.
+    pub retry: &'a (dyn Fn(&Path) -> String + Sync),
+    /// Told what the case is doing.
+    pub progress: &'a (dyn Fn(&str) + Sync),
+}
+
+impl Assignment<'_> {
+    /// Runs the case on each engine in turn, since they may well use the same real names.
+    pub fn run(&self) -> Vec<CaseReport> {
+        let engines = self.case.engines.as_ref().unwrap_or(&self.settings.engines);
+        let mut reports: Vec<_> = engines.iter().map(|engine| self.run_on(engine)).collect();
+        compare::compare(&mut reports, || self.run_on(&engines[0]));
+        reports
+    }
+
+    fn run_on(&self, engine: &str) -> CaseReport {
+        let began = Instant::now();
+        let mut report = CaseReport {
+            name: self.name.into(),
+            engine: engine.into(),
+            site: self.case.site.clone(),
+            step_count: self.case.steps.len(),
+            ..CaseReport::default()
+        };
+        let fault = |fault: crate::spec::Sited<String>| {
+            Failure::new(Phase::Setup, "the case is not valid").detail(fault.item).at(&fault.site)
+        };
+        report.failures = self.case.faults().into_iter().map(fault).collect();
+        if report.failures.is_empty() {
+            report.reason = self.reason_to_skip();
+        }
+        if report.failures.is_empty()
+            && report.reason.is_none()
+            && let Err(error) = self.supervise(engine, &mut report)
+        {
+            report.failures.push(Failure::new(Phase::Setup, error));
+        }
+        let seed = report.seed.map(|seed| format!("TFACC_SEED={seed} ")).unwrap_or_default();
+        report.rerun = format!("{seed}{}", (self.rerun)(engine));
+        report.seconds = began.elapsed().as_secs_f64();
+        report.conclude()
+    }
+
+    fn reason_to_skip(&self) -> Option<String> {
+        let gated = self.case.live && !self.forced && !settings::acceptance();
+        let reason =
+            gated.then_some(settings::NEEDS_TF_ACC).or(signals::interrupted().then_some("interrupted"));
+        self.case.skip.clone().or(reason.map(str::to_owned))
+    }
+
+    fn supervise(&self, engine: &str, report: &mut CaseReport) -> Result<(), String> {
+        let engine = Engine::find(engine)?;
+        let sockets = socket_dir()?;
+        let providers =
+            self.case.providers.iter().chain(self.case.steps.iter().flat_map(|step| &step.providers));
+        let in_process =
+            providers.into_iter().any(|provider| matches!(provider.origin.place, Place::InProcess(_)));
+        let record = Record {
+            format: run_dir::FORMAT,
+            name: self.name.into(),
+            engine,
+            seed: self.settings.seed,
+            sockets: sockets.path().into(),
+            launcher: self.launcher.clone(),
+            needs_program: in_process || !self.case.before.is_empty(),
+        };
+        let (run, _live) = RunDir::create(&record)
+            .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
+
+        let mut watcher = Watcher::new(&run, &record, self.settings, Some(self.case), self.progress, report);
+        if !watcher.follow(false) {
+            watcher.recover();
+        }
+        watcher.finish();
+        dispose(&run, report, self.retry);
+        Ok(())
+    }
+}
+
+fn socket_dir() -> Result<SocketDir, String> {
+    // Providers make directories of their own within it, and a socket's whole path must fit in 103 bytes.
+    let parent =
+        Some(std::env::temp_dir()).filter(|parent| parent.as_os_str().len() <= 40).unwrap_or("/tmp".into());
+    SocketDir::new_in(&parent)
+        .or_else(|_| SocketDir::new())
+        .map_err(|error| format!("cannot make a directory for sockets: {error}"))
+}
+
+/// Removes the run's directory, unless something remains or the user wants it kept. What remains is read from
+/// the disk, so that it is right whatever became of the workers.
+fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
+    let teardown = &mut report.teardown;
+    teardown.remaining = run.remaining();
+    if !teardown.remaining.is_empty() {
+        let count = crate::report::text::counted(teardown.remaining.len(), "resource");
+        let failure = Failure::new(Phase::Destroy, format!("{count} could not be destroyed"));
+        teardown.failures.insert(0, failure.detail(teardown.remaining.join("\n")));
+        (teardown.status, teardown.retry) = (Status::Failed, Some(retry(&run.0)));
+        report.directory = Some(run.0.clone());
+    } else if settings::variable("TF_ACC_PERSIST_WORKING_DIR").is_some() {
+        // Without its record, the directory is no business of `cleanup`.
+        let _ = fs::remove_file(run.record());
+        report.directory = Some(run.0.clone());
+    } else if let Err(error) = crate::files::remove_tree(&run.0) {
+        report.warnings.push(format!("cannot remove {}: {error}", run.0.display()));
+    }
+}

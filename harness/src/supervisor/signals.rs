@@ -1,0 +1,105 @@
+//! SIGINT and SIGTERM. The first asks every worker to stop and tear down; the second ends the process at once.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Mutex, Once};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::process::News;
+use crate::{lock, say};
+
+pub(crate) const EXIT_STATUS: u8 = 130;
+
+/// One Ctrl-C can arrive twice, from the terminal and from a test runner that passes it on.
+const ECHO: Duration = Duration::from_millis(100);
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static WORKERS: Mutex<BTreeMap<PathBuf, Sender<News>>> = Mutex::new(BTreeMap::new());
+static HOLDS: Mutex<usize> = Mutex::new(0);
+
+pub(crate) fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::SeqCst)
+}
+
+/// Puts off the exit that a signal asks for. When the last hold is dropped after a signal, the process exits.
+pub(crate) struct Hold(());
+
+impl Hold {
+    pub fn new() -> Self {
+        static LISTEN: Once = Once::new();
+        *lock(&HOLDS) += 1;
+        LISTEN.call_once(|| {
+            let listening = Signals::new([SIGINT, SIGTERM]).and_then(|signals| {
+                std::thread::Builder::new().name("tfacc-signals".into()).spawn(|| listen(signals))
+            });
+            if let Err(error) = listening {
+                say(&format!("warning: a signal will end this run without teardown: {error}"));
+            }
+        });
+        Self(())
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut holds = lock(&HOLDS);
+        *holds -= 1;
+        if *holds == 0 && interrupted() {
+            std::process::exit(EXIT_STATUS.into());
+        }
+    }
+}
+
+/// Passes interrupts on to the watcher of one worker, for as long as it lives.
+pub(super) struct Subscription(PathBuf);
+
+impl Subscription {
+    pub fn new(directory: PathBuf, news: Sender<News>) -> Self {
+        let mut workers = lock(&WORKERS);
+        if interrupted() {
+            let _ = news.send(News::Interrupt);
+        }
+        workers.insert(directory.clone(), news);
+        Self(directory)
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        lock(&WORKERS).remove(&self.0);
+    }
+}
+
+fn listen(mut signals: Signals) {
+    let mut first = None;
+    for _ in signals.forever() {
+        match first {
+            None => {
+                first = Some(Instant::now());
+                let hold = Hold::new();
+                let workers = lock(&WORKERS);
+                INTERRUPTED.store(true, Ordering::SeqCst);
+                if !workers.is_empty() {
+                    say("interrupted: stopping and tearing down; interrupt again to end at once");
+                }
+                workers.values().for_each(|news| drop(news.send(News::Interrupt)));
+                drop((workers, hold));
+            }
+            Some(first) if first.elapsed() < ECHO => {}
+            Some(_) => {
+                for directory in lock(&WORKERS).keys() {
+                    say(&format!(
+                        "not torn down; to destroy what remains: {}",
+                        super::cleanup::command(directory)
+                    ));
+                }
+                std::process::exit(EXIT_STATUS.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Follows the workers of one run, and builds its report from what they say and from how they end.
+
+use std::fs::File;
+use std::process::ExitStatus;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::process::{News, Worker};
+use super::signals::Subscription;
+use crate::Case;
+use crate::messages::{Event, Job, Stage};
+use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
+use crate::run_dir::{Record, RunDir};
+use crate::secrets::Secrets;
+use crate::settings::Settings;
+use crate::wait::{Deadline, poll_until};
+
+/// The time for a worker to do what it must once its own waits have run out, such as naming survivors.
+const MARGIN: Duration = Duration::from_secs(10);
+
+/// The time for a CLI to save its state and exit, once the worker and the providers are gone.
+const CLI_WAIT: Duration = Duration::from_secs(60);
+
+pub(super) struct Watcher<'a> {
+    run: &'a RunDir,
+    record: &'a Record,
+    settings: &'a Settings,
+    case: Option<&'a Case>,
+    progress: &'a dyn Fn(&str),
+    report: &'a mut CaseReport,
+    secrets: Secrets,
+    /// None until the worker has reached its case.
+    position: Option<(Stage, Phase)>,
+}
+
+enum Ending {
+    Done,
+    GaveUp,
+    Died,
+    Stuck { interrupted: bool },
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(
+        run: &'a RunDir,
+        record: &'a Record,
+        settings: &'a Settings,
+        case: Option<&'a Case>,
+        progress: &'a dyn Fn(&str),
+        report: &'a mut CaseReport,
+    ) -> Self {
+        Self { run, record, settings, case, progress, report, secrets: Secrets::default(), position: None }
+    }
+
+    /// Starts a worker and follows it to its end. Returns whether it did all its work.
+    pub fn follow(&mut self, recover: bool) -> bool {
+        let job = Job {
+            name: self.record.name.clone(),
+            recover,
+            engine: self.record.engine.clone(),
+            settings: Settings { seed: self.record.seed, ..self.settings.clone() },
+            directory: self.run.0.clone(),
+            sockets: self.record.sockets.clone(),
+            recipe: self.record.launcher.recipe.clone(),
+        };
+        let (sender, news) = mpsc::channel();
+        let mut worker = match Worker::spawn(&self.record.launcher, &job, sender.clone()) {
+            Ok(worker) => worker,
+            Err(error) => {
+                let program = self.record.launcher.program.display();
+                self.report
+                    .failures
+                    .push(Failure::new(Phase::Setup, format!("cannot start {program}: {error}")));
+                return false;
+            }
+        };
+        let _subscription = Subscription::new(self.run.0.clone(), sender);
+        self.position = None;
+        let ending = self.listen(&worker, &news, recover);
+        let (status, output) = worker.end();
+        // What a test runner prints before it reaches the case is noise, unless it never does.
+        let log = output.split_once(crate::worker::LOG_START).map_or(&*output, |(_, log)| log);
+        self.report.log.push_str(&crate::report::log::readable(log));
+        match ending {
+            Ending::Done => return true,
+            Ending::GaveUp => {}
+            Ending::Died => self.blame(&death(status), recover),
+            Ending::Stuck { interrupted: true } => {
+                self.blame("did not stop when interrupted, and was killed", recover)
+            }
+            Ending::Stuck { .. } => {
+                self.blame("was still busy long after its deadline, and was killed", recover)
+            }
+        }
+        false
+    }
+
+    fn listen(&mut self, worker: &Worker, news: &mpsc::Receiver<News>, recover: bool) -> Ending {
+        let slack = self.settings.stop_wait.saturating_add(MARGIN);
+        let mut deadline = Deadline::after(self.settings.step_timeout.saturating_add(slack));
+        let mut interrupted: Option<Deadline> = None;
+        let mut interrupt_owed = false;
+        loop {
+            let tearing_down = recover || matches!(self.position, Some((Stage::Teardown, _)));
+            let cut_short = interrupted.filter(|_| !tearing_down);
+            match news.recv_timeout(cut_short.map_or(deadline, |sooner| sooner.min(deadline)).left()) {
+                Ok(News::Event(Event::Done)) => return Ending::Done,
+                Ok(News::Event(Event::GaveUp)) => return Ending::GaveUp,
+                Ok(News::Event(Event::Entered(stage, phase, limit))) => {
+                    deadline = Deadline::after(limit.saturating_add(slack));
+                    self.enter(stage, phase);
+                }
+                Ok(News::Event(event)) => self.note(event),
+                Ok(News::Interrupt) => (interrupted, interrupt_owed) = (Some(Deadline::after(slack)), true),
+                Ok(News::Closed) | Err(RecvTimeoutError::Disconnected) => return Ending::Died,
+                Err(RecvTimeoutError::Timeout) => return Ending::Stuck { interrupted: cut_short.is_some() },
+            }
+            // Not before the worker has spoken, or the byte could land in the middle of its job.
+            if self.position.is_some() && std::mem::take(&mut interrupt_owed) {
+                worker.interrupt();
+            }
+        }
+    }
+
+    fn enter(&mut self, stage: Stage, phase: Phase) {
+        self.position = Some((stage, phase));
+        (self.progress)(&match stage {
+            Stage::Starting => "starting".into(),
+            Stage::Step(index) => format!("step {}/{}: {phase}", index + 1, self.report.step_count),
+            Stage::Teardown => format!("teardown: {phase}"),
+        });
+    }
+
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::Secrets(secrets) => secrets.iter().for_each(|secret| self.secrets.add(secret)),
+            Event::UsedSeed => self.report.seed = Some(self.record.seed),
+            Event::Step(step) => self.report.steps.push(*step),
+            Event::Found(state) => {
+                drop(self.report.steps.last_mut().map(|step| step.state.get_or_insert(state)))
+            }
+            Event::Skipped(reason) => self.report.reason = Some(reason),
+            Event::Failed(failure) => self.report.failures.push(failure),
+            Event::Warned(warning) => self.report.warnings.push(warning),
+            Event::TornDown(teardown) => {
+                let mut failures = std::mem::replace(&mut self.report.teardown, *teardown).failures;
+                failures.append(&mut self.report.teardown.failures);
+                self.report.teardown.failures = failures;
+            }
+            Event::Entered(..) | Event::Done | Event::GaveUp => {}
+        }
+    }
+
+    /// Records that the worker `what`, against whatever it was doing.
+    fn blame(&mut self, what: &str, recover: bool) {
+        let Some((stage, phase)) = self.position else {
+            let failure =
+                Failure::new(Phase::Setup, format!("the case's process {what} before it reached the case"));
+            let help = "It is this test, started again. A case must be run from the test's own thread, and the test must take the same course each time.";
+            return self.report.failures.push(failure.detail(help));
+        };
+        let failure = Failure::new(phase, format!("the case's process {what}"));
+        match (stage, self.case) {
+            (Stage::Step(index), Some(case))
+                if index == self.report.steps.len() && index < case.steps.len() =>
+            {
+                let step = StepReport {
+                    status: Status::Failed,
+                    failures: vec![failure],
+                    ..case.steps[index].blank_report(index)
+                };
+                self.report.steps.push(step);
+            }
+            _ if recover || stage == Stage::Teardown => self.report.teardown.failures.push(failure),
+            _ => self.report.failures.push(failure),
+        }
+    }
+
+    /// Tears down with a new worker, and so with new providers.
+    pub fn recover(&mut self) {
+        let released =
+            || File::create(self.run.work_lock()).is_ok_and(|lock| lock.try_lock().is_ok()).then_some(());
+        let began = Instant::now();
+        if poll_until(Deadline::after(CLI_WAIT), released).is_none() {
+            let summary =
+                format!("waited {:.0?} for the run's engine to exit, and it still runs", began.elapsed());
+            return self.report.teardown.failures.push(Failure::new(Phase::Destroy, summary));
+        }
+        // With a backend, the copy of the state may be behind.
+        if self.run.remaining().is_empty() && !self.run.pulled_state().exists() {
+            self.report.teardown.status = Status::Passed;
+        } else {
+            self.follow(true);
+        }
+    }
+
+    pub fn finish(self) {
+        if !self.report.teardown.failures.is_empty() {
+            self.report.teardown.status = Status::Failed;
+        }
+        let asked_for = crate::settings::variable("TF_LOG").is_some();
+        if !asked_for && self.report.all_failures().next().is_none() && self.run.remaining().is_empty() {
+            self.report.log.clear();
+        }
+        if !self.settings.show_sensitive {
+            self.secrets.scrubber().scrub_report(self.report);
+        }
+    }
+}
+
+fn death(status: Option<ExitStatus>) -> String {
+    status.map_or_else(|| "ended".into(), |status| format!("ended ({status})"))
+}

@@ -1,0 +1,43 @@
+//! End-to-end tests of the harness and the `tfacc` command.
+//!
+//! This binary also plays other parts, which saves a link for each: started under a provider's name it is that
+//! provider, and with `E2E_SUITE` set it is a user's test binary.
+
+mod case_files;
+mod checks;
+mod command;
+mod diagnostics;
+mod hashicorp;
+mod imports;
+mod load;
+mod outside;
+mod recovery;
+mod reports;
+mod steps;
+mod suite;
+mod support;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let program = std::env::args().next().unwrap_or_default();
+    match program.rsplit_once("/terraform-provider-").map(|(_, name)| name) {
+        Some("faulty") => tfacc_sdk::serve::<faulty::Faulty>(),
+        Some("leaky") => tfacc_sdk::serve::<leaky::Leaky>(),
+        Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
+        _ if std::env::var_os(suite::VARIABLE).is_some() => suite::main(),
+        _ => tfacc_peers::run([
+            case_files::trials(),
+            checks::trials(),
+            command::trials(),
+            diagnostics::trials(),
+            hashicorp::trials(),
+            imports::trials(),
+            load::trials(),
+            recovery::trials(),
+            reports::trials(),
+            steps::trials(),
+            suite::trials(),
+        ]),
+    }
+}
