@@ -83,7 +83,7 @@ fn it_filters_and_lists() {
 fn a_live_case_needs_tf_acc() {
     let place = Place::new();
     exits(0, &mut place.suite("mixed", &["live"]))
-        .says(&["ignored, touches real infrastructure; set TF_ACC=1", "0 passed; 0 failed; 1 ignored"]);
+        .says(&["ignored (touches real infrastructure; set TF_ACC=1", "0 passed; 0 failed; 1 ignored"]);
     exits(0, place.suite("mixed", &["live"]).env("TF_ACC", "0")).says(&["1 passed"]);
     exits(0, &mut place.suite("mixed", &["--ignored"])).says(&["1 passed"]);
 }

@@ -9,6 +9,7 @@ use regex::Regex;
 use tfacc_value::{Path, Value};
 
 use super::diff::{Show, steps_of};
+use super::state::Role;
 use super::{Around, address, failure};
 use crate::report::Failure;
 use crate::{Action, guarded};
@@ -92,7 +93,8 @@ impl Snapshot {
 
     fn render(&self, around: &Around) -> String {
         let mut text = String::new();
-        let mut entries: Vec<_> = around.now.entries().iter().collect();
+        // Not every engine has identities.
+        let mut entries: Vec<_> = around.now.entries().iter().filter(|entry| entry.role != Role::Identity).collect();
         entries.sort_by_key(|entry| &entry.address);
         for change in
             around.plan.iter().flat_map(|plan| plan.changes()).filter(|change| change.action != Action::NoOp)

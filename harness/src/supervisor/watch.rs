@@ -15,7 +15,7 @@ use crate::secrets::Secrets;
 use crate::settings::Settings;
 use crate::wait::{Deadline, poll_until};
 
-/// The time for a worker to do what it must once its own waits have run out, such as naming survivors.
+/// The time for a worker to do what it must once its own waits have run out.
 const MARGIN: Duration = Duration::from_secs(10);
 
 /// The time for a CLI to save its state and exit, once the worker and the providers are gone.

@@ -14,6 +14,9 @@ use crate::report::{Ends, Failure, Leak, Phase};
 use crate::settings::Settings;
 use crate::wait::Deadline;
 
+/// Naming a survivor loads debug info, which is slow for a large binary on a busy machine.
+pub(super) const NAMING: Duration = Duration::from_secs(300);
+
 pub(super) struct Census {
     /// This process: the embedded engine, the proxies, and providers that run in-process.
     pub own: Process,
@@ -70,7 +73,7 @@ impl Session<'_> {
     pub fn take_census(&mut self, last: bool) {
         let (grace, stop_wait) = (self.census.grace, self.job.settings.stop_wait);
         let looks = 2 * self.subjects().len() as u32;
-        self.enter_for(Phase::Census, grace.saturating_mul(looks).saturating_add(stop_wait));
+        self.enter_for(Phase::Census, grace.saturating_mul(looks).saturating_add(stop_wait).saturating_add(NAMING));
         self.note_deaths();
 
         let before = self.settle_all(false);

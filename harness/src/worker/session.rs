@@ -10,7 +10,7 @@ use tfacc_value::Json;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{Calls, InFlight};
-use super::census::Census;
+use super::census::{Census, NAMING};
 use super::logs::Logs;
 use super::pilot::Pilot;
 use super::providers::Providers;
@@ -196,7 +196,9 @@ impl<'a> Session<'a> {
         let mut detail: String =
             self.calls_in_flight().iter().map(|call| format!("still running: {call}\n")).collect();
         if !interrupted && !detail.is_empty() {
-            let mut alive = self.census.own.snapshot().survivors;
+            self.enter_for(self.phase, NAMING);
+            let in_process = !self.providers.in_process_names().is_empty();
+            let mut alive = if in_process { self.census.own.snapshot().survivors } else { Vec::new() };
             alive.extend(self.providers.children().flat_map(|child| child.probe().snapshot().survivors));
             detail.extend(alive.iter().map(|survivor| format!("\n{survivor}\n")));
         }
