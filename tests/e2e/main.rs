@@ -10,6 +10,7 @@ mod diagnostics;
 mod hashicorp;
 mod imports;
 mod load;
+mod manual;
 mod outside;
 mod recovery;
 mod reports;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
             hashicorp::trials(),
             imports::trials(),
             load::trials(),
+            manual::trials(),
             recovery::trials(),
             reports::trials(),
             steps::trials(),

@@ -18,7 +18,7 @@ pub(crate) fn plan(plan: &Plan) -> Json {
         ("applyable", (!plan.is_empty()).into()),
         ("complete", plan.inputs.targets.is_empty().into()),
         ("errored", false.into()),
-("configuration", super::configuration::configuration(&plan.inputs)),
+        ("configuration", super::configuration::configuration(&plan.inputs)),
     ];
     let declared = &plan.inputs.config.root().variables;
     let variables = plan

@@ -23,7 +23,8 @@ struct Seen {
 impl Seen {
     fn note(&mut self, line: &str) {
         // A cycle's summary lists the nodes of each engine's own graph.
-        self.summaries.insert(if line.starts_with("Error: Cycle") { "Error: Cycle" } else { line }.to_owned());
+        self.summaries
+            .insert(if line.starts_with("Error: Cycle") { "Error: Cycle" } else { line }.to_owned());
     }
 
     fn hear(&mut self, diagnostics: &Diagnostics) {
@@ -32,8 +33,11 @@ impl Seen {
 
     fn succeeded(&mut self, output: Output) -> bool {
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        let titles = printed.lines().filter(|line| line.starts_with("Error: ") || line.starts_with("Warning: "));
-        titles.filter(|line| !line.contains("encountered problems during init")).for_each(|line| self.note(line));
+        let titles =
+            printed.lines().filter(|line| line.starts_with("Error: ") || line.starts_with("Warning: "));
+        titles
+            .filter(|line| !line.contains("encountered problems during init"))
+            .for_each(|line| self.note(line));
         output.status.success()
     }
 }
@@ -48,25 +52,41 @@ pub fn compare(steps: &[Step]) {
             let (embedded, terraform) = (on_engine(&mut ours, step).await, on_terraform(&theirs, step));
             let report = |seen: Seen, project: &Project| {
                 let summaries = seen.summaries.into_iter().map(Json::from).collect();
-                steady(&Json::object([("summaries", summaries), ("plan", seen.plan), ("state", project.state_file())]), "")
+                steady(
+                    &Json::object([
+                        ("summaries", summaries),
+                        ("plan", seen.plan),
+                        ("state", project.state_file()),
+                    ]),
+                    "",
+                )
             };
             let mut found = Vec::new();
             differences("", &report(embedded, &ours), &report(terraform, &theirs), &mut found);
             found.truncate(8);
-            let history: String = steps[..number].iter().map(|step| format!("--- {}\n{}\n", step.flags.join(" "), step.config)).collect();
-            assert!(found.is_empty(), "step {number} differs (engine, terraform):\n{}\n\n{history}", found.join("\n"));
+            let history: String = steps[..number]
+                .iter()
+                .map(|step| format!("--- {}\n{}\n", step.flags.join(" "), step.config))
+                .collect();
+            assert!(
+                found.is_empty(),
+                "step {number} differs (engine, terraform):\n{}\n\n{history}",
+                found.join("\n")
+            );
         }
     });
 }
 
 async fn on_engine(project: &mut Project, step: &Step) -> Seen {
-    let options = step.flags.iter().fold(Options::new(), |options, flag| match flag.split_once('=').unwrap_or((flag, "")) {
-        ("-destroy", _) => options.mode(PlanMode::Destroy),
-        ("-refresh-only", _) => options.mode(PlanMode::RefreshOnly),
-        ("-refresh", "false") => options.skip_refresh(true),
-        ("-target", address) => options.target(address),
-        ("-replace", address) => options.replace(address),
-        _ => panic!("the flag {flag} is not known"),
+    let options = step.flags.iter().fold(Options::new(), |options, flag| {
+        match flag.split_once('=').unwrap_or((flag, "")) {
+            ("-destroy", _) => options.mode(PlanMode::Destroy),
+            ("-refresh-only", _) => options.mode(PlanMode::RefreshOnly),
+            ("-refresh", "false") => options.skip_refresh(true),
+            ("-target", address) => options.target(address),
+            ("-replace", address) => options.replace(address),
+            _ => panic!("the flag {flag} is not known"),
+        }
     });
     project.start_providers().await;
     let (mut seen, planned) = (Seen::default(), project.engine.plan(&options).await);
@@ -80,9 +100,14 @@ async fn on_engine(project: &mut Project, step: &Step) -> Seen {
 
 fn on_terraform(project: &Project, step: &Step) -> Seen {
     let mut seen = Seen::default();
-    let needs_init = step.config.contains("module \"") || !required_providers(project.root()).is_empty() || project.root().join(".terraform.lock.hcl").exists();
-    let plan: Vec<_> = ["plan", "-out=plan"].into_iter().chain(step.flags.iter().map(String::as_str)).collect();
-    if (!needs_init || seen.succeeded(project.init("terraform"))) && seen.succeeded(project.cli("terraform", &plan)) {
+    let needs_init = step.config.contains("module \"")
+        || !required_providers(project.root()).is_empty()
+        || project.root().join(".terraform.lock.hcl").exists();
+    let plan: Vec<_> =
+        ["plan", "-out=plan"].into_iter().chain(step.flags.iter().map(String::as_str)).collect();
+    if (!needs_init || seen.succeeded(project.init("terraform")))
+        && seen.succeeded(project.cli("terraform", &plan))
+    {
         seen.plan = Json::from_slice(&project.cli("terraform", &["show", "-json", "plan"]).stdout).unwrap();
         seen.succeeded(project.cli("terraform", &["apply", "plan"]));
     }
@@ -93,8 +118,18 @@ fn on_terraform(project: &Project, step: &Step) -> Seen {
 const UNSTEADY: [&str; 4] = ["timestamp", "lineage", "serial", "relevant_attributes"];
 
 /// Lists whose order means nothing.
-const UNORDERED: [&str; 10] =
-    ["resources", "instances", "child_modules", "resource_changes", "resource_drift", "checks", "check_results", "objects", "sensitive_attributes", "dependencies"];
+const UNORDERED: [&str; 10] = [
+    "resources",
+    "instances",
+    "child_modules",
+    "resource_changes",
+    "resource_drift",
+    "checks",
+    "check_results",
+    "objects",
+    "sensitive_attributes",
+    "dependencies",
+];
 
 /// `json` without random names and without order. `name` is its member's name.
 fn steady(json: &Json, name: &str) -> Json {
@@ -104,12 +139,20 @@ fn steady(json: &Json, name: &str) -> Json {
         Json::Array(items) => {
             let mut items: Vec<_> = items.iter().map(|item| steady(item, "")).collect();
             if UNORDERED.contains(&name) || name == "depends_on" {
-                let identity = ["address", "module", "name", "index_key", "deposed", "config_addr", "object_addr"];
-                items.sort_by_cached_key(|item| (identity.map(|member| item[member].to_string()), item.to_string()));
+                let identity =
+                    ["address", "module", "name", "index_key", "deposed", "config_addr", "object_addr"];
+                items.sort_by_cached_key(|item| {
+                    (identity.map(|member| item[member].to_string()), item.to_string())
+                });
             }
             Json::Array(items)
         }
-        Json::Object(members) => Json::object(members.iter().filter(|(name, _)| !UNSTEADY.contains(&name.as_str())).map(|(name, member)| (name, steady(member, name)))),
+        Json::Object(members) => Json::object(
+            members
+                .iter()
+                .filter(|(name, _)| !UNSTEADY.contains(&name.as_str()))
+                .map(|(name, member)| (name, steady(member, name))),
+        ),
         _ => json.clone(),
     }
 }
@@ -127,13 +170,21 @@ fn differences(path: &str, ours: &Json, theirs: &Json, found: &mut Vec<String>) 
             for name in a.keys().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().rev() {
                 match (a.get(name), b.get(name)) {
                     (Some(a), Some(b)) => differences(&format!("{path}.{name}"), a, b, found),
-                    (a, b) => found.push(format!("{path}.{name}: {:.300?}, {:.300?}", a.map(Json::to_string), b.map(Json::to_string)).replace("\\\"", "\"")),
+                    (a, b) => found.push(
+                        format!(
+                            "{path}.{name}: {:.300?}, {:.300?}",
+                            a.map(Json::to_string),
+                            b.map(Json::to_string)
+                        )
+                        .replace("\\\"", "\""),
+                    ),
                 }
             }
         }
         (Json::Array(a), Json::Array(b)) if a.len() == b.len() => {
             for (position, (a, b)) in a.iter().zip(b).enumerate() {
-                let label = a["address"].as_str().or(a["name"].as_str()).map_or(position.to_string(), str::to_owned);
+                let label =
+                    a["address"].as_str().or(a["name"].as_str()).map_or(position.to_string(), str::to_owned);
                 differences(&format!("{path}[{label}]"), a, b, found);
             }
         }

@@ -12,7 +12,11 @@ use crate::project::{Project, block_on, errors};
 
 pub fn trials() -> Vec<Trial> {
     let cases = fs::read_dir(tfacc_peers::workspace().join("tests/conformance/lifecycle")).unwrap();
-    let trial = |case: PathBuf| peer_trial(format!("corpus::{}", case.file_name().unwrap().display()), move || block_on(replay(&case)));
+    let trial = |case: PathBuf| {
+        peer_trial(format!("corpus::{}", case.file_name().unwrap().display()), move || {
+            block_on(replay(&case))
+        })
+    };
     cases.map(|case| trial(case.unwrap().path())).collect()
 }
 
@@ -21,7 +25,10 @@ fn files(root: &Path, within: &Path) -> Vec<(PathBuf, Vec<u8>)> {
         path if path.is_dir() => files(root, &name),
         path => vec![(name, fs::read(path).unwrap())],
     };
-    fs::read_dir(root.join(within)).unwrap().flat_map(|entry| read(within.join(entry.unwrap().file_name()))).collect()
+    fs::read_dir(root.join(within))
+        .unwrap()
+        .flat_map(|entry| read(within.join(entry.unwrap().file_name())))
+        .collect()
 }
 
 async fn replay(case: &Path) {
@@ -35,7 +42,9 @@ async fn replay(case: &Path) {
             Ok((plan.to_json(), project.engine.apply(&plan).await.into_result()?.to_json()))
         };
         match (applied.await, step["error"].as_str()) {
-            (Err(found), Some(wanted)) => assert!(errors(&found).contains(&wanted), "step {number}: expected {wanted:?}, got {found}"),
+            (Err(found), Some(wanted)) => {
+                assert!(errors(&found).contains(&wanted), "step {number}: expected {wanted:?}, got {found}")
+            }
             (Err(found), None) => panic!("step {number}: {found}"),
             (Ok(_), Some(wanted)) => panic!("step {number}: expected {wanted:?}"),
             (Ok((plan, state)), None) => {
@@ -43,16 +52,28 @@ async fn replay(case: &Path) {
                     assert_eq!(found.to_string(), step[name].to_string(), "step {number}: {name}");
                 }
                 let settled = project.engine.plan(&options).await.value.is_some_and(|plan| plan.is_empty());
-                assert_eq!(settled, step["settled"].is_true(), "step {number}: whether the next plan is empty");
+                assert_eq!(
+                    settled,
+                    step["settled"].is_true(),
+                    "step {number}: whether the next plan is empty"
+                );
             }
         }
         let mut addresses = project.engine.state().await.into_result().unwrap().addresses();
         addresses.sort();
-        assert_eq!(addresses.into_iter().map(Json::from).collect::<Json>(), step["resources"], "step {number}");
+        assert_eq!(
+            addresses.into_iter().map(Json::from).collect::<Json>(),
+            step["resources"],
+            "step {number}"
+        );
     }
     if !project.state_file()["resources"].items().is_empty() {
         let left = project.engine.destroy(&options).await.into_result().map(|state| state.addresses());
-        assert_eq!(left.as_ref().is_ok_and(Vec::is_empty), !expected["destroy_fails"].is_true(), "the destroy gave {left:?}");
+        assert_eq!(
+            left.as_ref().is_ok_and(Vec::is_empty),
+            !expected["destroy_fails"].is_true(),
+            "the destroy gave {left:?}"
+        );
     }
 }
 
@@ -60,10 +81,22 @@ fn observed(plan: &Json, state: &Json) -> [(&'static str, Json); 3] {
     let (mut changes, mut unknown) = (BTreeMap::new(), BTreeMap::new());
     for resource in plan["resource_changes"].items() {
         let (address, change) = (resource["address"].as_str().unwrap().to_owned(), &resource["change"]);
-        let names: Json = change["after_unknown"].members().iter().filter(|(_, mask)| mask.is_true()).map(|(name, _)| Json::from(name.as_str())).collect();
+        let names: Json = change["after_unknown"]
+            .members()
+            .iter()
+            .filter(|(_, mask)| mask.is_true())
+            .map(|(name, _)| Json::from(name.as_str()))
+            .collect();
         unknown.extend((!names.items().is_empty()).then(|| (address.clone(), names)));
-        changes.extend((change["actions"][0].as_str() != Some("no-op")).then(|| (address, change["actions"].clone())));
+        changes.extend(
+            (change["actions"][0].as_str() != Some("no-op")).then(|| (address, change["actions"].clone())),
+        );
     }
-    let outputs = state["values"]["outputs"].members().iter().map(|(name, output)| (name, output["value"].clone()));
-    [("changes", Json::Object(changes)), ("unknown", Json::Object(unknown)), ("outputs", Json::object(outputs))]
+    let outputs =
+        state["values"]["outputs"].members().iter().map(|(name, output)| (name, output["value"].clone()));
+    [
+        ("changes", Json::Object(changes)),
+        ("unknown", Json::Object(unknown)),
+        ("outputs", Json::object(outputs)),
+    ]
 }

@@ -13,8 +13,11 @@ use crate::compare::{Step, compare};
 const RESOURCES: usize = 6;
 
 pub fn trials() -> Vec<Trial> {
-    let seeds = std::env::var("TFACC_SEEDS").map_or(24, |count| count.parse().expect("a number in TFACC_SEEDS"));
-    (0..seeds).map(|seed| peer_trial(format!("generator::seed_{seed:03}"), move || compare(&steps(seed)))).collect()
+    let seeds =
+        std::env::var("TFACC_SEEDS").map_or(24, |count| count.parse().expect("a number in TFACC_SEEDS"));
+    (0..seeds)
+        .map(|seed| peer_trial(format!("generator::seed_{seed:03}"), move || compare(&steps(seed))))
+        .collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +61,17 @@ fn repeat(rng: &mut Rng) -> Repeat {
 }
 
 fn links(rng: &mut Rng, number: usize) -> Vec<(usize, Link)> {
-    let sorts = [Link::Input, Link::InputOfFirst, Link::ThroughLocal, Link::Trigger, Link::DependsOn, Link::ReplaceTriggeredBy];
-    (0..number).filter_map(|other| (rng.u8(..3) == 0).then(|| (other, sorts[rng.usize(..sorts.len())]))).collect()
+    let sorts = [
+        Link::Input,
+        Link::InputOfFirst,
+        Link::ThroughLocal,
+        Link::Trigger,
+        Link::DependsOn,
+        Link::ReplaceTriggeredBy,
+    ];
+    (0..number)
+        .filter_map(|other| (rng.u8(..3) == 0).then(|| (other, sorts[rng.usize(..sorts.len())])))
+        .collect()
 }
 
 fn steps(seed: u64) -> Vec<Step> {
@@ -104,7 +116,12 @@ fn change(rng: &mut Rng, number: usize, resource: &mut Resource) {
 }
 
 fn keys(bits: u8) -> Vec<&'static str> {
-    ["a", "b", "c"].into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, key)| key).collect()
+    ["a", "b", "c"]
+        .into_iter()
+        .enumerate()
+        .filter(|(bit, _)| bits >> bit & 1 == 1)
+        .map(|(_, key)| key)
+        .collect()
 }
 
 /// An expression for one attribute of all the instances of a resource, or of its first.
@@ -129,25 +146,44 @@ fn config(resources: &[Resource]) -> String {
             Repeat::Keys(bits) => format!("for_each = toset({:?})", keys(bits)),
         };
         let linked = |sort: Link, write: &dyn Fn(usize) -> String| -> String {
-            let present = resource.links.iter().filter(|(other, link)| *link == sort && resources[*other].repeat != Repeat::Absent);
+            let present = resource
+                .links
+                .iter()
+                .filter(|(other, link)| *link == sort && resources[*other].repeat != Repeat::Absent);
             present.map(|(other, _)| write(*other) + ", ").collect()
         };
-        let (id, whole) = (|other| reference(resources, other, "id", false), |other| format!("terraform_data.r{other}"));
+        let (id, whole) =
+            (|other| reference(resources, other, "id", false), |other| format!("terraform_data.r{other}"));
         let inputs = linked(Link::Input, &id)
             + &linked(Link::InputOfFirst, &|other| reference(resources, other, "output", true))
             + &linked(Link::ThroughLocal, &|other| format!("local.r{other}"));
         let (input, trigger) = (resource.input, resource.trigger);
         writeln!(text, "locals {{ r{number} = {} }}", id(number)).unwrap();
         writeln!(text, "resource \"terraform_data\" \"r{number}\" {{\n  {repetition}").unwrap();
-        writeln!(text, "  input = [{inputs}{input}]\n  triggers_replace = [{}{trigger}]", linked(Link::Trigger, &id)).unwrap();
+        writeln!(
+            text,
+            "  input = [{inputs}{input}]\n  triggers_replace = [{}{trigger}]",
+            linked(Link::Trigger, &id)
+        )
+        .unwrap();
         writeln!(text, "  depends_on = [{}]", linked(Link::DependsOn, &whole)).unwrap();
-        writeln!(text, "  lifecycle {{\n    create_before_destroy = {}", resource.create_before_destroy).unwrap();
-        writeln!(text, "    ignore_changes = [{}]", if resource.ignore_input { "input" } else { "" }).unwrap();
-        writeln!(text, "    replace_triggered_by = [{}]\n  }}", linked(Link::ReplaceTriggeredBy, &whole)).unwrap();
+        writeln!(text, "  lifecycle {{\n    create_before_destroy = {}", resource.create_before_destroy)
+            .unwrap();
+        writeln!(text, "    ignore_changes = [{}]", if resource.ignore_input { "input" } else { "" })
+            .unwrap();
+        writeln!(text, "    replace_triggered_by = [{}]\n  }}", linked(Link::ReplaceTriggeredBy, &whole))
+            .unwrap();
         if let Some(when) = resource.fails {
-            writeln!(text, "  provisioner \"local-exec\" {{\n    when = {when}\n    command = \"false\"\n  }}").unwrap();
+            writeln!(
+                text,
+                "  provisioner \"local-exec\" {{\n    when = {when}\n    command = \"false\"\n  }}"
+            )
+            .unwrap();
         }
         text += "}\n";
     }
-    text + &format!("output \"last\" {{ value = {} }}\n", reference(resources, RESOURCES - 1, "output", false))
+    text + &format!(
+        "output \"last\" {{ value = {} }}\n",
+        reference(resources, RESOURCES - 1, "output", false)
+    )
 }

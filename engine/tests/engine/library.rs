@@ -28,18 +28,32 @@ fn project(config: &str) -> Project {
 }
 
 fn import_taint_and_evaluate() {
-    let project = project("variable \"v\" { type = number }\nlocals { both = \"${terraform_data.a[0].id}${var.v}\" }\nresource \"terraform_data\" \"a\" { count = 1 }");
+    let project = project(
+        "variable \"v\" { type = number }\nlocals { both = \"${terraform_data.a[0].id}${var.v}\" }\nresource \"terraform_data\" \"a\" { count = 1 }",
+    );
     let (engine, options) = (&project.engine, Options::new().variable("v", "7"));
     block_on(async {
-        assert_eq!(engine.import("terraform_data.a[0]", "x", &options).await.into_result().unwrap().addresses(), ["terraform_data.a[0]"]);
-        assert_eq!(errors(&engine.import("terraform_data.a[0]", "y", &options).await.diagnostics), ["Resource already managed by Terraform"]);
-        assert_eq!(engine.evaluate("upper(local.both)", &options).await.into_result().unwrap(), Value::from("X7"));
+        assert_eq!(
+            engine.import("terraform_data.a[0]", "x", &options).await.into_result().unwrap().addresses(),
+            ["terraform_data.a[0]"]
+        );
+        assert_eq!(
+            errors(&engine.import("terraform_data.a[0]", "y", &options).await.diagnostics),
+            ["Resource already managed by Terraform"]
+        );
+        assert_eq!(
+            engine.evaluate("upper(local.both)", &options).await.into_result().unwrap(),
+            Value::from("X7")
+        );
         assert!(engine.plan(&options).await.into_result().unwrap().is_empty());
         assert_eq!(errors(&engine.taint("terraform_data.a").await), ["No such resource instance"]);
         assert!(engine.taint("terraform_data.a[0]").await.is_empty());
         let plan = engine.plan(&options).await.into_result().unwrap().to_json();
         assert_eq!(plan["resource_changes"][0]["action_reason"].as_str(), Some("replace_because_tainted"));
-        assert_eq!(errors(&engine.plan(&options.variable("w", 1)).await.diagnostics), ["Value for undeclared variable"]);
+        assert_eq!(
+            errors(&engine.plan(&options.variable("w", 1)).await.diagnostics),
+            ["Value for undeclared variable"]
+        );
     });
 }
 
@@ -56,10 +70,14 @@ fn the_state_is_shown_without_configuration_or_provider() {
     let mut project = project(r#"resource "terraform_data" "a" { input = { b = [1] } }"#);
     block_on(async {
         let applied = project.apply().await.unwrap().to_json();
-        let stored = project.state_file().to_string().replace("terraform.io/builtin/terraform", "example.com/gone/gone");
+        let stored = project
+            .state_file()
+            .to_string()
+            .replace("terraform.io/builtin/terraform", "example.com/gone/gone");
         project.configure(&format!("broken {{\n==> terraform.tfstate\n{stored}"));
         let shown = project.engine.state().await.into_result().unwrap().to_json();
-        let [applied, shown] = [applied, shown].map(|state| state["values"]["root_module"]["resources"][0]["values"].clone());
+        let [applied, shown] =
+            [applied, shown].map(|state| state["values"]["root_module"]["resources"][0]["values"].clone());
         assert_eq!(shown["output"].to_string(), r#"{"b":[1]}"#);
         assert_eq!(shown, applied);
     });
@@ -67,7 +85,8 @@ fn the_state_is_shown_without_configuration_or_provider() {
 
 fn a_damaged_state_is_left_alone() {
     for stored in ["{\"version\": 4, \"resour", "{\"version\": 3}", "[]"] {
-        let project = project(&format!("resource \"terraform_data\" \"a\" {{}}\n==> terraform.tfstate\n{stored}"));
+        let project =
+            project(&format!("resource \"terraform_data\" \"a\" {{}}\n==> terraform.tfstate\n{stored}"));
         assert_eq!(errors(&block_on(project.apply()).unwrap_err()), ["Failed to load state"]);
         assert_eq!(std::fs::read_to_string(project.root().join("terraform.tfstate")).unwrap().trim(), stored);
     }
@@ -79,15 +98,23 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("terraform {\n cloud {}\n}", "remote backends"),
         ("terraform {\n state_store \"x\" {}\n}", "state stores"),
         ("module \"m\" { source = \"a/b/c\" }", "remote modules"),
-        ("resource \"terraform_data\" \"a\" {\n provisioner \"remote-exec\" {}\n}", "the remote-exec provisioner"),
+        (
+            "resource \"terraform_data\" \"a\" {\n provisioner \"remote-exec\" {}\n}",
+            "the remote-exec provisioner",
+        ),
         ("resource \"terraform_data\" \"a\" {\n provisioner \"file\" {}\n}", "the file provisioner"),
         ("action \"x_y\" \"a\" {}", "actions"),
         ("list \"x_y\" \"a\" {}", "list resources"),
         ("data \"terraform_remote_state\" \"a\" {}", "terraform_remote_state"),
     ];
     for (config, feature) in cases {
-        let project = project(&format!("{config}\nmodule \"local\" {{ source = \"./m\" }}\n==> m/main.tf\nresource \"random_pet\" \"a\" {{}}"));
-        assert_says(&block_on(project.apply()).unwrap_err().to_string(), &[&format!("does not support {feature}"), "--engine terraform"]);
+        let project = project(&format!(
+            "{config}\nmodule \"local\" {{ source = \"./m\" }}\n==> m/main.tf\nresource \"random_pet\" \"a\" {{}}"
+        ));
+        assert_says(
+            &block_on(project.apply()).unwrap_err().to_string(),
+            &[&format!("does not support {feature}"), "--engine terraform"],
+        );
         assert_eq!(required_providers(project.root()), ["registry.terraform.io/hashicorp/random"]);
     }
 }
@@ -108,11 +135,16 @@ fn limits_are_refusals() {
 fn a_long_chain_needs_no_deep_stack() {
     let chain: String = (1..=3000).map(|number| format!("l{number} = local.l{} + 1\n", number - 1)).collect();
     let project = project(&format!("locals {{\nl0 = 0\n{chain}}}"));
-    assert_eq!(block_on(project.engine.evaluate("local.l3000", &Options::new())).into_result().unwrap(), Value::from(3000));
+    assert_eq!(
+        block_on(project.engine.evaluate("local.l3000", &Options::new())).into_result().unwrap(),
+        Value::from(3000)
+    );
 }
 
 fn diagnostics_mark_their_span() {
-    let found = block_on(project("resource \"terraform_data\" \"a\" {\n\tinput = \"é${var.nope}\"\n}").engine.validate());
+    let found = block_on(
+        project("resource \"terraform_data\" \"a\" {\n\tinput = \"é${var.nope}\"\n}").engine.validate(),
+    );
     let expected = "Error: Reference to undeclared input variable
   with terraform_data.a
   on main.tf:2:14
@@ -144,7 +176,11 @@ fn states_are_exchanged(cli: &str) {
         output "name" { value = random_pet.c[0].id }"#;
     let run = |project: &Project, arguments: &[&str]| {
         let output = project.cli(cli, arguments);
-        assert!(output.status.success(), "{cli} {arguments:?}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+        assert!(
+            output.status.success(),
+            "{cli} {arguments:?}: {}",
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+        );
     };
     block_on(async {
         let mut project = project(config);

@@ -14,8 +14,15 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     if std::env::args().nth(1).as_deref() == Some(rounds::ARGUMENT) {
- rounds::run();
- return ExitCode::SUCCESS;
-}
-tfacc_peers::run([library::trials(), running::trials(), rounds::trials(), corpus::trials(), rules::trials(), generator::trials()])
+        rounds::run();
+        return ExitCode::SUCCESS;
+    }
+    tfacc_peers::run([
+        library::trials(),
+        running::trials(),
+        rounds::trials(),
+        corpus::trials(),
+        rules::trials(),
+        generator::trials(),
+    ])
 }

@@ -13,7 +13,9 @@ use tfacc_value::{Diagnostics, Json};
 /// Runs a test's future on a runtime of its own, for at most five minutes.
 pub fn block_on<T>(test: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(300), test).await.expect("the test to end") })
+    runtime.block_on(async {
+        tokio::time::timeout(Duration::from_secs(300), test).await.expect("the test to end")
+    })
 }
 
 pub fn errors(diagnostics: &Diagnostics) -> Vec<&str> {
@@ -34,7 +36,12 @@ impl Project {
 
     pub fn with(adjust: impl FnOnce(Engine) -> Engine) -> Self {
         let directory = TempDir::new().unwrap();
-        Self { engine: adjust(Engine::new(directory.path())), providers: Vec::new(), written: Vec::new(), directory }
+        Self {
+            engine: adjust(Engine::new(directory.path())),
+            providers: Vec::new(),
+            written: Vec::new(),
+            directory,
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -63,8 +70,14 @@ impl Project {
     pub async fn start_providers(&mut self) {
         for source in required_providers(self.root()) {
             let name = source.rsplit('/').next().unwrap();
-            if ["random", "null", "local", "time", "tls"].contains(&name) && self.providers.iter().all(|(started, _)| started != name) {
-                let plugin = Launch::new(tfacc_peers::provider(name)).current_dir(self.root()).start_async().await.unwrap();
+            if ["random", "null", "local", "time", "tls"].contains(&name)
+                && self.providers.iter().all(|(started, _)| started != name)
+            {
+                let plugin = Launch::new(tfacc_peers::provider(name))
+                    .current_dir(self.root())
+                    .start_async()
+                    .await
+                    .unwrap();
                 self.providers.push((name.to_owned(), plugin));
             }
         }
@@ -79,12 +92,18 @@ impl Project {
     }
 
     pub fn state_file(&self) -> Json {
-        fs::read(self.root().join("terraform.tfstate")).map_or(Json::Null, |bytes| Json::from_slice(&bytes).unwrap())
+        fs::read(self.root().join("terraform.tfstate"))
+            .map_or(Json::Null, |bytes| Json::from_slice(&bytes).unwrap())
     }
 
     /// Runs `terraform` or `tofu` here.
     pub fn cli(&self, name: &str, arguments: &[&str]) -> Output {
-        tfacc_peers::cli(name).args(arguments).env("TF_CLI_ARGS", "-no-color").current_dir(self.root()).output().unwrap()
+        tfacc_peers::cli(name)
+            .args(arguments)
+            .env("TF_CLI_ARGS", "-no-color")
+            .current_dir(self.root())
+            .output()
+            .unwrap()
     }
 
     pub fn init(&self, cli: &str) -> Output {

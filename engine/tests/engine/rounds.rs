@@ -22,7 +22,9 @@ pub fn trials() -> Vec<Trial> {
 /// Open descriptors, and KiB of memory that is not a file's.
 fn usage() -> (usize, i64) {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
+    let memory = status
+        .lines()
+        .find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
     (std::fs::read_dir("/proc/self/fd").unwrap().count(), memory.unwrap())
 }
 
@@ -31,7 +33,10 @@ pub fn run() {
         let (mut project, log, mut warm) = (Project::new(), Log::default(), (0, 0));
         project.engine.set_plugins(echo(&log));
         for round in 1..=1000 {
-            let provisioned = format!("resource \"terraform_data\" \"b\" {{\n triggers_replace = {}\n provisioner \"echo\" {{ text = self.id }}\n}}", round / 10);
+            let provisioned = format!(
+                "resource \"terraform_data\" \"b\" {{\n triggers_replace = {}\n provisioner \"echo\" {{ text = self.id }}\n}}",
+                round / 10
+            );
             project.configure(&format!("resource \"echo_thing\" \"a\" {{ text = {round} }}\n{provisioned}"));
             project.apply().await.unwrap();
             assert_eq!(log.take(), [format!("apply {round}")]);

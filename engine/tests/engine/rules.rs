@@ -17,7 +17,10 @@ pub fn trials() -> Vec<Trial> {
         for scenario in format!("\n{}", fs::read_to_string(&path).unwrap()).split("\n### ").skip(1) {
             let (name, text) = scenario.split_once('\n').unwrap();
             let steps = steps(text);
-            trials.push(peer_trial(format!("rules::{}::{name}", path.file_stem().unwrap().display()), move || compare(&steps)));
+            trials.push(peer_trial(
+                format!("rules::{}::{name}", path.file_stem().unwrap().display()),
+                move || compare(&steps),
+            ));
         }
     }
     trials
@@ -27,7 +30,8 @@ fn steps(text: &str) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::new();
     for step in format!("\n{text}").split("\n---") {
         let (flags, config) = step.split_once('\n').unwrap_or((step, ""));
-        let config = steps.last().filter(|_| config.trim().is_empty()).map_or(config, |last| &last.config).to_owned();
+        let config =
+            steps.last().filter(|_| config.trim().is_empty()).map_or(config, |last| &last.config).to_owned();
         steps.push(Step { config, flags: flags.split_whitespace().map(str::to_owned).collect() });
     }
     steps

@@ -47,8 +47,14 @@ pub async fn settle() {
 
 fn statuses(project: &Project) -> Vec<String> {
     let state = project.state_file();
-    let status = |resource: &tfacc_value::Json| resource["instances"][0]["status"].as_str().unwrap_or("ready").to_owned();
-    state["resources"].items().iter().map(|resource| format!("{} {}", resource["name"].as_str().unwrap(), status(resource))).collect()
+    let status = |resource: &tfacc_value::Json| {
+        resource["instances"][0]["status"].as_str().unwrap_or("ready").to_owned()
+    };
+    state["resources"]
+        .items()
+        .iter()
+        .map(|resource| format!("{} {}", resource["name"].as_str().unwrap(), status(resource)))
+        .collect()
 }
 
 fn local_exec_streams_its_output_from_the_root_directory() {
@@ -77,7 +83,9 @@ fn local_exec_streams_its_output_from_the_root_directory() {
 
 fn local_exec_hides_what_is_sensitive() {
     block_on(async {
-        let (project, log) = project("resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = sensitive(\"echo hush; false\") }\n}");
+        let (project, log) = project(
+            "resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = sensitive(\"echo hush; false\") }\n}",
+        );
         let shown = format!("{} {:?}", project.apply().await.unwrap_err(), log.take());
         assert!(shown.contains("output suppressed") && !shown.contains("hush"), "{shown}");
     });
@@ -159,7 +167,10 @@ fn a_dropped_apply_has_stored_what_it_did() {
             () = log.wait_for("apply hang") => {}
         }
         assert_eq!(project.state_file()["resources"][0]["instances"].items().len(), 300);
-        assert_eq!(project.root().join("terraform.tfstate").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            project.root().join("terraform.tfstate").metadata().unwrap().permissions().mode() & 0o777,
+            0o600
+        );
     });
 }
 
@@ -176,7 +187,10 @@ fn a_lease_is_renewed_and_closed_with_its_newest_bytes() {
         assert_eq!(log.take(), ["open", "close first"]);
         let state = project.engine.apply(&plan).await.into_result().unwrap().to_json();
         assert_eq!(log.take().last().unwrap(), "close second");
-        assert_eq!(state["values"]["root_module"]["resources"][0]["values"].to_string(), r#"{"secret":null,"text":"renewal"}"#);
+        assert_eq!(
+            state["values"]["root_module"]["resources"][0]["values"].to_string(),
+            r#"{"secret":null,"text":"renewal"}"#
+        );
     });
 }
 
@@ -184,9 +198,16 @@ fn parallelism_bounds_the_work() {
     block_on(async {
         let log = Log::default();
         let heard = log.clone();
-        let hook = move |event: Event| heard.add(if matches!(event, Event::Started { .. }) { "+" } else { "-" });
+        let hook =
+            move |event: Event| heard.add(if matches!(event, Event::Started { .. }) { "+" } else { "-" });
         let mut project = Project::with(|engine| engine.with_parallelism(3).with_hook(hook));
-        project.configure(&["a", "b"].map(|name| format!("resource \"echo_thing\" \"{name}\" {{\n count = 10\n text = \"x\"\n}}\n")).concat());
+        project.configure(
+            &["a", "b"]
+                .map(|name| {
+                    format!("resource \"echo_thing\" \"{name}\" {{\n count = 10\n text = \"x\"\n}}\n")
+                })
+                .concat(),
+        );
         project.engine.set_plugins(echo(&Log::default()));
         project.apply().await.unwrap();
         let running = log.take().into_iter().scan(0, |running, sign| {

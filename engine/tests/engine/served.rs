@@ -55,7 +55,10 @@ impl Provider for Echo {
     }
 
     async fn plan(&self, request: PlanRequest, _: &Context) -> PlanResponse {
-        let planned_state = thing().replace_where(&request.proposed_new_state, &|attribute| attribute.write_only, &|part| Value::null(part.ty()));
+        let planned_state =
+            thing().replace_where(&request.proposed_new_state, &|attribute| attribute.write_only, &|part| {
+                Value::null(part.ty())
+            });
         PlanResponse { planned_state, ..Default::default() }
     }
 
@@ -79,12 +82,25 @@ impl Provider for Echo {
 /// Prints its `text` after the connection's host. With "hang" it waits for a stop, and with "" it is invalid.
 impl Provisioner for Echo {
     fn validate<'a>(&'a self, config: Value, _: &'a Context) -> BoxFuture<'a, Diagnostics> {
-        Box::pin(async move { (config.get("text") == Some(&"".into())).then(|| Diagnostic::error("Nothing to say", "")).into_iter().collect() })
+        Box::pin(async move {
+            (config.get("text") == Some(&"".into()))
+                .then(|| Diagnostic::error("Nothing to say", ""))
+                .into_iter()
+                .collect()
+        })
     }
 
-    fn provision<'a>(&'a self, config: Value, connection: BTreeMap<String, String>, output: Output, context: &'a Context) -> BoxFuture<'a, Diagnostics> {
+    fn provision<'a>(
+        &'a self,
+        config: Value,
+        connection: BTreeMap<String, String>,
+        output: Output,
+        context: &'a Context,
+    ) -> BoxFuture<'a, Diagnostics> {
         Box::pin(async move {
-            output.line(format!("{}{}", connection.get("host").map_or("", String::as_str), text(&config))).await;
+            output
+                .line(format!("{}{}", connection.get("host").map_or("", String::as_str), text(&config)))
+                .await;
             if text(&config) != "hang" {
                 return Diagnostics::new();
             }
@@ -111,17 +127,23 @@ struct Stops(Log);
 
 impl Tap for Stops {
     fn before<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Option<Reply>> {
- if call.rpc == Rpc::StopProvider { self.0.add("stop"); }
- Box::pin(async { None }) }
+        if call.rpc == Rpc::StopProvider {
+            self.0.add("stop");
+        }
+        Box::pin(async { None })
+    }
 }
 
 /// Serves the provider and the provisioner `echo`, with one task each.
 pub fn echo(log: &Log) -> Plugins {
-    let (mut schemas, plain) = (Schemas::default(), Schema::new(0, Block::new([("text", Attribute::required(Type::String))])));
+    let (mut schemas, plain) =
+        (Schemas::default(), Schema::new(0, Block::new([("text", Attribute::required(Type::String))])));
     schemas.resources.insert("echo_thing".into(), Schema::new(0, thing()));
     schemas.ephemeral_resources.insert("echo_lease".into(), plain.clone());
     let provisioner = serve(Server::provisioner(plain, Diagnostics::new(), Echo(log.clone())), Protocol::V5);
     let (log, stops) = (log.clone(), Arc::new(Stops(log.clone())));
     let provider = serve(Server::provider(schemas, move || Echo(log.clone())), Protocol::V6).tapped(stops);
-    Plugins::new().provider("echo", move || Connection::open(&provider)).provisioner("echo", move || ProvisionerConnection::open(&provisioner))
+    Plugins::new()
+        .provider("echo", move || Connection::open(&provider))
+        .provisioner("echo", move || ProvisionerConnection::open(&provisioner))
 }

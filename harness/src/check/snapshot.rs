@@ -94,7 +94,8 @@ impl Snapshot {
     fn render(&self, around: &Around) -> String {
         let mut text = String::new();
         // Not every engine has identities.
-        let mut entries: Vec<_> = around.now.entries().iter().filter(|entry| entry.role != Role::Identity).collect();
+        let mut entries: Vec<_> =
+            around.now.entries().iter().filter(|entry| entry.role != Role::Identity).collect();
         entries.sort_by_key(|entry| &entry.address);
         for change in
             around.plan.iter().flat_map(|plan| plan.changes()).filter(|change| change.action != Action::NoOp)

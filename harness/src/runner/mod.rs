@@ -21,7 +21,18 @@ pub(crate) fn shell(text: &str) -> String {
 fn cargo_command(name: &str) -> String {
     let package =
         variable("CARGO_PKG_NAME").map(|package| format!(" -p {}", shell(&package))).unwrap_or_default();
-    format!("cargo test{package} -- --exact {}", shell(name))
+    let target = std::env::current_exe().map(|program| cargo_target(&program)).unwrap_or_default();
+    let is_integration_test = [format!("tests/{target}.rs"), format!("tests/{target}/main.rs")]
+        .iter()
+        .any(|file| Path::new(file).exists());
+    let target = if is_integration_test { format!(" --test {}", shell(&target)) } else { String::new() };
+    format!("cargo test{package}{target} -- --exact {}", shell(name))
+}
+
+/// A test binary's name, without the hash that cargo ends it with, which changes from build to build.
+pub(crate) fn cargo_target(program: &Path) -> String {
+    let file = program.file_name().unwrap_or_default().to_string_lossy();
+    file.rsplit_once('-').map_or(&*file, |(target, _)| target).to_owned()
 }
 
 fn cargo_rerun(name: &str, case: &Case, engine: &str) -> String {

@@ -9,7 +9,7 @@ use super::watch::Watcher;
 use crate::messages::Recipe;
 use crate::report::{CaseReport, Failure, Phase, Status};
 use crate::run_dir::{self, Launcher, Record, RunDir, read_json};
-use crate::runner::shell;
+use crate::runner::{cargo_target, shell};
 use crate::settings::Settings;
 
 /// The command that cleans up one directory.
@@ -117,17 +117,12 @@ pub(crate) fn of_test(
     launcher: &Launcher,
     settings: &Settings,
 ) -> Result<Vec<CaseReport>, String> {
-    // Cargo ends a test binary's name with a hash that changes from build to build.
-    let target = |program: &Path| {
-        let file = program.file_name().unwrap_or_default().to_string_lossy();
-        file.rsplit_once('-').map_or(&*file, |(target, _)| target).to_owned()
-    };
     let same = |record: &Record| {
         let earlier = &record.launcher;
         record.name == name
             && (&earlier.directory, earlier.recipe.replay.len())
                 == (&launcher.directory, launcher.recipe.replay.len())
-            && target(&earlier.program) == target(&launcher.program)
+            && cargo_target(&earlier.program) == cargo_target(&launcher.program)
     };
     let mut runs = Vec::new();
     // Each is looked at before it is locked, or tests that clean up side by side would hide runs from each other.

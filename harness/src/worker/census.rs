@@ -73,7 +73,10 @@ impl Session<'_> {
     pub fn take_census(&mut self, last: bool) {
         let (grace, stop_wait) = (self.census.grace, self.job.settings.stop_wait);
         let looks = 2 * self.subjects().len() as u32;
-        self.enter_for(Phase::Census, grace.saturating_mul(looks).saturating_add(stop_wait).saturating_add(NAMING));
+        self.enter_for(
+            Phase::Census,
+            grace.saturating_mul(looks).saturating_add(stop_wait).saturating_add(NAMING),
+        );
         self.note_deaths();
 
         let before = self.settle_all(false);

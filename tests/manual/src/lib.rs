@@ -1,0 +1,10 @@
+//! Runs the Rust examples of the README and the manual, and cases under libtest's own `#[test]`.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/testing.md")]
+#[doc = include_str!("../../../docs/steps.md")]
+mod examples {}
+
+#[cfg(test)]
+mod plain;
