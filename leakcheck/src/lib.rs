@@ -88,3 +88,7 @@ pub use census::attribute::{passed_in_own_process, run_test, test_runtime};
 /// attributed, and are not checked.
 #[cfg(feature = "macros")]
 pub use leakcheck_macros::test;
+
+#[cfg(all(doctest, feature = "macros"))]
+#[doc = include_str!("../../docs/leaks.md")]
+struct Manual;

@@ -8,8 +8,8 @@ use crate::marks::lock;
 use crate::os;
 
 const TOO_LONG: Duration = Duration::from_millis(250);
-/// Where the wait for a processor cannot be subtracted, load alone can make a poll slow.
-const TOO_LONG_UNCORRECTED: Duration = Duration::from_secs(2);
+/// On a busy machine, or where the wait for a processor cannot be measured, load alone can make a poll slow.
+const TOO_LONG_UNDER_LOAD: Duration = Duration::from_secs(2);
 /// Asking the kernel costs more than most polls do. An old answer only makes a poll seem shorter.
 const ANSWER_LASTS: Duration = Duration::from_millis(20);
 
@@ -31,13 +31,35 @@ pub(crate) fn timed<T>(call: &str, poll: impl FnOnce() -> T) -> T {
     let result = poll();
     let took = began.elapsed();
     if took >= TOO_LONG {
-        let (blocked, limit) = match queued_before.zip(os::time_queued()) {
-            Some((before, after)) => (took.saturating_sub(after.saturating_sub(before)), TOO_LONG),
-            None => (took, TOO_LONG_UNCORRECTED),
-        };
-        if blocked >= limit {
+        let queued = queued_before.zip(os::time_queued()).map(|(before, after)| after.saturating_sub(before));
+        if let Some(blocked) = blocked(took, queued) {
             Watch::current().iter().for_each(|watch| lock(&watch.incidents).stalled(call, blocked));
         }
     }
     result
+}
+
+/// How long a poll blocked, if that is too long. Where its thread waited for a processor, so did whatever it
+/// slept on, such as a child that was starting, so the limit rises with that wait.
+fn blocked(took: Duration, queued: Option<Duration>) -> Option<Duration> {
+    let limit = queued.map_or(TOO_LONG_UNDER_LOAD, |queued| TOO_LONG_UNDER_LOAD.min(TOO_LONG + 4 * queued));
+    Some(took.saturating_sub(queued.unwrap_or_default())).filter(|blocked| *blocked >= limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    fn blocked(took: u64, queued: Option<u64>) -> Option<u128> {
+        super::blocked(Duration::from_millis(took), queued.map(Duration::from_millis))
+            .map(|blocked| blocked.as_millis())
+    }
+
+    #[test]
+    fn load_excuses_a_short_sleep_but_not_a_long_one() {
+        assert_eq!(blocked(321, Some(1)), Some(320));
+        assert_eq!(blocked(421, Some(100)), None);
+        assert_eq!(blocked(321, None), None);
+        assert_eq!(blocked(7000, Some(5000)), Some(2000));
+    }
 }

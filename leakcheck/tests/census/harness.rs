@@ -124,7 +124,8 @@ pub fn only_uncaught_panics_in_tasks_count() {
 
 pub fn a_call_that_blocks_is_warned_of() {
     let (runtime, mut process) = watched();
-    let long = Duration::from_millis(if cfg!(target_os = "linux") { 600 } else { 2500 });
+    // Long enough for a warning on a busy machine too.
+    let long = Duration::from_millis(2500);
     let (waits, blocks) =
         (async move { tokio::time::sleep(long).await }, async move { std::thread::sleep(long) });
     runtime.handle().spawn(during("Waits", "", waits));
