@@ -11,7 +11,8 @@ use crate::support::{fails, passes, says, trials};
 trials! {
     each_engine_with_peers:
         the_command_replaces_a_random_string, old_random_leaks_a_merger_per_configure, old_random_fails_when_strict,
-        current_providers_are_clean, an_upgrade_keeps_the_result, legacy_plan_faults_are_reported, a_go_leak_fails;
+        current_providers_are_clean, an_upgrade_keeps_the_result, legacy_plan_faults_are_reported, a_go_leak_fails,
+        the_suite_passes;
     with_peers:
         randoms_memory_grows, unreadable_memory_falls_back_to_a_dump, a_mirror_obeys_version_constraints,
         engines_that_agree_pass, engines_that_disagree_fail;
@@ -128,6 +129,15 @@ fn a_go_leak_fails(engine: &str) {
         Case::local(binary(leaky)).engine(engine).step(ticker(true)).step(ticker(false)),
         &["step 2/2", "1 goroutine outlived the step", "leaks.go:"],
     );
+}
+
+fn the_suite_passes(engine: &str) {
+    let place = Place::new();
+    let entries = std::fs::read_dir(tfacc_peers::workspace().join("fixtures/suite")).unwrap();
+    let cases: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    assert!(cases.len() >= 40);
+    let mut run = place.tfacc(&["run", "--strict", "--engine", engine, "--plugin-dir"]);
+    exits(0, run.arg(plugin_dir()).args(&cases)).says(&[&format!("\n{} passed", cases.len())]);
 }
 
 fn randoms_memory_grows() {
