@@ -13,11 +13,13 @@ use crate::{Convert, Error, Result, Shape};
 
 pub(crate) const INVALID: &str = "Invalid attribute value";
 
+type Check = Arc<dyn Fn(&Subject<'_>) -> Result<()> + Send + Sync>;
+
 /// A check of an attribute's value, or of an object as a whole.
 #[derive(Clone)]
 #[must_use]
 pub struct Validator {
-    check: Arc<dyn Fn(&Subject<'_>) -> Result<()> + Send + Sync>,
+    check: Check,
     /// The other attributes that it names.
     names: Vec<String>,
     mistake: Option<String>,

@@ -1,6 +1,7 @@
 //! The SDK's answers, over a real socket. The fixtures' own tests hold it against the real CLIs.
 
 mod front_page;
+mod heartbeat;
 mod identity;
 mod lifetimes;
 mod schemas;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
     tfacc_peers::run([
         plain![
             front_page::a_provider_links_no_engine_harness_or_allocator,
+            heartbeat::only_a_bare_one_survives_and_each_instance_closes_once,
             identity::an_identity_of_several_parts_imports_and_upgrades,
             identity::a_plan_hook_can_force_a_replacement,
             lifetimes::tasks_end_with_their_owner,
