@@ -39,35 +39,52 @@ pub(crate) struct Checked {
     pub key: Key,
 }
 
-/// By kind and address in the configuration, then by the address of the instance.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Checks(BTreeMap<(String, String), BTreeMap<String, Verdict>>);
+struct Declared {
+    /// Whether its instances are known, so that having none is a pass.
+    reached: bool,
+    objects: BTreeMap<String, Verdict>,
+}
+
+/// By kind and address in the configuration.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Checks(BTreeMap<(String, String), Declared>);
 
 impl Checks {
+    fn entry(&mut self, Checked { kind, module, name, .. }: &Checked) -> &mut Declared {
+        self.0.entry(((*kind).to_owned(), module.without_keys().qualify(name))).or_default()
+    }
+
+    pub fn declare(&mut self, checked: &Checked, reached: bool) {
+        self.entry(checked).reached = reached;
+    }
+
     pub fn record(&mut self, checked: &Checked, status: Status, message: Option<String>) {
-        let Checked { kind, module, name, key } = checked;
-        let objects = self.0.entry(((*kind).to_owned(), module.without_keys().qualify(name))).or_default();
-        let verdict = objects.entry(module.qualify(format_args!("{name}{key}"))).or_default();
+        let Checked { module, name, key, .. } = checked;
+        let verdict =
+            self.entry(checked).objects.entry(module.qualify(format_args!("{name}{key}"))).or_default();
         verdict.status = verdict.status.max(status);
         verdict.messages.extend(message);
     }
 
     /// Adds the results of `earlier` for what has not been checked again.
     pub fn fill_from(&mut self, earlier: &Self) {
-        for (address, objects) in &earlier.0 {
+        for (address, Declared { reached, objects }) in &earlier.0 {
             let own = self.0.entry(address.clone()).or_default();
+            own.reached |= reached;
             objects.iter().for_each(|(object, verdict)| {
-                _ = own.entry(object.clone()).or_insert_with(|| verdict.clone())
+                _ = own.objects.entry(object.clone()).or_insert_with(|| verdict.clone())
             });
         }
     }
 
     fn each(&self) -> impl Iterator<Item = (&str, &str, Status, &BTreeMap<String, Verdict>)> {
-        self.0.iter().map(|((kind, address), objects)| {
+        self.0.iter().map(|((kind, address), Declared { reached, objects })| {
+            let without_objects = if *reached { Status::Pass } else { Status::Unknown };
             (
                 kind.as_str(),
                 address.as_str(),
-                objects.values().map(|verdict| verdict.status).max().unwrap_or_default(),
+                objects.values().map(|verdict| verdict.status).max().unwrap_or(without_objects),
                 objects,
             )
         })
@@ -84,7 +101,7 @@ impl Checks {
             )
         };
         let results = self.each().map(|(kind, address, status, objects)| {
-            let objects = objects.iter().map(object).collect();
+            let objects = if objects.is_empty() { Json::Null } else { objects.iter().map(object).collect() };
             Json::object([
                 ("object_kind", kind.into()),
                 ("config_addr", address.into()),
@@ -107,7 +124,10 @@ impl Checks {
         let result = |result: &Json| {
             (
                 (text(&result["object_kind"]), text(&result["config_addr"])),
-                result["objects"].items().iter().map(object).collect(),
+                Declared {
+                    reached: result["status"].as_str() != Some("unknown"),
+                    objects: result["objects"].items().iter().map(object).collect(),
+                },
             )
         };
         Self(json.items().iter().map(result).collect())
@@ -129,12 +149,13 @@ impl Checks {
             )
         };
         let results = self.each().map(|(kind, address, status, objects)| {
-            let instances = objects.iter().map(instance).collect();
-            Json::object([
-                ("address", shown_address(address, Some(kind))),
-                ("status", status.name().into()),
-                ("instances", instances),
-            ])
+            let instances =
+                (!objects.is_empty()).then(|| ("instances", objects.iter().map(instance).collect()));
+            Json::object(
+                [("address", shown_address(address, Some(kind))), ("status", status.name().into())]
+                    .into_iter()
+                    .chain(instances),
+            )
         });
         (!self.0.is_empty()).then(|| results.collect())
     }

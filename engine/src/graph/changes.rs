@@ -3,7 +3,7 @@
 //! An object is destroyed before what it depended on is destroyed or changed. `create_before_destroy` turns
 //! the edges between its destruction and any creation or update round.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Graph, Node, NodeId};
 use crate::address::{InstanceAddress, Key, Mode, ProviderAddress, ResourceAddress};
@@ -35,6 +35,22 @@ struct Builder<'a> {
 }
 
 impl Graph {
+    /// The instances that a resource with `create_before_destroy` waits for through its references. A plan goes by
+    /// whole resources, but Terraform stores the flag by this finer rule.
+    pub fn eager_instances(&self) -> HashSet<InstanceAddress> {
+        let mut next =
+            self.select(|node| matches!(node, Node::Resource(_, resource) if resource.create_before_destroy));
+        let (mut seen, mut found) = (HashSet::new(), HashSet::new());
+        while let Some(node) = next.pop() {
+            match &self.nodes[node] {
+                _ if !seen.insert(node) => {}
+                Node::Apply(address) => _ = found.insert(address.clone()),
+                _ => next.extend(self.needs[node].iter().map(|(needed, _)| needed)),
+            }
+        }
+        found
+    }
+
     pub fn applying(plan: &Plan) -> Fallible<Self> {
         let build = |across_providers| {
             let (graph, joins, by_config, applied) =

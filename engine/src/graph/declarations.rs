@@ -77,11 +77,11 @@ impl Builder<'_> {
             self.graph.connect(node, start);
             match &declared {
                 Node::Variable(_, variable) => {
-                    drop(self.named.insert((id, Sort::Variable, variable.name.clone()), node))
+                    _ = self.named.insert((id, Sort::Variable, variable.name.clone()), node)
                 }
-                Node::Local(_, local) => drop(self.named.insert((id, Sort::Local, local.name.clone()), node)),
+                Node::Local(_, local) => _ = self.named.insert((id, Sort::Local, local.name.clone()), node),
                 Node::Output(_, output) => {
-                    drop(self.named.insert((id, Sort::Output, output.name.clone()), node))
+                    _ = self.named.insert((id, Sort::Output, output.name.clone()), node)
                 }
                 Node::Resource(_, resource) => {
                     drop(self.graph.resources.insert(self.address(id, resource), (node, Arc::default())))

@@ -119,6 +119,18 @@ impl Graph {
         found
     }
 
+    /// The root's outputs that use resources, and only those that `roots` include.
+    pub fn outputs_within(&self, roots: &[NodeId]) -> Vec<NodeId> {
+        let (included, mut outputs) =
+            (self.closure(roots.iter().copied()), self.select(|node| matches!(node, Node::Output(0, _))));
+        outputs.retain(|output| {
+            let mut resources = self.closure([*output]);
+            resources.retain(|node| matches!(self.nodes[*node], Node::Resource(..) | Node::Apply(_)));
+            !resources.is_empty() && resources.iter().all(|node| included.binary_search(node).is_ok())
+        });
+        outputs
+    }
+
     pub fn schedule(&self, roots: impl IntoIterator<Item = NodeId>) -> Schedule {
         let count = self.nodes.len();
         let mut schedule =

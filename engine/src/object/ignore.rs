@@ -32,9 +32,9 @@ pub(crate) fn ignore_changes(
 
 fn restore(steps: &[Step], prior: &Value, config: &Value) -> Value {
     let [step, rest @ ..] = steps else { return prior.clone() };
-    if let (Step::Key(key), []) = (step, rest)
-        && let Type::Map(element) = config.ty()
-    {
+    if let (Step::Key(key), []) = (step, rest) {
+        // Terraform takes only maps apart by key. Of anything else, such as an object, it ignores the whole.
+        let Type::Map(element) = config.ty() else { return prior.clone() };
         return restore_key(key, &element, prior, config);
     }
     // A key in brackets does not select an object's attribute here, nor a name after a dot a map's element.

@@ -7,7 +7,7 @@ use tfacc_hcl::did_you_mean;
 use tfacc_value::{Block, Diagnostic, Diagnostics, Value};
 
 use super::Operation;
-use crate::address::{InstanceAddress, Mode, Name, ResourceName, Source, Target};
+use crate::address::{InstanceAddress, Key, Mode, Name, ResourceAddress, ResourceName, Source, Target};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::options::Options;
@@ -53,6 +53,11 @@ impl Schemas {
 }
 
 impl Inputs {
+    /// Whether a target names this resource of the configuration, or any of its instances.
+    pub fn is_aimed_at(&self, resource: &ResourceAddress) -> bool {
+        self.targets.iter().any(|target| target.without_keys().contains(resource, &Key::None))
+    }
+
     pub fn is_targeted(&self, address: &InstanceAddress) -> bool {
         self.targets.is_empty()
             || self.targets.iter().any(|target| target.contains(&address.resource, &address.key))

@@ -12,7 +12,7 @@ use tfacc_value::{Diagnostic, Diagnostics, Value};
 use tokio::sync::{Semaphore, watch};
 
 pub(crate) use self::inputs::{Inputs, Schemas};
-use crate::address::{InstanceAddress, Mode};
+use crate::address::{InstanceAddress, Mode, ResourceAddress};
 use crate::event::{Event, Hook};
 use crate::graph::{Graph, Node};
 use crate::options::{Options, PlanMode};
@@ -109,27 +109,41 @@ impl Operation {
             return fail("Saved plan is stale", "The state has changed since the plan was made.");
         }
         let mut state = plan.prior.clone();
-        if plan.mode == PlanMode::RefreshOnly {
-            state.checks = plan.checks;
-            return Writer::new(&self.root).write(&mut state).map(|()| state);
-        }
         state
             .outputs
             .retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
+        if plan.mode == PlanMode::RefreshOnly {
+            let unknown = plan.outputs.iter().filter(|(_, change)| !change.after.is_wholly_known());
+            state
+                .outputs
+                .extend(unknown.map(|(name, change)| (name.clone(), change.after.unknown_as_null())));
+            state.checks = plan.checks;
+            return Writer::new(&self.root).write(&mut state).map(|()| state);
+        }
+
         let graph = Graph::applying(&plan)?;
         let whole = plan.mode == PlanMode::Normal && plan.inputs.targets.is_empty();
-        let roots = graph.select(|node| match node {
-            Node::Apply(_) | Node::Destroy(..) => true,
-            Node::Output(0, output) => {
-                plan.mode == PlanMode::Normal && plan.outputs.contains_key(&output.name)
+        let mut roots = graph.select(|node| match node {
+            Node::Apply(address) | Node::Destroy(address, _) => {
+                plan.mode == PlanMode::Destroy || plan.inputs.is_targeted(address)
             }
+            Node::Resource(id, resource) if !whole && plan.mode == PlanMode::Normal => {
+                plan.inputs.is_aimed_at(&ResourceAddress {
+                    module: plan.inputs.config.modules[*id].path.clone(),
+                    name: resource.name.clone(),
+                })
+            }
+            Node::Output(0, _) => whole,
             Node::Output(_, output) => whole && !output.preconditions.is_empty(),
             Node::Variable(_, variable) => whole && !variable.validations.is_empty(),
             Node::Resource(_, resource) => whole && resource.name.mode == Mode::Ephemeral,
             Node::Check(..) => whole,
             _ => false,
         });
-        let walk = Walk::applying(self, &plan, state);
+        if plan.mode == PlanMode::Normal && !whole {
+            roots.extend(graph.outputs_within(&roots));
+        }
+        let walk = Walk::applying(self, &plan, &graph, state);
         // A state that cannot be saved must show before anything is created.
         walk.save()?;
         let result = walk.run(&graph, roots).await;

@@ -61,7 +61,7 @@ impl Operation {
                 OutputChange { action: Action::Delete, before: before.clone(), after: nothing() },
             );
         }
-        results.state.outputs.retain(|name, _| mode == PlanMode::Destroy || !gone(name));
+
         let forgotten: Vec<_> = results
             .changes
             .iter()
@@ -76,7 +76,7 @@ impl Operation {
             self.report([Diagnostic::warning("Some objects will no longer be managed by Terraform", detail)]);
         }
         let Results { state: prior, changes, outputs, checks, .. } = results;
-        Ok(Plan {
+        let plan = Plan {
             inputs,
             mode,
             previous: previous.unwrap_or(results.previous),
@@ -85,7 +85,12 @@ impl Operation {
             outputs,
             moved,
             checks,
-        })
+        };
+        // Only destructions can add a cycle to the configuration's graph.
+        if plan.changes.values().any(|change| change.action == Action::Delete || change.action.is_replace()) {
+            Graph::applying(&plan)?;
+        }
+        Ok(plan)
     }
 
     async fn walk_plan(
@@ -216,10 +221,7 @@ fn targeted(
     orphans: &BTreeMap<ResourceAddress, NodeId>,
     destroyed: Option<&State>,
 ) -> (Vec<NodeId>, BTreeSet<ResourceAddress>) {
-    let targets: Vec<_> = inputs.targets.iter().map(|target| target.without_keys()).collect();
-    let is_target = |address: &ResourceAddress| {
-        targets.iter().any(|target| target.contains(address, &Default::default()))
-    };
+    let is_target = |address: &ResourceAddress| inputs.is_aimed_at(address);
     let declared =
         graph.resources.iter().filter(|_| destroyed.is_none()).map(|(address, (node, _))| (address, node));
     let (mut aimed, mut roots): (BTreeSet<_>, Vec<_>) = declared
@@ -236,17 +238,6 @@ fn targeted(
         }
         return (roots, aimed);
     }
-    let included = graph.closure(roots.iter().copied());
-    for output in graph.select(|node| matches!(node, Node::Output(0, _))) {
-        let resources: Vec<_> = graph
-            .closure([output])
-            .into_iter()
-            .filter(|node| matches!(graph.nodes[*node], Node::Resource(..)))
-            .collect();
-        roots.extend(
-            (!resources.is_empty() && resources.iter().all(|node| included.binary_search(node).is_ok()))
-                .then_some(output),
-        );
-    }
+    roots.extend(graph.outputs_within(&roots));
     (roots, aimed)
 }

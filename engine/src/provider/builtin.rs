@@ -41,6 +41,17 @@ fn with(object: &Value, changes: impl IntoIterator<Item = (&'static str, Value)>
     Value::object(members)
 }
 
+pub(super) fn validate(request: ValidateResourceRequest) -> Verdict {
+    let written = ["id", "output"].into_iter().filter(|name| !member(&request.config, name).is_null());
+    Verdict {
+        diagnostics: written
+            .map(|name| {
+                Diagnostic::error(format!("{name:?} attribute is read-only"), "").with_attribute(name)
+            })
+            .collect(),
+    }
+}
+
 pub(super) fn upgrade(request: UpgradeRequest) -> UpgradeResponse {
     match Json::from_slice(&request.raw_state.json).and_then(|json| Value::from_stored_json(&json, &TYPE)) {
         Ok(upgraded_state) => UpgradeResponse { upgraded_state, ..Default::default() },

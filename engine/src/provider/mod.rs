@@ -45,7 +45,7 @@ fn silence<Q, A: Default>(_: Q) -> A {
 calls! {
     validate_provider(ValidateProviderRequest) -> ValidateProviderResponse = silence;
     configure(ConfigureRequest) -> Verdict = silence;
-    validate_resource(ValidateResourceRequest) -> Verdict = silence;
+    validate_resource(ValidateResourceRequest) -> Verdict = builtin::validate;
     upgrade_state(UpgradeRequest) -> UpgradeResponse = builtin::upgrade;
     upgrade_identity(UpgradeIdentityRequest) -> UpgradeIdentityResponse = silence;
     read(ReadRequest) -> ReadResponse = builtin::read;

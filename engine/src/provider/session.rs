@@ -108,8 +108,8 @@ impl Session {
     {
         let Some(connect) = self.plugins.provisioners.get(name) else {
             return fail(
-                "Failed to load plugin schemas",
-                format!("There is an unavailable provisioner {name:?}."),
+                "Missing required provisioner plugin",
+                format!("The provisioner {name:?} is needed, but was not supplied."),
             );
         };
         let connection = connect().await?;

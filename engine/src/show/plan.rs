@@ -139,15 +139,17 @@ fn output_change(OutputChange { action, before, after }: &OutputChange) -> Json 
 }
 
 fn planned_values(plan: &Plan) -> Json {
-    let staying =
-        plan.changes.iter().filter(|((_, deposed), change)| deposed.is_none() && !change.after.is_null());
+    let staying = plan
+        .changes
+        .iter()
+        .filter(|((_, deposed), change)| deposed.is_none() && change.action != Action::Delete);
     let resources = staying.map(|((address, _), change)| {
         let mut members = resource(address, &change.provider);
         members.extend([
             ("schema_version", change.kind.version.into()),
-            ("values", known(&change.after)),
             ("sensitive_values", sensitive(&change.after)),
         ]);
+        members.extend((!change.after.is_null()).then(|| ("values", known(&change.after))));
         if let Some((identity, schema)) = change
             .after_identity
             .as_ref()

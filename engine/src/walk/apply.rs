@@ -70,6 +70,9 @@ impl Walk<'_> {
             "planned another value than before",
             apply_faults(&instance.kind.block, &planned.after, &change.after),
         )?;
+        if change.action == Action::NoOp {
+            return self.conclude(instance, change.after).await;
+        }
         let (object, mut errors) = match &prior {
             // At most the marks have changed, and those are no matter for the provider.
             Some(prior) if same(&change.before, &change.after) => (
@@ -88,7 +91,9 @@ impl Walk<'_> {
             .filter(|_| !errors.is_empty())
             .map_or(&instance.relations.dependencies, |prior| &prior.dependencies)
             .clone();
-        object.create_before_destroy = instance.relations.create_before_destroy;
+        object.create_before_destroy = resource.create_before_destroy
+            || planned.action == Action::CreateThenDelete
+            || self.eager.contains(&instance.address);
         // Until its provisioners have run, a new object is not to be trusted.
         let provisioning = prior.is_none()
             && errors.is_empty()

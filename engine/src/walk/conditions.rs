@@ -8,6 +8,7 @@ use super::{Phase, Site, Walk};
 use crate::address::Key;
 use crate::checks::{Checked, Status};
 use crate::config::{Check, Condition};
+use crate::graph::Node;
 use crate::support::Fallible;
 
 const ASSERTION: &str = "Check block assertion failed";
@@ -55,7 +56,9 @@ impl Walk<'_> {
                     "The condition depends on values that are not known yet.",
                 ));
             }
-            self.shared().results.checks.record(checked, status, message);
+            if !self.is_passive() {
+                self.shared().results.checks.record(checked, status, message);
+            }
         }
         self.operation.accept(diagnostics)
     }
@@ -82,11 +85,11 @@ impl Walk<'_> {
         Ok(match result.as_bool() {
             None => (Status::Unknown, None),
             Some(true) => (Status::Pass, None),
-            Some(false) => (Status::Fail, Some(self.message(condition, &message)?)),
+            Some(false) => (Status::Fail, Some(self.message(condition, &message, summary)?)),
         })
     }
 
-    fn message(&self, condition: &Condition, message: &Value) -> Fallible<String> {
+    fn message(&self, condition: &Condition, message: &Value, summary: &str) -> Fallible<String> {
         let span = condition.message.span();
         let text = convert(message, &Type::String).ok().filter(|text| !text.is_null());
         let text =
@@ -95,15 +98,47 @@ impl Walk<'_> {
             .into_iter()
             .find(|(mark, _)| text.marks().has(*mark));
         if let Some((_, word)) = hidden {
-            self.operation
-                .report([span
-                    .warning(format!("Error message refers to {word} values"), "The message is not shown.")]);
+            let mut notice =
+                span.warning(format!("Error message refers to {word} values"), "The message is not shown.");
+            if summary == VALIDATION {
+                notice.severity = Severity::Error;
+            }
+            self.operation.report([notice]);
             return Ok(format!("The condition is not met, and its message holds {word} values."));
         }
         Ok(text
             .as_str()
             .map_or("The condition is not met, and its message is not known yet.", str::trim)
             .to_owned())
+    }
+
+    /// Notes all that has conditions, so that what the walk does not reach is recorded as unknown.
+    pub(super) fn declare_checks(&self) {
+        for node in &self.inputs.graph.nodes {
+            let Some(checked) = self.checked(node) else { continue };
+            self.shared().results.checks.declare(&checked, false);
+            if matches!(node, Node::Output(0, _)) && self.is_passive() {
+                self.shared().results.checks.record(&checked, Status::Unknown, None);
+            }
+        }
+    }
+
+    /// What a node declares, if that has conditions.
+    pub(super) fn checked(&self, node: &Node) -> Option<Checked> {
+        let (module, kind, name) = match node {
+            Node::Variable(id, variable) if !variable.validations.is_empty() => {
+                (id, "var", format!("var.{}", variable.name))
+            }
+            Node::Output(id, output) if !output.preconditions.is_empty() => {
+                (id, "output", format!("output.{}", output.name))
+            }
+            Node::Check(id, check) => (id, "check", format!("check.{}", check.name)),
+            Node::Resource(id, resource) if resource.conditions().next().is_some() => {
+                (id, "resource", resource.name.to_string())
+            }
+            _ => return None,
+        };
+        Some(Checked { kind, module: self.config.modules[*module].path.clone(), name, key: Key::None })
     }
 
     pub(super) async fn check(&self, site: Site, check: &Check) -> Fallible {
@@ -113,6 +148,11 @@ impl Walk<'_> {
             name: format!("check.{}", check.name),
             key: Key::None,
         };
+        let unread = self.shared().unread.remove(&(site.path.clone(), check.name.clone()));
+        if unread.is_some() {
+            self.shared().results.checks.record(&checked, Status::Fail, unread);
+            return Ok(());
+        }
         self.test(&Site { check: Some(check.name.clone()), ..site }, &check.assertions, ASSERTION, &checked)
             .await
     }

@@ -34,11 +34,7 @@ impl Walk<'_> {
             None => self.read_data(instance, resource, &config).await?,
         };
         // A check is about the result of the apply, so its data source is read again then.
-        let reason = put_off.or(resource
-            .check
-            .as_ref()
-            .map(|_| "read_because_check_nested_block")
-            .filter(|_| value.is_known()));
+        let reason = put_off.or(resource.check.as_ref().map(|_| "read_because_check_nested"));
         if reason.is_some() && !self.is_refresh_only() {
             self.record(
                 &instance.address,
@@ -69,7 +65,7 @@ impl Walk<'_> {
         self.conclude(instance, self.read_data(instance, resource, &config).await?).await
     }
 
-    /// Reads and stores the data. Inside a check, a failure is only a warning, and gives an unknown.
+    /// Reads and stores the data. Inside a check, a failure is only a warning, and leaves the results unknown.
     async fn read_data(
         &self,
         instance: &Instance<'_>,
@@ -100,8 +96,24 @@ impl Walk<'_> {
             }
             Err(mut errors) if resource.check.is_some() => {
                 errors.iter_mut().for_each(|error| error.severity = Severity::Warning);
+                let causes: Vec<_> =
+                    errors.iter().map(|error| format!("{}: {}", error.summary, error.detail)).collect();
+                self.shared().unread.extend(
+                    resource
+                        .check
+                        .clone()
+                        .map(|check| ((instance.site.path.clone(), check), causes.join("; "))),
+                );
                 self.heed(instance, errors)?;
-                self.store(instance, &None, None).map(|()| anything())
+                let value = instance
+                    .kind
+                    .marked_like(&unread_data(&instance.kind.block, &config.unmarked_deep()), config);
+                self.store(
+                    instance,
+                    &None,
+                    Some(Arc::new(instance.object(value.unknown_as_null(), None, Vec::new())?)),
+                )
+                .map(|()| value)
             }
             Err(errors) => Err(errors),
         }

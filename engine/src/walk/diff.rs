@@ -53,7 +53,10 @@ impl Walk<'_> {
             Action::DeleteThenCreate
         };
         let (mut action, reason) = match () {
-            () if object.is_none() => (Action::Create, None),
+            // Terraform gives this reason even where there is nothing to replace.
+            () if object.is_none() => {
+                (Action::Create, forced.filter(|reason| *reason == "replace_by_triggers"))
+            }
             () if usable.is_none() => (replace, Some("replace_because_tainted")),
             () if forced.is_some() => (replace, forced),
             () if !replace_paths.is_empty() => (replace, Some("replace_because_cannot_update")),

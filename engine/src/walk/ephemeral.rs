@@ -39,7 +39,6 @@ impl Walk<'_> {
     }
 
     async fn open(&self, instance: &Instance<'_>, resource: &Resource) -> Fallible {
-        self.check_self_reference(instance, resource)?;
         self.preconditions(instance).await?;
         let (kind, config) = (&instance.kind, self.configuration(instance, resource).await?);
         if !config.is_wholly_known()

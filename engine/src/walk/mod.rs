@@ -31,7 +31,7 @@ use self::ephemeral::Leases;
 use self::expand::Instances;
 pub(crate) use self::scope::Site;
 use self::values::Values;
-use crate::address::{InstanceAddress, Mode, Name, ProviderAddress, ResourceAddress};
+use crate::address::{InstanceAddress, Mode, ModulePath, Name, ProviderAddress, ResourceAddress};
 use crate::checks::Checks;
 use crate::config::Config;
 use crate::graph::{Graph, Node, NodeId};
@@ -88,6 +88,8 @@ struct Shared {
     updated: HashSet<ResourceAddress>,
     /// Where `create_before_destroy` has put the objects that it replaces.
     deposed: HashMap<InstanceAddress, Name>,
+    /// Why the data source of a check could not be read.
+    unread: HashMap<(ModulePath, Name), String>,
     writer: Option<Writer>,
 }
 
@@ -103,6 +105,8 @@ pub(crate) struct Walk<'a> {
     /// The resources of which only the targeted instances are planned.
     aimed: BTreeSet<ResourceAddress>,
     moved: Option<&'a BTreeMap<InstanceAddress, InstanceAddress>>,
+    /// In an apply, the instances that a resource with `create_before_destroy` waits for.
+    eager: HashSet<InstanceAddress>,
     shared: Mutex<Shared>,
     leases: Leases,
     write_put_off: Notify,
@@ -126,6 +130,7 @@ impl<'a> Walk<'a> {
             stored,
             aimed: BTreeSet::new(),
             moved: None,
+            eager: HashSet::new(),
             shared: Mutex::new(Shared {
                 results: Results { state, previous, ..Results::default() },
                 modules,
@@ -134,15 +139,17 @@ impl<'a> Walk<'a> {
             leases: Leases::default(),
             write_put_off: Notify::new(),
         };
+        walk.declare_checks();
         if walk.is_passive() || matches!(phase, Phase::Apply { .. }) {
             walk.take_values_from_state();
         }
         walk
     }
 
-    pub fn applying(operation: &'a Operation, plan: &'a Plan, state: State) -> Self {
+    pub fn applying(operation: &'a Operation, plan: &'a Plan, graph: &Graph, state: State) -> Self {
         let destroying = plan.mode == PlanMode::Destroy;
-        let walk = Self::new(operation, &plan.inputs, Phase::Apply { destroying }, state);
+        let mut walk = Self::new(operation, &plan.inputs, Phase::Apply { destroying }, state);
+        walk.eager = graph.eager_instances();
         let mut shared = walk.shared();
         for ((address, _), change) in
             plan.changes.iter().filter(|((_, deposed), _)| deposed.is_none() && !destroying)
@@ -210,7 +217,12 @@ impl<'a> Walk<'a> {
                     running.push(async move { (id, self.visit(&graph.nodes[id]).await) });
                 }
                 match running.next().await {
-                    Some((id, Ok(()))) => schedule.finish(id),
+                    Some((id, Ok(()))) => {
+                        if let Some(checked) = self.checked(&graph.nodes[id]).filter(|_| !self.is_passive()) {
+                            self.shared().results.checks.declare(&checked, true);
+                        }
+                        schedule.finish(id);
+                    }
                     Some((_, Err(found))) => errors.extend(found),
                     None => break,
                 }

@@ -158,7 +158,7 @@ impl Walk<'_> {
                 if !after.is_wholly_known() {
                     return Ok(());
                 }
-                after
+                after.clone()
             }
         };
         stored.to_json().map_err(|error| {
@@ -167,7 +167,7 @@ impl Walk<'_> {
                 .span()
                 .error("Failed to serialize output value", format!("The value cannot be stored: {error}."))
         })?;
-        match stored.is_null() {
+        match after.is_null() {
             true => results.state.outputs.remove(&output.name),
             false => results.state.outputs.insert(output.name.clone(), stored),
         };

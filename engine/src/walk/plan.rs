@@ -27,9 +27,7 @@ impl Walk<'_> {
         let instances = self.expand_resource(module, resource).await?;
         let imports =
             if planning.before_destroy { Default::default() } else { self.imports_into(&address).await? };
-        if let Some(first) = instances.first() {
-            self.check_self_reference(&self.instance(first)?, resource)?;
-        }
+
         let (imports, aimed) = (&imports, self.aimed.contains(&address));
         let declared = self.each(instances, |address| async move {
             let instance = self.instance(&address)?;

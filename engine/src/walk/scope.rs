@@ -304,6 +304,10 @@ impl Walk<'_> {
         if matches!(self.phase, Phase::Validate | Phase::Evaluate) {
             self.check_steps(site, reference, resource, key)?;
         }
+        if self.phase == Phase::Validate && matches!(resource.repetition, Repetition::Single) {
+            let kind = self.inputs.schemas.kind(&module.source_of(&resource.provider.name), name)?;
+            return Ok(Value::unknown(kind.ty.clone()).with_marks(marks));
+        }
         let address = ResourceAddress { module: site.path.clone(), name: name.clone() };
         Ok(whole(&mut self.shared().values.resources, &address, &resource.repetition)
             .unwrap_or_else(anything)

@@ -21,6 +21,7 @@ impl Walk<'_> {
         let mut instance = self.instance(&address.instance(Key::None))?;
         instance.site.each = Each::unknown(&resource.repetition);
         let validating = async {
+            self.check_self_reference(&instance, resource)?;
             let config = self.configuration(&instance, resource).await?;
             self.check_lifecycle(&instance, resource)?;
             self.validate_config(&instance, &config).await?;
@@ -65,10 +66,12 @@ impl Walk<'_> {
     }
 
     /// Refuses a block whose arguments use the resource itself.
-    pub(super) fn check_self_reference(&self, instance: &Instance, resource: &Resource) -> Fallible {
+    fn check_self_reference(&self, instance: &Instance, resource: &Resource) -> Fallible {
+        let repetition = resource.repetition.expr().into_iter().flat_map(|expr| expr.references());
         let own =
             |used: &Reference| matches!(&used.subject, Subject::Resource(name, _) if *name == resource.name);
-        let uses = Reference::all(resource.body.references(&instance.kind.block)).filter(own);
+        let uses =
+            Reference::all(repetition.chain(resource.body.references(&instance.kind.block))).filter(own);
         unless(uses.map(|used| {
             used.span.error(
                 "Self-referential block",

@@ -36,7 +36,9 @@ impl Seen {
         let titles =
             printed.lines().filter(|line| line.starts_with("Error: ") || line.starts_with("Warning: "));
         titles
-            .filter(|line| !line.contains("encountered problems during init"))
+            .filter(|line| {
+                !line.contains("encountered problems during init") && !line.contains("Incomplete lock file")
+            })
             .for_each(|line| self.note(line));
         output.status.success()
     }
@@ -137,7 +139,11 @@ fn steady(json: &Json, name: &str) -> Json {
         Json::String(_) if name == "deposed" || name == "deposed_key" => "key".into(),
         Json::String(text) => without_uuids(text).into(),
         Json::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| steady(item, "")).collect();
+            // After a failed apply, Terraform's file may keep a resource that has no instance, which means nothing.
+            let items = items
+                .iter()
+                .filter(|item| name != "resources" || item["instances"] != Json::Array(Vec::new()));
+            let mut items: Vec<_> = items.map(|item| steady(item, "")).collect();
             if UNORDERED.contains(&name) || name == "depends_on" {
                 let identity =
                     ["address", "module", "name", "index_key", "deposed", "config_addr", "object_addr"];

@@ -107,6 +107,18 @@ impl Project {
     }
 
     pub fn init(&self, cli: &str) -> Output {
-        self.cli(cli, &["init", &format!("-plugin-dir={}", tfacc_peers::plugin_dir().display())])
+        let mirror = self.root().join("mirror");
+        if fs::create_dir(&mirror).is_ok() {
+            for host in ["registry.terraform.io", "registry.opentofu.org"] {
+                fs::create_dir(mirror.join(host)).unwrap();
+                let copied = std::process::Command::new("cp")
+                    .arg("-Rs")
+                    .arg(tfacc_peers::plugin_dir().join("registry.terraform.io/hashicorp"))
+                    .arg(mirror.join(host))
+                    .status();
+                assert!(copied.unwrap().success());
+            }
+        }
+        self.cli(cli, &["init", &format!("-plugin-dir={}", mirror.display())])
     }
 }
