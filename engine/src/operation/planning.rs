@@ -39,12 +39,14 @@ impl Operation {
                 "The plan may leave out changes that the configuration asks for.",
             )]);
         }
-        let moved = self.move_objects(&inputs, &mut state).await?;
+        let mut moved = self.move_objects(&inputs, &mut state).await?;
         let (stored_outputs, mut previous) = (state.outputs.clone(), None);
         if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
             let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };
             let refreshed = self.walk_plan(&inputs, planning, state, &moved).await?;
             (state, previous) = (refreshed.state, Some(refreshed.previous));
+            // For Terraform the moves belong to that first plan, and the destroy shows none.
+            moved.clear();
         }
         let planning =
             Planning { mode, refresh: refresh && mode != PlanMode::Destroy, before_destroy: false };
@@ -75,6 +77,7 @@ impl Operation {
             );
             self.report([Diagnostic::warning("Some objects will no longer be managed by Terraform", detail)]);
         }
+        results.state.checks = Default::default();
         let Results { state: prior, changes, outputs, checks, .. } = results;
         let plan = Plan {
             inputs,

@@ -39,6 +39,7 @@ impl Walk<'_> {
     }
 
     async fn open(&self, instance: &Instance<'_>, resource: &Resource) -> Fallible {
+        self.check_self_reference(resource, resource.body.references(&instance.kind.block))?;
         self.preconditions(instance).await?;
         let (kind, config) = (&instance.kind, self.configuration(instance, resource).await?);
         if !config.is_wholly_known()

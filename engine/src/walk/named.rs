@@ -134,7 +134,10 @@ impl Walk<'_> {
         let marks = marks(output.sensitive, output.ephemeral);
         match is_root {
             true => self.root_output(output, value.unmarked_deep().with_marks(marks)),
-            false => Ok(self.shared().values.set_output(&site.path, &output.name, value.with_marks(marks))),
+            false => {
+                self.shared().values.set_output(&site.path, &output.name, value.with_marks(marks));
+                Ok(())
+            }
         }
     }
 

@@ -28,6 +28,9 @@ impl Walk<'_> {
         let imports =
             if planning.before_destroy { Default::default() } else { self.imports_into(&address).await? };
 
+        if let Some(first) = instances.first() {
+            self.check_self_reference(resource, resource.body.references(&self.instance(first)?.kind.block))?;
+        }
         let (imports, aimed) = (&imports, self.aimed.contains(&address));
         let declared = self.each(instances, |address| async move {
             let instance = self.instance(&address)?;

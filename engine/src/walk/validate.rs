@@ -1,6 +1,6 @@
 //! What can be found wrong with a configuration before anything is known.
 
-use tfacc_hcl::{Selector, Traversal};
+use tfacc_hcl::{Expr, Selector, Traversal};
 use tfacc_proto::message::{ValidateRequest, ValidateResourceRequest};
 use tfacc_value::{Diagnostic, Marks, Value};
 
@@ -21,7 +21,10 @@ impl Walk<'_> {
         let mut instance = self.instance(&address.instance(Key::None))?;
         instance.site.each = Each::unknown(&resource.repetition);
         let validating = async {
-            self.check_self_reference(&instance, resource)?;
+            self.check_self_reference(
+                resource,
+                resource.repetition.expr().map(Expr::references).unwrap_or_default(),
+            )?;
             let config = self.configuration(&instance, resource).await?;
             self.check_lifecycle(&instance, resource)?;
             self.validate_config(&instance, &config).await?;
@@ -65,13 +68,11 @@ impl Walk<'_> {
         self.heed(instance, verdict.diagnostics)
     }
 
-    /// Refuses a block whose arguments use the resource itself.
-    fn check_self_reference(&self, instance: &Instance, resource: &Resource) -> Fallible {
-        let repetition = resource.repetition.expr().into_iter().flat_map(|expr| expr.references());
+    /// Refuses those of `uses` that are of the resource itself.
+    pub(super) fn check_self_reference(&self, resource: &Resource, uses: Vec<Traversal>) -> Fallible {
         let own =
             |used: &Reference| matches!(&used.subject, Subject::Resource(name, _) if *name == resource.name);
-        let uses =
-            Reference::all(repetition.chain(resource.body.references(&instance.kind.block))).filter(own);
+        let uses = Reference::all(uses).filter(own);
         unless(uses.map(|used| {
             used.span.error(
                 "Self-referential block",
