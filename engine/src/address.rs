@@ -40,6 +40,9 @@ impl Key {
     }
 }
 
+/// A call and one of its instances.
+type ModuleStep = (Name, Key);
+
 /// A module instance; without keys, a module of the configuration. The root's path is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct ModulePath(Arc<[(Name, Key)]>);
@@ -238,7 +241,7 @@ impl Target {
     /// Whether the target is `module` or a module around it. Only its last step may leave the key out.
     pub fn contains_module(&self, module: &ModulePath) -> bool {
         let (own, other) = (self.module.steps(), module.steps());
-        let matches = |(i, (own_step, step)): (usize, (&(Name, Key), &(Name, Key)))| {
+        let matches = |(i, (own_step, step)): (usize, (&ModuleStep, &ModuleStep))| {
             own_step == step || (i + 1 == own.len() && own_step.0 == step.0 && own_step.1.selects(&step.1))
         };
         self.resource.is_none() && own.len() <= other.len() && own.iter().zip(other).enumerate().all(matches)

@@ -1,7 +1,7 @@
 //! What an operation reads before it starts, and what a plan keeps for its apply.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tfacc_hcl::did_you_mean;
 use tfacc_value::{Block, Diagnostic, Diagnostics, Value};
@@ -24,6 +24,8 @@ pub(crate) struct Inputs {
     pub targets: Vec<Target>,
     pub replace: Vec<InstanceAddress>,
     pub timestamp: String,
+    /// What each call of a provider function has given, which must hold through plan and apply.
+    pub function_results: Mutex<HashMap<String, Value>>,
 }
 
 #[derive(Default)]
@@ -98,6 +100,7 @@ impl Operation {
             targets,
             replace,
             timestamp: tfacc_hcl::timestamp(),
+            function_results: Mutex::default(),
         })
     }
 

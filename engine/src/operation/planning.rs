@@ -40,12 +40,11 @@ impl Operation {
             )]);
         }
         let mut moved = self.move_objects(&inputs, &mut state).await?;
-        let (stored_outputs, mut previous) = (state.outputs.clone(), None);
+        let stored_outputs = state.outputs.clone();
         if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
             let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };
-            let refreshed = self.walk_plan(&inputs, planning, state, &moved).await?;
-            (state, previous) = (refreshed.state, Some(refreshed.previous));
-            // For Terraform the moves belong to that first plan, and the destroy shows none.
+            state = self.walk_plan(&inputs, planning, state, &moved).await?.state;
+            // For Terraform, moves and drift belong to that first plan, and the destroy shows neither.
             moved.clear();
         }
         let planning =
@@ -78,17 +77,8 @@ impl Operation {
             self.report([Diagnostic::warning("Some objects will no longer be managed by Terraform", detail)]);
         }
         results.state.checks = Default::default();
-        let Results { state: prior, changes, outputs, checks, .. } = results;
-        let plan = Plan {
-            inputs,
-            mode,
-            previous: previous.unwrap_or(results.previous),
-            prior,
-            changes,
-            outputs,
-            moved,
-            checks,
-        };
+        let Results { state: prior, previous, changes, outputs, checks } = results;
+        let plan = Plan { inputs, mode, previous, prior, changes, outputs, moved, checks };
         // Only destructions can add a cycle to the configuration's graph.
         if plan.changes.values().any(|change| change.action == Action::Delete || change.action.is_replace()) {
             Graph::applying(&plan)?;

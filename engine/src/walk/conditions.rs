@@ -142,6 +142,9 @@ impl Walk<'_> {
     }
 
     pub(super) async fn check(&self, site: Site, check: &Check) -> Fallible {
+        if matches!(self.phase, Phase::Plan(planning) if planning.before_destroy) {
+            return Ok(());
+        }
         let checked = Checked {
             kind: "check",
             module: site.path.clone(),

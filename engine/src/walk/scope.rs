@@ -14,7 +14,7 @@ use crate::address::{Key, Mode, ModulePath, Name, ResourceAddress, ResourceName}
 use crate::config::{ModuleId, Repetition};
 use crate::operation::{Inputs, Operation};
 use crate::reference::{Reference, Subject};
-use crate::support::{Fallible, anything, unless};
+use crate::support::{Fallible, anything, lock, unless};
 
 /// Where an expression is evaluated.
 #[derive(Clone, Debug, Default)]
@@ -150,7 +150,18 @@ impl Walk<'_> {
                 || CallError::new(&error.text),
                 |position| CallError::argument(position, &error.text),
             )),
-            None => Ok(response.result),
+            None if !response.result.is_wholly_known() => Ok(response.result),
+            None => {
+                let mut results = lock(&self.inputs.function_results);
+                let first = results
+                    .entry(format!("{source} {name}{:?}", call.arguments))
+                    .or_insert_with(|| response.result.clone());
+                if *first == response.result {
+                    Ok(response.result)
+                } else {
+                    Err(CallError::new("function returned an inconsistent result"))
+                }
+            }
         })
     }
 

@@ -69,9 +69,13 @@ fn links(rng: &mut Rng, number: usize) -> Vec<(usize, Link)> {
         Link::DependsOn,
         Link::ReplaceTriggeredBy,
     ];
-    (0..number)
-        .filter_map(|other| (rng.u8(..3) == 0).then(|| (other, sorts[rng.usize(..sorts.len())])))
-        .collect()
+    let mut links = Vec::new();
+    for other in 0..number {
+        if rng.u8(..3) == 0 {
+            links.push((other, sorts[rng.usize(..sorts.len())]));
+        }
+    }
+    links
 }
 
 fn steps(seed: u64) -> Vec<Step> {

@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
         a_dropped_apply_has_stored_what_it_did,
         a_lease_is_renewed_and_closed_with_its_newest_bytes,
         parallelism_bounds_the_work,
+        a_function_must_keep_its_result,
     ]
 }
 
@@ -191,6 +192,19 @@ fn a_lease_is_renewed_and_closed_with_its_newest_bytes() {
             state["values"]["root_module"]["resources"][0]["values"].to_string(),
             r#"{"secret":null,"text":"renewal"}"#
         );
+    });
+}
+
+fn a_function_must_keep_its_result() {
+    block_on(async {
+        let config = r#"terraform {
+          required_providers { echo = {} }
+        }
+        output "o" { value = provider::echo::steady() }"#;
+        let (mut project, _) = project(config);
+        project.apply().await.unwrap();
+        project.configure(&config.replace("steady", "fickle"));
+        assert!(project.apply().await.unwrap_err().to_string().contains("inconsistent result"));
     });
 }
 

@@ -9,7 +9,7 @@ use tfacc_proto::grpc::Listener;
 use tfacc_proto::host::{Call, Connection, Endpoint, ProvisionerConnection, Reply, Tap};
 use tfacc_proto::message::*;
 use tfacc_proto::plugin::{Context, Output, Provider, Provisioner, Server};
-use tfacc_proto::{BoxFuture, Protocol, Rpc, Schemas};
+use tfacc_proto::{BoxFuture, Function, Protocol, Rpc, Schemas};
 use tfacc_value::{Attribute, Block, Diagnostic, Diagnostics, Schema, Type, Value};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -60,6 +60,12 @@ impl Provider for Echo {
                 Value::null(part.ty())
             });
         PlanResponse { planned_state, ..Default::default() }
+    }
+
+    /// `fickle` gives another result each time.
+    async fn call_function(&self, request: FunctionRequest, _: &Context) -> FunctionResponse {
+        let result = if request.name == "fickle" { fastrand::i64(..) } else { 1 };
+        FunctionResponse { result: result.into(), error: None }
     }
 
     async fn open_ephemeral(&self, request: OpenRequest, _: &Context) -> OpenResponse {
@@ -140,6 +146,9 @@ pub fn echo(log: &Log) -> Plugins {
         (Schemas::default(), Schema::new(0, Block::new([("text", Attribute::required(Type::String))])));
     schemas.resources.insert("echo_thing".into(), Schema::new(0, thing()));
     schemas.ephemeral_resources.insert("echo_lease".into(), plain.clone());
+    schemas
+        .functions
+        .extend(["fickle", "steady"].map(|name| (name.into(), Function::new(Vec::new(), Type::Number))));
     let provisioner = serve(Server::provisioner(plain, Diagnostics::new(), Echo(log.clone())), Protocol::V5);
     let (log, stops) = (log.clone(), Arc::new(Stops(log.clone())));
     let provider = serve(Server::provider(schemas, move || Echo(log.clone())), Protocol::V6).tapped(stops);
