@@ -93,15 +93,25 @@ impl<'a> Builder<'a> {
         self.graph
     }
 
-    /// The joins of what an object depended on when it was last stored.
+    /// The joins of what an object depended on when it was last stored, or for a new one, of what its block does.
     fn depended_on(
         &self,
         address: &InstanceAddress,
         deposed: &Deposed,
         provider: &ProviderAddress,
     ) -> Vec<Joins<'a>> {
-        let dependencies =
-            self.plan.prior.get(address, deposed).into_iter().flat_map(|object| object.dependencies.iter());
+        let declared = || {
+            self.graph
+                .resources
+                .get(&address.resource.in_config())
+                .map(|(_, relations)| &relations.dependencies)
+        };
+        let stored = self.plan.prior.get(address, deposed).filter(|_| address.mode() == Mode::Managed);
+        let dependencies = stored
+            .map(|object| &object.dependencies)
+            .or_else(declared)
+            .into_iter()
+            .flat_map(|all| all.iter());
         let (own, mut found) = (address.resource.in_config(), Vec::new());
         for dependency in dependencies.filter(|dependency| **dependency != own) {
             if dependency.module == own.module {
@@ -127,7 +137,7 @@ impl<'a> Builder<'a> {
         };
         match change.action {
             Action::NoOp if deposed.is_some() || change.after.is_null() || !conditional() => {}
-            Action::NoOp | Action::Read => drop(self.add_apply(address)),
+            Action::NoOp => _ = self.add_apply(address),
             Action::Delete | Action::Forget => {
                 let late = deposed.is_some()
                     || self
@@ -137,7 +147,18 @@ impl<'a> Builder<'a> {
                         .is_some_and(|object| object.create_before_destroy);
                 self.add_destroy(address, deposed, change, late);
             }
-            Action::Create | Action::Update => drop(self.add_change(address, change)),
+            // A check's data source comes after every change, so no change can wait for it.
+            Action::Read
+                if self
+                    .plan
+                    .inputs
+                    .config
+                    .resource(&address.resource)
+                    .is_some_and(|(_, data)| data.check.is_some()) =>
+            {
+                _ = self.add_apply(address)
+            }
+            Action::Create | Action::Update | Action::Read => _ = self.add_change(address, change),
             Action::DeleteThenCreate => {
                 let (create, destroy) =
                     (self.add_change(address, change), self.add_destroy(address, deposed, change, false));

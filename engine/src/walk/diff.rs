@@ -52,12 +52,11 @@ impl Walk<'_> {
         } else {
             Action::DeleteThenCreate
         };
+        // Terraform gives this reason before any other, and even where there is nothing to replace.
+        let triggered = forced.filter(|reason| *reason == "replace_by_triggers");
         let (mut action, reason) = match () {
-            // Terraform gives this reason even where there is nothing to replace.
-            () if object.is_none() => {
-                (Action::Create, forced.filter(|reason| *reason == "replace_by_triggers"))
-            }
-            () if usable.is_none() => (replace, Some("replace_because_tainted")),
+            () if object.is_none() => (Action::Create, triggered),
+            () if usable.is_none() => (replace, triggered.or(Some("replace_because_tainted"))),
             () if forced.is_some() => (replace, forced),
             () if !replace_paths.is_empty() => (replace, Some("replace_because_cannot_update")),
             () if same(&planned.planned_state, &prior.value) => (Action::NoOp, None),
