@@ -25,6 +25,13 @@ Examples:
   tfacc cleanup --dry-run    list what dead runs left
   tfacc cleanup              destroy it";
 
+const NEW_EXAMPLES: &str = "\
+The crate takes the SDK and the harness from where this command was built from, unless an option says otherwise.
+
+Examples:
+  tfacc new acme                    write ./terraform-provider-acme
+  tfacc new acme --path ../tfacc    the same, with tfacc from that checkout";
+
 /// Acceptance tests and leak detection for Terraform and OpenTofu providers
 #[derive(Parser)]
 #[command(name = "tfacc", version, after_help = EXIT_STATUS)]
@@ -41,6 +48,9 @@ pub enum Command {
     /// Destroy what killed runs left behind. A live run is never touched
     #[command(after_help = CLEANUP_EXAMPLES)]
     Cleanup(Cleanup),
+    /// Write a provider crate, with a resource, a passing test and a CI workflow
+    #[command(after_help = NEW_EXAMPLES)]
+    New(New),
     /// Print a completion script
     #[command(after_help = "Example:\n  source <(tfacc completions bash)")]
     Completions {
@@ -106,6 +116,22 @@ pub struct Cleanup {
     /// Print the report as JSON, and nothing else on standard output
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct New {
+    /// The provider's name. The crate is written to ./terraform-provider-NAME
+    #[arg(value_parser = crate::new::parse_name)]
+    pub name: String,
+    /// Take tfacc from this git repository
+    #[arg(long, value_name = "URL", value_hint = clap::ValueHint::Url)]
+    pub git: Option<String>,
+    /// The commit or tag in that repository [default: its default branch]
+    #[arg(long, requires = "git", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub rev: Option<String>,
+    /// Take tfacc from a checkout, or from a folder of unpacked packages
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["git", "rev"], value_hint = clap::ValueHint::DirPath)]
+    pub path: Option<PathBuf>,
 }
 
 fn named_path(text: &str) -> Result<(String, PathBuf), String> {

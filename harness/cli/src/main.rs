@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cleanup;
+mod new;
 mod progress;
 mod run;
 
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Cleanup(arguments) => cleanup::run(&arguments),
+        Command::New(arguments) => new::run(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "tfacc", &mut script);

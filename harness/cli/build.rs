@@ -1,0 +1,44 @@
+//! Notes where the command is built from, which is where `tfacc new` takes the SDK and the harness from.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    // A checkout, or else a folder of unpacked packages.
+    let Some(root) = package.ancestors().nth(if package.ends_with("harness/cli") { 2 } else { 1 }) else {
+        return;
+    };
+    // Cargo marks its own copies, and deletes them when it likes.
+    if root.join(".cargo-ok").exists() {
+        if let Some((url, commit)) = fetched_url(root).zip(commit(root)) {
+            println!("cargo::rustc-env=TFACC_BUILT_FROM_GIT={url}");
+            println!("cargo::rustc-env=TFACC_BUILT_FROM_REV={commit}");
+        }
+    } else if let Some(root) = root.to_str()
+        && !root.contains(char::is_control)
+        && !package.join(".cargo-ok").exists()
+    {
+        println!("cargo::rustc-env=TFACC_BUILT_FROM_PATH={root}");
+    }
+}
+
+/// Cargo clones `git/checkouts/NAME/COMMIT` from `git/db/NAME`, and only that knows the URL.
+fn fetched_url(checkout: &Path) -> Option<String> {
+    let database = checkout.ancestors().nth(3)?.join("db").join(checkout.parent()?.file_name()?);
+    let fetched = fs::read_to_string(database.join("FETCH_HEAD")).ok()?;
+    // A line ends in the URL, alone or as in "branch 'main' of URL".
+    let url = fetched.lines().next()?.rsplit(['\t', ' ']).next()?;
+    // Git leaves the user's name out, without which an SSH URL is of no use.
+    let is_whole = ["file://", "git://", "http://", "https://"].iter().any(|scheme| url.starts_with(scheme));
+    is_whole.then(|| url.into())
+}
+
+/// Read from the files, since cargo needs no `git` on the PATH.
+fn commit(checkout: &Path) -> Option<String> {
+    let read =
+        |name: &str| Some(fs::read_to_string(checkout.join(".git").join(name)).ok()?.trim().to_owned());
+    let head = read("HEAD")?;
+    head.strip_prefix("ref: ").map_or(Some(head.clone()), read)
+}

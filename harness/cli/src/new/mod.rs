@@ -1,0 +1,81 @@
+//! `tfacc new`.
+
+mod source;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::{fs, io};
+
+use tfacc::command::Printer;
+
+use self::source::Source;
+use crate::{arguments, print};
+
+const PREFIX: &str = "terraform-provider-";
+
+/// Up to this length, a name fits in the lines of the templates as rustfmt lays them out.
+const LONGEST_NAME: usize = 40;
+
+const TEMPLATES: [(&str, &str); 8] = [
+    ("Cargo.toml", include_str!("templates/Cargo.toml.in")),
+    (".cargo/config.toml", include_str!("templates/config.toml.in")),
+    (".github/workflows/test.yml", include_str!("templates/test.yml.in")),
+    (".gitignore", "/target\n*.snap.new\n"),
+    ("src/file.rs", include_str!("templates/file.rs.in")),
+    ("src/lib.rs", include_str!("templates/lib.rs.in")),
+    ("src/main.rs", include_str!("templates/main.rs.in")),
+    ("tests/acc.rs", include_str!("templates/acc.rs.in")),
+];
+
+pub fn run(arguments: arguments::New) -> Result<ExitCode, String> {
+    let source = match (arguments.git, arguments.path) {
+        (Some(url), _) => Source::git(url, arguments.rev)?,
+        (None, Some(folder)) => Source::folder(&folder)?,
+        (None, None) => Source::own()?,
+    };
+    let (name, dependencies) = (arguments.name, source.dependencies());
+    let folder = format!("{PREFIX}{name}");
+    fs::create_dir(&folder).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => format!("{folder} exists already: move it, or choose another name"),
+        _ => format!("cannot create {folder}: {error}"),
+    })?;
+    for (file, template) in TEMPLATES {
+        // The dependencies come last, so that nothing in a path or a URL is taken for a placeholder.
+        let text = template
+            .replace("{{name}}", &name)
+            .replace("{{library}}", &folder.replace('-', "_"))
+            .replace("{{rust}}", env!("CARGO_PKG_RUST_VERSION"))
+            .replace("{{dependencies}}", &dependencies);
+        if let Err(error) = write(&Path::new(&folder).join(file), &text) {
+            let _ = fs::remove_dir_all(&folder);
+            return Err(format!("cannot write {folder}/{file}: {error}"));
+        }
+    }
+    let printer = Printer::new(&io::stdout());
+    print(&printer.text(&format!("wrote {folder}, which takes tfacc from {source}")))?;
+    if source.is_local() {
+        print("note: its CI workflow needs a source that other machines can reach; see Cargo.toml")?;
+    }
+    print(&format!("next: cd {folder} && cargo test"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(file: &Path, text: &str) -> io::Result<()> {
+    file.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(file, text)
+}
+
+/// A name that Terraform and cargo both accept. It may come with the prefix of its binary.
+pub fn parse_name(text: &str) -> Result<String, String> {
+    let name = text.strip_prefix(PREFIX).unwrap_or(text);
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9'));
+    if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.split('-').all(is_word) {
+        Err("start with a letter, and use lower-case letters, digits and dashes between them".into())
+    } else if name.len() > LONGEST_NAME {
+        Err(format!("use at most {LONGEST_NAME} characters"))
+    } else if name.split('-').next() == Some("terraform") {
+        Err("Terraform keeps this name for itself".into())
+    } else {
+        Ok(name.into())
+    }
+}
