@@ -3,10 +3,12 @@
 //! A process can die between a provider's answer and the engine's writing of the state. So each answer to an
 //! apply is noted here before the engine hears it, and the notes are dropped when the operation ends in order.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tfacc_value::Json;
@@ -38,9 +40,23 @@ impl fmt::Display for Created {
 }
 
 pub(crate) fn note(run: &RunDir, created: &Created) -> io::Result<()> {
-    let mut line = serde_json::to_vec(created)?;
-    line.push(b'\n');
-    File::options().append(true).create(true).mode(0o600).open(run.journal())?.write_all(&line)
+    append(&run.journal(), created)
+}
+
+fn append(file: &Path, entry: &impl Serialize) -> io::Result<()> {
+    crate::messages::send(File::options().append(true).create(true).mode(0o600).open(file)?, entry)
+}
+
+/// Notes that the create `call` for `subject` is being sent or, without a subject, that it has been answered.
+pub(crate) fn note_create(run: &RunDir, call: u64, subject: Option<&str>) -> io::Result<()> {
+    append(&run.creates(), &(call, subject))
+}
+
+/// The creates that never returned. Nobody can know whether they made anything.
+pub(crate) fn unanswered(run: &RunDir) -> Vec<String> {
+    let text = fs::read_to_string(run.creates()).unwrap_or_default();
+    let entries = text.lines().filter_map(|line| serde_json::from_str::<(u64, Option<String>)>(line).ok());
+    entries.collect::<BTreeMap<_, _>>().into_values().flatten().collect()
 }
 
 pub(crate) fn clear(run: &RunDir) {

@@ -9,6 +9,7 @@
 //! held.tfstate    the real state, while a step works on a scratch one
 //! pulled.tfstate  a copy of the state, where a backend keeps it elsewhere
 //! journal.jsonl   what providers confirmed during the operation under way
+//! creates.jsonl   each create as it is sent, and again as it is answered
 //! ```
 
 use std::fs::{self, File};
@@ -140,6 +141,10 @@ impl RunDir {
 
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")
+    }
+
+    pub fn creates(&self) -> PathBuf {
+        self.0.join("creates.jsonl")
     }
 
     pub fn config(&self, number: usize) -> PathBuf {

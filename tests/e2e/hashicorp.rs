@@ -198,16 +198,16 @@ fn engines_that_agree_pass() {
 
 fn engines_that_disagree_fail() {
     // Only OpenTofu has this function.
-    let case = on_all_engines(Case::local(mirror(plugin_dir())))
-        .step(apply("output \"o\" { value = try(urldecode(\"a%20b\"), \"none\") }"));
+    let giving = |value: &str| {
+        on_all_engines(Case::local(mirror(plugin_dir())))
+            .step(apply(format!("output \"o\" {{ value = {value} }}")))
+    };
     fails(
-        case,
+        giving("urldecode(\"a%20b\")"),
         &["error[compare]: embedded and ", "tofu disagree", "step 1, status", "Call to unknown function"],
     );
-    // Only a CLI is given this file, so here all pass, with different values.
-    let config = "resource \"notes_note\" \"a\" {\n path = \"a\"\n text = \"x\"\n}\noutput \"o\" { value = fileexists(\"../offline.tfrc\") }";
     fails(
-        on_all_engines(Case::local(in_process::<notes::Notes>())).step(apply(config)),
-        &["value of output.o", "embedded: false", "terraform: true"],
+        giving("try(urldecode(\"a%20b\"), \"none\")"),
+        &["value of output.o", "embedded: \"none\"", "tofu: \"a b\""],
     );
 }

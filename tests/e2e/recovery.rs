@@ -65,8 +65,11 @@ fn start_hanging(place: &Place, command: &mut Command) -> Started {
 fn a_panic_or_abort_in_a_create(engine: &str) {
     for way in WAYS {
         for (fault, phrases) in [
-            ("panic", ["the create was told to panic", "file.rs:"]),
-            ("abort", ["the create was told to abort", "SIGABRT"]),
+            ("panic", ["the create was told to panic", "file.rs:", "no resources remain\n"]),
+            (
+                "abort",
+                ["the create was told to abort", "SIGABRT", "may exist, since its create never returned"],
+            ),
         ] {
             let place = a_then_b(fault);
             exits(way.failure(), &mut way.run(&place, engine))
@@ -204,8 +207,10 @@ fn kill_at_each_call(suite: &str, engine: &str) {
         let ran =
             start(place.suite(suite, &[]).env("TFACC_ENGINE", engine).env("E2E_KILL_AT", call.to_string()))
                 .finish();
+        // The third step deletes `a` while it creates `b`, so a kill can come before that create is answered.
+        let is_reported = ran.text().contains("may exist, since its create never returned: faulty_file");
         assert!(
-            !place.path("a").exists() && !place.path("b").exists(),
+            !place.path("a").exists() && (is_reported || !place.path("b").exists()),
             "killed at call {call}:\n{}",
             ran.text()
         );

@@ -26,6 +26,16 @@ pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
     for case in report.cases.iter().filter(|case| case.status == Status::Failed) {
         tell(&printer.case(case))?;
     }
+    for case in report.cases.iter().filter(|case| case.status == Status::Passed) {
+        for what in &case.teardown.unconfirmed {
+            tell(
+                &printer.text(&format!(
+                    "may exist, since its create in case {} never returned: {what}",
+                    case.name
+                )),
+            )?;
+        }
+    }
     let cleaned = report.cases.iter().filter(|case| case.status == Status::Passed).count();
     match report.cases.len() {
         _ if arguments.json => print_json(&report),

@@ -148,6 +148,9 @@ pub struct Teardown {
     pub status: Status,
     /// The resources that still exist.
     pub remaining: Vec<String>,
+    /// The resources whose create never returned, and which may exist though no state has them. A CLI tells
+    /// only their type.
+    pub unconfirmed: Vec<String>,
     /// The command that tries again to destroy them.
     pub retry: Option<String>,
     /// What the engine and the providers said.

@@ -221,8 +221,15 @@ impl Page {
     fn ending(&mut self, case: &CaseReport) {
         let mut notes = Vec::new();
         if case.teardown.status != Status::Skipped && case.teardown.remaining.is_empty() {
-            notes.push("no resources remain".to_owned());
+            let of_state = if case.teardown.unconfirmed.is_empty() { "" } else { " in the state" };
+            notes.push(format!("no resources remain{of_state}"));
         }
+        notes.extend(
+            case.teardown
+                .unconfirmed
+                .iter()
+                .map(|what| format!("may exist, since its create never returned: {what}")),
+        );
         notes.extend(case.directory.iter().map(|directory| format!("kept: {}", directory.display())));
         notes.extend(case.teardown.retry.iter().map(|retry| format!("to destroy what remains: {retry}")));
         notes.extend(

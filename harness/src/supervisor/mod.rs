@@ -121,7 +121,7 @@ fn socket_dir() -> Result<SocketDir, String> {
 /// the disk, so that it is right whatever became of the workers.
 fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
     let teardown = &mut report.teardown;
-    teardown.remaining = run.remaining();
+    (teardown.remaining, teardown.unconfirmed) = (run.remaining(), crate::journal::unanswered(run));
     if !teardown.remaining.is_empty() {
         let count = crate::report::text::counted(teardown.remaining.len(), "resource");
         let failure = Failure::new(Phase::Destroy, format!("{count} could not be destroyed"));

@@ -79,6 +79,13 @@ impl ProviderTap {
             _ => return reading,
         };
         note_secrets(block, config);
+        if call == Some(Call::Create) {
+            self.journalled(journal::note_create(
+                &self.calls.run,
+                wire.id,
+                wire.address.as_deref().or(wire.type_name.as_deref()),
+            ));
+        }
         if matches!(wire.rpc, Rpc::PlanResourceChange | Rpc::ApplyResourceChange) {
             lock(&self.pending).insert(wire.id, request);
         }
@@ -99,8 +106,11 @@ impl ProviderTap {
         }
         let (failed, type_name) = (said.iter().any(Diagnostic::is_error), wire.type_name.as_ref()?);
         match (&response, call) {
-            (Response::ApplyResourceChange(applied), Some(Call::Create)) if !applied.new_state.is_null() => {
-                self.note_created(wire, applied)?
+            (Response::ApplyResourceChange(applied), Some(Call::Create)) => {
+                if !applied.new_state.is_null() {
+                    self.note_created(wire, applied)?;
+                }
+                self.journalled(journal::note_create(&self.calls.run, wire.id, None));
             }
             (_, Some(Call::Delete)) if failed => self.calls.a_delete_failed.store(true, Ordering::Relaxed),
             (Response::PlanResourceChange(planned), _)
@@ -131,12 +141,16 @@ impl ProviderTap {
                 .ok()?,
             private: base64::engine::general_purpose::STANDARD.encode(&applied.private),
         };
-        if let Err(error) = journal::note(&self.calls.run, &created)
+        self.journalled(journal::note(&self.calls.run, &created));
+        Some(())
+    }
+
+    fn journalled(&self, written: std::io::Result<()>) {
+        if let Err(error) = written
             && self.calls.is_news("journal".into())
         {
             self.calls.warn(format!("cannot write the journal, so a crash may lose a resource: {error}"));
         }
-        Some(())
     }
 
     fn kill_if_asked(&self) {

@@ -1,0 +1,221 @@
+#!/usr/bin/env python3
+"""Time tfacc and the Go harness in turn, and print each ratio beside its target. See docs/performance.md."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PEERS = Path(os.environ.get("TFACC_PEERS", ROOT / ".peers")) / "current"
+TERRAFORM = PEERS / "bin/terraform"
+COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TF")} | {
+    "CHECKPOINT_DISABLE": "1",
+    "TF_CLI_CONFIG_FILE": str(ROOT / "tests/peers/offline.tfrc"),
+    "TF_LOG_SDK": "off",
+    "TF_LOG_SDK_PROTO": "off",
+    "TF_LOG_SDK_FRAMEWORK": "off",
+}
+
+# What terraform-plugin-testing runs for one step with one state check.
+REPLAYED = [
+    "version -json",
+    "init -no-color -input=false -upgrade",
+    "plan -no-color -input=false -out=tfplan",
+    "show -json tfplan",
+    "apply -no-color -input=false tfplan",
+    "show -json",
+    "plan -no-color -input=false -refresh=false -out=tfplan",
+    "show -json tfplan",
+    "plan -no-color -input=false -out=tfplan",
+    "show -json tfplan",
+    "show -json",
+    "destroy -no-color -input=false -auto-approve -refresh=false",
+]
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_megabytes: float = 0
+    provider_seconds: float = 0
+
+
+def provider_cpu(pid: int) -> float:
+    """The CPU time so far of the providers among the descendants of `pid`."""
+    try:
+        name, _, fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")
+        if "(terraform-prov" in name:
+            return sum(map(int, fields.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+        children = [
+            child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+        ]
+    except OSError:
+        return 0
+    return sum(provider_cpu(int(child)) for child in children)
+
+
+def timed(command: Command, cwd: Path = ROOT, env: dict[str, str] | None = None, watch: bool = False) -> Run:
+    """Runs a command, which must succeed. The peak is that of the largest process in its tree."""
+    run, ended = Run(0), threading.Event()
+
+    def sample(pid: int) -> None:
+        while not ended.wait(0.02):
+            run.provider_seconds = max(run.provider_seconds, provider_cpu(pid))
+
+    with tempfile.TemporaryFile() as output:
+        began = time.perf_counter()
+        child = subprocess.Popen(command, cwd=cwd, env=ENVIRONMENT | (env or {}), stdout=output, stderr=output)
+        if watch:
+            threading.Thread(target=sample, args=[child.pid]).start()
+        _, status, usage = os.wait4(child.pid, 0)
+        run.seconds, run.peak_megabytes = time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
+        child.returncode = os.waitstatus_to_exitcode(status)
+        ended.set()
+        output.seek(0)
+        text = output.read().decode(errors="replace")
+        if child.returncode != 0 or "running 0 tests" in text or "no tests to run" in text:
+            raise SystemExit(f"{command} failed:\n{text}")
+    return run
+
+
+def in_turn(rounds: int, *contestants: Callable[[], Run]) -> list[Run]:
+    """The median run of each, after one round to warm up."""
+    runs = [[contestant() for contestant in contestants] for _ in range(rounds + 1)][1:]
+    return [sorted(own, key=lambda run: run.seconds)[len(own) // 2] for own in zip(*runs)]
+
+
+def build(*options: str) -> dict[str, Path]:
+    command = ["cargo", "build", "--locked", "--workspace", "--bin=tfacc", "--test=acc", "--message-format=json"]
+    lines = subprocess.run([*command, *options], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+    built = [message for message in map(json.loads, lines) if message.get("executable")]
+    ours = [it for it in built if it["target"]["name"] == "tfacc" or "fixtures/notes" in it["manifest_path"]]
+    return {message["target"]["name"]: Path(message["executable"]) for message in ours}
+
+
+def write_case(folder: Path, configuration: str) -> Path:
+    folder.mkdir()
+    (folder / "main.tf").write_text(configuration)
+    return folder
+
+
+def replay(case: Path, random: Path) -> Run:
+    """The twelve commands against a provider that is already running, whose start is not counted."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(case / "main.tf", folder)
+        env = ENVIRONMENT | {"TF_PLUGIN_MAGIC_COOKIE": COOKIE, "PLUGIN_PROTOCOL_VERSIONS": "5", "TMPDIR": folder}
+        with subprocess.Popen([random], env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
+            try:
+                assert child.stdout
+                address = {"Network": "unix", "String": child.stdout.readline().split("|")[3]}
+                entry = {"Protocol": "grpc", "ProtocolVersion": 5, "Pid": child.pid, "Test": True, "Addr": address}
+                attach = {"TF_REATTACH_PROVIDERS": json.dumps({"registry.terraform.io/hashicorp/random": entry})}
+                return Run(sum(timed([TERRAFORM, *line.split()], Path(folder), attach).seconds for line in REPLAYED))
+            finally:
+                child.kill()
+
+
+def row(case: str, ours: str, against: str, result: str, target: str, met: bool) -> bool:
+    print(f"| {case} | {ours} | {against} | {result} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+    return met
+
+
+def shown(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
+
+
+def faster(case: str, ours: Run, theirs: Run, target: float) -> bool:
+    ratio = theirs.seconds / ours.seconds
+    return row(case, shown(ours.seconds), shown(theirs.seconds), f"{ratio:.1f}x", f"{target:g}x", ratio >= target)
+
+
+def speeds(scratch: Path, rounds: int) -> list[bool]:
+    release, dev, peer = build("--release"), build(), scratch / "peer"
+    timed(["go", "test", "-c", "-trimpath", "-o", peer], ROOT / "fixtures/go/notes", {"CGO_ENABLED": "0"})
+    random = next((PEERS / "plugins/registry.terraform.io/hashicorp/random").glob("*/*/terraform-provider-*"))
+
+    def tfacc(case: Path, engine: str | Path = "embedded", watch: bool = False) -> Run:
+        return timed([release["tfacc"], "run", f"--provider=random={random}", "--engine", engine, case], watch=watch)
+
+    print("| Case | tfacc | Against | Result | Target | |\n|---|---|---|---|---|---|")
+    theirs, ours, unoptimised = in_turn(
+        rounds,
+        lambda: timed([peer], env={"TF_ACC_TERRAFORM_PATH": str(TERRAFORM)}),
+        lambda: timed([release["acc"], "--exact", "lifecycle"]),
+        lambda: timed([dev["acc"], "--exact", "lifecycle"]),
+    )
+    met = [
+        faster("Three steps, in-process, embedded; against the Go harness", ours, theirs, 100),
+        faster("The same in the dev profile", unoptimised, theirs, 30),
+    ]
+
+    one = write_case(scratch / "one", 'resource "random_pet" "a" {}')
+    theirs, ours, on_cli = in_turn(
+        rounds, lambda: replay(one, random), lambda: tfacc(one), lambda: tfacc(one, TERRAFORM)
+    )
+    met.append(faster("One step, random as a child, embedded; against the replayed commands", ours, theirs, 15))
+    met.append(faster("The same on real terraform", on_cli, theirs, 1.5))
+
+    pets = write_case(scratch / "pets", 'resource "random_pet" "a" { count = 1000 }')
+    [ours] = in_turn(3, lambda: tfacc(pets, watch=True))
+    share = ours.seconds / ours.provider_seconds
+    case = "1,000 `random_pet`, embedded; against the provider's CPU time"
+    met.append(
+        row(case, shown(ours.seconds), shown(ours.provider_seconds), f"{share:.0%}", "at most 125%", share <= 1.25)
+    )
+
+    def halves(count: int) -> Path:
+        sources = f'resource "terraform_data" "a" {{\n  count = {count // 2}\n  input = count.index\n}}\n'
+        users = sources.replace('"a"', '"b"').replace("count.index", "terraform_data.a[count.index].output")
+        return write_case(scratch / f"data-{count}", sources + users)
+
+    few, many = halves(1000), halves(10_000)
+    theirs, ours = in_turn(3, lambda: tfacc(few), lambda: tfacc(many))
+    ratio, peak = ours.seconds / theirs.seconds, ours.peak_megabytes
+    case, result = "10,000 `terraform_data`; against 1,000", f"{ratio:.1f}x the time, {peak:.0f} MB"
+    met.append(
+        row(case, shown(ours.seconds), shown(theirs.seconds), result, "at most 12x, 300 MB", ratio <= 12 and peak < 300)
+    )
+    return met
+
+
+def builds(scratch: Path) -> list[bool]:
+    timed([build()["tfacc"], "new", "waiting", "--path", ROOT], scratch)
+    crate = scratch / "terraform-provider-waiting"
+    timed(["cargo", "fetch"], crate)
+    cold = timed(["cargo", "test", "--no-run"], crate)
+
+    def edit_and_rebuild(number: int) -> float:
+        with (crate / "src/lib.rs").open("a") as source:
+            source.write(f"pub fn edit_{number}() -> u32 {{ {number} }}\n")
+        return timed(["cargo", "test", "--no-run"], crate).seconds
+
+    rebuild = statistics.median(map(edit_and_rebuild, range(5)))
+    print(f"| Cold build of a new provider with its tests | {shown(cold.seconds)} | | | | |")
+    return [row("Rebuild after a one-line edit", shown(rebuild), "", "", "under 5 s", rebuild < 5)]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["speeds", "builds"])
+    parser.add_argument("--rounds", type=int, default=9, help="of each short case")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        met = speeds(Path(scratch), arguments.rounds) if arguments.only != "builds" else []
+        met += builds(Path(scratch)) if arguments.only != "speeds" else []
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
