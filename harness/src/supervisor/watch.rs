@@ -80,7 +80,7 @@ impl<'a> Watcher<'a> {
         let (status, output) = worker.end();
         // What a test runner prints before it reaches the case is noise, unless it never does.
         let log = output.split_once(crate::worker::LOG_START).map_or(&*output, |(_, log)| log);
-        self.report.log.push_str(&crate::report::log::readable(log));
+        self.report.log.push_str(log);
         match ending {
             Ending::Done => return true,
             Ending::GaveUp => {}
@@ -104,7 +104,11 @@ impl<'a> Watcher<'a> {
             let tearing_down = recover || matches!(self.position, Some((Stage::Teardown, _)));
             let cut_short = interrupted.filter(|_| !tearing_down);
             match news.recv_timeout(cut_short.map_or(deadline, |sooner| sooner.min(deadline)).left()) {
-                Ok(News::Event(Event::Done)) => return Ending::Done,
+                Ok(News::Event(Event::Done)) => {
+                    // A test built for coverage writes its counts as it exits.
+                    let _ = news.recv_timeout(MARGIN);
+                    return Ending::Done;
+                }
                 Ok(News::Event(Event::GaveUp)) => return Ending::GaveUp,
                 Ok(News::Event(Event::Entered(stage, phase, limit))) => {
                     deadline = Deadline::after(limit.saturating_add(slack));
@@ -202,6 +206,7 @@ impl<'a> Watcher<'a> {
         if !asked_for && self.report.all_failures().next().is_none() && self.run.remaining().is_empty() {
             self.report.log.clear();
         }
+        self.report.log = crate::report::log::readable(&self.report.log);
         if !self.settings.show_sensitive {
             self.secrets.scrubber().scrub_report(self.report);
         }
