@@ -7,7 +7,7 @@ use std::{fs, io};
 const MOST_FILES: usize = 100_000;
 
 /// The files below `root`, relative to it, following links. It leaves out what a CLI or a version control
-/// system keeps there, and editors' lock files, which are links to nowhere.
+/// system keeps there, and links to nowhere, such as editors' lock files.
 pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let wanted = |entry: &walkdir::DirEntry| {
@@ -27,8 +27,7 @@ pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result
             Err(error)
                 if error
                     .path()
-                    .and_then(Path::file_name)
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b".#")) => {}
+                    .is_some_and(|path| path.is_symlink() && !path.exists() && !is_configuration(path)) => {}
             Err(error) => return Err(io::Error::other(error)),
         }
         if files.len() > MOST_FILES {
@@ -38,19 +37,20 @@ pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result
     Ok(files)
 }
 
+fn is_configuration(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !name.starts_with('.')
+        && [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending))
+}
+
 /// The configuration files of one module, without editors' backups.
 pub(crate) fn configuration_files(directory: &Path) -> Vec<PathBuf> {
-    let is_configuration = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        !name.starts_with('.')
-            && [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending))
-    };
     let mut files: Vec<_> = fs::read_dir(directory)
         .into_iter()
         .flatten()
         .flatten()
         .map(|entry| entry.path())
-        .filter(is_configuration)
+        .filter(|path| is_configuration(path))
         .collect();
     files.sort();
     files

@@ -49,6 +49,7 @@ pub(crate) enum Event {
     Entered(Stage, Phase, Duration),
     Secrets(Vec<String>),
     UsedSeed,
+    Started(String),
     Step(Box<StepReport>),
     /// The state that a recovering worker found.
     Found(Document),

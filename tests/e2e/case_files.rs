@@ -6,7 +6,8 @@ use crate::support::{file, trials};
 trials! {
     each_engine: every_kind_of_step, files_as_people_save_them;
     plain: every_false_check_fails, mistakes_are_named, folders_must_make_sense, a_wrong_encoding_is_named,
-        case_settings_apply, allowances_apply, snapshots_are_accepted_and_compared;
+        conditions_see_the_variables_that_the_engine_does, a_stray_case_file_or_module_is_named,
+        what_leaves_the_state_is_named, a_refusal_is_never_the_expected_error, case_settings_apply, allowances_apply, snapshots_are_accepted_and_compared;
 }
 
 fn every_kind_of_step(engine: &str) {
@@ -194,4 +195,68 @@ fn snapshots_are_accepted_and_compared() {
     place.write("case/1/main.tf", file("a", "content = \"new\""));
     exits(1, &mut place.run("embedded", &["case"]))
         .says(&["-faulty_file.a.content = \"old\"", "+faulty_file.a.content = \"new\""]);
+}
+
+fn conditions_see_the_variables_that_the_engine_does() {
+    let place = Place::new();
+    let declared = "variable \"a\" { default = 1 }\nvariable \"b\" { type = number }\nvariable \"c\" { type = list(string) }\nvariable \"s\" { sensitive = true }\n";
+    place.write("case/main.tf", format!("{declared}output \"o\" {{ value = [var.a, var.b, var.c] }}"));
+    place.write("case/terraform.tfvars", "a = 2\ns = \"739\"").write("case/z.auto.tfvars", "a = 3");
+    let run = |code, condition: &str| {
+        place.write("case/tfacc.hcl", format!("step \"s\" {{\nconfig = \".\"\nvariables = {{ b = \"4\" }}\nassert {{ condition = {condition} }}\n}}"));
+        exits(code, place.run("embedded", &["case"]).env("TF_VAR_c", "[5]"))
+    };
+    run(0, "output.o == [var.a, var.b, var.c] && var.a == 3 && var.b == 4");
+    run(1, "var.s == \"\"").says(&["var.s is (sensitive value)"]);
+    place.write("case/terraform.tfvars", "s = \"hunter2secret\" oops");
+    assert!(!run(1, "true").says(&["terraform.tfvars:1"]).text().contains("hunter2"));
+}
+
+fn a_stray_case_file_or_module_is_named() {
+    let place = Place::new();
+    place
+        .write("nested/1/main.tf", "")
+        .write("nested/1/tfacc.hcl", "")
+        .write("misnamed/main.tf", "")
+        .write("misnamed/TFACC.hcl.txt", "");
+    place.write("outer/1/main.tf", "module \"m\" { source = \"../m\" }").write("outer/m/main.tf", "");
+    let phrases =
+        ["nested/1/tfacc.hcl", "misnamed/TFACC.hcl.txt", "the module ../m lies outside", "0 passed"];
+    exits(1, &mut place.run("embedded", &["nested", "misnamed", "outer"])).says(&phrases);
+
+    place.write("linked/main.tf", "module \"m\" { source = \"./m\" }");
+    for (target, link) in [("../outer/m", "linked/m"), ("nowhere", "linked/dangling")] {
+        std::os::unix::fs::symlink(target, place.path(link)).unwrap();
+    }
+    exits(0, &mut place.run("embedded", &["linked", "--plugin-dir", "outer"]))
+        .says(&["no case used the provider given as \"notes\""]);
+}
+
+fn what_leaves_the_state_is_named() {
+    let place = Place::new();
+    let note = "resource \"notes_note\" \"n\" {\n  path = \"n\"\n  text = \"x\"\n}\n";
+    let moved = format!("provider \"notes\" {{ root = {:?} }}\n{note}", place.path("case"));
+    let forget = "removed {\n  from = faulty_file.a\n  lifecycle { destroy = false }\n}\n";
+    let check = "check \"c\" {\n  assert {\n    condition = notes_note.n.bytes == 0\n    error_message = \"it has text\"\n  }\n}";
+    place.write("case/1/main.tf", file("a", "") + note).write("case/2/main.tf", moved + forget + check);
+    let ran = exits(0, &mut place.run("embedded", &["case"]));
+    ran.says(&[
+        "what a refresh reports as gone",
+        "\n  notes_note.n",
+        "what the plan forgets",
+        "\n  faulty_file.a",
+        "it has text",
+    ]);
+
+    place.write("swap/main.tf", file("a", "") + &file("b", ""));
+    let swap = "import = \"faulty_file.a\"\nimport_id = \"b\"\nimport_persist = true\nimport_verify = false";
+    place.write("swap/tfacc.hcl", format!("step \"a\" {{ config = \".\" }}\nstep \"b\" {{\n{swap}\n}}"));
+    exits(1, &mut place.run("embedded", &["swap"])).says(&["differs from the state"]);
+}
+
+fn a_refusal_is_never_the_expected_error() {
+    let place = Place::new();
+    place.write("case/main.tf", "terraform {\n  backend \"s3\" {}\n}");
+    place.write("case/tfacc.hcl", "step \"s\" {\nconfig = \".\"\nerror { matching = \".\" }\n}");
+    exits(1, &mut place.run("embedded", &["case"])).says(&["--engine terraform"]);
 }

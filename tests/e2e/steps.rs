@@ -246,7 +246,10 @@ fn echo_shows_an_ephemeral_value(engine: &str) {
     let case = Case::local(in_process::<notes::Notes>())
         .engine(engine)
         .step(apply(config).expect("echo.e.data.text", "fleeting"));
-    fails(case.step(apply(config).expect("echo.e.data.text", "lasting")), &["step 2/2", "actual: \"fleeting\""]);
+    fails(
+        case.step(apply(config).expect("echo.e.data.text", "lasting")),
+        &["step 2/2", "actual: \"fleeting\""],
+    );
 }
 
 fn hooks_run_in_order() {

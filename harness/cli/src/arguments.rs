@@ -136,9 +136,10 @@ pub struct New {
 
 fn named_path(text: &str) -> Result<(String, PathBuf), String> {
     match text.split_once('=') {
-        // A whole source address names the provider too.
+        // A source address, or the name of its binary, names the provider too.
         Some((name, path)) if !name.is_empty() && !name.ends_with('/') && !path.is_empty() => {
-            Ok((name.rsplit('/').next().unwrap_or(name).into(), path.into()))
+            let name = name.rsplit('/').next().unwrap_or(name);
+            Ok((name.strip_prefix("terraform-provider-").unwrap_or(name).into(), path.into()))
         }
         _ => Err("write it as NAME=PATH, such as random=./terraform-provider-random".into()),
     }

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use tfacc_hcl::{Environment, Expr, Scope};
-use tfacc_value::{Json, Type, Value};
+use tfacc_value::Value;
 
-use super::typing::Shown;
 use super::{Around, address, failure};
 use crate::report::Failure;
 
@@ -59,11 +58,8 @@ impl Condition {
         let references =
             self.expr.references().into_iter().chain(self.message.iter().flat_map(Expr::references));
         for root in references.map(|reference| reference.root).collect::<BTreeSet<_>>() {
-            let untyped = |json| Shown::known(json, &Json::Null).typed(&Type::Dynamic);
             let value = match &*root {
-                "var" => {
-                    Some(Value::object(around.variables.iter().map(|(name, json)| (name, untyped(json)))))
-                }
+                "var" => Some(Value::object(around.variables.clone())),
                 "previous" => Some(around.history.previous.tree().clone()),
                 "step" => Some(Value::object(
                     around.history.steps.iter().map(|(_, name, state)| (name, state.tree().clone())),

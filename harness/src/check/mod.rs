@@ -10,6 +10,8 @@ pub(crate) mod snapshot;
 pub(crate) mod state;
 pub(crate) mod typing;
 
+use std::collections::BTreeMap;
+
 use tfacc_value::{Path, Value};
 
 use self::condition::Condition;
@@ -18,7 +20,6 @@ use self::matcher::When;
 use self::snapshot::Snapshot;
 use crate::report::{Failure, Phase};
 use crate::spec::Callback;
-use crate::spec::config::Variables;
 use crate::{Action, Matcher, Plan, State, guarded};
 
 #[derive(Clone)]
@@ -61,7 +62,7 @@ pub(crate) struct Around<'a> {
     /// The plan whose values `now` holds, where that is the subject.
     pub plan: Option<&'a Plan>,
     pub history: &'a History,
-    pub variables: &'a Variables,
+    pub variables: &'a BTreeMap<String, Value>,
 }
 
 impl Around<'_> {

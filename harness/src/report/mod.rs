@@ -32,12 +32,13 @@ impl Report {
 
     /// Failed if any case failed, skipped if all were skipped, and else passed.
     pub fn status(&self) -> Status {
-        self.cases.iter().map(|case| case.status).max().unwrap_or(Status::Skipped)
+        let some_case_has = |status: &Status| self.cases.iter().any(|case| case.status == *status);
+        [Status::Failed, Status::Passed].into_iter().find(some_case_has).unwrap_or(Status::Skipped)
     }
 }
 
 /// How a case, a step or a teardown ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// It did not run.
@@ -67,6 +68,8 @@ pub struct CaseReport {
     pub failures: Vec<Failure>,
     /// What deserves a look, such as an allowance that was never needed.
     pub warnings: Vec<String>,
+    /// The names of the providers that it started.
+    pub providers: Vec<String>,
     /// How many steps the case has.
     pub step_count: usize,
     /// The steps that were reached.

@@ -33,7 +33,9 @@ fn load(directory: &str, recipe: &Recipe) -> Case {
         recipe.providers.iter().map(|origin| Provider { origin: origin.clone(), served: None }).collect();
     case.provisioners = recipe.provisioners.clone();
     let mut case = case.steps_from(directory);
-    if let Some(rounds) = recipe.growth.filter(|_| !case.steps.is_empty()) {
+    if let Some(rounds) =
+        recipe.growth.filter(|_| case.steps.iter().any(|step| step.config.is_some() && !step.expects_error()))
+    {
         let step = StepSpec::new("--growth".into(), Task::Growth { rounds, max_bytes_per_round: None }, None);
         case.steps.push(StepSpec { name: Some("--growth".into()), ..step });
     }
@@ -91,7 +93,19 @@ impl Run {
         });
         let report = Report::new(std::mem::take(&mut *lock(&reports)).into_values().flatten().collect());
         super::annotate(&report);
+        self.warn_of_unused_providers(&report);
         Ok(conclude(report))
+    }
+
+    /// Under a misspelt name, a mirror's release would be tested in place of the user's build.
+    fn warn_of_unused_providers(&self, report: &Report) {
+        let is_used =
+            |name: &String| report.cases.iter().any(|case| case.providers.contains(&name.to_lowercase()));
+        for (name, _) in
+            self.providers.iter().filter(|(name, _)| !self.plugin_dirs.is_empty() && !is_used(name))
+        {
+            crate::say(&inert(&format!("warning: no case used the provider given as {name:?}")));
+        }
     }
 
     fn recipe(&self) -> Result<Recipe, String> {
@@ -135,7 +149,7 @@ impl Run {
             Ok(case) => case,
             Err(why) => return not_begun(name, name, why),
         };
-        let (rerun, retry) = (&|engine: &str| self.rerun(name, &case, engine), &cleanup::command);
+        let (rerun, retry) = (&|engines: &[String]| self.rerun(name, &case, engines), &cleanup::command);
         Assignment {
             name,
             case: &case,
@@ -149,7 +163,7 @@ impl Run {
         .run()
     }
 
-    fn rerun(&self, name: &str, case: &Case, engine: &str) -> String {
+    fn rerun(&self, name: &str, case: &Case, engines: &[String]) -> String {
         let named = |flag: &'static str, (name, path): &(String, PathBuf)| {
             (flag, format!("{name}={}", path.display()))
         };
@@ -157,7 +171,9 @@ impl Run {
             .chain(self.provisioners.iter().map(|provisioner| named("--provisioner", provisioner)))
             .chain(self.plugin_dirs.iter().map(|path| ("--plugin-dir", path.display().to_string())))
             .chain(self.growth.map(|rounds| ("--growth", rounds.to_string())))
-            .chain((engine != "embedded").then(|| ("--engine", engine.into())));
+            .chain(
+                engines.iter().filter(|_| engines != ["embedded"]).map(|engine| ("--engine", engine.clone())),
+            );
         let options: String = options.map(|(flag, value)| format!(" {flag} {}", shell(&value))).collect();
         let live = if case.live { "TF_ACC=1 " } else { "" };
         let strict = if self.settings.strict { " --strict" } else { "" };

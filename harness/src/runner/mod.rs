@@ -35,10 +35,11 @@ pub(crate) fn cargo_target(program: &Path) -> String {
     file.rsplit_once('-').map_or(&*file, |(target, _)| target).to_owned()
 }
 
-fn cargo_rerun(name: &str, case: &Case, engine: &str) -> String {
+fn cargo_rerun(name: &str, case: &Case, engines: &[String]) -> String {
+    let engine = engines.join(",");
     let live = if case.live { "TF_ACC=1 " } else { "" };
     let chosen = case.engines.is_none() && engine != "embedded";
-    let engine = if chosen { format!("TFACC_ENGINE={} ", shell(engine)) } else { String::new() };
+    let engine = if chosen { format!("TFACC_ENGINE={} ", shell(&engine)) } else { String::new() };
     format!("{live}{engine}{}", cargo_command(name))
 }
 

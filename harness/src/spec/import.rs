@@ -94,7 +94,7 @@ impl Step<Import> {
     }
 
     /// Imports into the case's own state, where later steps find it. **Teardown destroys the object.** It is
-    /// compared only if the state held it already.
+    /// compared if, and only if, the state held it already.
     pub fn persist(self) -> Self {
         self.with(Ok(()), |import, ()| import.persist = true)
     }

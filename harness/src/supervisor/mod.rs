@@ -27,8 +27,8 @@ pub(crate) struct Assignment<'a> {
     pub launcher: Launcher,
     /// Whether the user asked for this case although it is live and `TF_ACC` is not set.
     pub forced: bool,
-    /// The command that runs the case again on an engine.
-    pub rerun: &'a (dyn Fn(&str) -> String + Sync),
+    /// The command that runs the case again on some engines.
+    pub rerun: &'a (dyn Fn(&[String]) -> String + Sync),
     /// The command that destroys what a kept directory holds.
     pub retry: &'a (dyn Fn(&Path) -> String + Sync),
     /// Told what the case is doing.
@@ -41,6 +41,13 @@ impl Assignment<'_> {
         let engines = self.case.engines.as_ref().unwrap_or(&self.settings.engines);
         let mut reports: Vec<_> = engines.iter().map(|engine| self.run_on(engine)).collect();
         compare::compare(&mut reports, || self.run_on(&engines[0]));
+        for report in &mut reports {
+            let disagreed = report.failures.iter().any(|failure| failure.phase == Phase::Compare);
+            let command =
+                (self.rerun)(if disagreed { engines } else { std::slice::from_ref(&report.engine) });
+            report.rerun =
+                report.seed.map(|seed| format!("TFACC_SEED={seed} ")).unwrap_or_default() + &command;
+        }
         reports
     }
 
@@ -66,8 +73,6 @@ impl Assignment<'_> {
         {
             report.failures.push(Failure::new(Phase::Setup, error));
         }
-        let seed = report.seed.map(|seed| format!("TFACC_SEED={seed} ")).unwrap_or_default();
-        report.rerun = format!("{seed}{}", (self.rerun)(engine));
         report.seconds = began.elapsed().as_secs_f64();
         report.conclude()
     }

@@ -139,6 +139,9 @@ impl<'a> Watcher<'a> {
         match event {
             Event::Secrets(secrets) => secrets.iter().for_each(|secret| self.secrets.add(secret)),
             Event::UsedSeed => self.report.seed = Some(self.record.seed),
+            Event::Started(name) => {
+                self.report.providers.extend(Some(name).filter(|name| !self.report.providers.contains(name)))
+            }
             Event::Step(step) => self.report.steps.push(*step),
             Event::Found(state) => {
                 drop(self.report.steps.last_mut().map(|step| step.state.get_or_insert(state)))

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use tfacc_hcl::{Body, Shape};
 use tfacc_value::{Diagnostic, Path, Span};
 
+use super::variables::is_variables_file;
 use crate::report::DiagnosticReport;
 
 const WIDEST_SOURCE: usize = 200;
@@ -31,7 +32,12 @@ pub(super) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Pa
         attribute: attribute.filter(|_| address.is_some()).map(ToString::to_string),
         address,
         site: diagnostic.span.as_ref().map(ToString::to_string),
-        source: diagnostic.span.as_ref().map(marked_line),
+        // A line of a variables file may hold a secret that could not be read.
+        source: diagnostic
+            .span
+            .as_ref()
+            .filter(|span| !is_variables_file(span.source().name()))
+            .map(marked_line),
         summary: diagnostic.summary,
         detail: diagnostic.detail,
     }

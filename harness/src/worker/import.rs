@@ -124,7 +124,8 @@ impl Running<'_, '_> {
     fn verify(&mut self, import: &ImportSpec, path: &Path, original: &State, result: &State) {
         let (arrived, Ok(stored)) = (result.at(path), original.at(path)) else { return };
         let mut differences = match arrived {
-            _ if !import.verify => return,
+            // Another object in its place would leave this one with no state.
+            _ if !import.verify && !import.persist => return,
             Ok(arrived) => imported::compare(&stored, &arrived, &import.ignored, self.show),
             Err(error) => vec![error],
         };

@@ -20,6 +20,7 @@ mod step;
 mod tap;
 mod tasks;
 mod teardown;
+mod variables;
 mod workspace;
 
 use std::io::Write;

@@ -19,6 +19,7 @@ use crate::check::address::listed;
 use crate::check::typing::Typing;
 use crate::driver::{Attachment, Operation, Provisioner, Wiring};
 use crate::guarded;
+use crate::messages::Event;
 use crate::report::Phase;
 use crate::spec::provider::{Origin, Place};
 
@@ -271,6 +272,7 @@ impl Session<'_> {
         let position = self.providers.running.len();
         self.providers.running.push(Running { origin, host, attached: None, active: true });
         if is_provider {
+            link::send(Event::Started(tap.name.clone()));
             let attached = self.attach(endpoint, tap);
             self.providers.running[position].attached =
                 Some(attached.inspect_err(|_| drop(self.providers.running.pop()))?);

@@ -2,10 +2,11 @@
 //! wrong or unknown to it is left for the engine.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use tfacc_hcl::{Block, Body, Content, Expr, Shape};
-use tfacc_value::Json;
+use tfacc_hcl::{Block, Body, Content, Expr, Shape, TypeConstraint};
+
+use super::variables::Variable;
 
 #[derive(Default)]
 pub(super) struct Scan {
@@ -20,6 +21,8 @@ pub(super) struct Scan {
     pub has_aliases: bool,
     /// Whether there is a file or a module that could not be read, and may need more.
     pub partial: bool,
+    /// A local module that lies outside the configuration's directory.
+    pub stray_module: Option<PathBuf>,
 }
 
 #[derive(Clone, Default)]
@@ -27,12 +30,6 @@ pub(super) struct Need {
     /// Each is `namespace/name`, with the host in front if one is written.
     pub sources: BTreeSet<String>,
     pub versions: Vec<String>,
-}
-
-#[derive(Default)]
-pub(super) struct Variable {
-    pub sensitive: bool,
-    pub default: Json,
 }
 
 const TOP: [(&str, usize); 10] = [
@@ -65,7 +62,17 @@ impl Scan {
         let mut scan = Self::default();
         let (mut waiting, mut seen) = (vec![root.to_owned()], BTreeSet::new());
         while let Some(directory) = waiting.pop() {
-            if directory.canonicalize().is_ok_and(|real| seen.insert(real)) {
+            let within = directory.strip_prefix(root).unwrap_or(&directory);
+            let step = |depth: usize, part| {
+                if part == Component::ParentDir {
+                    depth.checked_sub(1)
+                } else {
+                    Some(depth + usize::from(part != Component::CurDir))
+                }
+            };
+            if within.components().try_fold(0, step).is_none() {
+                scan.stray_module = Some(within.to_owned());
+            } else if directory.canonicalize().is_ok_and(|real| seen.insert(real)) {
                 waiting.extend(scan.module(&directory, seen.len() == 1));
             }
         }
@@ -95,7 +102,11 @@ impl Scan {
     /// Returns the directories of the local modules that it calls.
     fn module(&mut self, directory: &Path, root: bool) -> Vec<PathBuf> {
         let mut blocks = Vec::new();
-        for file in crate::files::configuration_files(directory) {
+        let mut files = crate::files::configuration_files(directory);
+        files.sort_by_key(|file| {
+            file.file_name().is_some_and(|name| name.to_string_lossy().contains("override.t"))
+        });
+        for file in files {
             match Body::read(&file, &file.to_string_lossy()) {
                 Ok(body) => blocks.extend(part(&body, &[], &TOP).blocks),
                 Err(_) => self.partial = true,
@@ -105,7 +116,7 @@ impl Scan {
         while let Some(block) = blocks.pop() {
             let inner = part(
                 &block.body,
-                &["provider", "alias", "source", "sensitive", "ephemeral", "default"],
+                &["provider", "alias", "source", "sensitive", "ephemeral", "default", "type"],
                 &[("provisioner", 1)],
             );
             match &*block.kind {
@@ -125,13 +136,18 @@ impl Scan {
                     }
                 }
                 "variable" if root => {
-                    let constant = |name| inner.get(name)?.constant().ok()?.to_json().ok();
+                    let constant = |name| inner.get(name)?.constant().ok();
                     let variable = self.variables.entry(label(&block).into()).or_default();
                     variable.sensitive |= ["sensitive", "ephemeral"]
                         .into_iter()
                         .filter_map(constant)
-                        .any(|flag| flag.is_true());
-                    variable.default = constant("default").unwrap_or(std::mem::take(&mut variable.default));
+                        .any(|flag| flag.as_bool() == Some(true));
+                    // Blocks come here last first, so an override file's is kept.
+                    variable.default = variable.default.take().or_else(|| constant("default"));
+                    variable.constraint = variable
+                        .constraint
+                        .take()
+                        .or_else(|| TypeConstraint::from_expr(inner.get("type")?).ok());
                 }
                 "variable" => {}
                 _ => {

@@ -1,6 +1,8 @@
 //! What every kind of step has in common: setting up, checks, expected diagnostics, and the census.
 
-use tfacc_value::Severity;
+use std::collections::BTreeMap;
+
+use tfacc_value::{Severity, Value};
 
 use super::session::{Halt, Session};
 use super::workspace::Kept;
@@ -9,10 +11,12 @@ use crate::check::{Around, History, Subject, Test};
 use crate::driver::Operation;
 use crate::report::text::counted;
 use crate::report::{Failure, Phase, Status, StepReport};
-use crate::spec::config::Variables;
 use crate::spec::gate::Barred;
 use crate::spec::step::{StepSpec, Task};
 use crate::{Plan, Provider, State};
+
+/// In each error by which the embedded engine refuses a feature. No test can be about that error.
+const REFUSAL: &str = "--engine terraform";
 
 pub(super) struct Running<'s, 'c> {
     pub session: &'s mut Session<'c>,
@@ -20,7 +24,7 @@ pub(super) struct Running<'s, 'c> {
     pub report: StepReport,
     pub show: Show,
     history: &'s History,
-    variables: Variables,
+    variables: BTreeMap<String, Value>,
     /// For each check, whether it has run.
     ran: Vec<bool>,
 }
@@ -34,7 +38,7 @@ pub(super) fn run<'c>(
 ) -> (StepReport, Result<(), Halt>) {
     let show = Show { sensitive: session.job.settings.show_sensitive };
     let (report, ran) = (spec.blank_report(index), vec![false; spec.checks.len()]);
-    let mut step = Running { session, spec, report, show, history, variables: Variables::new(), ran };
+    let mut step = Running { session, spec, report, show, history, variables: BTreeMap::new(), ran };
     let outcome = match step.reason_to_skip() {
         Ok(Some(reason)) => return (StepReport { reason: Some(reason), ..step.report }, Ok(())),
         Ok(None) => step.set_up().and_then(|()| step.perform_task()),
@@ -85,13 +89,7 @@ impl Running<'_, '_> {
         let kept = Kept { providers, provisioners: session.case.provisioners.clone(), applied: false };
         let added = session.workspace.add(&config, &variables, &spec.variables, kept);
         session.or_fail(added)?;
-        let defaults = session
-            .workspace
-            .scan
-            .variables
-            .iter()
-            .map(|(name, variable)| (name.clone(), variable.default.clone()));
-        self.variables = defaults.chain(variables.clone()).collect();
+        self.variables = session.workspace.variables.clone();
         if !spec.expects_error() {
             session.inherited = Some((config, variables));
         }
@@ -165,6 +163,9 @@ impl Running<'_, '_> {
             Err(halt) => return Err(halt),
         };
         let said = self.session.notes.diagnostics.clone();
+        if let Some(refusal) = said.iter().find(|said| said.is_error() && said.detail.contains(REFUSAL)) {
+            return Err(self.session.note(Failure::new(phase.unwrap_or(Phase::Plan), &refusal.summary)));
+        }
         let is_said = |severity, expected: &crate::Expected| {
             said.iter().any(|diagnostic| expected.matches(severity, diagnostic))
         };
@@ -209,14 +210,17 @@ impl Running<'_, '_> {
                     .iter()
                     .any(|(severity, expected)| expected.matches(*severity, diagnostic))
         };
-        for warning in said
-            .iter()
-            .filter(unwelcome)
-            .filter(|_| self.spec.deny_warnings || self.session.case.deny_warnings)
-            .collect::<Vec<_>>()
-        {
-            self.session
-                .note(Failure::new(Phase::Check, format!("warnings are denied: {}", warning.summary)));
+        for warning in said.iter().filter(unwelcome).collect::<Vec<_>>() {
+            if self.spec.deny_warnings || self.session.case.deny_warnings {
+                self.session
+                    .note(Failure::new(Phase::Check, format!("warnings are denied: {}", warning.summary)));
+            } else if self.session.notes.failures.is_empty() {
+                // A failed step shows every diagnostic anyway.
+                self.session
+                    .notes
+                    .warnings
+                    .push(warning.to_string().replacen("Warning: ", "", 1).replace("\n    ", "\n"));
+            }
         }
         if as_expected {
             self.run_remaining_checks();

@@ -1,5 +1,7 @@
 //! The steps that plan, apply, refresh and destroy.
 
+use std::collections::HashSet;
+
 use super::session::Halt;
 use super::step::Running;
 use crate::check::diff::describe_plan;
@@ -36,8 +38,31 @@ impl Running<'_, '_> {
         self.session.reread_state(outcome)
     }
 
+    /// Teardown destroys what the state holds, so whatever leaves the state in another way is worth a word.
+    fn warn_of_untracked(&mut self, plan: &Plan) {
+        for (list, action, how) in [
+            ("resource_drift", Action::Delete, "a refresh reports as gone"),
+            ("resource_changes", Action::Forget, "the plan forgets"),
+        ] {
+            let resources =
+                plan.json()[list].items().iter().filter(|resource| Action::of(&resource["change"]) == action);
+            self.warn_of_losing(how, resources.filter_map(|resource| resource["address"].as_str()).collect());
+        }
+    }
+
+    fn warn_of_losing(&mut self, how: &str, addresses: Vec<&str>) {
+        if !addresses.is_empty() {
+            self.session
+                .notes
+                .warnings
+                .push(format!("teardown will not destroy what {how}\n{}", address::listed(addresses)));
+        }
+    }
+
     pub fn apply(&mut self) -> Result<(), Halt> {
-        self.make_plan(Mode::Normal)?;
+        let plan = self.make_plan(Mode::Normal)?;
+        self.warn_of_untracked(&plan);
+        drop(plan);
         self.apply_and_replan()
     }
 
@@ -110,13 +135,21 @@ impl Running<'_, '_> {
     }
 
     pub fn refresh(&mut self) -> Result<(), Halt> {
+        let before = self.session.state.clone();
         self.change(Phase::Refresh, Operation::Refresh)?;
+        let after = self.session.state.clone();
+        let kept: HashSet<_> = after.addresses().collect();
+        self.warn_of_losing(
+            "a refresh reports as gone",
+            before.addresses().filter(|address| !kept.contains(address)).collect(),
+        );
         self.check_state();
         self.look_ahead().map(drop)
     }
 
     pub fn destroy(&mut self) -> Result<(), Halt> {
-        self.make_plan(Mode::Destroy)?;
+        let plan = self.make_plan(Mode::Destroy)?;
+        self.warn_of_untracked(&plan);
         self.session.destroyed.push(self.session.state.clone());
         self.change(Phase::Destroy, Operation::Apply)?;
         let remaining = self.session.run.remaining();

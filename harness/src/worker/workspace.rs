@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tfacc_value::Value;
 
 use super::scan::Scan;
 use crate::Config;
@@ -34,6 +35,7 @@ pub(super) struct Workspace {
     pub kept: Vec<Kept>,
     /// Of the configuration in the working directory.
     pub scan: Scan,
+    pub variables: BTreeMap<String, Value>,
     current: Option<usize>,
     installed: Vec<PathBuf>,
     latest: Option<(Config, Variables)>,
@@ -48,7 +50,15 @@ impl Workspace {
             files::list(&run.config(number).join("files"), &|_| false).unwrap_or_default()
         });
         let installed = earlier.chain([IMPORT_BLOCK.into()]).collect();
-        Self { run: run.clone(), kept, scan: Scan::default(), current: None, installed, latest: None }
+        Self {
+            run: run.clone(),
+            kept,
+            scan: Scan::default(),
+            variables: BTreeMap::new(),
+            current: None,
+            installed,
+            latest: None,
+        }
     }
 
     /// Keeps a configuration and puts it in the working directory. Of the variables, `own` must all be declared.
@@ -71,12 +81,13 @@ impl Workspace {
         copy_configuration(&config.0, &files)
             .map_err(|error| format!("cannot copy the configuration: {error}"))?;
         let scan = Scan::of(&files);
+        if let Some(module) = &scan.stray_module {
+            let help = "a configuration's directory is copied, so put the module, or a link to it, within that directory";
+            return Err(format!("the module {} lies outside the configuration\n{help}", module.display()));
+        }
+        self.variables = super::variables::resolve(&scan.variables, &files, all);
         super::link::with_secrets(|secrets| {
-            for name in scan.sensitive_variables() {
-                let from_environment = crate::settings::variable(&format!("TF_VAR_{name}")).map(Into::into);
-                let values = [all.get(name), from_environment.as_ref(), Some(&scan.variables[name].default)];
-                values.into_iter().flatten().for_each(|value| secrets.add_json(value));
-            }
+            self.variables.values().for_each(|value| secrets.add_marked(value))
         });
         let unread = scan.partial && scan.variables.is_empty();
         if let Some(name) = own.keys().find(|name| !unread && !scan.variables.contains_key(*name)) {

@@ -6,7 +6,7 @@ mod step;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use leakcheck::{Allowance, Selector, at_most};
 use tfacc_hcl::{Body, Shape};
@@ -54,6 +54,10 @@ pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
         }
         case.faults.extend(reader.faults(&file));
     }
+    for stray in stray_case_files(directory) {
+        let item = format!("only {} is read, so the checks in this file would never run", file.display());
+        case.faults.push(Sited { site: stray.display().to_string(), item });
+    }
     if case.steps.len() == steps_before && case.faults.len() == faults_before {
         match steps_of_folders(directory) {
             Ok(steps) => case.steps.extend(steps),
@@ -61,6 +65,16 @@ pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
         }
     }
     case
+}
+
+/// Files that look meant as the case's `tfacc.hcl`: one in a step folder, or a misnamed one in its place.
+fn stray_case_files(directory: &Path) -> Vec<PathBuf> {
+    let is_missing = !directory.join(FILE).exists();
+    let stray = |entry: fs::DirEntry| match entry.file_name().to_string_lossy().to_lowercase() {
+        name if name.parse::<u64>().is_ok() => Some(entry.path().join(FILE)).filter(|file| file.exists()),
+        name => (is_missing && name != FILE.to_owned() + "~" && name.starts_with(FILE)).then(|| entry.path()),
+    };
+    fs::read_dir(directory).into_iter().flatten().flatten().filter_map(stray).collect()
 }
 
 fn read_case(file: &Arguments, case: &mut Case) {
