@@ -33,6 +33,13 @@ pub(super) fn config_files(directory: &Path) -> io::Result<(Vec<String>, Vec<Str
         .partition(|name| !overrides(name)))
 }
 
+/// OpenTofu's own files that have no counterpart for Terraform.
+pub(super) fn tofu_files(directory: &Path) -> Vec<String> {
+    let names = names(directory).unwrap_or_default();
+    let alone = |own: &str| names.iter().all(|name| stem(name, ".tf") != Some(own));
+    names.iter().filter(|name| stem(name, ".tofu").is_some_and(alone)).cloned().collect()
+}
+
 /// The files that set the root's variables. Later ones win.
 pub(crate) fn variable_files(directory: &Path) -> Vec<String> {
     let names = names(directory).unwrap_or_default();

@@ -66,6 +66,13 @@ impl Module {
             diagnostics.push(Diagnostic::error("Failed to read module directory", detail));
             Default::default()
         });
+        diagnostics.extend(files::tofu_files(&root.join(directory)).iter().map(|name| {
+            let detail = format!(
+                "Like Terraform, the embedded engine does not read {}. Use `--engine tofu` for it.",
+                files::join(directory, name)
+            );
+            Diagnostic::warning("OpenTofu file ignored", detail)
+        }));
         for (name, overriding) in
             ordinary.iter().map(|name| (name, false)).chain(overrides.iter().map(|name| (name, true)))
         {

@@ -175,12 +175,7 @@ impl Operation {
     pub async fn evaluate(&self, expression: String, options: Options) -> Fallible<Value> {
         let (expr, mut state) = (Expr::parse("<expression>", &expression)?, State::read(&self.root)?);
         let inputs = self.load(&mut state, Some(&options)).await?;
-        let values = |graph: &mut Graph| {
-            graph.select(|node| {
-                matches!(node, Node::Variable(..) | Node::Local(..) | Node::Output(..) | Node::Module(_))
-            })
-        };
-        let (walk, result) = self.look(&inputs, state, values).await;
+        let (walk, result) = self.look(&inputs, state, named_values).await;
         let value = async { walk.evaluate(&result.map(|()| Site::root())?, &expr).await }.await;
         walk.close().await.and(value)
     }
@@ -202,10 +197,19 @@ impl Operation {
             );
         }
         let provider = inputs.config.resolve_provider(module, &resource.provider);
-        let (walk, result) = self.look(&inputs, state, |graph| vec![graph.provider(&provider)]).await;
+        let roots = |graph: &mut Graph| {
+            let mut roots = graph.select(|node| matches!(node, Node::Variable(0, _)));
+            roots.push(graph.provider(&provider));
+            roots
+        };
+        let (walk, result) = self.look(&inputs, state, roots).await;
         let imported = async { walk.import_by_id(&result.map(|()| address)?, &id).await }.await;
         let closed = walk.close().await;
-        let mut state = imported.map(|()| walk.take_results().state)?;
+        let state = imported.map(|()| walk.take_results().state)?;
+        // As in Terraform, the outputs follow the new object, and an error in any value undoes the import.
+        let (walk, result) = self.look(&inputs, state, named_values).await;
+        let closed = closed.and(walk.close().await);
+        let mut state = result.map(|()| walk.take_results().state)?;
         Writer::new(&self.root).write(&mut state).and(closed)?;
         Ok(self.decoded(state).await)
     }
@@ -248,4 +252,10 @@ impl Operation {
         }
         state
     }
+}
+
+fn named_values(graph: &mut Graph) -> Vec<usize> {
+    graph.select(|node| {
+        matches!(node, Node::Variable(..) | Node::Local(..) | Node::Output(..) | Node::Module(_))
+    })
 }

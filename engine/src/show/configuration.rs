@@ -6,7 +6,7 @@ use tfacc_hcl::{Body, Expr, Traversal};
 use tfacc_value::{Block, Json, Nesting};
 
 use super::{Members, known};
-use crate::address::ProviderAddress;
+use crate::address::{Mode, ProviderAddress};
 use crate::config::{ModuleCall, ModuleId, Repetition, Resource};
 use crate::operation::Inputs;
 use crate::reference::{Reference, Subject};
@@ -181,7 +181,15 @@ fn module(inputs: &Inputs, id: ModuleId) -> Json {
         ("variables", Json::object(variables)),
         ("outputs", Json::object(outputs)),
         ("module_calls", Json::object(calls)),
-        ("resources", module.resources.values().map(|declared| resource(inputs, id, declared)).collect()),
+        (
+            "resources",
+            module
+                .resources
+                .values()
+                .filter(|declared| declared.name.mode != Mode::Ephemeral)
+                .map(|declared| resource(inputs, id, declared))
+                .collect(),
+        ),
     ]))
 }
 

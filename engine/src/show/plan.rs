@@ -15,17 +15,17 @@ pub(crate) fn plan(plan: &Plan) -> Json {
         ("terraform_version", TERRAFORM_VERSION.into()),
         ("planned_values", planned_values(plan)),
         ("timestamp", plan.inputs.timestamp.as_str().into()),
-        ("applyable", (!plan.is_empty()).into()),
+        ("applyable", (!plan.is_empty() || has_hidden_drift(plan)).into()),
         ("complete", plan.inputs.targets.is_empty().into()),
         ("errored", false.into()),
         ("configuration", super::configuration::configuration(&plan.inputs)),
     ];
     let declared = &plan.inputs.config.root().variables;
-    let variables = plan
-        .inputs
-        .variables
-        .iter()
-        .filter(|(name, _)| declared.get(*name).is_some_and(|variable| !variable.ephemeral));
+    // An ephemeral variable's value is no part of a plan, so its default stands in.
+    let variables = plan.inputs.variables.iter().filter_map(|(name, value)| {
+        let variable = declared.get(name)?;
+        Some((name, if variable.ephemeral { variable.default.as_ref()? } else { value }))
+    });
     // Terraform plans to drop a data source from the state, but does not show it.
     let changes = plan
         .changes
@@ -57,6 +57,15 @@ pub(crate) fn plan(plan: &Plan) -> Json {
     let prior = super::state(&plan.prior);
     members.extend((!prior["values"].is_null()).then_some(("prior_state", prior)));
     Json::object(members)
+}
+
+/// Whether a plan that only refreshes has found new private bytes or a new identity to store.
+fn has_hidden_drift(plan: &Plan) -> bool {
+    plan.mode == PlanMode::RefreshOnly
+        && plan.previous.objects().any(|(address, deposed, before, _)| {
+            (plan.prior.get(&address, deposed))
+                .is_some_and(|after| after.private != before.private || after.identity != before.identity)
+        })
 }
 
 /// The changes that were made to managed objects outside the engine.
@@ -149,7 +158,8 @@ fn planned_values(plan: &Plan) -> Json {
             ("schema_version", change.kind.version.into()),
             ("sensitive_values", sensitive(&change.after)),
         ]);
-        members.extend((!change.after.is_null()).then(|| ("values", known(&change.after))));
+        let values = known(&change.after);
+        members.extend((!values.members().is_empty()).then_some(("values", values)));
         if let Some((identity, schema)) = change
             .after_identity
             .as_ref()

@@ -195,9 +195,14 @@ impl Walk<'_> {
         if let Some(provisioners) = provisioners.filter(|_| !object.tainted && deposed.is_none()) {
             Box::pin(self.provision(instance, provisioners, &before, true)).await?;
         }
-        let change = Change {
-            private: planned.private.clone(),
-            ..instance.change(Action::Delete, before, instance.kind.null())
+        let change = match deposed {
+            // Terraform plans the end of a deposed object anew.
+            Some(_) => self.diff_destroy(instance, &object).await?,
+            None => Change {
+                private: planned.private.clone(),
+                after_identity: planned.after_identity.clone().filter(|_| planned.action == Action::Delete),
+                ..instance.change(Action::Delete, before, instance.kind.null())
+            },
         };
         let (left, mut errors) = self.send(instance, &change, instance.kind.null()).await?;
         if left.is_some() || errors.is_empty() {

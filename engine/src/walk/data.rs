@@ -79,7 +79,7 @@ impl Walk<'_> {
                 type_name: instance.type_name(),
                 config: config.unmarked_deep(),
                 provider_meta,
-                ..Default::default()
+                client_capabilities: self.capabilities(),
             };
             let response = instance.provider.read_data_source(request).await;
             self.heed(instance, response.diagnostics)?;

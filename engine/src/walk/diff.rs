@@ -78,7 +78,7 @@ impl Walk<'_> {
         }
         Ok(Change {
             reason,
-            before_identity: object.and_then(|object| object.identity(kind)),
+            before_identity: prior.identity,
             after_identity: planned.planned_identity,
             private: planned.planned_private,
             replace_paths,
@@ -95,7 +95,7 @@ impl Walk<'_> {
             prior_private: prior.private.clone(),
             prior_identity: prior.identity.clone(),
             provider_meta: self.provider_meta(instance).await?,
-            ..Default::default()
+            client_capabilities: self.capabilities(),
         };
         let mut response = instance.provider.plan(request).await;
         self.heed(instance, std::mem::take(&mut response.diagnostics))?;
@@ -126,7 +126,7 @@ impl Walk<'_> {
                 prior_private: change.private,
                 prior_identity: change.before_identity.clone(),
                 provider_meta: self.provider_meta(instance).await?,
-                ..Default::default()
+                client_capabilities: self.capabilities(),
             };
             let response = instance.provider.plan(request).await;
             self.heed(instance, response.diagnostics)?;
@@ -134,7 +134,7 @@ impl Walk<'_> {
             if !response.planned_state.is_null() {
                 return Err(instance.blame(INVALID, "planned a non-null destroy value").into());
             }
-            change.private = response.planned_private;
+            (change.private, change.after_identity) = (response.planned_private, response.planned_identity);
         }
         Ok(change)
     }

@@ -51,11 +51,13 @@ impl Walk<'_> {
         }
         self.validate_config(instance, &config).await?;
         let opening = async {
-            let request = OpenRequest {
+            let mut request = OpenRequest {
                 type_name: instance.type_name(),
                 config: config.unmarked_deep(),
                 ..Default::default()
             };
+            // Terraform names no capability in this call.
+            request.client_capabilities.write_only_attributes_allowed = false;
             let response = instance.provider.open_ephemeral(request).await;
             self.heed(instance, response.diagnostics)?;
             lock(&self.leases.open).push(Lease {

@@ -144,8 +144,8 @@ impl Walk<'_> {
     fn root_output(&self, output: &Output, after: Value) -> Fallible {
         let results = &mut self.shared().results;
         let stored = match self.phase {
-            Phase::Validate | Phase::Evaluate => return Ok(()),
-            Phase::Apply { .. } => after.unknown_as_null(),
+            Phase::Validate => return Ok(()),
+            Phase::Evaluate | Phase::Apply { .. } => after.unknown_as_null(),
             Phase::Plan(_) => {
                 let before = results.previous.outputs.get(&output.name).cloned();
                 let action = match &before {

@@ -1,7 +1,7 @@
 //! Configuring providers.
 
 use tfacc_hcl::Body;
-use tfacc_proto::message::{ConfigureRequest, ValidateProviderRequest};
+use tfacc_proto::message::{ClientCapabilities, ConfigureRequest, ValidateProviderRequest};
 use tfacc_value::{Diagnostics, Source, Span, Value};
 
 use super::instance::{Instance, placed};
@@ -11,6 +11,13 @@ use crate::address::ProviderAddress;
 use crate::support::{Fallible, fail};
 
 impl Walk<'_> {
+    /// Terraform tells providers that they may defer in every apply, though never in a plan.
+    pub(super) fn capabilities(&self) -> ClientCapabilities {
+        let mut capabilities = ClientCapabilities::default();
+        capabilities.deferral_allowed = matches!(self.phase, Phase::Apply { .. });
+        capabilities
+    }
+
     pub(super) async fn configure(&self, address: &ProviderAddress) -> Fallible {
         let (declared, name) = (self.config.provider_block(address), address.to_string());
         let expected = |placed: &crate::config::Placed| {
@@ -87,7 +94,7 @@ impl Walk<'_> {
                 .configure(ConfigureRequest {
                     terraform_version: TERRAFORM_VERSION.into(),
                     config,
-                    ..Default::default()
+                    client_capabilities: self.capabilities(),
                 })
                 .await
                 .diagnostics,

@@ -315,11 +315,13 @@ impl Walk<'_> {
         if matches!(self.phase, Phase::Validate | Phase::Evaluate) {
             self.check_steps(site, reference, resource, key)?;
         }
-        if self.phase == Phase::Validate && matches!(resource.repetition, Repetition::Single) {
+        let address = ResourceAddress { module: site.path.clone(), name: name.clone() };
+        let absent = self.phase == Phase::Validate
+            || (self.phase == Phase::Evaluate && !self.shared().values.resources.contains_key(&address));
+        if absent && matches!(resource.repetition, Repetition::Single) {
             let kind = self.inputs.schemas.kind(&module.source_of(&resource.provider.name), name)?;
             return Ok(Value::unknown(kind.ty.clone()).with_marks(marks));
         }
-        let address = ResourceAddress { module: site.path.clone(), name: name.clone() };
         Ok(whole(&mut self.shared().values.resources, &address, &resource.repetition)
             .unwrap_or_else(anything)
             .with_marks(marks))

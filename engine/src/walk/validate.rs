@@ -59,7 +59,11 @@ impl Walk<'_> {
         let verdict = match instance.address.mode() {
             Mode::Managed => {
                 provider
-                    .validate_resource(ValidateResourceRequest { type_name, config, ..Default::default() })
+                    .validate_resource(ValidateResourceRequest {
+                        type_name,
+                        config,
+                        client_capabilities: self.capabilities(),
+                    })
                     .await
             }
             Mode::Data => provider.validate_data_source(ValidateRequest { type_name, config }).await,

@@ -1,17 +1,28 @@
-//! Runs the same steps on the engine and on terraform, and compares summaries, plans and state files.
+//! Runs the same steps on the engine and on terraform, and compares summaries, plans, state files, and the
+//! calls that fixtures receive.
 
 use std::collections::BTreeSet;
 use std::process::Output;
 
-use tfacc_engine::{Options, PlanMode, required_providers};
+use tfacc_engine::{Options, PlanMode};
+use tfacc_proto::host::Endpoint;
 use tfacc_value::{Diagnostics, Json};
 
 use crate::project::{Project, block_on};
 
 pub struct Step {
     pub config: String,
-    /// Options of `terraform plan`.
+    /// Options of `terraform plan`, or else `import ADDRESS ID`.
     pub flags: Vec<String>,
+}
+
+impl Step {
+    fn import(&self) -> Option<(&str, &str)> {
+        match &self.flags[..] {
+            [command, address, id] if command == "import" => Some((address, id)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -46,12 +57,28 @@ impl Seen {
 
 /// Panics at the first step in which the two disagree.
 pub fn compare(steps: &[Step]) {
-    let (mut ours, mut theirs) = (Project::new(), Project::new());
+    compare_with(steps, &[], &[]);
+}
+
+/// The same with providers that the test serves, and without the differences that start with one of `excused`.
+/// Gives the last step's summaries.
+pub fn compare_with(
+    steps: &[Step],
+    served: &[(&str, &dyn Fn() -> Endpoint)],
+    excused: &[&str],
+) -> Vec<String> {
+    let (mut ours, mut theirs, mut last) = (Project::new(), Project::new(), Vec::new());
     block_on(async {
+        for (name, serve) in served {
+            ours.attach(name, serve()).await;
+            theirs.attach(name, serve()).await;
+        }
         for (number, step) in (1..).zip(steps) {
             ours.configure(&step.config);
             theirs.configure(&step.config);
-            let (embedded, terraform) = (on_engine(&mut ours, step).await, on_terraform(&theirs, step));
+            let (embedded, terraform) =
+                (on_engine(&mut ours, step).await, on_terraform(&mut theirs, step).await);
+            last = terraform.summaries.iter().cloned().collect();
             let report = |seen: Seen, project: &Project| {
                 let summaries = seen.summaries.into_iter().map(Json::from).collect();
                 steady(
@@ -66,6 +93,10 @@ pub fn compare(steps: &[Step]) {
             let mut found = Vec::new();
             differences("", &report(embedded, &ours), &report(terraform, &theirs), &mut found);
             found.truncate(8);
+            for (name, fixture) in &ours.fixtures {
+                found.extend(fixture.differences(&theirs.fixtures[name]));
+            }
+            found.retain(|difference| !excused.iter().any(|start| difference.starts_with(start)));
             let history: String = steps[..number]
                 .iter()
                 .map(|step| format!("--- {}\n{}\n", step.flags.join(" "), step.config))
@@ -77,9 +108,16 @@ pub fn compare(steps: &[Step]) {
             );
         }
     });
+    last
 }
 
 async fn on_engine(project: &mut Project, step: &Step) -> Seen {
+    let mut seen = Seen::default();
+    project.start_providers().await;
+    if let Some((address, id)) = step.import() {
+        seen.hear(&project.engine.import(address, id, &Options::new()).await.diagnostics);
+        return seen;
+    }
     let options = step.flags.iter().fold(Options::new(), |options, flag| {
         match flag.split_once('=').unwrap_or((flag, "")) {
             ("-destroy", _) => options.mode(PlanMode::Destroy),
@@ -90,8 +128,7 @@ async fn on_engine(project: &mut Project, step: &Step) -> Seen {
             _ => panic!("the flag {flag} is not known"),
         }
     });
-    project.start_providers().await;
-    let (mut seen, planned) = (Seen::default(), project.engine.plan(&options).await);
+    let planned = project.engine.plan(&options).await;
     seen.hear(&planned.diagnostics);
     if let Some(plan) = planned.value {
         seen.plan = plan.to_json();
@@ -100,18 +137,23 @@ async fn on_engine(project: &mut Project, step: &Step) -> Seen {
     seen
 }
 
-fn on_terraform(project: &Project, step: &Step) -> Seen {
+async fn on_terraform(project: &mut Project, step: &Step) -> Seen {
     let mut seen = Seen::default();
+    project.start_fixtures().await;
     let needs_init = step.config.contains("module \"")
-        || !required_providers(project.root()).is_empty()
+        || project.needs().iter().any(|name| !project.fixtures.contains_key(name))
         || project.root().join(".terraform.lock.hcl").exists();
+    if needs_init && !seen.succeeded(project.init("terraform").await) {
+        return seen;
+    }
+    let run = async |arguments: &[&str]| project.cli("terraform", arguments).await;
     let plan: Vec<_> =
         ["plan", "-out=plan"].into_iter().chain(step.flags.iter().map(String::as_str)).collect();
-    if (!needs_init || seen.succeeded(project.init("terraform")))
-        && seen.succeeded(project.cli("terraform", &plan))
-    {
-        seen.plan = Json::from_slice(&project.cli("terraform", &["show", "-json", "plan"]).stdout).unwrap();
-        seen.succeeded(project.cli("terraform", &["apply", "plan"]));
+    if let Some((address, id)) = step.import() {
+        seen.succeeded(run(&["import", address, id]).await);
+    } else if seen.succeeded(run(&plan).await) {
+        seen.plan = Json::from_slice(&run(&["show", "-json", "plan"]).await.stdout).unwrap();
+        seen.succeeded(run(&["apply", "plan"]).await);
     }
     seen
 }

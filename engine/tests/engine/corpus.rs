@@ -8,16 +8,33 @@ use tfacc_engine::Options;
 use tfacc_peers::{Trial, peer_trial};
 use tfacc_value::Json;
 
+use crate::compare::{Step, compare_with};
 use crate::project::{Project, block_on, errors};
 
 pub fn trials() -> Vec<Trial> {
-    let cases = fs::read_dir(tfacc_peers::workspace().join("tests/conformance/lifecycle")).unwrap();
+    let cases =
+        |folder| fs::read_dir(tfacc_peers::workspace().join("tests/conformance").join(folder)).unwrap();
     let trial = |case: PathBuf| {
         peer_trial(format!("corpus::{}", case.file_name().unwrap().display()), move || {
             block_on(replay(&case))
         })
     };
-    cases.map(|case| trial(case.unwrap().path())).collect()
+    let live = |case: PathBuf| {
+        peer_trial(format!("calls::{}", case.file_name().unwrap().display()), move || {
+            let configs =
+                (1..).map_while(|step| fs::read_to_string(case.join(format!("{step}/main.tf"))).ok());
+            let steps: Vec<_> = configs.map(|config| Step { config, flags: Vec::new() }).collect();
+            // On purpose: more marks in a replacement, and no call for a block that misuses an ephemeral value.
+            let marks = ".plan.planned_values.root_module.resources[nested_shelf.a].sensitive_values.list[0].pin: Some";
+            compare_with(&steps, &[], &[marks, "calls for nested_shelf:\n  \n"]);
+        })
+    };
+    let recorded = cases("lifecycle").chain(cases("fixtures")).map(|case| trial(case.unwrap().path()));
+    // Nested values are also held to terraform itself, which shows whole plans, states and payloads.
+    let nested = cases("fixtures")
+        .map(Result::unwrap)
+        .filter(|case| case.file_name().as_encoded_bytes().starts_with(b"nested-"));
+    recorded.chain(nested.map(|case| live(case.path()))).collect()
 }
 
 fn files(root: &Path, within: &Path) -> Vec<(PathBuf, Vec<u8>)> {

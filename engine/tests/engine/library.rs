@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         the_state_is_shown_without_configuration_or_provider,
         a_damaged_state_is_left_alone,
         what_is_not_implemented_is_refused_by_name,
+        a_file_for_tofu_alone_is_not_ignored_in_silence,
         limits_are_refusals,
         a_long_chain_needs_no_deep_stack,
         diagnostics_mark_their_span,
@@ -95,6 +96,8 @@ fn a_damaged_state_is_left_alone() {
 fn what_is_not_implemented_is_refused_by_name() {
     let cases = [
         ("terraform {\n backend \"s3\" {}\n}", "remote backends"),
+        ("terraform {\n backend \"local\" { path = \"a\" }\n}", "settings of the local backend"),
+        ("terraform {\n experiments = [a]\n}", "language experiments"),
         ("terraform {\n cloud {}\n}", "remote backends"),
         ("terraform {\n state_store \"x\" {}\n}", "state stores"),
         ("module \"m\" { source = \"a/b/c\" }", "remote modules"),
@@ -117,6 +120,12 @@ fn what_is_not_implemented_is_refused_by_name() {
         );
         assert_eq!(required_providers(project.root()), ["registry.terraform.io/hashicorp/random"]);
     }
+}
+
+fn a_file_for_tofu_alone_is_not_ignored_in_silence() {
+    let found = block_on(project("\n==> main.tofu\n==> more.tofu.json").engine.validate());
+    assert_eq!((found.len(), errors(&found).len()), (1, 0), "{found}");
+    assert_says(&found[0].detail, &["more.tofu.json", "--engine tofu"]);
 }
 
 fn limits_are_refusals() {
@@ -174,8 +183,8 @@ fn states_are_exchanged(cli: &str) {
 ==> m/main.tf
         resource "random_pet" "c" { count = 1 }
         output "name" { value = random_pet.c[0].id }"#;
-    let run = |project: &Project, arguments: &[&str]| {
-        let output = project.cli(cli, arguments);
+    let run = async |project: &Project, arguments: &[&str]| {
+        let output = project.cli(cli, arguments).await;
         assert!(
             output.status.success(),
             "{cli} {arguments:?}: {}",
@@ -186,10 +195,10 @@ fn states_are_exchanged(cli: &str) {
         let mut project = project(config);
         project.start_providers().await;
         project.apply().await.unwrap();
-        assert!(project.init(cli).status.success());
-        run(&project, &["plan", "-detailed-exitcode"]);
+        assert!(project.init(cli).await.status.success());
+        run(&project, &["plan", "-detailed-exitcode"]).await;
         std::fs::remove_file(project.root().join("terraform.tfstate")).unwrap();
-        run(&project, &["apply", "-auto-approve"]);
+        run(&project, &["apply", "-auto-approve"]).await;
         let plan = project.engine.plan(&Options::new()).await.into_result().unwrap();
         assert!(plan.is_empty(), "{plan:?}");
         assert!(project.engine.destroy(&Options::new()).await.into_result().unwrap().addresses().is_empty());

@@ -1,7 +1,9 @@
 //! Tests of the engine: against recorded results, against the real CLIs, and of its own promises.
 
+mod calls;
 mod compare;
 mod corpus;
+mod faults;
 mod generator;
 mod library;
 mod project;
@@ -9,6 +11,7 @@ mod rounds;
 mod rules;
 mod running;
 mod served;
+mod unruly;
 
 use std::process::ExitCode;
 
@@ -23,6 +26,7 @@ fn main() -> ExitCode {
         rounds::trials(),
         corpus::trials(),
         rules::trials(),
+        faults::trials(),
         generator::trials(),
     ])
 }

@@ -1,14 +1,27 @@
 //! A directory with an engine of its own.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tfacc_engine::{Engine, Options, Plugins, State, required_providers};
-use tfacc_proto::host::{Connection, Launch, Plugin};
+use tfacc_proto::host::{Connection, Endpoint, Launch, Plugin};
 use tfacc_value::{Diagnostics, Json};
+
+use crate::calls::Recorder;
+
+static NESTED: LazyLock<PathBuf> = LazyLock::new(|| tfacc_peers::go_fixture("nested"));
+static NOTES: LazyLock<PathBuf> = LazyLock::new(|| {
+    // `cargo test --workspace` has built it. Building it again by itself would take other features, and minutes.
+    let binary =
+        std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("terraform-provider-notes");
+    assert!(binary.exists(), "{} is missing: run cargo build -p terraform-provider-notes", binary.display());
+    binary
+});
 
 /// Runs a test's future on a runtime of its own, for at most five minutes.
 pub fn block_on<T>(test: impl Future<Output = T>) -> T {
@@ -24,6 +37,8 @@ pub fn errors(diagnostics: &Diagnostics) -> Vec<&str> {
 
 pub struct Project {
     pub engine: Engine,
+    /// Our own providers, which a CLI reaches by reattaching.
+    pub fixtures: BTreeMap<String, Recorder>,
     providers: Vec<(String, Plugin)>,
     written: Vec<PathBuf>,
     directory: TempDir,
@@ -38,6 +53,7 @@ impl Project {
         let directory = TempDir::new().unwrap();
         Self {
             engine: adjust(Engine::new(directory.path())),
+            fixtures: BTreeMap::new(),
             providers: Vec::new(),
             written: Vec::new(),
             directory,
@@ -66,23 +82,54 @@ impl Project {
         self.set_files(files.map(|(name, text)| (name.into(), format!("{text}\n").into())));
     }
 
-    /// Starts those of HashiCorp's providers that the configuration needs.
-    pub async fn start_providers(&mut self) {
-        for source in required_providers(self.root()) {
-            let name = source.rsplit('/').next().unwrap();
-            if ["random", "null", "local", "time", "tls"].contains(&name)
-                && self.providers.iter().all(|(started, _)| started != name)
-            {
-                let plugin = Launch::new(tfacc_peers::provider(name))
-                    .current_dir(self.root())
-                    .start_async()
-                    .await
-                    .unwrap();
-                self.providers.push((name.to_owned(), plugin));
+    pub async fn attach(&mut self, name: &str, endpoint: Endpoint) {
+        self.fixtures.insert(name.to_owned(), Recorder::before(endpoint).await);
+    }
+
+    /// The types of the providers that the configuration needs.
+    pub fn needs(&self) -> Vec<String> {
+        required_providers(self.root())
+            .iter()
+            .map(|source| source.rsplit('/').next().unwrap().into())
+            .collect()
+    }
+
+    async fn launch(&mut self, name: &str, binary: impl FnOnce() -> PathBuf) -> Option<Endpoint> {
+        if self.providers.iter().any(|(started, _)| started == name) {
+            return None;
+        }
+        let plugin = Launch::new(binary()).current_dir(self.root()).start_async().await.unwrap();
+        let endpoint = plugin.endpoint().clone();
+        self.providers.push((name.to_owned(), plugin));
+        Some(endpoint)
+    }
+
+    /// Starts those of our fixtures that the configuration needs.
+    pub async fn start_fixtures(&mut self) {
+        for name in self.needs() {
+            let started = match name.as_str() {
+                "nested" => self.launch(&name, || NESTED.clone()).await,
+                "notes" => self.launch(&name, || NOTES.clone()).await,
+                _ => None,
+            };
+            if let Some(endpoint) = started {
+                self.attach(&name, endpoint).await;
             }
         }
-        self.engine.set_plugins(self.providers.iter().fold(Plugins::new(), |plugins, (name, plugin)| {
-            let endpoint = plugin.endpoint().clone();
+    }
+
+    /// Gives the engine the fixtures, and those of HashiCorp's providers, that the configuration needs.
+    pub async fn start_providers(&mut self) {
+        self.start_fixtures().await;
+        for name in self.needs() {
+            if ["random", "null", "local", "time", "tls"].contains(&name.as_str()) {
+                self.launch(&name, || tfacc_peers::provider(&name)).await;
+            }
+        }
+        let mut endpoints: BTreeMap<_, _> =
+            self.providers.iter().map(|(name, plugin)| (name, plugin.endpoint().clone())).collect();
+        endpoints.extend(self.fixtures.iter().map(|(name, fixture)| (name, fixture.endpoint.clone())));
+        self.engine.set_plugins(endpoints.into_iter().fold(Plugins::new(), |plugins, (name, endpoint)| {
             plugins.provider(name, move || Connection::open(&endpoint))
         }));
     }
@@ -97,16 +144,21 @@ impl Project {
     }
 
     /// Runs `terraform` or `tofu` here.
-    pub fn cli(&self, name: &str, arguments: &[&str]) -> Output {
-        tfacc_peers::cli(name)
+    pub async fn cli(&self, name: &str, arguments: &[&str]) -> Output {
+        let attached = (self.fixtures.iter())
+            .map(|(name, fixture)| (format!("registry.terraform.io/hashicorp/{name}"), fixture.attachment()));
+        tokio::process::Command::from(tfacc_peers::cli(name))
+            .kill_on_drop(true)
+            .env("TF_REATTACH_PROVIDERS", Json::object(attached).to_string())
             .args(arguments)
             .env("TF_CLI_ARGS", "-no-color")
             .current_dir(self.root())
             .output()
+            .await
             .unwrap()
     }
 
-    pub fn init(&self, cli: &str) -> Output {
+    pub async fn init(&self, cli: &str) -> Output {
         let mirror = self.root().join("mirror");
         if fs::create_dir(&mirror).is_ok() {
             for host in ["registry.terraform.io", "registry.opentofu.org"] {
@@ -119,6 +171,6 @@ impl Project {
                 assert!(copied.unwrap().success());
             }
         }
-        self.cli(cli, &["init", &format!("-plugin-dir={}", mirror.display())])
+        self.cli(cli, &["init", &format!("-plugin-dir={}", mirror.display())]).await
     }
 }

@@ -1,7 +1,7 @@
 //! The scenarios in tests/rules, each held against terraform.
 //!
 //! A line `### NAME` starts a scenario, and a line `--- FLAGS` its next step. A step without text keeps the
-//! configuration of the one before.
+//! configuration of the one before. `--- import ADDRESS ID` runs that command in place of plan and apply.
 
 use std::fs;
 use std::path::Path;
@@ -26,9 +26,9 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn steps(text: &str) -> Vec<Step> {
+pub fn steps(text: &str) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::new();
-    for step in format!("\n{text}").split("\n---") {
+    for step in format!("\n{text}").split("\n---").skip(text.starts_with("---").into()) {
         let (flags, config) = step.split_once('\n').unwrap_or((step, ""));
         let config =
             steps.last().filter(|_| config.trim().is_empty()).map_or(config, |last| &last.config).to_owned();

@@ -122,7 +122,7 @@ fn thing() -> Block {
     Block::new([("text", Attribute::required(Type::String)), ("secret", secret)])
 }
 
-fn serve(server: Server, protocol: Protocol) -> Endpoint {
+pub fn serve(server: Server, protocol: Protocol) -> Endpoint {
     let listener = Listener::private().unwrap();
     let endpoint = Endpoint::new(listener.address(), protocol);
     tokio::spawn(async move { server.accept(&listener, &Handle::current()).await });
