@@ -91,9 +91,8 @@ impl Walk<'_> {
             .filter(|_| !errors.is_empty())
             .map_or(&instance.relations.dependencies, |prior| &prior.dependencies)
             .clone();
-        object.create_before_destroy = resource.create_before_destroy
-            || planned.action == Action::CreateThenDelete
-            || self.eager.contains(&instance.address);
+        object.create_before_destroy =
+            resource.create_before_destroy || self.eager.contains(&instance.address);
         // Until its provisioners have run, a new object is not to be trusted.
         let provisioning = prior.is_none()
             && errors.is_empty()

@@ -112,6 +112,7 @@ pub(crate) struct Underway {
     pub call: Call,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a process has only one")]
 pub(crate) enum Driver {
     Embedded(embedded::Embedded),
     Cli(cli::Cli),

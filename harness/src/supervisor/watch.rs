@@ -144,7 +144,7 @@ impl<'a> Watcher<'a> {
             }
             Event::Step(step) => self.report.steps.push(*step),
             Event::Found(state) => {
-                drop(self.report.steps.last_mut().map(|step| step.state.get_or_insert(state)))
+                _ = self.report.steps.last_mut().map(|step| step.state.get_or_insert(state))
             }
             Event::Skipped(reason) => self.report.reason = Some(reason),
             Event::Failed(failure) => self.report.failures.push(failure),

@@ -165,7 +165,7 @@ impl Scan {
                 }
             }
         }
-        used.difference(&declared).for_each(|name| drop(self.need(name)));
+        used.difference(&declared).for_each(|name| _ = self.need(name));
         called
     }
 

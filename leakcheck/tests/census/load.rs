@@ -23,7 +23,11 @@ fn rounds(short: usize, long: usize) -> usize {
 fn under_load(work: impl FnOnce()) {
     static DONE: AtomicBool = AtomicBool::new(false);
     for _ in 0..2 * thread::available_parallelism().map_or(1, usize::from) {
-        thread::spawn(|| while !DONE.load(Ordering::Relaxed) {});
+        thread::spawn(|| {
+            while !DONE.load(Ordering::Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
     }
     work();
     DONE.store(true, Ordering::Relaxed);
