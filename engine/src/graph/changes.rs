@@ -94,19 +94,15 @@ impl<'a> Builder<'a> {
     }
 
     /// The joins of what an object depended on when it was last stored, or for a new one, of what its block does.
-    fn depended_on(
-        &self,
-        address: &InstanceAddress,
-        deposed: &Deposed,
-        provider: &ProviderAddress,
-    ) -> Vec<Joins<'a>> {
+    /// For a deposed object, Terraform goes by the current one.
+    fn depended_on(&self, address: &InstanceAddress, provider: &ProviderAddress) -> Vec<Joins<'a>> {
         let declared = || {
             self.graph
                 .resources
                 .get(&address.resource.in_config())
                 .map(|(_, relations)| &relations.dependencies)
         };
-        let stored = self.plan.prior.get(address, deposed).filter(|_| address.mode() == Mode::Managed);
+        let stored = self.plan.prior.get(address, &None).filter(|_| address.mode() == Mode::Managed);
         let dependencies = stored
             .map(|object| &object.dependencies)
             .or_else(declared)
@@ -185,7 +181,7 @@ impl<'a> Builder<'a> {
         let (node, own) = (self.add_apply(address), self.joins[&address.resource]);
         self.graph.connect(node, own.before_change);
         self.graph.connect(own.after_change, node);
-        for other in self.depended_on(address, &None, &change.provider) {
+        for other in self.depended_on(address, &change.provider) {
             self.graph.connect(node, other.after_early_destroy);
             self.graph.connect(other.before_late_destroy, node);
         }
@@ -228,7 +224,7 @@ impl<'a> Builder<'a> {
                 .into_iter()
                 .for_each(|current| self.graph.connect(node, current));
         }
-        for other in self.depended_on(address, deposed, &change.provider) {
+        for other in self.depended_on(address, &change.provider) {
             self.graph.connect(other.before_destroy, node);
             if late {
                 self.graph.connect(node, other.after_change)

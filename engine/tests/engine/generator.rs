@@ -12,10 +12,14 @@ use crate::compare::{Step, compare};
 
 const RESOURCES: usize = 6;
 
+/// Seeds that reach a rule which the first few dozen do not.
+const RARE: [u64; 2] = [154, 332];
+
 pub fn trials() -> Vec<Trial> {
     let seeds =
         std::env::var("TFACC_SEEDS").map_or(24, |count| count.parse().expect("a number in TFACC_SEEDS"));
     (0..seeds)
+        .chain(RARE.into_iter().filter(|seed| *seed >= seeds))
         .map(|seed| peer_trial(format!("generator::seed_{seed:03}"), move || compare(&steps(seed))))
         .collect()
 }
