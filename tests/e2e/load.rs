@@ -11,7 +11,7 @@ use crate::outside::{Place, exits};
 use crate::support::{file, trials};
 
 trials! {
-    each_engine: many_cases_at_once_leave_nothing;
+    embedded_and_a_cli: many_cases_at_once_leave_nothing;
     plain: only_the_leaking_case_of_eight_fails, clean_steps_raise_no_alarm;
 }
 

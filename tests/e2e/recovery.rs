@@ -9,7 +9,7 @@ use crate::outside::{Place, Started, exits, start, wait_until};
 use crate::support::trials;
 
 trials! {
-    each_engine:
+    embedded_and_a_cli:
         a_panic_or_abort_in_a_create, a_hang_meets_its_deadline, a_case_has_a_deadline_too, a_signal_tears_down,
         a_second_signal_keeps_the_state, cleanup_follows_sigkill, a_failed_destroy_says_how_to_retry,
         an_interrupt_step_fails_on_a_call_that_ignores_stop, a_child_is_killed_at_each_call, a_test_is_killed_at_each_call;

@@ -19,6 +19,10 @@ macro_rules! trials {
     (@plain $name:expr, $test:ident) => { [tfacc_peers::trial($name, $test)] };
     (@with_peers $name:expr, $test:ident) => { [tfacc_peers::peer_trial($name, $test)] };
     (@each_engine $name:expr, $test:ident) => { tfacc_peers::engine_trials(&$name, $test) };
+    // For slow tests. Only the long form runs them on both CLIs.
+    (@embedded_and_a_cli $name:expr, $test:ident) => {
+        tfacc_peers::engine_trials(&$name, $test).into_iter().filter(|trial| crate::load::is_long() || !trial.name().ends_with("::tofu"))
+    };
     (@each_engine_with_peers $name:expr, $test:ident) => {
         tfacc_peers::engine_trials(&$name, $test).into_iter().map(|trial| trial.with_ignored_flag(!crate::support::has_peers()))
     };
