@@ -11,6 +11,7 @@ use crate::support::{fails, faulty, file, passes, provider_binary, says, scratch
 trials! {
     each_engine:
         configuration_comes_inline_or_from_files, an_undeclared_variable_fails, a_perpetual_diff_is_shown,
+        only_an_unknown_output_is_no_diff,
         drift_fails_unless_expected, an_empty_plan_fails_if_changes_are_expected, a_plan_step_applies_nothing,
         refresh_keeps_what_it_finds, destroy_and_taint, tainting_nothing_fails, disappears_by_provider_or_hook,
         a_read_that_misses_a_deletion_fails, an_interrupted_create_keeps_what_it_made, an_interrupt_needs_its_call,
@@ -352,4 +353,13 @@ fn growth_is_flat_for_notes() {
     );
     let [memory] = &report.steps[1].growth[..] else { panic!("{report}") };
     assert!(memory.what == "memory" && !memory.grows && report.steps[1].warnings.is_empty(), "{report}");
+}
+
+fn only_an_unknown_output_is_no_diff(engine: &str) {
+    let giving = |value: &str| format!("output \"o\" {{ value = {value} }}\n");
+    let drifting = file("a", "perpetual_diff = \"refresh\"; lifecycle { ignore_changes = [content] }");
+    let case = faulty(engine)
+        .step(apply(giving("[uuid(), 1]")))
+        .step(apply(drifting + &giving("[uuid(), faulty_file.a.content]")));
+    fails(case, &["step 2/2", "is not empty", "update output.o"]);
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tfacc_value::{Json, Path, Type, Value};
 
 use super::address::{self, listed};
+use super::diff::differences;
 use super::typing::{Shown, Typing};
 use crate::{Result, State};
 
@@ -110,9 +111,19 @@ impl Plan {
 
     /// Whether the plan changes no resource and no output, and neither imports nor moves anything.
     pub fn is_empty(&self) -> bool {
-        let idle = |change: &Json| Action::of(change) == Action::NoOp;
-        self.resources().all(|resource| idle(&resource["change"]) && besides(resource).is_none())
-            && self.json["output_changes"].members().values().all(idle)
+        self.resources().all(is_idle)
+            && self.json["output_changes"].members().values().all(|change| Action::of(change) == Action::NoOp)
+    }
+
+    /// Whether it is empty but for outputs that are unknown. With no resource to wait for, those come from a
+    /// function such as `uuid`, and say nothing about a provider.
+    pub(crate) fn is_settled(&self) -> bool {
+        let becomes_unknown = |change: Change| {
+            change.action == Action::Update
+                && !change.after.is_wholly_known()
+                && differences(&change.before, &change.after).iter().all(|it| !it.right.is_wholly_known())
+        };
+        self.is_empty() || (self.resources().all(is_idle) && self.changes().all(becomes_unknown))
     }
 
     /// The plan as `terraform show -json` gives it. Nothing in it is masked.
@@ -175,4 +186,8 @@ impl Plan {
 fn besides(resource: &Json) -> Option<String> {
     let moved = resource["previous_address"].as_str().map(|from| format!("moved from {from}"));
     moved.or_else(|| (!resource["change"]["importing"].is_null()).then(|| "imported".into()))
+}
+
+fn is_idle(resource: &Json) -> bool {
+    Action::of(&resource["change"]) == Action::NoOp && besides(resource).is_none()
 }

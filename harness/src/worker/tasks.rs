@@ -105,7 +105,7 @@ impl Running<'_, '_> {
         expects_change: bool,
     ) -> bool {
         let failure = match plan.filter(|plan| !plan.is_empty()) {
-            Some(plan) if !expects_change => {
+            Some(plan) if !expects_change && (phase != Phase::Replan || !plan.is_settled()) => {
                 Failure::new(phase, format!("{name} is not empty")).detail(describe_plan(plan, self.show))
             }
             None if expects_change => {
