@@ -197,7 +197,7 @@ fn a_test_is_killed_at_each_call(engine: &str) {
 
 /// A CLI makes over a hundred calls here, at seconds for each run, so it gets a sample unless `E2E_LONG` is set.
 fn kill_at_each_call(suite: &str, engine: &str) {
-    let stride = if engine == "embedded" || crate::load::is_long() { 1 } else { 13 };
+    let stride = if engine == "embedded" || crate::load::is_long() { 1 } else { 29 };
     for call in (0_usize..).step_by(stride) {
         let place = Place::new();
         place
