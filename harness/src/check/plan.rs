@@ -137,7 +137,7 @@ impl Plan {
     }
 
     fn resources(&self) -> impl Iterator<Item = &Json> {
-        self.json["resource_changes"].items().iter()
+        resource_changes(&self.json)
     }
 
     pub(crate) fn change(&self, path: &Path) -> std::result::Result<Change, String> {
@@ -190,4 +190,9 @@ fn besides(resource: &Json) -> Option<String> {
 
 fn is_idle(resource: &Json) -> bool {
     Action::of(&resource["change"]) == Action::NoOp && besides(resource).is_none()
+}
+
+/// OpenTofu also lists the ephemeral resources that it will open, which change nothing.
+pub(crate) fn resource_changes(plan: &Json) -> impl Iterator<Item = &Json> {
+    plan["resource_changes"].items().iter().filter(|resource| resource["mode"].as_str() != Some("ephemeral"))
 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tfacc_value::{Json, quote};
 
+use crate::check::plan::resource_changes;
 use crate::check::state::resources;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
 
@@ -96,8 +97,7 @@ fn facts(report: &CaseReport) -> Facts {
 
         let plan = step.plan.as_ref().map(|plan| plan.json()).unwrap_or_default();
         let address = |resource: &Json| resource["address"].as_str().unwrap_or_default().to_owned();
-        let current =
-            plan["resource_changes"].items().iter().filter(|resource| resource["deposed"].is_null());
+        let current = resource_changes(&plan).filter(|resource| resource["deposed"].is_null());
         let outputs =
             plan["output_changes"].members().iter().map(|(name, change)| (format!("output.{name}"), change));
         for (address, change) in
