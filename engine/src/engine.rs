@@ -77,13 +77,13 @@ impl Engine {
 
     /// Sets how many resource instances are worked on at once. The default is 10, and the least is 1.
     #[must_use]
-    pub fn with_parallelism(self, parallelism: usize) -> Self {
+    pub fn parallelism(self, parallelism: usize) -> Self {
         Self { parallelism: parallelism.clamp(1, crate::limits::MAX_INSTANCES), ..self }
     }
 
     /// Tells `hook` of all progress. It is called within the operation, so it must not block.
     #[must_use]
-    pub fn with_hook(self, hook: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+    pub fn hook(self, hook: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         Self { hook: Some(Arc::new(hook)), ..self }
     }
 

@@ -29,7 +29,7 @@ mod config;
 mod engine;
 mod event;
 mod graph;
-pub mod limits;
+mod limits;
 mod local_exec;
 mod moves;
 mod object;
@@ -46,15 +46,19 @@ mod support;
 mod variables;
 mod walk;
 
-pub use engine::{Engine, Outcome, required_providers};
+pub use engine::{Engine, Outcome};
 pub use event::{Activity, Event};
-#[doc(hidden)]
-pub use object::{apply_faults, plan_faults};
 pub use options::{Options, PlanMode};
 pub use plan::Plan;
 pub use plugins::Plugins;
 pub use render::render;
 pub use state::State;
+#[doc(hidden)]
+pub use {
+    engine::required_providers,
+    object::{apply_faults, plan_faults},
+    state::storable,
+};
 
 /// The release of Terraform whose answers the engine gives. Providers and state files are told this version.
 pub const TERRAFORM_VERSION: &str = "1.15.5";

@@ -16,6 +16,16 @@ type Factory<T> = Arc<dyn Fn() -> BoxFuture<'static, Result<T, Diagnostic>> + Se
 ///
 /// `terraform_data` and `local-exec` are built in. A provider's schemas are remembered for as long as this
 /// value or a clone of it lives.
+///
+/// ```no_run
+/// use tfacc_engine::{Engine, Plugins};
+/// use tfacc_proto::host::{Connection, Launch};
+///
+/// let random = Launch::new("./terraform-provider-random").start()?;
+/// let engine = Engine::new(".");
+/// engine.set_plugins(Plugins::new().provider("random", move || Connection::open(random.endpoint())));
+/// # Ok::<(), tfacc_proto::host::LaunchError>(())
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Plugins {

@@ -1,7 +1,7 @@
 //! What providers confirmed during the operation under way.
 //!
 //! A process can die between a provider's answer and the engine's writing of the state. So each answer to an
-//! apply is noted here before the engine hears it, and the notes are dropped when the operation ends in order.
+//! apply is noted here before the engine hears it, and the notes are dropped once the state is known to have them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -80,4 +80,25 @@ pub(crate) fn unrecorded(run: &RunDir, state: &StateFile) -> Vec<Created> {
         unclaimed.map(|count| *count -= 1).is_none()
     });
     created
+}
+
+/// The objects in the journal of which an engine that ended in order has kept nothing, as Terraform does with an
+/// answer that it cannot store. One that it kept in other words must not be destroyed twice.
+pub(crate) fn dropped(run: &RunDir) -> Vec<Created> {
+    let Some(state) = run.journal().exists().then(|| run.read_state().ok()).flatten() else {
+        return Vec::new();
+    };
+    let mut created = unrecorded(run, &state);
+    created.retain(|created| {
+        let mut of_its_type =
+            state.objects().filter(|stored| stored.resource["type"].as_str() == Some(&created.type_name));
+        !of_its_type.any(|stored| agree(&stored.instance["attributes"], &created.attributes))
+    });
+    created
+}
+
+/// Whether each primitive attribute of a stored object is as it was created.
+fn agree(stored: &Json, created: &Json) -> bool {
+    let is_primitive = |value: &Json| matches!(value, Json::Bool(_) | Json::Number(_) | Json::String(_));
+    stored.members().iter().all(|(name, value)| !is_primitive(value) || created[name.as_str()] == *value)
 }

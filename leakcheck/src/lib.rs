@@ -60,7 +60,7 @@ pub use go::fuzz::{fuzz_go_reader, fuzz_go_seed};
 pub use kind::{Kind, UnknownKind};
 pub use label::{Guard, Label, Labelled};
 pub use scope::{Scoped, catching, during};
-pub use site::library_source;
+pub use site::{begun_here, library_source};
 #[cfg(feature = "census")]
 pub use {
     census::child::Child,
@@ -70,7 +70,7 @@ pub use {
     census::runtime::Runtime,
     report::allowance::{Allowance, Bound, Selector, at_most},
     report::rules::{Finding, Judgement, Rules, Verdict},
-    report::snapshot::{Activity, Panic, Snapshot, Survivor, Warning},
+    report::snapshot::{Activity, Panic, Snapshot, Stall, Survivor},
 };
 
 #[cfg(feature = "macros")]

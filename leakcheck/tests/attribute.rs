@@ -125,8 +125,8 @@ mod subjects {
     #[track_caller]
     fn assert_says(arguments: &str, expected: &[&str]) {
         let mut runner = Command::new(std::env::current_exe().unwrap());
-        let output = runner.args(["--ignored", "--show-output"]).args(arguments.split(' ')).output().unwrap();
-        let output = String::from_utf8(output.stdout).unwrap();
+        let output = runner.arg("--ignored").args(arguments.split(' ')).output().unwrap();
+        let output = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         for text in expected {
             assert!(output.contains(text), "{text:?} is missing from:\n{output}");
         }
@@ -158,4 +158,18 @@ mod subjects {
     fn a_tests_own_error_is_not_hidden_by_its_leaks() {
         assert_says("--exact subjects::error", &["Error: \"the real cause\""]);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[leakcheck::test(own_process)]
+async fn a_child_that_nobody_waits_for_is_not_checked() {
+    use leakcheck::{Probe, Process, Rules, Runtime};
+    let runtime = Runtime::current_thread().unwrap();
+    let mut process = Process::new([&runtime]);
+    let mut not_checked =
+        || process.settle(std::time::Duration::from_secs(60), &Rules::default()).not_checked;
+    let mut child = std::process::Command::new("true").spawn().unwrap();
+    assert_eq!(not_checked(), ["whether anything will wait for the child processes that have ended"]);
+    child.wait().unwrap();
+    assert_eq!(not_checked(), [""; 0]);
 }

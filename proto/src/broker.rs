@@ -60,6 +60,7 @@ impl Broker {
     }
 
     /// Opens the host's end. A Go plugin serves only the first broker stream of its life.
+    #[doc(hidden)]
     pub async fn open(channel: &Channel) -> io::Result<Self> {
         let (outgoing, incoming) = channel.stream(wire::BROKER).await.map_err(ended)?;
         let broker = Self::new(Security::default());
@@ -82,7 +83,7 @@ impl Broker {
 
     /// Sets how long to wait for the other side. The default is go-plugin's, 5 s.
     #[must_use]
-    pub fn with_timeout(self, timeout: Duration) -> Self {
+    pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 

@@ -14,6 +14,7 @@ use crate::serve::call::Call;
 use crate::{Convert, Error, Model, Result, Task};
 
 /// One call to the provider. It dereferences to the configured provider `P`.
+// A new method would hide a provider's own of that name. Add associated functions instead, as `Arc` does.
 pub struct Context<P = ()> {
     call: Arc<Call>,
     provider: Arc<P>,

@@ -83,8 +83,13 @@ impl fmt::Debug for Error {
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+    impl<T, E> Sealed for Result<T, E> {}
+}
+
 /// Adds to the error in a result.
-pub trait Explain<T> {
+pub trait Explain<T>: sealed::Sealed {
     /// Points the error at an attribute.
     fn at(self, attribute: impl Into<Path>) -> Result<T>;
 
@@ -108,7 +113,7 @@ impl<T, E: Into<Error>> Explain<T> for Result<T, E> {
 }
 
 /// Tells a missing file from a failure.
-pub trait Found<T> {
+pub trait Found<T>: sealed::Sealed {
     /// Turns `NotFound` into `None`.
     fn found(self) -> io::Result<Option<T>>;
 }

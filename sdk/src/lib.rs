@@ -77,8 +77,7 @@ pub use registry::Registry;
 pub use serve::entry::{serve, serve_provisioner};
 pub use serve::provisioner::Session;
 pub use task::Task;
-pub use tfacc_proto::plugin::Signal;
-pub use tfacc_proto::{Broker, Protocol};
+pub use tfacc_proto::{Broker, Offer, Protocol, Signal, Stream};
 /// Makes a struct a schema, a fieldless enum a choice of strings, or a newtype the same as what it wraps.
 ///
 /// Doc comments become descriptions. A field's type says who sets it:

@@ -81,12 +81,12 @@ pub trait Resource<P: Provider>: Model {
     }
 
     /// Converts state that was stored with an older `#[tf(version = ..)]`.
-    fn upgrade(old: &Stored) -> Result<Self> {
+    fn upgrade(old: &Stored, _cx: &Context) -> Result<Self> {
         Err(Error::new(format!("{} cannot upgrade state of version {}", old.type_name, old.version)))
     }
 
     /// Converts the state of another resource type, for a `moved` block. `None` refuses the move.
-    fn move_from(_source: &Stored) -> Result<Option<Self>> {
+    fn move_from(_source: &Stored, _cx: &Context) -> Result<Option<Self>> {
         Ok(None)
     }
 }

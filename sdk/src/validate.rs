@@ -3,7 +3,7 @@
 //! They judge only what is configured and known, and their messages never show the value.
 
 use std::borrow::Borrow;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, RangeBounds, Sub};
 use std::sync::Arc;
 
 use tfacc_value::{Number, Path, Value};
@@ -111,7 +111,7 @@ fn numbers<T: Convert>(range: &impl RangeBounds<T>) -> (Bound<Number>, Bound<Num
 }
 
 /// The number is within `range`, such as `1..=65535` or `0.5..`.
-pub fn range<T: Convert + Into<f64>>(range: impl RangeBounds<T>) -> Validator {
+pub fn range<T: Convert + Sub>(range: impl RangeBounds<T>) -> Validator {
     within(numbers(&range), "must be", |value| value.as_number().cloned())
 }
 

@@ -107,7 +107,7 @@ fn false_checks_on_a_plan_stop_the_apply(engine: &str) {
         ],
     );
     assert_eq!(report.all_failures().count(), 6, "{report}");
-    assert!(report.steps[0].state.as_ref().unwrap().json()["values"].is_null());
+    assert!(report.steps[0].state.as_ref().unwrap().to_json()["values"].is_null());
 }
 
 fn checks_reach_into_modules(engine: &str) {

@@ -141,13 +141,17 @@ fn the_suite_passes(engine: &str) {
 }
 
 fn randoms_memory_grows() {
-    let case = Case::local(binary(provider("random")))
-        .engine("embedded")
-        .step(apply("resource \"random_pet\" \"a\" { count = 50 }"));
-    let report = fails(
-        case.step(growth(15)).step(growth(15).max_bytes_per_round(64 << 10)),
-        &["step 3/3", "which is over 65536 bytes", "note[growth]"],
+    // Each in a new process: later on, one tooth of the collector's saw is as long as the whole step.
+    let case = || {
+        Case::local(binary(provider("random")))
+            .engine("embedded")
+            .step(apply("resource \"random_pet\" \"a\" { count = 50 }"))
+    };
+    fails(
+        case().step(growth(15).max_bytes_per_round(64 << 10)),
+        &["step 2/2", "which is over 65536 bytes", "note[growth]"],
     );
+    let report = crate::support::passes(case().step(growth(15)));
     assert!(report.steps[1].growth[0].grows, "{report}");
     says(&report.steps[1].warnings.concat(), &["the memory of random grows by"]);
 }

@@ -13,22 +13,26 @@ trials! {
         a_panic_or_abort_in_a_create, a_hang_meets_its_deadline, a_case_has_a_deadline_too, a_signal_tears_down,
         a_second_signal_keeps_the_state, cleanup_follows_sigkill, a_failed_destroy_says_how_to_retry,
         an_interrupt_step_fails_on_a_call_that_ignores_stop, a_child_is_killed_at_each_call, a_test_is_killed_at_each_call;
-    plain: a_run_stored_in_format_1_is_cleaned_up;
+    plain: a_value_nested_to_the_limit_is_destroyed, a_run_stored_in_format_1_is_cleaned_up;
 }
 
-/// The two ways in: the command with a child, and a test binary with the provider in-process.
+/// The ways in: the command with a child, and a suite or a plain test with the provider in-process.
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
     Command,
     Test,
+    Plain,
 }
 
 const WAYS: [Way; 2] = [Way::Command, Way::Test];
 
 impl Way {
     fn run(self, place: &Place, engine: &str) -> Command {
-        let mut command =
-            if self == Self::Command { place.run(engine, &["case"]) } else { place.suite("in_process", &[]) };
+        let mut command = match self {
+            Self::Command => place.run(engine, &["case"]),
+            Self::Test => place.suite("in_process", &[]),
+            Self::Plain => place.suite("plain", &[]),
+        };
         command.env("TFACC_ENGINE", engine).env("TFACC_STOP_WAIT", "2s");
         command
     }
@@ -113,6 +117,7 @@ fn a_signal_tears_down(engine: &str) {
         (Way::Command, "wait", Signal::TERM),
         (Way::Test, "hang", Signal::TERM),
         (Way::Test, "wait", Signal::INT),
+        (Way::Plain, "wait", Signal::INT),
     ] {
         let place = a_then_b(fault);
         let started = start_hanging(&place, &mut way.run(&place, engine));
@@ -222,6 +227,18 @@ fn kill_at_each_call(suite: &str, engine: &str) {
         assert_eq!(ran.code, Some(101), "{}", ran.text());
         ran.says(&["SIGKILL"]);
     }
+}
+
+fn a_value_nested_to_the_limit_is_destroyed() {
+    let place = Place::new();
+    let deep = format!(
+        "resource \"terraform_data\" \"deep\" {{ input = {}1{} }}",
+        "{a=".repeat(126),
+        "}".repeat(126)
+    );
+    place.write("case/main.tf", place.file("a", "") + &deep);
+    exits(0, &mut place.run("embedded", &["case"]));
+    assert_all_gone(&place);
 }
 
 /// The files are as format 1 wrote them, and must never change.

@@ -19,7 +19,12 @@ trials! {
 
 pub fn main() -> ExitCode {
     let faulty = || in_process::<faulty::Faulty>();
-    tfacc::run(match std::env::var(VARIABLE).unwrap().as_str() {
+    let suite = std::env::var(VARIABLE).unwrap();
+    if suite == "plain" {
+        let test = move || Case::local(faulty()).steps_from("case").assert();
+        return tfacc_peers::run([vec![tfacc_peers::trial("case", test)]]);
+    }
+    tfacc::run(match suite.as_str() {
         "mixed" => Suite::new()
             .case("good", move || Case::local(faulty()).step(apply(file("a", ""))))
             .case("bad", move || {
@@ -39,6 +44,7 @@ pub fn main() -> ExitCode {
             Suite::new().sweeper(folder_sweeper("a").after("b")).sweeper(folder_sweeper("b").after("a"))
         }
         "load" => crate::load::suite(),
+        "careless" => crate::careless::suite(),
         place @ ("in_process" | "child") => {
             let provider = if place == "child" { binary(provider_binary("faulty")) } else { faulty() };
             let kill_at = std::env::var("E2E_KILL_AT").ok().map(|call| call.parse().unwrap());

@@ -1,7 +1,9 @@
 //! The Terraform language: its native and JSON syntax, evaluation, conversion and built-in functions.
 //!
-//! A file parses to a [`Body`] of arguments and blocks, which is read against a [`Shape`] or decoded against
-//! a provider's schema. An argument holds an [`Expr`], which gives a value in a [`Scope`]. Errors carry
+//! This crate is a part of `tfacc-engine`, and has no public API: any of its names may change in any release.
+//!
+//! A file parses to a `Body` of arguments and blocks, which is read against a `Shape` or decoded against
+//! a provider's schema. An argument holds an `Expr`, which gives a value in a `Scope`. Errors carry
 //! Terraform's summaries, and point at the source.
 //!
 //! ```
@@ -25,6 +27,7 @@ mod decode;
 mod eval;
 mod functions;
 mod graphemes;
+#[doc(hidden)]
 pub mod limits;
 mod scope;
 mod source;
@@ -32,17 +35,15 @@ mod suggest;
 mod syntax;
 mod unknown;
 
-pub use convert::constraint::TypeConstraint;
-pub use convert::convert;
-pub use convert::types::unify;
 #[doc(hidden)]
-pub use functions::impure::{random_uuid, timestamp};
-pub use functions::{CallError, Parameter, Signature, names as function_names};
-pub use scope::{Environment, ProviderCall, Scope};
-#[doc(hidden)]
-pub use suggest::did_you_mean;
-pub use syntax::body::{Attribute, Block, Body, Content, Label, Shape};
-pub use syntax::expr::Expr;
-pub use syntax::lexer::is_identifier;
-pub use syntax::traversal::{Selector, Traversal};
-pub use unknown::equals;
+pub use {
+    convert::{constraint::TypeConstraint, convert, types::unify},
+    functions::impure::{random_uuid, timestamp},
+    functions::{CallError, Parameter, Signature, names as function_names},
+    scope::{Environment, ProviderCall, Scope},
+    suggest::did_you_mean,
+    syntax::body::{Attribute, Block, Body, Content, Label, Shape},
+    syntax::traversal::{Selector, Traversal},
+    syntax::{expr::Expr, lexer::is_identifier},
+    unknown::equals,
+};

@@ -1,9 +1,12 @@
 //! Limits that keep any input from overflowing the stack or exhausting memory. Each is far above real use.
 
-use tfacc_value::{Diagnostic, Span, Value};
+use tfacc_value::{Data, Diagnostic, Span, Type, Value};
 
 /// The most bytes in a configuration file, or in a file that a function reads whole.
 pub const MAX_FILE_BYTES: usize = 32 << 20;
+
+/// The most tokens in a file or a template.
+pub const MAX_TOKENS: usize = 2_000_000;
 
 /// How deep blocks, brackets, templates and values may nest.
 pub const MAX_NESTING: usize = 128;
@@ -15,7 +18,7 @@ pub const MAX_VALUE_BYTES: usize = 64 << 20;
 pub const MAX_VALUE_PARTS: usize = 2_000_000;
 
 /// The most work that one expression may do. Evaluating a term or making a value counts as one, and so
-/// do 32 bytes of new text, or 128 that a function reads.
+/// do 32 bytes of new text, and 128 bytes or 16 parts that are read.
 pub const MAX_WORK: usize = 5_000_000;
 
 /// The highest cost that `bcrypt` takes. Each step doubles its time.
@@ -26,6 +29,10 @@ pub(crate) fn too_deep(span: &Span) -> Diagnostic {
         "Nesting is too deep",
         format!("Blocks, brackets and values may nest {MAX_NESTING} levels deep."),
     )
+}
+
+pub(crate) fn too_long(span: &Span) -> Diagnostic {
+    span.error("File is too large", format!("A file or a template may have {MAX_TOKENS} tokens."))
 }
 
 pub(crate) fn too_large(span: &Span) -> Diagnostic {
@@ -42,4 +49,48 @@ pub(crate) fn exceeded_by(value: &Value, span: &Span) -> Option<Diagnostic> {
     }
     (value.parts() > MAX_VALUE_PARTS || value.size() > MAX_VALUE_BYTES + MAX_VALUE_PARTS)
         .then(|| too_large(span))
+}
+
+/// The parts of `value` with those of the types that stand in for its nulls, unknowns and empty collections.
+///
+/// Types share their parts as values do, so a short text can describe one that no memory could write out.
+pub(crate) fn weigh(value: &Value, span: &Span) -> Result<usize, Box<Diagnostic>> {
+    let mut scale = Scale { parts: 0 };
+    scale.value(value, 0).map(|()| scale.parts).map_err(|limit| Box::new(limit(span)))
+}
+
+struct Scale {
+    parts: usize,
+}
+
+type Within = Result<(), fn(&Span) -> Diagnostic>;
+
+impl Scale {
+    fn value(&mut self, value: &Value, depth: usize) -> Within {
+        match value.data() {
+            Data::Null(ty) | Data::Unknown(ty, _) => self.ty(ty, depth),
+            Data::List(ty, _) | Data::Set(ty, _) | Data::Map(ty, _) if value.length() == Some(0) => {
+                self.ty(ty, depth + 1)
+            }
+            _ => value
+                .children()
+                .try_for_each(|child| self.step(depth).and_then(|()| self.value(child, depth + 1))),
+        }
+    }
+
+    fn ty(&mut self, ty: &Type, depth: usize) -> Within {
+        let elements = if let Type::Tuple(elements) = ty { &elements[..] } else { &[] };
+        let attributes = ty.attributes().into_iter().flat_map(|attributes| attributes.values());
+        (ty.element().into_iter().chain(elements).chain(attributes))
+            .try_for_each(|part| self.step(depth).and_then(|()| self.ty(part, depth + 1)))
+    }
+
+    fn step(&mut self, depth: usize) -> Within {
+        self.parts += 1;
+        match () {
+            () if depth >= MAX_NESTING => Err(too_deep),
+            () if self.parts > MAX_VALUE_PARTS => Err(too_large),
+            () => Ok(()),
+        }
+    }
 }

@@ -15,16 +15,18 @@ pub(crate) fn whole(name: &str, text: &str) -> Span {
 
 /// Opens a regular file. A pipe or device is refused before it can block.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
-    if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    File::open(path)
+    regular_size(path).and_then(|_| File::open(path))
+}
+
+fn regular_size(path: &Path) -> io::Result<u64> {
+    let found = path.metadata()?;
+    if found.is_file() { Ok(found.len()) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
 /// The bytes of a regular file within the size limit.
 pub(crate) fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open_regular(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let mut bytes = Vec::with_capacity(regular_size(path)?.min(MAX_FILE_BYTES as u64) as usize + 1);
+    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_FILE_BYTES {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 /// The names in a directory, in order, without hidden files and what editors leave behind.
-fn names(directory: &Path) -> io::Result<Vec<String>> {
+pub(super) fn names(directory: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in directory.read_dir()? {
         let entry = entry?;
@@ -24,18 +24,14 @@ fn stem<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
 }
 
 /// The ordinary configuration files, and the override files.
-pub(super) fn config_files(directory: &Path) -> io::Result<(Vec<String>, Vec<String>)> {
+pub(super) fn config_files(names: &[String]) -> (Vec<String>, Vec<String>) {
     let overrides =
         |name: &str| stem(name, ".tf").is_some_and(|stem| stem == "override" || stem.ends_with("_override"));
-    Ok(names(directory)?
-        .into_iter()
-        .filter(|name| stem(name, ".tf").is_some())
-        .partition(|name| !overrides(name)))
+    names.iter().filter(|name| stem(name, ".tf").is_some()).cloned().partition(|name| !overrides(name))
 }
 
 /// OpenTofu's own files that have no counterpart for Terraform.
-pub(super) fn tofu_files(directory: &Path) -> Vec<String> {
-    let names = names(directory).unwrap_or_default();
+pub(super) fn tofu_files(names: &[String]) -> Vec<String> {
     let alone = |own: &str| names.iter().all(|name| stem(name, ".tf") != Some(own));
     names.iter().filter(|name| stem(name, ".tofu").is_some_and(alone)).cloned().collect()
 }

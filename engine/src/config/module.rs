@@ -60,13 +60,14 @@ type Declarations = BTreeMap<Vec<Name>, Declaration>;
 impl Module {
     pub(super) fn load(root: &Path, directory: &str, diagnostics: &mut Diagnostics) -> Self {
         let (mut module, mut declarations) = (Self::default(), Declarations::new());
-        let (ordinary, overrides) = files::config_files(&root.join(directory)).unwrap_or_else(|error| {
+        let names = files::names(&root.join(directory)).unwrap_or_else(|error| {
             let detail =
                 format!("The directory {} could not be read: {error}.", root.join(directory).display());
             diagnostics.push(Diagnostic::error("Failed to read module directory", detail));
             Default::default()
         });
-        diagnostics.extend(files::tofu_files(&root.join(directory)).iter().map(|name| {
+        let (ordinary, overrides) = files::config_files(&names);
+        diagnostics.extend(files::tofu_files(&names).iter().map(|name| {
             let detail = format!(
                 "Like Terraform, the embedded engine does not read {}. Use `--engine tofu` for it.",
                 files::join(directory, name)

@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     pub required: BTreeMap<Name, Requirement>,
     pub provider_meta: BTreeMap<Name, Arc<Body>>,
     required_at: Option<Span>,
+    backend_at: Option<Span>,
 }
 
 impl Settings {
@@ -61,9 +62,22 @@ impl Settings {
             match &*inner.kind {
                 "required_providers" => self.require(inner, overriding, diagnostics),
                 "provider_meta" => {
-                    drop(self.provider_meta.insert(inner.labels[0].text.clone(), inner.body.clone()))
+                    let name = &inner.labels[0];
+                    check_local_name(&name.text, &name.span, diagnostics);
+                    if self.provider_meta.insert(name.text.clone(), inner.body.clone()).is_some()
+                        && !overriding
+                    {
+                        let detail = format!("A module may have one provider_meta block for {}.", name.text);
+                        diagnostics.push(inner.span.error("Duplicate provider_meta block", detail));
+                    }
                 }
-                "backend" if &*inner.labels[0].text == "local" && inner.body.is_empty() => {}
+                "backend" if &*inner.labels[0].text == "local" && inner.body.is_empty() => {
+                    if let Some(earlier) = self.backend_at.replace(inner.span.clone()).filter(|_| !overriding)
+                    {
+                        let detail = format!("A module may have one backend, and there is one at {earlier}.");
+                        diagnostics.push(inner.span.error("Duplicate 'backend' configuration block", detail));
+                    }
+                }
                 "backend" if &*inner.labels[0].text == "local" => {
                     diagnostics.push(refusal("settings of the local backend", &inner.span))
                 }

@@ -39,7 +39,7 @@ impl Variable {
             ));
         }
         // `const` only allows a variable in a module's source, where the engine refuses any.
-        flag(&content, "const", diagnostics);
+        let is_const = flag(&content, "const", diagnostics).unwrap_or(false);
         let mut variable = Self {
             constraint: content.get("type").map(|expr| constraint(expr, diagnostics)),
             default: None,
@@ -52,6 +52,13 @@ impl Variable {
             name,
             span,
         };
+        for (what, is) in [("sensitive", variable.sensitive), ("ephemeral", variable.ephemeral)] {
+            let detail = "A constant is needed before any such value can be had.";
+            diagnostics.extend(
+                (is_const && is)
+                    .then(|| variable.span.error(format!("Const variable cannot be {what}"), detail)),
+            );
+        }
         variable.default = content
             .get("default")
             .and_then(|expr| variable.read_default(expr).map_err(|e| diagnostics.extend(e)).ok());

@@ -111,8 +111,13 @@ impl Faults {
         let (got, wanted) = (planned.length().unwrap_or(0), config.length().unwrap_or(0));
         match nesting {
             Nesting::Single | Nesting::Group => self.object(members, prior, config, planned),
-            // Members that hold unknowns may turn out equal, so the size of such a set is not settled.
-            Nesting::Set if !planned.is_wholly_known() || !config.is_wholly_known() => {}
+            Nesting::Set if !planned.is_wholly_known() || !config.is_wholly_known() => {
+                // Members that hold unknowns may turn out equal, so such a set may shrink to one.
+                let least = |set: &Value, most: usize| if set.is_wholly_known() { most } else { most.min(1) };
+                if got < least(config, wanted) || wanted < least(planned, got) {
+                    self.add(format_args!("count in plan ({got}) disagrees with count in config ({wanted})"));
+                }
+            }
             _ if got != wanted => {
                 self.add(format_args!("count in plan ({got}) doesn't match count in config ({wanted})"))
             }

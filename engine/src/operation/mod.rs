@@ -82,7 +82,7 @@ impl Operation {
         let (mut diagnostics, mut seen) =
             (self.diagnostics.into_inner().unwrap_or_else(PoisonError::into_inner), HashSet::new());
         diagnostics.retain(|found| {
-            let place = found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
+            let place = found.span.as_ref().map(|span| (span.file().to_owned(), span.range()));
             seen.insert((
                 found.severity,
                 found.summary.clone(),
@@ -144,8 +144,7 @@ impl Operation {
             roots.extend(graph.outputs_within(&roots));
         }
         let walk = Walk::applying(self, &plan, &graph, state);
-        // A state that cannot be saved must show before anything is created.
-        walk.save()?;
+        walk.check_saving()?;
         let result = walk.run(&graph, roots).await;
         walk.settle_checks(&plan.checks);
         self.report([result, walk.save()].into_iter().filter_map(Result::err).flatten());

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
-use tfacc_value::{Error, Json, Marks, Path, Value};
+use tfacc_value::{Error, Json, Marks, Path, Type, Value};
 
 pub(crate) use self::writer::Writer;
 use crate::address::{InstanceAddress, Key, Name, ProviderAddress, ResourceAddress};
 use crate::checks::Checks;
+use crate::limits::MAX_STORED_DEPTH;
 use crate::provider::Kind;
 
 /// The objects and outputs that a state file held at one moment.
@@ -114,12 +115,29 @@ impl State {
     }
 }
 
+fn stored_json(value: &Value, ty: &Type) -> Result<Json, Error> {
+    if value.depth() > MAX_STORED_DEPTH {
+        return Err(Error::new(format_args!("it nests deeper than the limit of {MAX_STORED_DEPTH} levels")));
+    }
+    value.to_stored_json(ty)
+}
+
+/// The object `value`, with null for each attribute that a state cannot hold, such as an infinite number.
+pub fn storable(value: &Value) -> Value {
+    value.unknown_as_null().map_children(|_, part| {
+        match part.depth() < MAX_STORED_DEPTH && part.to_json().is_ok() {
+            true => part.clone(),
+            false => Value::null(part.ty()),
+        }
+    })
+}
+
 impl Object {
     /// An object with this value, which must be wholly known, and with no history.
     pub fn new(kind: &Kind, value: Value, identity: Option<&Value>, private: Vec<u8>) -> Result<Self, Error> {
         let identity = identity.filter(|identity| !identity.is_null()).zip(kind.identity.as_ref());
         Ok(Self {
-            attributes: serde_json::value::to_raw_value(&value.to_stored_json(&kind.ty)?)
+            attributes: serde_json::value::to_raw_value(&stored_json(&value, &kind.ty)?)
                 .map_err(Error::new)?
                 .into(),
             schema_version: kind.version,

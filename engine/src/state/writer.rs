@@ -1,8 +1,11 @@
 //! Writing the state file as objects change.
 
-use std::io::Write;
+use std::error::Error;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
+
+use tempfile::NamedTempFile;
 
 use super::{State, file};
 use crate::support::{Fallible, fail};
@@ -19,11 +22,21 @@ pub(crate) struct Writer {
     root: PathBuf,
     next: Instant,
     unwritten: bool,
+    /// What the file holds, if this has written it.
+    written: Vec<u8>,
+    /// A temporary file that is left from a rehearsal.
+    spare: Option<NamedTempFile>,
 }
 
 impl Writer {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), next: Instant::now(), unwritten: false }
+        Self {
+            root: root.to_owned(),
+            next: Instant::now(),
+            unwritten: false,
+            written: Vec::new(),
+            spare: None,
+        }
     }
 
     /// When the changes that were put off are to be written.
@@ -36,27 +49,45 @@ impl Writer {
         if Instant::now() >= self.next { self.write(state) } else { Ok(()) }
     }
 
+    /// Does all of a write but replace the file, which is the slow part.
+    pub fn rehearse(&mut self, state: &State) -> Fallible {
+        let filled = state.to_bytes().and_then(|bytes| self.filled(&bytes));
+        filled.map(|file| self.spare = Some(file)).or_else(|error| self.fail(&*error))
+    }
+
+    /// Writes `state`, unless the file holds just that.
     pub fn write(&mut self, state: &mut State) -> Fallible {
+        let may_be_written = !self.unwritten && !self.written.is_empty();
+        if may_be_written && state.to_bytes().is_ok_and(|bytes| bytes == self.written) {
+            return Ok(());
+        }
         let started = Instant::now();
         state.serial = state.serial.saturating_add(1);
         if state.lineage.is_empty() {
             state.lineage = tfacc_hcl::random_uuid();
         }
-        let path = self.root.join(file::NAME);
         let written = state.to_bytes().and_then(|bytes| {
-            // A temporary file is readable by its owner only, and stays so under its new name.
-            let mut file = tempfile::Builder::new().prefix(".tfstate").tempfile_in(&self.root)?;
-            file.write_all(&bytes)?;
-            Ok(file.persist(&path)?)
+            self.filled(&bytes)?.persist(self.root.join(file::NAME))?;
+            Ok(bytes)
         });
         let objects: usize = state.resources.values().map(|stored| stored.objects.len()).sum();
         self.next = Instant::now() + started.elapsed() * if objects > SMALL { PAUSE } else { 0 };
         self.unwritten = false;
-        written.map(drop).or_else(|error| {
-            fail(
-                "Failed to save state",
-                format!("The file {} could not be written: {error}.", path.display()),
-            )
-        })
+        written.map(|bytes| self.written = bytes).or_else(|error| self.fail(&*error))
+    }
+
+    /// A temporary file is readable by its owner only, and stays so under its new name.
+    fn filled(&mut self, bytes: &[u8]) -> Result<NamedTempFile, Box<dyn Error>> {
+        let file = match self.spare.take() {
+            Some(spare) => spare.as_file().set_len(bytes.len() as u64).map(|()| spare)?,
+            None => tempfile::Builder::new().prefix(".tfstate").tempfile_in(&self.root)?,
+        };
+        file.as_file().write_all_at(bytes, 0)?;
+        Ok(file)
+    }
+
+    fn fail(&self, error: &dyn Error) -> Fallible {
+        let path = self.root.join(file::NAME);
+        fail("Failed to save state", format!("The file {} could not be written: {error}.", path.display()))
     }
 }

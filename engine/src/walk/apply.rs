@@ -12,7 +12,7 @@ use crate::config::Resource;
 use crate::event::Activity;
 use crate::object::apply_faults;
 use crate::plan::{Action, Change};
-use crate::state::{Deposed, Object};
+use crate::state::{Deposed, Object, storable};
 use crate::support::{Fallible, fail, same, unless};
 
 const INCONSISTENT_PLAN: &str = "Provider produced inconsistent final plan";
@@ -162,7 +162,7 @@ impl Walk<'_> {
             );
             let made =
                 instance.object(value.clone(), response.new_identity.as_ref(), response.private.clone());
-            object = made.clone().or_else(|_| instance.object(value, None, response.private)).ok();
+            object = made.clone().or_else(|_| instance.object(storable(&value), None, response.private)).ok();
             verdict.and(made.map(drop))
         };
         let errors = self.during(instance, activity, sending).await.err().unwrap_or_default();

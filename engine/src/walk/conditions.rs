@@ -82,6 +82,9 @@ impl Walk<'_> {
             condition.test.span().error(invalid, "A condition must give either true or false.")
         })?;
         let message = message?;
+        if summary != VALIDATION && convert(&message, &Type::String).is_err() {
+            self.message(condition, &message, summary)?;
+        }
         Ok(match result.as_bool() {
             None => (Status::Unknown, None),
             Some(true) => (Status::Pass, None),

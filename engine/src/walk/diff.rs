@@ -70,6 +70,12 @@ impl Walk<'_> {
             };
             planned = self.propose(instance, &blank, written).await?;
         }
+        let creates = action == Action::Create || action.is_replace();
+        if !creates && planned.planned_identity.as_ref().is_some_and(|identity| !identity.is_wholly_known()) {
+            return Err(instance
+                .blame("Provider produced invalid identity", "planned an identity with unknown values")
+                .into());
+        }
         let after = kind.marked_like(&planned.planned_state, &kind.without_write_only(config));
         if action == Action::NoOp
             && after.paths_marked(Marks::SENSITIVE) != before.paths_marked(Marks::SENSITIVE)

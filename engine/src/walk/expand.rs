@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tfacc_hcl::{Expr, convert};
-use tfacc_value::{Data, Diagnostics, Marks, Type, Value};
+use tfacc_value::{Data, Diagnostics, Marks, Span, Type, Value};
 
 use super::{Phase, Site, Walk};
 use crate::address::{InstanceAddress, Key, ResourceAddress};
@@ -45,13 +45,12 @@ pub(super) type Instances = BTreeMap<Key, Each>;
 
 const TOO_EARLY: &str = "depends on values that are not known until apply, so the instances cannot be told yet. Apply what it depends on first, with a target";
 
-fn too_many(expr: &Expr) -> Diagnostics {
-    expr.span()
-        .error(
-            "Too many instances",
-            format!("A configuration may have {MAX_INSTANCES} instances of resources and modules in all."),
-        )
-        .into()
+fn too_many(span: &Span) -> Diagnostics {
+    span.error(
+        "Too many instances",
+        format!("A configuration may have {MAX_INSTANCES} instances of resources and modules in all."),
+    )
+    .into()
 }
 
 /// `None` while the count is unknown.
@@ -69,7 +68,7 @@ fn count(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
         _ if value.is_null() => refuse("is null"),
         None => Ok(None),
         Some(None) => refuse("must be a whole number that is not negative"),
-        Some(Some(count)) if count > MAX_INSTANCES => Err(too_many(expr)),
+        Some(Some(count)) if count > MAX_INSTANCES => Err(too_many(expr.span())),
         Some(Some(count)) => {
             Ok(Some((0..count).map(|index| (Key::Index(index), Each::Index(index.into()))).collect()))
         }
@@ -124,20 +123,23 @@ impl Walk<'_> {
                 (expr, "for_each", for_each(expr, &self.evaluate(site, expr).await?)?)
             }
         };
-        let instances = match found {
-            _ if self.phase == Phase::Validate => Instances::from([(Key::None, Each::unknown(repetition))]),
-            Some(instances) => instances,
-            None if self.is_passive() => Instances::new(),
-            None => {
-                return Err(expr
-                    .span()
-                    .error(format!("Invalid {word} argument"), format!("The {word:?} value {TOO_EARLY}."))
-                    .into());
+        match found {
+            _ if self.phase == Phase::Validate => {
+                Ok(Instances::from([(Key::None, Each::unknown(repetition))]))
             }
-        };
+            Some(instances) => Ok(instances),
+            None if self.is_passive() => Ok(Instances::new()),
+            None => Err(expr
+                .span()
+                .error(format!("Invalid {word} argument"), format!("The {word:?} value {TOO_EARLY}."))
+                .into()),
+        }
+    }
+
+    fn count_instances(&self, instances: &Instances, block: &Span) -> Fallible {
         let mut shared = self.shared();
         shared.instance_count += instances.len();
-        if shared.instance_count > MAX_INSTANCES { Err(too_many(expr)) } else { Ok(instances) }
+        if shared.instance_count > MAX_INSTANCES { Err(too_many(block)) } else { Ok(()) }
     }
 
     pub(super) async fn expand_module(&self, id: ModuleId) -> Fallible {
@@ -151,6 +153,7 @@ impl Walk<'_> {
         for outer in self.sites(*parent).iter() {
             self.check_depends_on(outer, &call.depends_on)?;
             let instances = self.expand(outer, &call.repetition).await?;
+            self.count_instances(&instances, &call.span)?;
             let mut shared = self.shared();
             let values = shared.values.calls.entry((outer.path.clone(), call.name.clone())).or_default();
             for (key, each) in instances {
@@ -161,9 +164,6 @@ impl Walk<'_> {
                     call: each,
                     ..Site::default()
                 });
-            }
-            if sites.len() > MAX_INSTANCES {
-                return Err(too_many(&Expr::literal(anything(), call.span.clone())));
             }
         }
         self.shared().modules[id] = sites.into();
@@ -179,6 +179,7 @@ impl Walk<'_> {
         let mut addresses = Vec::new();
         for site in self.sites(module).iter() {
             let instances = self.expand(site, &resource.repetition).await?;
+            self.count_instances(&instances, &resource.span)?;
             let address = ResourceAddress { module: site.path.clone(), name: resource.name.clone() };
             addresses.extend(instances.keys().map(|key| address.instance(key.clone())));
             let mut shared = self.shared();

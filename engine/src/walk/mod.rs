@@ -30,7 +30,7 @@ use tokio::sync::Notify;
 use self::ephemeral::Leases;
 use self::expand::Instances;
 pub(crate) use self::scope::Site;
-use self::values::Values;
+use self::values::{Computed, Values};
 use crate::address::{InstanceAddress, Mode, ModulePath, Name, ProviderAddress, ResourceAddress};
 use crate::checks::Checks;
 use crate::config::Config;
@@ -77,6 +77,7 @@ pub(crate) struct Results {
 struct Shared {
     results: Results,
     values: Values,
+    computed: Computed,
     /// The instances of each module.
     modules: Vec<Arc<[Site]>>,
     expansions: HashMap<ResourceAddress, Arc<Instances>>,
@@ -194,6 +195,12 @@ impl<'a> Walk<'a> {
         )
     }
 
+    /// Whether all further work would fail with the same error.
+    fn is_past_a_limit(&self) -> bool {
+        let shared = self.shared();
+        shared.computed.check().is_err() || shared.instance_count > crate::limits::MAX_INSTANCES
+    }
+
     fn is_refresh_only(&self) -> bool {
         matches!(self.phase, Phase::Plan(Planning { mode: PlanMode::RefreshOnly, .. }))
     }
@@ -212,6 +219,7 @@ impl<'a> Walk<'a> {
             loop {
                 while running.len() < self.operation.parallelism
                     && !self.operation.is_stopping()
+                    && (errors.is_empty() || !self.is_past_a_limit())
                     && let Some(id) = schedule.ready.pop()
                 {
                     running.push(async move { (id, self.visit(&graph.nodes[id]).await) });
@@ -293,6 +301,7 @@ impl<'a> Walk<'a> {
             (items.into_iter(), FuturesUnordered::new(), Diagnostics::new());
         loop {
             while running.len() < self.operation.parallelism
+                && (errors.is_empty() || !self.is_past_a_limit())
                 && let Some(item) = items.next()
             {
                 let work = Box::pin(job(item));
@@ -304,6 +313,12 @@ impl<'a> Walk<'a> {
             let Some(result) = running.next().await else { return crate::support::unless(errors) };
             errors.extend(result.err().into_iter().flatten());
         }
+    }
+
+    /// A state that cannot be saved must show before anything is created.
+    pub fn check_saving(&self) -> Fallible {
+        let Shared { writer, results, .. } = &mut *self.shared();
+        writer.as_mut().map_or(Ok(()), |writer| writer.rehearse(&results.state))
     }
 
     /// Writes the state file now.

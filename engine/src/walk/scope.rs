@@ -116,9 +116,10 @@ impl Walk<'_> {
         evaluate: impl Fn() -> Fallible<Value>,
     ) -> Fallible<Value> {
         loop {
+            self.shared().computed.check()?;
             let (result, calls) = (evaluate(), scope.pending_calls());
             if calls.is_empty() {
-                return result;
+                return result.and_then(|value| self.shared().computed.add(&value).map(|()| value));
             }
             for call in calls {
                 scope.answer(&call, Box::pin(self.call_function(site, &call)).await?);

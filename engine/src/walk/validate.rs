@@ -25,6 +25,7 @@ impl Walk<'_> {
                 resource,
                 resource.repetition.expr().map(Expr::references).unwrap_or_default(),
             )?;
+            check_conditions(resource)?;
             let config = self.configuration(&instance, resource).await?;
             self.check_lifecycle(&instance, resource)?;
             self.validate_config(&instance, &config).await?;
@@ -218,4 +219,18 @@ impl Walk<'_> {
     pub(super) fn has_module(&self, path: &crate::address::ModulePath) -> bool {
         self.config.find(path).is_some_and(|module| self.sites(module).iter().any(|site| site.path == *path))
     }
+}
+
+/// A condition cannot name its own resource. A postcondition has `self` for that.
+fn check_conditions(resource: &Resource) -> Fallible {
+    let kinds = [("precondition", &resource.preconditions), ("postcondition", &resource.postconditions)];
+    unless(kinds.into_iter().flat_map(|(kind, conditions)| {
+        let exprs = conditions.iter().flat_map(|condition| [&condition.test, &condition.message]);
+        Reference::all(exprs.flat_map(Expr::references))
+            .filter(|used| matches!(&used.subject, Subject::Resource(name, _) if *name == resource.name))
+            .map(move |used| {
+                let detail = format!("The conditions of {} may not name it.", resource.name);
+                used.span.error(format!("Invalid reference in {kind}"), detail)
+            })
+    }))
 }

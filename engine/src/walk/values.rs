@@ -8,7 +8,8 @@ use tfacc_value::Value;
 use super::Walk;
 use crate::address::{InstanceAddress, Key, ModulePath, Name, ResourceAddress};
 use crate::config::Repetition;
-use crate::support::anything;
+use crate::limits::{MAX_INSTANCES, MAX_TOTAL_BYTES, MAX_TOTAL_PARTS};
+use crate::support::{Fallible, anything, fail};
 
 #[derive(Default)]
 pub(super) struct Values {
@@ -17,6 +18,34 @@ pub(super) struct Values {
     /// Each instance of a call is an object of its outputs.
     pub calls: HashMap<(ModulePath, Name), Repeated>,
     pub resources: HashMap<ResourceAddress, Repeated>,
+}
+
+/// How much a walk has computed. Each value is within its own limits, but together they could exhaust memory.
+#[derive(Default)]
+pub(super) struct Computed {
+    parts: usize,
+    size: usize,
+}
+
+impl Computed {
+    /// Even a number takes a place in a table.
+    const LEAST_PARTS: usize = 4;
+
+    pub fn add(&mut self, value: &Value) -> Fallible {
+        self.parts += value.parts().max(Self::LEAST_PARTS);
+        self.size += value.size();
+        self.check()
+    }
+
+    pub fn check(&self) -> Fallible {
+        if self.parts <= MAX_TOTAL_PARTS && self.size <= MAX_TOTAL_BYTES + MAX_TOTAL_PARTS {
+            return Ok(());
+        }
+        let mebibytes = MAX_TOTAL_BYTES >> 20;
+        let detail =
+            format!("Together, its values may have {MAX_TOTAL_PARTS} parts and {mebibytes} MiB of text.");
+        fail("Configuration is too large", detail)
+    }
 }
 
 /// The instances of a resource or module call.
@@ -47,7 +76,7 @@ impl Repeated {
                     .rev()
                     .find_map(|key| if let Key::Index(index) = key { Some(*index) } else { None });
                 Value::tuple(
-                    (0..last.map_or(0, |last| last.min(crate::limits::MAX_INSTANCES) + 1))
+                    (0..last.map_or(0, |last| last.min(MAX_INSTANCES) + 1))
                         .map(|index| at(Key::Index(index))),
                 )
             }

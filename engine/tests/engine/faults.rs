@@ -8,6 +8,7 @@ use crate::unruly::Fault::{self, *};
 use crate::unruly::unruly;
 
 const CREATE: &str = "resource \"unruly_thing\" \"a\" { text = 1 }";
+const RULES: &str = "resource \"unruly_rules\" \"a\" { rules = [{ key = 1 }, { key = 2 }] }";
 const DATA: &str = "data \"unruly_fact\" \"a\" { text = 1 }";
 const EPHEMERAL: &str = "ephemeral \"unruly_lease\" \"a\" { text = 1 }";
 
@@ -54,6 +55,8 @@ pub fn trials() -> Vec<Trial> {
     let rows: [(Fault, &str, &[&str]); _] = [
         (PlanDepartsFromConfig, CREATE, &[INVALID_PLAN, ACCEPTED]),
         (PlanSetsWhatIsNotComputed, CREATE, &[INVALID_PLAN, ACCEPTED]),
+        (PlanDropsSetMember, RULES, &[INVALID_PLAN]),
+        (PlanIdentityIsUnknown, update, &["Provider produced invalid identity"]),
         (ReplaceNamesNoAttribute, update, &[INVALID_PLAN, INVALID_PLAN]),
         (DestroyPlanIsNotNull, destroy, &[INVALID_PLAN, INVALID_PLAN]),
         (SecondPlanDiffers, CREATE, &[FINAL_PLAN, FINAL_PLAN]),

@@ -135,6 +135,14 @@ fn limits_are_refusals() {
         ("module \"m\" { source = \"./\" }\nmodule \"n\" { source = \"./\" }", "Too many modules"),
         ("resource \"terraform_data\" \"a\" { count = 1e12 }", "Too many instances"),
         (nested, "Too many instances"),
+        (
+            "module \"m\" {\n source = \"./m\"\n count = 100001\n}\n==> m/main.tf\nresource \"terraform_data\" \"a\" {}",
+            "Too many instances",
+        ),
+        (
+            "locals { a = format(\"%30000000d\", 1) }\nmodule \"m\" {\n source = \"./m\"\n count = 99\n v = local.a\n}\n==> m/main.tf\nvariable \"v\" {}",
+            "Configuration is too large",
+        ),
     ];
     for (config, summary) in cases {
         assert_eq!(errors(&block_on(project(config).apply()).unwrap_err()), [summary], "{config}");

@@ -28,7 +28,7 @@ fn project(config: &str) -> (Project, Log) {
     let log = Log::default();
     let heard = log.clone();
     let mut project = Project::with(|engine| {
-        engine.with_hook(move |event| {
+        engine.hook(move |event| {
             if let Event::Output { address, line, .. } = event {
                 heard.add(format!("{address}: {line}"));
             }
@@ -214,7 +214,7 @@ fn parallelism_bounds_the_work() {
         let heard = log.clone();
         let hook =
             move |event: Event| heard.add(if matches!(event, Event::Started { .. }) { "+" } else { "-" });
-        let mut project = Project::with(|engine| engine.with_parallelism(3).with_hook(hook));
+        let mut project = Project::with(|engine| engine.parallelism(3).hook(hook));
         project.configure(
             &["a", "b"]
                 .map(|name| {

@@ -7,7 +7,9 @@ use tfacc_proto::host::Endpoint;
 use tfacc_proto::message::*;
 use tfacc_proto::plugin::{Context, Provider, Server};
 use tfacc_proto::{Protocol, Schemas};
-use tfacc_value::{Attribute, Block, Diagnostic, Json, Path, Refinements, Schema, Type, Value};
+use tfacc_value::{
+    Attribute, Block, Diagnostic, Json, NestedType, Nesting, Path, Refinements, Schema, Type, Value,
+};
 
 use crate::served::serve;
 
@@ -16,6 +18,8 @@ pub enum Fault {
     None,
     PlanDepartsFromConfig,
     PlanSetsWhatIsNotComputed,
+    PlanDropsSetMember,
+    PlanIdentityIsUnknown,
     ReplaceNamesNoAttribute,
     DestroyPlanIsNotNull,
     SecondPlanDiffers,
@@ -55,6 +59,15 @@ pub fn unruly(fault: Fault, legacy: bool) -> Endpoint {
     let mut plain = thing();
     plain.attributes.remove("secret");
     schemas.resources.insert("unruly_thing".into(), Schema::new(0, thing()));
+    if fault == Fault::PlanDropsSetMember {
+        let attributes = [
+            ("key".into(), Attribute::required(Type::String)),
+            ("id".into(), Attribute::computed(Type::String)),
+        ];
+        let mut rules = Attribute::new(NestedType::new(Nesting::Set, attributes));
+        rules.required = true;
+        schemas.resources.insert("unruly_rules".into(), Schema::new(0, Block::new([("rules", rules)])));
+    }
     let identity = Block::new([("id", Attribute::required(Type::String))]);
     schemas.identities.insert("unruly_thing".into(), Schema::new(0, identity));
     schemas.data_sources.insert("unruly_fact".into(), Schema::new(0, plain.clone()));
@@ -128,6 +141,10 @@ impl Provider for Unruly {
     }
 
     async fn plan(&self, request: PlanRequest, _: &Context) -> PlanResponse {
+        if let Some(first) = request.config.get("rules").and_then(|rules| rules.children().next()) {
+            let rules = Value::set(first.ty(), [with(first, "id", unknown())]);
+            return PlanResponse { planned_state: Value::object([("rules", rules)]), ..Default::default() };
+        }
         let mut id = Refinements::not_null();
         id.prefix = "id-".into();
         let mut state = with(&request.proposed_new_state, "secret", Value::null(Type::String));
@@ -149,7 +166,12 @@ impl Provider for Unruly {
             planned_state,
             requires_replace: vec![Path::attribute(forcing)],
             planned_private: trail(&request.prior_private, b'p'),
-            planned_identity: request.prior_identity,
+            planned_identity: match self.fault {
+                Fault::PlanIdentityIsUnknown if request.prior_identity.is_some() => {
+                    Some(Value::object([("id", unknown())]))
+                }
+                _ => request.prior_identity,
+            },
             legacy_type_system: self.legacy,
             ..Default::default()
         }

@@ -64,6 +64,8 @@ impl Cli {
             ("TF_IN_AUTOMATION", "1".into()),
             ("TF_INPUT", "0".into()),
         ];
+        // A command spends a sixth of its time collecting the garbage of its own start.
+        environment.push(("GOGC", env::var_os("GOGC").unwrap_or("400".into())));
         if let Some(log) = log {
             let level = variable("TF_LOG_CORE").map_or_else(
                 || ("TF_LOG", variable("TF_ACC_LOG").unwrap_or("TRACE".into())),

@@ -32,7 +32,7 @@ fn told<T>(outcome: tfacc_engine::Outcome<T>, json: impl FnOnce(T) -> Option<tfa
 
 impl Embedded {
     pub fn new(run: &RunDir) -> Self {
-        let engine = Engine::new(run.work()).with_hook(|event| {
+        let engine = Engine::new(run.work()).hook(|event| {
             if let Event::Output { address, provisioner, line, .. } = event {
                 crate::say(&format!("{address} ({provisioner}): {line}"));
             }

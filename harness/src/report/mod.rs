@@ -40,6 +40,7 @@ impl Report {
 /// How a case, a step or a teardown ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Status {
     /// It did not run.
     #[default]
@@ -179,7 +180,7 @@ impl Document {
     }
 
     /// Parses it.
-    pub fn json(&self) -> Json {
+    pub fn to_json(&self) -> Json {
         self.0.get().parse().unwrap_or_default()
     }
 }

@@ -95,7 +95,7 @@ fn facts(report: &CaseReport) -> Facts {
         }
         note("status".into(), "passed".into());
 
-        let plan = step.plan.as_ref().map(|plan| plan.json()).unwrap_or_default();
+        let plan = step.plan.as_ref().map(|plan| plan.to_json()).unwrap_or_default();
         let address = |resource: &Json| resource["address"].as_str().unwrap_or_default().to_owned();
         let current = resource_changes(&plan).filter(|resource| resource["deposed"].is_null());
         let outputs =
@@ -114,7 +114,7 @@ fn facts(report: &CaseReport) -> Facts {
             });
         }
 
-        let state = step.state.as_ref().map(|state| state.json()).unwrap_or_default();
+        let state = step.state.as_ref().map(|state| state.to_json()).unwrap_or_default();
         let outputs = state["values"]["outputs"]
             .members()
             .iter()

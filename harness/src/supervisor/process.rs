@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::lock;
@@ -18,6 +19,8 @@ use crate::messages::{self, Event, Job, WORKER_VARIABLE};
 use crate::run_dir::Launcher;
 
 const LOG_BYTES: usize = 256 * 1024;
+
+const GATHERING: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 /// A process that left the worker's group can hold its output open for ever.
 const OUTPUT_WAIT: Duration = Duration::from_secs(1);
@@ -62,8 +65,9 @@ impl Worker {
         })?;
         thread::Builder::new().name("tfacc-events".into()).spawn(move || {
             let _ = messages::send(&socket, &job);
-            let events =
-                BufReader::new(socket).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
+            let events = BufReader::new(Unhurried { socket, caught_up: false })
+                .lines()
+                .map_while(|line| serde_json::from_str(&line.ok()?).ok());
             events.map(News::Event).chain([News::Closed]).for_each(|event| drop(news.send(event)));
         })?;
         Ok(worker)
@@ -104,6 +108,24 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+/// Lets a worker's messages gather. A worker says much, and to be woken for each message takes a core from it.
+struct Unhurried {
+    socket: UnixStream,
+    caught_up: bool,
+}
+
+impl Read for Unhurried {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.caught_up {
+            // Asking for nothing, this ends early only when the worker's end closes.
+            let _ = poll(&mut [PollFd::new(&self.socket, PollFlags::empty())], Some(&GATHERING));
+        }
+        let count = self.socket.read(buffer)?;
+        self.caught_up = count < buffer.len() && buffer[..count].ends_with(b"\n");
+        Ok(count)
     }
 }
 

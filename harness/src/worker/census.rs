@@ -131,7 +131,7 @@ impl Session<'_> {
     }
 
     fn note_findings(&mut self, before: Judgement, after: Option<Judgement>) {
-        let Judgement { findings: lasting, panics, warnings, .. } = after.unwrap_or_else(|| before.clone());
+        let Judgement { findings: lasting, panics, stalls, .. } = after.unwrap_or_else(|| before.clone());
         self.census.stale.retain(|allowance| {
             before.stale.contains(allowance)
                 && lasting.iter().all(|finding| !allowance.selector.matches(&finding.survivor))
@@ -149,7 +149,7 @@ impl Session<'_> {
         for panic in panics {
             self.note(Failure::new(Phase::Census, "a task panicked").detail(panic));
         }
-        self.notes.warnings.extend(warnings.iter().map(ToString::to_string));
+        self.notes.warnings.extend(stalls.iter().map(ToString::to_string));
     }
 
     /// Where a Go child's memory cannot be read, its goroutines show only as it dies.

@@ -23,9 +23,9 @@ pub(super) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Pa
     let address = match diagnostic.address {
         Some(address) => Some(provider_name(&address).map_or(address, |name| format!("provider.{name}"))),
         // In a module's file, there is no telling which instance of the module it is about.
-        None => place
-            .block
-            .filter(|_| diagnostic.span.as_ref().is_some_and(|span| !span.source().name().contains('/'))),
+        None => {
+            place.block.filter(|_| diagnostic.span.as_ref().is_some_and(|span| !span.file().contains('/')))
+        }
     };
     DiagnosticReport {
         severity: diagnostic.severity,
@@ -33,11 +33,7 @@ pub(super) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Pa
         address,
         site: diagnostic.span.as_ref().map(ToString::to_string),
         // A line of a variables file may hold a secret that could not be read.
-        source: diagnostic
-            .span
-            .as_ref()
-            .filter(|span| !is_variables_file(span.source().name()))
-            .map(marked_line),
+        source: diagnostic.span.as_ref().filter(|span| !is_variables_file(span.file())).map(marked_line),
         summary: diagnostic.summary,
         detail: diagnostic.detail,
     }

@@ -69,6 +69,8 @@ pub(super) struct Session<'a> {
     pub state: State,
     /// As it was before each destroy step.
     pub destroyed: Vec<State>,
+    /// What a provider created and the engine did not store. It stays in the journal, for teardown.
+    pub dropped: Vec<journal::Created>,
     /// That of the latest step which expected no error, for steps that have none.
     pub inherited: Option<(Config, Variables)>,
     /// Whether a deadline or an interrupt has ended an operation.
@@ -107,6 +109,7 @@ impl<'a> Session<'a> {
             notes: Notes::default(),
             state: State::new(crate::state_file::StateFile::default().shown(), Default::default()),
             destroyed: Vec::new(),
+            dropped: Vec::new(),
             inherited: None,
             cut_short: false,
             ran_every_step: false,
@@ -279,7 +282,11 @@ impl<'a> Session<'a> {
     pub fn absorb(&mut self, outcome: Outcome) -> Result<Option<Json>, Halt> {
         let (failed, seen) = (outcome.failed(), self.calls.take_seen());
         if !outcome.crashed && !outcome.diagnostics.iter().any(diagnostics::is_about_saving_state) {
+            if failed {
+                self.dropped = journal::dropped(&self.run);
+            }
             journal::clear(&self.run);
+            self.dropped.iter().for_each(|created| drop(journal::note(&self.run, created)));
         }
         for diagnostic in outcome.diagnostics {
             let report = diagnostics::report(diagnostic, &seen.attributes);

@@ -8,7 +8,7 @@ use std::time::Instant;
 use base64::Engine;
 use tfacc_proto::host::{Call as Wire, Plugin, Reply, Tap};
 use tfacc_proto::message::{ApplyResponse, Request, Response};
-use tfacc_proto::{BoxFuture, Rpc, Schemas};
+use tfacc_proto::{BoxFuture, Bytes, Rpc, Schemas};
 use tfacc_value::{Attribute, AttributeType, Block, Diagnostic, Marks, Value};
 
 use super::calls::{Calls, InFlight};
@@ -126,6 +126,21 @@ impl ProviderTap {
         Some(())
     }
 
+    /// Every engine takes such an answer to mean that there is no object, and so would never destroy it.
+    fn refuse_empty_upgrade(&self, wire: &Wire, reply: &[u8]) -> Option<Bytes> {
+        let schemas = self.schemas.get().filter(|_| wire.rpc == Rpc::UpgradeResourceState)?;
+        let Response::UpgradeResourceState(mut upgraded) = wire.response(reply, schemas).ok()?? else {
+            return None;
+        };
+        if !upgraded.upgraded_state.is_null() || upgraded.diagnostics.has_errors() {
+            return None;
+        }
+        let detail =
+            format!("The provider {} upgraded a stored object to null, which would lose it.", self.name);
+        upgraded.diagnostics.push(Diagnostic::error("Invalid resource state upgrade", detail));
+        wire.reply(&Response::UpgradeResourceState(upgraded), schemas).ok()
+    }
+
     fn note_created(&self, wire: &Wire, applied: &ApplyResponse) -> Option<()> {
         let type_name = wire.type_name.clone()?;
         let schema = self.schemas.get()?.resources.get(&type_name)?;
@@ -134,9 +149,7 @@ impl ProviderTap {
             type_name,
             address: wire.address.clone(),
             schema_version: schema.version,
-            attributes: applied
-                .new_state
-                .unknown_as_null()
+            attributes: tfacc_engine::storable(&applied.new_state)
                 .to_stored_json(&schema.block.implied_type())
                 .ok()?,
             private: base64::engine::general_purpose::STANDARD.encode(&applied.private),
@@ -185,6 +198,9 @@ impl Tap for ProviderTap {
     }
 
     fn after<'a>(&'a self, wire: &'a Wire, reply: &'a mut Reply) -> BoxFuture<'a, ()> {
+        if let Some(refusal) = reply.as_ref().ok().and_then(|reply| self.refuse_empty_upgrade(wire, reply)) {
+            *reply = Ok(refusal);
+        }
         match reply {
             Ok(reply) => _ = self.answered(wire, self.calls.end(wire.id).and_then(|ended| ended.call), reply),
             Err(_) => self.abandoned(wire),

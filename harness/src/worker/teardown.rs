@@ -113,14 +113,11 @@ impl Session<'_> {
         let installed = self.workspace.install(number, None);
         self.or_fail(installed)?;
         // An operation that ends in order drops the journal, so what is only there must be dealt with first.
-        let unrecorded = self.adopt_unrecorded()?;
+        self.dropped = self.adopt_unrecorded()?;
         let others: Vec<_> =
             self.workspace.kept.iter().rev().flat_map(|kept| kept.providers.clone()).collect();
-        let outcome = self
-            .attach_providers(&others)
-            .and_then(|()| self.perform(Phase::Destroy, Operation::Destroy { refresh, target: None }));
-        unrecorded.iter().for_each(|created| drop(journal::note(&self.run, created)));
-        outcome.map(drop)
+        self.attach_providers(&others)?;
+        self.perform(Phase::Destroy, Operation::Destroy { refresh, target: None }).map(drop)
     }
 
     /// Adds to the state the objects whose creation no engine recorded. Returns those that it cannot add, because

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -102,15 +102,11 @@ impl Workspace {
             if declared.is_empty() { Ok(()) } else { write_json(&files.join(VARIABLES), &declared) };
         self.kept.push(kept);
         written
-            .and_then(|()| self.save(number))
+            .and_then(|()| write_json(&self.run.config(number).join("config.json"), &self.kept[number]))
             .map_err(|error| format!("cannot write in {}: {error}", files.display()))?;
         self.install(number, Some(scan))?;
         self.latest = latest;
         Ok(())
-    }
-
-    fn save(&self, number: usize) -> io::Result<()> {
-        write_json(&self.run.config(number).join("config.json"), &self.kept[number])
     }
 
     pub fn install(&mut self, number: usize, scan: Option<Scan>) -> Result<(), String> {
@@ -144,7 +140,13 @@ impl Workspace {
     pub fn mark_applied(&mut self) -> Result<(), String> {
         let Some(number) = self.current.filter(|number| !self.kept[*number].applied) else { return Ok(()) };
         self.kept[number].applied = true;
-        self.save(number).map_err(|error| format!("cannot write in {}: {error}", self.run.0.display()))
+        // "true " covers "false" in one small write, where to replace the file would wait for the disk.
+        let file = self.run.config(number).join("config.json");
+        let overwritten =
+            serde_json::to_string(&self.kept[number]).map_err(io::Error::from).and_then(|text| {
+                fs::File::options().write(true).open(file)?.write_all(format!("{text} ").as_bytes())
+            });
+        overwritten.map_err(|error| format!("cannot write in {}: {error}", self.run.0.display()))
     }
 
     /// Puts the case's state aside, and `scratch` in its place.

@@ -53,7 +53,7 @@ impl Pulse {
         if window < SHORTEST_WINDOW {
             Activity::Unknown
         } else if last.elapsed() < LONGEST_LATELY.min(window / 2) {
-            Activity::Polled
+            Activity::Running
         } else {
             Activity::Idle
         }
@@ -66,7 +66,7 @@ impl Pulse {
 
     pub fn of_labelled(&self, state: State) -> Activity {
         match state.last_poll {
-            _ if state.in_poll => Activity::Polled,
+            _ if state.in_poll => Activity::Running,
             None => Activity::Unknown,
             Some(_) if state.polls == 1 => Activity::Idle,
             Some(last) => self.since(last),

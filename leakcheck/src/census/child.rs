@@ -11,7 +11,8 @@ use crate::{Detail, Probe, Snapshot};
 /// A census of a child process, which needs no help from it and does not stop it.
 ///
 /// It sees the child's descriptors and descendants and, in a Go program, its goroutines; in any other, its
-/// threads. Connections to a Unix socket on which the child listened at the baseline are its host's, and exempt.
+/// threads. A descendant that is orphaned leaves its sight, for that of a [`Process`](crate::Process) census of this
+/// process. Connections to a Unix socket on which the child listened at the baseline are its host's, and exempt.
 #[derive(Debug)]
 pub struct Child {
     pid: u32,
@@ -24,12 +25,13 @@ pub struct Child {
 impl Child {
     /// Takes the baseline, so call it once the child has started up.
     ///
-    /// With `LEAKCHECK_GO_MEMORY=off` in this process's environment, it is [`without_memory`](Self::without_memory).
+    /// With `LEAKCHECK_GO_MEMORY=off` in this process's environment, it does not read the child's memory.
     pub fn new(pid: u32) -> Self {
         Self::open(pid, !crate::switch::switched_off("LEAKCHECK_GO_MEMORY"))
     }
 
     /// Like [`new`](Self::new) on a system that forbids reading the child's memory.
+    #[doc(hidden)]
     pub fn without_memory(pid: u32) -> Self {
         Self::open(pid, false)
     }
@@ -48,6 +50,7 @@ impl Child {
 
     /// Whether this is a Go program whose goroutines can be seen only through [`read_dump`](Self::read_dump).
     #[cfg(feature = "go")]
+    #[doc(hidden)]
     pub fn needs_dump(&self) -> bool {
         self.go.as_ref().is_some_and(go::Program::needs_dump)
     }
@@ -56,6 +59,7 @@ impl Child {
     ///
     /// Settle just before sending the signal: the connections of that last look are judged here.
     #[cfg(feature = "go")]
+    #[doc(hidden)]
     pub fn read_dump(&self, stderr: &str) -> Snapshot {
         go::judge_dump(self.go.as_ref(), stderr)
     }

@@ -116,7 +116,14 @@ pub(super) fn conclude(snapshot: &Snapshot, judgement: &Judgement) {
     }
     assert!(failed.is_empty(), "{} outlived the test\n{body}\n", Survivor::summary(failed.iter().copied()));
     assert!(judgement.passed(), "a task panicked\n{body}\n");
-    if !body.is_empty() {
+    if snapshot.not_checked.iter().any(|line| super::neighbours::has_seen_something(line)) {
+        // Past the test runner, which would show `eprintln!` only if the test failed.
+        let test = thread::current().name().unwrap_or("a test").to_owned();
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("leakcheck, in {test}:{body}\n").as_bytes(),
+        );
+    } else if !body.is_empty() {
         eprintln!("leakcheck:{body}");
     }
 }

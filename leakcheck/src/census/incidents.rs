@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::watch::Watch;
 use crate::marks::lock;
 use crate::scope::{self, Scope};
-use crate::{Panic, Snapshot, Warning, site};
+use crate::{Panic, Snapshot, Stall, site};
 
 /// Past this many groups, calls are no longer told apart, so a panic in a loop cannot exhaust memory.
 const MOST_GROUPS: usize = 256;
@@ -16,17 +16,17 @@ const LONGEST_MESSAGE: usize = 2000;
 #[derive(Debug, Default)]
 pub(crate) struct Incidents {
     panics: BTreeMap<(String, Option<String>), Panic>,
-    stalls: BTreeMap<String, Warning>,
+    stalls: BTreeMap<String, Stall>,
 }
 
 impl Incidents {
     pub fn stalled(&mut self, call: &str, blocked: Duration) {
         let call =
             if self.stalls.len() < MOST_GROUPS || self.stalls.contains_key(call) { call } else { "a call" };
-        let first = || Warning { during: call.into(), longest: blocked, count: 0 };
-        let warning = self.stalls.entry(call.into()).or_insert_with(first);
-        warning.longest = warning.longest.max(blocked);
-        warning.count += 1;
+        let first = || Stall { during: call.into(), longest: blocked, count: 0 };
+        let stall = self.stalls.entry(call.into()).or_insert_with(first);
+        stall.longest = stall.longest.max(blocked);
+        stall.count += 1;
     }
 
     fn panicked(&mut self, mut panic: Panic) {
@@ -43,18 +43,18 @@ impl Incidents {
 
     pub fn merge(&mut self, other: &Self) {
         other.panics.values().for_each(|panic| self.add(panic.clone()));
-        for (call, warning) in &other.stalls {
-            let merge = |earlier: &mut Warning| {
-                earlier.count += warning.count;
-                earlier.longest = earlier.longest.max(warning.longest);
+        for (call, stall) in &other.stalls {
+            let merge = |earlier: &mut Stall| {
+                earlier.count += stall.count;
+                earlier.longest = earlier.longest.max(stall.longest);
             };
-            self.stalls.entry(call.clone()).and_modify(merge).or_insert_with(|| warning.clone());
+            self.stalls.entry(call.clone()).and_modify(merge).or_insert_with(|| stall.clone());
         }
     }
 
     pub fn report(self, snapshot: &mut Snapshot) {
         snapshot.panics = self.panics.into_values().collect();
-        snapshot.warnings = self.stalls.into_values().collect();
+        snapshot.stalls = self.stalls.into_values().collect();
     }
 }
 

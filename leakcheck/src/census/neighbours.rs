@@ -60,13 +60,20 @@ impl Neighbours {
         let removed = before.into_iter().zip(counts(fresh)).map(|(before, after)| before - after);
         let nouns = removed.zip(["thread", "descriptor", "process"]).filter(|(count, _)| *count > 0);
         let mut unchecked: Vec<_> = nouns.map(|(count, noun)| counted(count, noun)).collect();
-        unchecked.push("orphaned processes".into());
+        unchecked.push(ORPHANS.into());
         vec![format!(
             "{}: other tests run in this process; run this one alone to check them",
             listed(&unchecked)
         )]
     }
 }
+
+/// Whether a "not checked" line is about something that was seen, and might be this test's leak.
+pub(super) fn has_seen_something(line: &str) -> bool {
+    line.find(ORPHANS).is_some_and(|position| position > 0)
+}
+
+const ORPHANS: &str = "orphaned processes";
 
 impl Drop for Neighbours {
     fn drop(&mut self) {

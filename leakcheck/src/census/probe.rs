@@ -16,6 +16,7 @@ const NAME_AGAIN: Duration = Duration::from_millis(250);
 /// How much a [`Probe`] finds out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Detail {
     /// Every survivor is counted, but some lack a name. Cheap enough to repeat.
     Counts,
@@ -105,7 +106,7 @@ impl<'a> Settling<'a> {
         let tolerable = |finding: &Finding| match finding.verdict {
             Verdict::Allowed => true,
             // It has been woken, most likely to end, and a warning about it would be a false one.
-            Verdict::Warned => finding.survivor.activity != Activity::Polled,
+            Verdict::Warned => finding.survivor.activity != Activity::Running,
             Verdict::Failed => false,
         };
         self.rules.judge(snapshot).findings.iter().all(tolerable)

@@ -92,6 +92,7 @@ impl Process {
     }
 
     /// Exempts the sockets that the Unix listener at `path` accepts, such as the one a census is asked over.
+    #[doc(hidden)]
     pub fn exempt_accepted(&mut self, path: impl Into<PathBuf>) {
         self.exempt_listeners.push(path.into());
     }
@@ -124,7 +125,10 @@ impl Process {
         let foreign = self.runtimes.iter().any(|tasks| tasks.watch.is_foreign());
         fresh.threads.retain(|thread| !(os::is_disowned(thread.id) || (foreign && thread.is_tokios())));
         // As a subreaper this process inherits the dead, and tokio reaps its own when it next wakes.
-        fresh.processes.retain(|process| !process.dead);
+        let dead = fresh.processes.extract_if(.., |process| process.dead).count();
+        if dead > 0 && self.neighbours.as_ref().is_none_or(Neighbours::are_absent) {
+            unchecked.insert("whether anything will wait for the child processes that have ended".into());
+        }
         if let (Some(neighbours), Some(tasks)) = (&mut self.neighbours, self.runtimes.first()) {
             unchecked.extend(neighbours.keep_own(&mut fresh, &tasks.watch));
         }

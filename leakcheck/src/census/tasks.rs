@@ -81,12 +81,12 @@ impl Tasks {
         let alike = traces.windows(2).all(|pair| pair[0].place.site == pair[1].place.site)
             && (unnamed == 0 || (traces.is_empty() && labelled.is_empty()));
         let of_runtime = match self.pulse.of_runtime() {
-            Activity::Polled if !alike || self.earlier > 0 => Activity::Unknown,
+            Activity::Running if !alike || self.earlier > 0 => Activity::Unknown,
             activity => activity,
         };
         let activity = |mark: Option<&Mark>, trace: Option<&Traced>| match (mark, trace) {
             (Some(mark), _) if mark.role == Role::Spawned => self.pulse.of_labelled(mark.state()),
-            (_, Some(trace)) if trace.running => Activity::Polled,
+            (_, Some(trace)) if trace.running => Activity::Running,
             (Some(mark), _) if of_runtime == Activity::Unknown => self.pulse.of_labelled(mark.state()),
             _ => of_runtime,
         };

@@ -1,7 +1,7 @@
 //! The counters of one runtime, on which every verdict about tasks rests.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, Once, Weak};
+use std::sync::{Arc, Condvar, Mutex, Once, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -11,8 +11,14 @@ use crate::marks::{self, lock};
 use crate::names;
 
 static WATCHES: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
-static CHANGES: Mutex<u64> = Mutex::new(0);
+static CHANGES: Mutex<Changes> = Mutex::new(Changes { count: 0, waiters: 0 });
 static CHANGED: Condvar = Condvar::new();
+
+struct Changes {
+    count: u64,
+    /// A notification costs a system call even with nobody to hear it.
+    waiters: usize,
+}
 
 #[derive(Debug)]
 pub(crate) struct Watch {
@@ -86,14 +92,20 @@ pub(crate) fn begin_recording() {
 }
 
 pub(crate) fn announce_change() {
-    *lock(&CHANGES) += 1;
-    CHANGED.notify_all();
+    let mut changes = lock(&CHANGES);
+    changes.count += 1;
+    if changes.waiters > 0 {
+        CHANGED.notify_all();
+    }
 }
 
 pub(crate) fn changes() -> u64 {
-    *lock(&CHANGES)
+    lock(&CHANGES).count
 }
 
 pub(crate) fn wait_for_change(seen: u64, at_most: Duration) {
-    drop(CHANGED.wait_timeout_while(lock(&CHANGES), at_most, |changes| *changes == seen));
+    let mut changes = lock(&CHANGES);
+    changes.waiters += 1;
+    let waited = CHANGED.wait_timeout_while(changes, at_most, |changes| changes.count == seen);
+    waited.unwrap_or_else(PoisonError::into_inner).0.waiters -= 1;
 }

@@ -25,9 +25,17 @@ enum Duty {
     GrpcOther,
 }
 
+fn is_grpc_stream(creator: &str) -> bool {
+    creator.starts_with("google.golang.org/grpc.newClientStream")
+}
+
 fn duty(goroutine: &Goroutine) -> Option<Duty> {
     let creator = goroutine.creator.function.as_str();
-    if creator.starts_with("google.golang.org/grpc") && !creator.contains("(*Server)") {
+    // A stream is no part of its client, or an allowance for the client would cover any number of them.
+    if creator.starts_with("google.golang.org/grpc")
+        && !creator.contains("(*Server)")
+        && !is_grpc_stream(creator)
+    {
         return Some(match () {
             () if goroutine.is_in("(*http2Client).reader") => Duty::GrpcReader,
             () if creator.ends_with("NewCallbackSerializer") => Duty::GrpcQueue,
@@ -97,7 +105,7 @@ pub(super) fn count(goroutines: &[Goroutine], mut connections: Vec<Socket>, tall
 }
 
 fn activity(goroutine: &Goroutine) -> Activity {
-    if goroutine.waiting { Activity::Idle } else { Activity::Polled }
+    if goroutine.waiting { Activity::Idle } else { Activity::Running }
 }
 
 /// Kind and name follow from the creator alone, which is known also while the goroutine runs.
@@ -112,6 +120,7 @@ fn count_alone(goroutine: &Goroutine, tally: &mut Tally) {
         _ if by_go_sdk && creator.ends_with("(*GRPCServer).Init") => {
             (Kind::BrokerReceiver, "broker receiver")
         }
+        _ if is_grpc_stream(creator) => (Kind::Goroutine, "unfinished gRPC stream"),
         _ => (Kind::Goroutine, creator),
     };
     let site = Some(goroutine.creator.site.as_str()).filter(|site| !site.is_empty());

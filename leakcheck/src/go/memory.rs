@@ -1,5 +1,7 @@
 //! Bytes at addresses. None of them is trusted: every read can fail, and every sum wraps or is checked.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::{self, File};
 
 const LONGEST_TEXT: usize = 1024;
@@ -84,4 +86,29 @@ pub(super) fn entry_point(pid: u32) -> Option<u64> {
     const AT_ENTRY: u64 = 9;
     let vector = words(&fs::read(format!("/proc/{pid}/auxv")).ok()?);
     vector.as_chunks().0.iter().find(|[key, _]| *key == AT_ENTRY).map(|[_, address]| *address)
+}
+
+/// Memory that does not change, read a page at a time. A search of the function tables makes many small reads.
+pub(super) struct Paged<'a, M> {
+    memory: &'a M,
+    pages: RefCell<HashMap<u64, Option<Vec<u8>>>>,
+}
+
+impl<'a, M> Paged<'a, M> {
+    pub fn new(memory: &'a M) -> Self {
+        Self { memory, pages: RefCell::default() }
+    }
+}
+
+impl<M: Memory> Memory for Paged<'_, M> {
+    fn fill(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
+        let (mut pages, offset) = (self.pages.borrow_mut(), (address % PAGE) as usize);
+        let start = address - address % PAGE;
+        let page = pages.entry(start).or_insert_with(|| self.memory.bytes(start, PAGE as usize));
+        match page.as_ref().and_then(|page| page.get(offset..offset + buffer.len())) {
+            Some(bytes) => buffer.copy_from_slice(bytes),
+            None => self.memory.fill(address, buffer)?,
+        }
+        Some(())
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::elf::{self, Executable};
-use super::memory::{Memory, half_word_in, word_in, words};
+use super::memory::{Memory, Paged, half_word_in, word_in, words};
 use super::tables::Tables;
 use super::{Frame, Goroutine};
 
@@ -76,39 +76,50 @@ impl Scheduler {
     pub fn goroutines(&mut self, memory: &impl Memory) -> Option<Vec<Goroutine>> {
         let slice = memory.bytes(self.list, 16)?;
         let length = word_in(&slice, 8).filter(|&length| length <= MOST_GOROUTINES)?;
-        let (mut goroutines, mut listed) = (Vec::new(), 0);
+        let (mut goroutines, mut listed, code) = (Vec::new(), 0, Paged::new(memory));
         for (_, block) in elf::blocks(memory, word_in(&slice, 0)?, 8 * length, 0) {
             for address in words(&block) {
                 listed += 1;
-                goroutines.extend(self.goroutine(memory, &memory.bytes(address, RECORD_BYTES)?)?);
+                goroutines.extend(self.goroutine(memory, &code, &memory.bytes(address, RECORD_BYTES)?)?);
             }
         }
         (listed == length && goroutines.iter().any(|goroutine| goroutine.id == 1)).then_some(goroutines)
     }
 
-    fn goroutine(&mut self, memory: &impl Memory, record: &[u8]) -> Option<Option<Goroutine>> {
+    fn goroutine(
+        &mut self,
+        memory: &impl Memory,
+        code: &impl Memory,
+        record: &[u8],
+    ) -> Option<Option<Goroutine>> {
         let status = half_word_in(record, self.layout.status)? & !STATUS_BEING_SCANNED;
         if matches!(status, NOT_YET_BEGUN | DEAD | DEAD_EXTRA) {
             return Some(None);
         }
         let waiting = matches!(status, WAITING | IN_SYSCALL | LEAKED);
-        let creator = self.call(memory, word_in(record, self.layout.creator)?).map(|call| call.frame);
+        let creator = self.call(code, word_in(record, self.layout.creator)?).map(|call| call.frame);
         let mut frames = Vec::new();
         if waiting {
-            self.unwind(memory, record, &mut frames);
+            self.unwind(memory, code, record, &mut frames);
         }
         let id = word_in(record, self.layout.id)?;
         Some(Some(Goroutine { id, waiting, creator: creator.unwrap_or_default(), parent: None, frames }))
     }
 
     /// Goes as far as it can. The goroutine may wake meanwhile, and then the frames are few or wrong.
-    fn unwind(&mut self, memory: &impl Memory, record: &[u8], frames: &mut Vec<Arc<Frame>>) -> Option<()> {
+    fn unwind(
+        &mut self,
+        memory: &impl Memory,
+        code: &impl Memory,
+        record: &[u8],
+        frames: &mut Vec<Arc<Frame>>,
+    ) -> Option<()> {
         let (sp, mut pc) = (word_in(record, SAVED_SP)?, word_in(record, SAVED_PC)?);
         let stack =
             memory.bytes(sp, word_in(record, STACK_TOP)?.checked_sub(sp)?.min(STACK_BYTES_READ) as usize)?;
         let mut offset = 0_usize;
         while frames.len() < DEEPEST_STACK {
-            let call = self.call(memory, pc)?;
+            let call = self.call(code, pc)?;
             frames.push(call.frame);
             offset = offset.checked_add(call.frame_size.try_into().ok()?)?;
             pc = word_in(&stack, offset)?;

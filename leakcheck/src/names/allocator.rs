@@ -95,9 +95,11 @@ fn record(address: usize) {
         depth += 1;
         depth < DEEPEST_STACK
     };
-    // SAFETY: the unwinders of x86_64 and aarch64 are thread-safe. The synchronised form shares a lock with
-    // symbolisation, which would stall every spawn while a report is being written.
-    unsafe { backtrace::trace_unsynchronized(visit) };
+    if crate::site::given().is_none() {
+        // SAFETY: the unwinders of x86_64 and aarch64 are thread-safe. The synchronised form shares a lock with
+        // symbolisation, which would stall every spawn while a report is being written.
+        unsafe { backtrace::trace_unsynchronized(visit) };
+    }
     let origin = Arc::new(Origin::here(&stack[..depth], current_task()));
     let thread = UNTRACED.with(|flag| std::ptr::from_ref(flag).addr());
     let mut table = lock(&TABLE);

@@ -1,6 +1,7 @@
 //! Where an allocation was made: its stack, its scope and the task that made it.
 
 use std::collections::BTreeSet;
+use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
 use tokio::runtime;
@@ -18,6 +19,8 @@ static STACKS: Mutex<BTreeSet<(usize, &'static [usize])>> = Mutex::new(BTreeSet:
 pub(super) struct Origin {
     /// Return addresses, innermost first. Equal stacks have the same address.
     pub stack: &'static [usize],
+    /// The line that a library gave in place of a stack.
+    pub given: Option<&'static Location<'static>>,
     pub scope: Scope,
     pub runtime: Option<runtime::Id>,
     parent: Option<Arc<Origin>>,
@@ -30,7 +33,13 @@ impl Origin {
             Some(parent) if parent.lineage().count() >= MOST_ANCESTORS => parent.parent.clone(),
             parent => parent,
         };
-        Self { stack: intern(stack), scope, runtime: marks::current_runtime(), parent }
+        Self {
+            stack: intern(stack),
+            given: crate::site::given(),
+            scope,
+            runtime: marks::current_runtime(),
+            parent,
+        }
     }
 
     /// This origin, then its parent task's, and so on.

@@ -94,6 +94,9 @@ fn package_of(file: &str) -> &str {
 impl Cache {
     /// The frames up to the poll of the task that was running. Those beyond it only drive the runtime.
     fn frames(&mut self, origin: &Origin) -> Vec<Frame> {
+        if let Some(given) = origin.given {
+            return vec![Frame { file: site::file_of(given), line: given.line(), author: Author::Declared }];
+        }
         let all = origin
             .stack
             .iter()
@@ -120,7 +123,10 @@ pub(super) fn is_spawn_blocking(origin: &Origin) -> bool {
 }
 
 pub(super) fn place(origin: &Origin) -> Arc<Place> {
-    let key: Vec<_> = origin.lineage().map(|origin| origin.stack.as_ptr().addr()).collect();
+    let address = |origin: &Origin| {
+        origin.given.map_or(origin.stack.as_ptr().addr(), |given| std::ptr::from_ref(given).addr())
+    };
+    let key: Vec<_> = origin.lineage().map(address).collect();
     let mut cache = lock(&CACHE);
     if let Some(place) = cache.places.get(&key) {
         return place.clone();

@@ -1,15 +1,18 @@
 //! A process's threads, descriptors and children, held by identity so that an old one cannot hide a new one.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{fs, io};
 
+use super::descriptors::descriptors;
 use super::fresh::{Descendant, Descriptor, Fresh, Thread};
 use super::{numbered, read, sockets};
 
 /// Some kernels are built without `children` files.
 static LISTS_CHILDREN: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/thread-self/children").exists());
+
+const MOST_HANDOVERS: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Baseline {
@@ -45,7 +48,7 @@ impl Baseline {
         if descriptors.is_empty() && Descendant::read(pid, pid).is_none_or(|process| process.dead) {
             return Err(unreadable(io::ErrorKind::NotFound.into()));
         }
-        let children = children(pid, &threads);
+        let children = if is_childless(pid) { Vec::new() } else { children(pid, &threads) };
         Ok((
             Self { pid, threads: threads.into_iter().collect(), descriptors, children: BTreeSet::new() },
             children,
@@ -65,6 +68,20 @@ impl Baseline {
 
     /// What is there now and was not before.
     pub fn fresh(&mut self) -> Result<Fresh, String> {
+        // Whatever ended during a look may have left a successor that was not yet listed.
+        let mut ended_before = BTreeSet::new();
+        for _ in 0..MOST_HANDOVERS {
+            let (fresh, ended) = self.look()?;
+            if ended.is_subset(&ended_before) {
+                return Ok(fresh);
+            }
+            ended_before = ended;
+        }
+        self.look().map(|(fresh, _)| fresh)
+    }
+
+    /// Also gives the ids of the new threads and processes that were listed, and had ended when they were read.
+    fn look(&mut self) -> Result<(Fresh, BTreeSet<u32>), String> {
         let (now, mut processes) = Self::list(self.pid)?;
         // Numbers are reused, so what has gone must not vouch for its successor.
         self.descriptors.retain(|descriptor| now.descriptors.contains(descriptor));
@@ -75,32 +92,28 @@ impl Baseline {
             processes.extend(below.into_iter().map(|child| Descendant { through_thread, ..child }));
             next += 1;
         }
-        let threads = now.threads.difference(&self.threads).filter_map(|&id| Thread::read(self.pid, id));
+        let mut ended: BTreeSet<_> =
+            processes.iter().filter(|child| child.dead).map(|child| child.pid).collect();
+        let read = |&id: &u32| Thread::read(self.pid, id).ok_or_else(|| ended.insert(id)).ok();
+        let threads = now.threads.difference(&self.threads).filter_map(read).collect();
         let descriptors =
             now.descriptors.difference(&self.descriptors).filter(|descriptor| !descriptor.is_incidental());
-        Ok(Fresh {
-            pid: self.pid,
-            threads: threads.collect(),
-            descriptors: descriptors.cloned().collect(),
-            processes,
-        })
+        Ok((Fresh { pid: self.pid, threads, descriptors: descriptors.cloned().collect(), processes }, ended))
     }
 }
 
-pub(super) fn descriptors(pid: u32) -> io::Result<BTreeSet<Descriptor>> {
-    let mut descriptors = BTreeSet::new();
-    for number in numbered::<i32>(&format!("/proc/{pid}/fd"))? {
-        match fs::read_link(format!("/proc/{pid}/fd/{number}")) {
-            Ok(target) => {
-                // A file that is removed while open is still the same file.
-                let target = target.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
-                descriptors.insert(Descriptor { number, target });
-            }
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error),
-            Err(_closed_since) => {}
-        }
+/// One system call, where the lists take four for each thread.
+fn is_childless(pid: u32) -> bool {
+    #[cfg(all(target_os = "linux", feature = "os"))]
+    if pid == std::process::id() {
+        use rustix::process::{WaitId, WaitIdOptions, waitid};
+        /// `__WALL`: also those that were cloned to end without SIGCHLD.
+        const OF_EVERY_KIND: WaitIdOptions = WaitIdOptions::from_bits_retain(0x4000_0000);
+        let looking = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT | OF_EVERY_KIND;
+        return waitid(WaitId::All, looking).is_err_and(|error| error == rustix::io::Errno::CHILD);
     }
-    Ok(descriptors)
+    let _ = pid;
+    false
 }
 
 fn children(pid: u32, threads: &[u32]) -> Vec<Descendant> {

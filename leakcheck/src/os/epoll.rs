@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tokio::runtime::Handle;
 
-use super::baseline::descriptors;
+use super::descriptors::descriptors;
 use super::read;
 
 fn epolls() -> impl Iterator<Item = i32> {

@@ -1,12 +1,14 @@
 //! What Linux's `/proc` shows of a process. Elsewhere there is no baseline, and so nothing is checked.
 
 mod baseline;
+mod descriptors;
 mod epoll;
 mod fresh;
 mod sockets;
 mod threads;
 
 use std::fs;
+use std::io::Read;
 
 pub(crate) use baseline::Baseline;
 pub(crate) use epoll::{epoll_of, registered_with, registrations};
@@ -19,7 +21,10 @@ pub(crate) use threads::{
 
 /// The text of a file under `/proc`. Names in it are arbitrary bytes.
 fn read(path: &str) -> Option<String> {
-    let bytes = if cfg!(target_os = "linux") { fs::read(path).ok()? } else { return None };
+    let file = if cfg!(target_os = "linux") { fs::File::open(path).ok()? } else { return None };
+    // These files claim to be empty, so `fs::read` would ask their size and then read them in crumbs.
+    let mut bytes = Vec::with_capacity(4096);
+    file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
 }
 

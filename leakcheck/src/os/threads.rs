@@ -16,10 +16,14 @@ const TAG_PREFIX: &str = "leak-";
 /// Our own threads and those of watched runtimes. A runtime's counters speak for the latter.
 static DISOWNED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
+#[cfg(all(target_os = "linux", feature = "os"))]
 fn current() -> Option<u32> {
-    let link =
-        if cfg!(target_os = "linux") { fs::read_link("/proc/thread-self").ok()? } else { return None };
-    link.file_name()?.to_str()?.parse().ok()
+    rustix::thread::gettid().as_raw_pid().try_into().ok()
+}
+
+#[cfg(not(all(target_os = "linux", feature = "os")))]
+fn current() -> Option<u32> {
+    fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()
 }
 
 pub(crate) fn disown_thread() {

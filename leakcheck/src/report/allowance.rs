@@ -92,6 +92,7 @@ impl Allowance {
     }
 
     /// The allowances that always apply, unless one of yours has the same selector. They are never stale.
+    #[doc(hidden)]
     pub fn built_in() -> Vec<Self> {
         let reason = "Go's net/http keeps connections for reuse, by default up to 100";
         vec![Self::new(IDLE_HTTP_CONNECTION, at_most(100), reason)]

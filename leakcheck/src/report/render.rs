@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use crate::{Activity, Finding, Judgement, Kind, Panic, Snapshot, Survivor, Verdict, Warning};
+use crate::{Activity, Finding, Judgement, Kind, Panic, Snapshot, Stall, Survivor, Verdict};
 
 const MOST_CALLS_SHOWN: usize = 6;
 const WORTH_TELLING: Duration = Duration::from_millis(50);
@@ -46,12 +46,14 @@ fn row(f: &mut Formatter<'_>, title: &str, text: &str) -> fmt::Result {
 
 impl Survivor {
     /// Counts survivors by kind, as in "5 tasks and 1 rpc client".
+    #[doc(hidden)]
     pub fn summary<'a>(survivors: impl IntoIterator<Item = &'a Self>) -> String {
         let all = Snapshot { survivors: survivors.into_iter().cloned().collect(), ..Snapshot::default() };
         listed(&all.totals().into_iter().map(|(kind, count)| counted(count, &noun(kind))).collect::<Vec<_>>())
     }
 
     /// The usual way to mend a leak of this kind.
+    #[doc(hidden)]
     pub fn help(&self) -> &'static str {
         match self.kind {
             Kind::BrokerReceiver => "end the broker's receiver when its server stops",
@@ -93,7 +95,7 @@ impl Display for Survivor {
         match self.activity {
             Activity::Unknown => {}
             Activity::Idle => row(f, "state", "idle")?,
-            Activity::Polled => row(f, "state", "still running")?,
+            Activity::Running => row(f, "state", "still running")?,
         }
         for (index, frame) in self.stack.iter().enumerate() {
             row(f, if index == 0 { "stack" } else { "" }, frame)?;
@@ -127,22 +129,22 @@ impl Display for Panic {
     }
 }
 
-impl Display for Warning {
+impl Display for Stall {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (call, times) = (printable(&self.during), counted(self.count, "time"));
         write!(f, "{call} blocked its runtime {times}, for up to {:.1?}; use spawn_blocking", self.longest)
     }
 }
 
-fn blocks(survivors: &[impl Display], panics: &[Panic], warnings: &[Warning]) -> Vec<String> {
+fn blocks(survivors: &[impl Display], panics: &[Panic], stalls: &[Stall]) -> Vec<String> {
     let survivors = survivors.iter().map(ToString::to_string);
-    let warnings = warnings.iter().map(|warning| format!("warning: {warning}"));
-    survivors.chain(panics.iter().map(ToString::to_string)).chain(warnings).collect()
+    let stalls = stalls.iter().map(|stall| format!("warning: {stall}"));
+    survivors.chain(panics.iter().map(ToString::to_string)).chain(stalls).collect()
 }
 
 impl Display for Judgement {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut blocks = blocks(&self.findings, &self.panics, &self.warnings);
+        let mut blocks = blocks(&self.findings, &self.panics, &self.stalls);
         blocks.extend(self.stale.iter().map(|allowance| format!("stale allowance: {allowance}")));
         f.write_str(&blocks.join("\n\n"))
     }
@@ -150,6 +152,7 @@ impl Display for Judgement {
 
 impl Snapshot {
     /// The lines that end a report: how long the census waited, and what it did not check.
+    #[doc(hidden)]
     pub fn footnotes(&self) -> Vec<String> {
         let waited = (!self.survivors.is_empty() && self.waited >= WORTH_TELLING).then(|| {
             let changed = self.last_change.as_millis();
@@ -164,7 +167,7 @@ impl Snapshot {
 
 impl Display for Snapshot {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut blocks = blocks(&self.survivors, &self.panics, &self.warnings);
+        let mut blocks = blocks(&self.survivors, &self.panics, &self.stalls);
         if blocks.is_empty() {
             blocks.push("no survivor was found".into());
         }

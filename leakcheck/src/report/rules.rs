@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Allowance, Panic, Snapshot, Survivor, Warning};
+use crate::{Allowance, Panic, Snapshot, Stall, Survivor};
 
-/// Which survivors are tolerated. By default, only those of [`Allowance::built_in`].
+/// Which survivors are tolerated. By default, only Go's idle HTTP connections.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Rules {
     /// The survivors that are meant to be there.
     pub allowances: Vec<Allowance>,
     /// Makes what [HashiCorp's Go SDK started](Survivor::by_go_sdk) a warning, not a failure.
+    #[doc(hidden)]
     pub spare_go_sdk: bool,
     carried: BTreeMap<String, usize>,
 }
@@ -23,14 +25,14 @@ impl Rules {
         Self { allowances: allowances.into_iter().collect(), ..Self::default() }
     }
 
-    /// Takes the survivors, panics and warnings of `snapshot` as reported, in place of those carried so far.
+    /// Takes the survivors, panics and stalls of `snapshot` as reported, in place of those carried so far.
     ///
     /// Later judgements hold only what exceeds them. An allowance still has to cover all that is alive.
     pub fn carry(&mut self, snapshot: &Snapshot) {
         let survivors = snapshot.survivors.iter().map(|survivor| (survivor.key(), survivor.count));
         let panics = snapshot.panics.iter().map(|panic| (panic_key(panic), panic.count));
-        let warnings = snapshot.warnings.iter().map(|warning| (warning_key(warning), warning.count));
-        self.carried = survivors.chain(panics).chain(warnings).collect();
+        let stalls = snapshot.stalls.iter().map(|stall| (stall_key(stall), stall.count));
+        self.carried = survivors.chain(panics).chain(stalls).collect();
     }
 
     /// Gives each survivor of `snapshot` its verdict.
@@ -43,14 +45,14 @@ impl Rules {
         findings.retain_mut(|Finding { survivor, verdict, .. }| {
             *verdict == Verdict::Allowed || self.less_carried(&survivor.key(), &mut survivor.count)
         });
-        let (mut panics, mut warnings) = (snapshot.panics.clone(), snapshot.warnings.clone());
+        let (mut panics, mut stalls) = (snapshot.panics.clone(), snapshot.stalls.clone());
         panics.retain_mut(|panic| self.less_carried(&panic_key(panic), &mut panic.count));
-        warnings.retain_mut(|warning| self.less_carried(&warning_key(warning), &mut warning.count));
+        stalls.retain_mut(|stall| self.less_carried(&stall_key(stall), &mut stall.count));
         let mut stale = self.allowances.clone();
         stale.retain(|allowance| {
             !snapshot.survivors.iter().any(|survivor| allowance.selector.matches(survivor))
         });
-        Judgement { findings, panics, warnings, stale }
+        Judgement { findings, panics, stalls, stale }
     }
 
     /// Whether a survivor's name or site can bear on its verdict.
@@ -96,8 +98,8 @@ fn panic_key(panic: &Panic) -> String {
     format!("panic {} {:?}", panic.location, panic.during)
 }
 
-fn warning_key(warning: &Warning) -> String {
-    format!("warning {}", warning.during)
+fn stall_key(stall: &Stall) -> String {
+    format!("stall {}", stall.during)
 }
 
 /// A snapshot under some [`Rules`]. `Display` writes it as a report.
@@ -108,8 +110,8 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The panics, less those carried. Any of them is a failure.
     pub panics: Vec<Panic>,
-    /// The warnings, less those carried.
-    pub warnings: Vec<Warning>,
+    /// The stalls, less those carried.
+    pub stalls: Vec<Stall>,
     /// The allowances that select nothing in this snapshot.
     pub stale: Vec<Allowance>,
 }
@@ -136,6 +138,7 @@ pub struct Finding {
 /// What a survivor means for the test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Verdict {
     /// It is within an allowance.
     Allowed,

@@ -19,7 +19,7 @@ pub struct Snapshot {
     /// [`Rules::carry`]: crate::Rules::carry
     pub panics: Vec<Panic>,
     /// Every call that blocked its runtime since the baseline.
-    pub warnings: Vec<Warning>,
+    pub stalls: Vec<Stall>,
     /// What could not be measured or named, and why.
     pub not_checked: Vec<String>,
     /// The process's anonymous resident memory.
@@ -109,7 +109,7 @@ pub enum Activity {
     /// It waits, and has not been polled lately.
     Idle,
     /// It is running, or was polled lately.
-    Polled,
+    Running,
 }
 
 /// Equal panics in spawned tasks, outside [`catching`](crate::catching).
@@ -129,7 +129,7 @@ pub struct Panic {
 /// A call that blocked its runtime. It never changes a verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Warning {
+pub struct Stall {
     /// The call, as given to [`during`](crate::during).
     pub during: String,
     /// Its longest poll, less the time spent waiting for a processor.

@@ -95,7 +95,7 @@ impl Group {
     /// A group is polled if any member is, and idle if all are.
     pub fn activity(&mut self, activity: Activity) -> &mut Self {
         self.activity = Some(match (self.activity.unwrap_or(activity), activity) {
-            (Activity::Polled, _) | (_, Activity::Polled) => Activity::Polled,
+            (Activity::Running, _) | (_, Activity::Running) => Activity::Running,
             (Activity::Idle, Activity::Idle) => Activity::Idle,
             _ => Activity::Unknown,
         });

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use leakcheck::{Child, Kind, Probe, Rules, Snapshot, Verdict};
+use leakcheck::{Allowance, Child, Kind, Probe, Rules, Snapshot, Verdict, at_most};
 
 use crate::support::{BRIEFLY, Helper, PATIENCE, eventually, is_marked};
 
@@ -55,6 +55,23 @@ pub fn the_gallery_is_judged_right() {
         assert!(!Rules::default().judge(&snapshot).passed());
         println!("{snapshot}\n");
     }
+}
+
+pub fn an_allowed_client_does_not_cover_its_streams() {
+    let mut program = fixture();
+    let mut child = Child::new(program.process.id());
+    let rules = Rules::new([Allowance::new(Kind::RpcClient, at_most(1), "kept for reuse")]);
+    program.order("grpc-stream repaired");
+    let repaired = child.settle(PATIENCE / 3, &rules);
+    assert!(rules.judge(&repaired).passed(), "{repaired}");
+    program.order("grpc-stream");
+    let leaked = eventually(&mut child, BRIEFLY, |snapshot| {
+        snapshot
+            .survivors
+            .iter()
+            .any(|survivor| (survivor.count, &*survivor.name) == (1, "unfinished gRPC stream"))
+    });
+    assert!(!rules.judge(&leaked).passed());
 }
 
 /// How a program's first goroutines are numbered depends on how its threads were scheduled.

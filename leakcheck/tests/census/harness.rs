@@ -55,14 +55,14 @@ pub fn a_report_names_kind_site_call_and_state() {
     };
     let (runtime, mut process) = watched();
     runtime.handle().spawn(tick());
-    eventually(&mut process, A_WHILE, all(Activity::Polled));
+    eventually(&mut process, A_WHILE, all(Activity::Running));
 
     let (runtime, mut process) = watched();
     Label::new(Kind::Task, "asleep").spawn_on(runtime.handle(), pending::<()>());
     Label::new(Kind::Task, "ticking").spawn_on(runtime.handle(), tick());
     let states =
         |snapshot: &Snapshot| snapshot.survivors.iter().map(|survivor| survivor.activity).collect::<Vec<_>>();
-    eventually(&mut process, A_WHILE, |snapshot| states(snapshot) == [Activity::Idle, Activity::Polled]);
+    eventually(&mut process, A_WHILE, |snapshot| states(snapshot) == [Activity::Idle, Activity::Running]);
 }
 
 pub fn a_call_is_inherited_through_unlabelled_parents() {
@@ -131,7 +131,7 @@ pub fn a_call_that_blocks_is_warned_of() {
     runtime.handle().spawn(during("Waits", "", waits));
     runtime.handle().spawn(during("Blocks", "a.b", blocks));
     let snapshot = assert_settles_clean(&mut process);
-    assert_eq!(snapshot.warnings.iter().map(|warning| &*warning.during).collect::<Vec<_>>(), ["Blocks a.b"]);
+    assert_eq!(snapshot.stalls.iter().map(|stall| &*stall.during).collect::<Vec<_>>(), ["Blocks a.b"]);
     assert!(Rules::default().judge(&snapshot).passed());
 }
 
@@ -156,7 +156,7 @@ pub fn a_current_thread_runtime_runs_while_it_settles() {
     let (_release, stuck) = mpsc::channel::<()>();
     runtime.handle().spawn(async move { stuck.recv() });
     eventually(&mut process, BRIEFLY, |snapshot| {
-        snapshot.survivors.iter().any(|task| task.activity == Activity::Polled)
+        snapshot.survivors.iter().any(|task| task.activity == Activity::Running)
     });
 }
 

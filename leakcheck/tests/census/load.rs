@@ -92,7 +92,7 @@ pub fn clean_steps_raise_no_alarm() {
         for step in 0..rounds(200, 10_000) {
             runtimes[step / 8 % 2].block_on(during("Step", "", clean_work(&server.greeting, step)));
             let snapshot = process.settle(GRACE, &Rules::default());
-            assert!(snapshot.is_clean() && snapshot.warnings.is_empty(), "step {step}:\n{snapshot}");
+            assert!(snapshot.is_clean() && snapshot.stalls.is_empty(), "step {step}:\n{snapshot}");
             waits.push(snapshot.waited);
         }
         waits.sort();

@@ -57,6 +57,7 @@ fn main() -> ExitCode {
         with_peers![
             gallery::has_the_same_verdicts_when_stripped,
             go::the_gallery_is_judged_right,
+            go::an_allowed_client_does_not_cover_its_streams,
             go::the_reader_attaches_at_every_start,
             go::a_dump_gives_the_same_verdicts,
             go::damaged_memory_never_panics_the_reader,

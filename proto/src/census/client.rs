@@ -22,6 +22,7 @@ pub struct CensusProbe(PathBuf);
 
 impl Plugin {
     /// The plugin's census service, if it was [asked for one](crate::host::Launch::with_census) and has it.
+    #[doc(hidden)]
     pub fn census(&self) -> Option<CensusProbe> {
         Some(self.socket_dir().join(SOCKET)).filter(|socket| socket.exists()).map(CensusProbe)
     }

@@ -72,7 +72,7 @@ impl Channel {
     pub(crate) async fn attach(&self, work: impl Future<Output = ()> + Send + 'static) {
         let spawning = async {
             if let Some(held) = &mut *lock(&self.0.held) {
-                held.tasks.push(self.0.label.clone().spawn(work));
+                held.tasks.push(leakcheck::begun_here(|| self.0.label.clone().spawn(work)));
             }
         };
         let owned = lock(&self.0.held).as_ref().map(|held| held.guard.own(spawning));

@@ -1,12 +1,15 @@
 //! gRPC with messages left as bytes, over any stream.
 //!
-//! tonic decodes messages and statuses. The HTTP/2 connections are driven here rather than by tonic's
-//! transport, so that every task has an owner who can end it and wait for it.
+//! Messages are prost's, and tonic splits streams into messages and reads statuses and metadata. Connections are
+//! driven on `h2` directly. tonic's transport detaches the tasks of its connections and calls, so closing a
+//! client could not wait for them, and a census taken just afterwards would find them. Its server also drops a
+//! handler whose client has hung up, and with it the news of what a create has made.
 
 mod channel;
 mod server;
 mod socket;
 mod stream;
+mod unix;
 
 pub use channel::Channel;
 pub use server::{Incoming, Responder, Service, serve};

@@ -55,7 +55,8 @@ pub(crate) async fn accept_calls(
     let Ok(mut connection) = builder.handshake(stream).await else { return };
     while let Some(Ok((request, respond))) = connection.accept().await {
         while calls.try_join_next().is_some() {}
-        calls.spawn(answer(request, respond));
+        let answering = answer(request, respond);
+        leakcheck::begun_here(|| calls.spawn(answering));
     }
 }
 

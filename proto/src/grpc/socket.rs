@@ -12,8 +12,10 @@ use std::{env, fmt, fs, io};
 
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
-use tokio::net::{TcpStream, UnixListener, UnixStream};
+use tokio::net::{TcpStream, UnixListener};
 use tokio::runtime::Handle;
+
+use super::unix::Unix;
 
 /// Where a plugin listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +51,7 @@ impl Address {
     /// Connects.
     pub async fn dial(&self) -> io::Result<Stream> {
         match self {
-            Self::Unix(path) => Ok(Stream::new(UnixStream::connect(path).await?)),
+            Self::Unix(path) => Unix::connect(path).await.map(Stream::new),
             Self::Tcp(address) => {
                 let stream = TcpStream::connect(address).await?;
                 stream.set_nodelay(true)?;
@@ -76,6 +78,7 @@ pub struct Stream(Pin<Box<dyn Io>>);
 
 impl Stream {
     /// Wraps any byte stream.
+    #[doc(hidden)]
     pub fn new(io: impl AsyncRead + AsyncWrite + Send + 'static) -> Self {
         Self(Box::pin(io))
     }
@@ -183,7 +186,7 @@ impl Listener {
                     Ok((stream, _)) => {
                         stream.set_nonblocking(true)?;
                         let _entered = runtime.enter();
-                        serve(Stream::new(UnixStream::from_std(stream)?));
+                        serve(Stream::new(leakcheck::begun_here(|| Unix::new(stream))?));
                     }
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => return Err::<Infallible, _>(error),

@@ -18,9 +18,6 @@ use crate::wire::{self, older, unpack, v6};
 use crate::{Broker, Protocol, Rpc, Schemas};
 
 /// One connection to a provider, and so one instance of an SDK provider. Clones share it.
-///
-/// A call never fails as such: a lost connection or a malformed answer is an error among the response's
-/// diagnostics. Values must have the types that [`schemas`](Self::schemas) gives.
 #[derive(Clone)]
 pub struct Connection {
     shared: Arc<Shared>,
@@ -53,21 +50,25 @@ impl Connection {
 
     /// A clone whose calls say which resource they are about, for taps, errors and leak reports.
     #[must_use]
+    #[doc(hidden)]
     pub fn about(&self, address: impl AsRef<str>) -> Self {
         Self { shared: self.shared.clone(), address: Some(address.as_ref().into()) }
     }
 
     /// What it is connected to.
+    #[doc(hidden)]
     pub fn endpoint(&self) -> &Endpoint {
         &self.shared.endpoint
     }
 
     /// The broker, for further connections to and from the plugin.
+    #[doc(hidden)]
     pub async fn broker(&self) -> io::Result<Broker> {
         self.shared.broker.get_or_try_init(|| Broker::open(&self.shared.channel)).await.cloned()
     }
 
     /// The provider's schemas, with identities and functions. They are fetched once for each [`Endpoint`].
+    #[doc(hidden)]
     pub async fn schemas(&self) -> Result<Arc<Schemas>, Diagnostics> {
         self.endpoint().schemas.get_or_try_init(|| Box::pin(self.fetch_schemas())).await.cloned()
     }
@@ -99,6 +100,7 @@ impl Connection {
     }
 
     /// Asks the whole provider process to cancel its calls in flight. It returns at once.
+    #[doc(hidden)]
     pub async fn stop(&self) -> Result<(), Diagnostic> {
         let reply = self.send_checked(Rpc::StopProvider, Bytes::new()).await?;
         read_stop(self.endpoint(), &reply)
@@ -112,6 +114,7 @@ impl Connection {
     }
 
     /// Makes a call with a protobuf message of the caller's own.
+    #[doc(hidden)]
     pub async fn send(&self, rpc: Rpc, message: Bytes) -> Reply {
         let Shared { id, endpoint, channel, .. } = &*self.shared;
         let mut metadata = MetadataMap::new();
@@ -180,10 +183,13 @@ macro_rules! name_in {
     };
 }
 
+/// A call never fails as such: a lost connection or a malformed answer is an error among the response's
+/// diagnostics. Values must have the types that the schemas give.
 macro_rules! calls {
     ($($(#[$doc:meta])* $rpc:ident $method:ident($request:ident) -> $response:ident;)*) => {
         impl Connection {
             $($(#[$doc])*
+            #[doc(hidden)]
             pub async fn $method(&self, request: $request) -> $response {
                 self.exchange(Rpc::$rpc, name_in!($rpc request), &request).await.unwrap_or_else(Answer::failed)
             })*

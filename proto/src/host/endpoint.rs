@@ -33,6 +33,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// A plugin that was not started by [`Launch`](super::Launch).
+    #[doc(hidden)]
     pub fn new(address: Address, protocol: Protocol) -> Self {
         let name = format!("at {address}").into();
         Self { address, protocol, name, tap: None, process: None, schemas: Arc::default() }
@@ -50,11 +51,13 @@ impl Endpoint {
 
     /// Shows `tap` every provider call made through this endpoint and its later clones.
     #[must_use]
+    #[doc(hidden)]
     pub fn tapped(self, tap: Arc<dyn Tap>) -> Self {
         Self { tap: Some(tap), ..self }
     }
 
     /// Where it listens.
+    #[doc(hidden)]
     pub fn address(&self) -> &Address {
         &self.address
     }

@@ -45,6 +45,7 @@ impl std::error::Error for LaunchError {}
 
 impl Launch {
     /// The name of the one thread that each running [`Plugin`] keeps in the host.
+    #[doc(hidden)]
     pub const THREAD: &str = "tfacc-plugin";
 
     /// Starts `program` with the host's environment, in plaintext, offering protocols 5 and 6.
@@ -93,6 +94,7 @@ impl Launch {
     }
 
     /// Puts the plugin's [`SocketDir`] in `parent`, where it can be found if the host is killed.
+    #[doc(hidden)]
     pub fn sockets_in(mut self, parent: impl Into<PathBuf>) -> Self {
         self.socket_parent = Some(parent.into());
         self
@@ -105,6 +107,7 @@ impl Launch {
     }
 
     /// Asks the plugin to offer the census service. Only one built on this crate will.
+    #[doc(hidden)]
     pub fn with_census(mut self) -> Self {
         self.census = true;
         self
@@ -220,8 +223,8 @@ impl Drop for Running {
 /// A running plugin. Dropping it kills the process, waits for it, and removes its sockets.
 ///
 /// It has a process group of its own, so a terminal's Ctrl-C does not reach it, and its `TMPDIR` is its
-/// socket directory. On Linux it dies with the host, however that ends. In the host it keeps one thread, named
-/// [`Launch::THREAD`], and the descriptors in [`fds`](Self::fds); it needs no runtime and has no task.
+/// socket directory. On Linux it dies with the host, however that ends. In the host it keeps one thread and three
+/// descriptors; it needs no runtime and has no task.
 pub struct Plugin {
     endpoint: Endpoint,
     running: Running,
@@ -239,16 +242,19 @@ impl Plugin {
     }
 
     /// What it has printed.
+    #[doc(hidden)]
     pub fn log(&self) -> &Log {
         &self.running.process.log
     }
 
     /// The host's descriptors for it: two pipes and, on Linux, a pidfd. They close when it ends.
+    #[doc(hidden)]
     pub fn fds(&self) -> Vec<RawFd> {
         self.running.process.with(|state| state.fds.clone())
     }
 
     /// The directory that holds its sockets, and is its `TMPDIR`.
+    #[doc(hidden)]
     pub fn socket_dir(&self) -> &Path {
         self.running.sockets.path()
     }
@@ -258,7 +264,7 @@ impl Plugin {
         self.wait(Duration::ZERO)
     }
 
-    /// Waits up to `limit` for it to end. After that its [`log`](Self::log) is complete.
+    /// Waits up to `limit` for it to end. After that, all its output has been read.
     pub fn wait(&self, limit: Duration) -> Option<ExitStatus> {
         self.running.process.wait(limit, |state| state.ended);
         self.running.process.with(|state| state.status.filter(|_| state.ended))

@@ -1,4 +1,4 @@
-//! The host's side: launching a plugin, calling it, and watching its calls.
+//! The host's side: launching a plugin, and connecting to it.
 
 mod connection;
 mod endpoint;
@@ -12,9 +12,13 @@ mod tap;
 pub use connection::Connection;
 pub use endpoint::Endpoint;
 pub use launch::{Launch, LaunchError, Plugin};
-pub use log::Log;
 pub use provisioner::ProvisionerConnection;
-pub use tap::{Call, Reply, Tap};
+#[doc(hidden)]
+pub use {
+    log::Log,
+    tap::{Call, Reply, Tap},
+};
 
 #[cfg(feature = "census")]
+#[doc(hidden)]
 pub use crate::census::client::CensusProbe;

@@ -53,6 +53,7 @@ impl ProvisionerConnection {
     }
 
     /// The schema of the `provisioner` block.
+    #[doc(hidden)]
     pub async fn schema(&self) -> Result<&Schema, Diagnostics> {
         let fetching = || async {
             let response: v5::get_provisioner_schema::Response = self.unary(SCHEMA, &[]).await?;
@@ -74,6 +75,7 @@ impl ProvisionerConnection {
     }
 
     /// Checks a configuration, which may hold unknowns.
+    #[doc(hidden)]
     pub async fn validate(&self, config: &Value) -> Diagnostics {
         let validating = async {
             let config = self.write(config, &self.schema().await?.block.implied_type())?;
@@ -87,6 +89,7 @@ impl ProvisionerConnection {
     /// Runs the provisioner, and passes each piece of its output to `output` as it comes.
     ///
     /// `connection` holds the arguments of the `connection` block, if there is one.
+    #[doc(hidden)]
     pub async fn provision(
         &self,
         config: &Value,
@@ -122,6 +125,7 @@ impl ProvisionerConnection {
     }
 
     /// Asks the provisioner to cancel what it is running. It returns at once.
+    #[doc(hidden)]
     pub async fn stop(&self) -> Result<(), Diagnostic> {
         read_stop(&self.endpoint, &self.checked("Stop", self.channel.unary(STOP, &[]).await).await?)
     }

@@ -23,6 +23,7 @@ impl Endpoint {
     /// Each client gets a connection of its own, made at its first call. While the plugin cannot be reached,
     /// calls fail with `UNAVAILABLE`. The tasks run on `runtime`, and none is left once the clients have gone.
     /// It returns only if the listener fails; dropping it ends every connection.
+    #[doc(hidden)]
     pub async fn proxy(&self, listener: &Listener, runtime: &Handle) -> io::Error {
         let mut clients = JoinSet::new();
         let serve = |stream| {

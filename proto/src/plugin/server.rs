@@ -117,7 +117,7 @@ impl Server {
         let serve = |stream| {
             while connections.try_join_next().is_some() {}
             let label = Label::new(leakcheck::Kind::Task, "plugin connection");
-            connections.spawn(label.wrap(self.clone().serve(stream)));
+            leakcheck::begun_here(|| connections.spawn(label.wrap(Box::pin(self.clone().serve(stream)))));
         };
         let outcome = tokio::select! {
             error = listener.accept_all(runtime, serve) => Err(error),

@@ -133,6 +133,9 @@ pub(crate) fn write_schema(schema: &Schema) -> v6::Schema {
 }
 
 pub(crate) fn read_schema(wire: v6::Schema) -> Result<Schema, Error> {
+    if wire.version < 0 {
+        return Err(Error::new(format_args!("its version, {}, is negative", wire.version)));
+    }
     let block = read_block(wire.block)?;
     block.check()?;
     Ok(Schema::new(wire.version, block))

@@ -34,7 +34,7 @@ async fn greet(channel: &Channel) -> String {
 
 /// Offers a greeter to the other end, and gives what the other end's greeter says.
 pub async fn exchange(broker: Broker) -> String {
-    let broker = broker.with_timeout(PATIENCE);
+    let broker = broker.timeout(PATIENCE);
     let offer = broker.listen().await.unwrap();
     let serving = async { grpc::serve(offer.accept().await.unwrap(), Arc::new(Greeter)).await };
     let calling = async { greet(&Channel::over(broker.dial(1).await.unwrap()).await.unwrap()).await };
@@ -81,7 +81,7 @@ pub fn a_peer_that_never_comes_is_a_timeout() {
     block_on(async {
         let (_server, connection, plugins) = plugins_broker().await;
         for broker in [connection.broker().await.unwrap(), plugins] {
-            let broker = broker.with_timeout(Duration::from_millis(200));
+            let broker = broker.timeout(Duration::from_millis(200));
             // On a busy machine, making the offer can itself take that long.
             let offer = loop {
                 if let Ok(offer) = broker.listen().await {
@@ -104,7 +104,7 @@ pub fn a_closed_connection_ends_its_broker() {
                 connection.broker().await.unwrap();
             }
             let ending = async { if by_server { server.shutdown() } else { connection.close().await } };
-            let broker = broker.with_timeout(2 * PATIENCE);
+            let broker = broker.timeout(2 * PATIENCE);
             let (dialled, ()) = tokio::join!(broker.dial(1), ending);
             assert_eq!(dialled.err().unwrap().kind(), ErrorKind::BrokenPipe);
         }

@@ -67,6 +67,7 @@ impl Diagnostic {
 
     /// Points at configuration text.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_span(self, span: &Span) -> Self {
         Self { span: Some(span.clone()), ..self }
     }
@@ -180,6 +181,7 @@ pub struct Span {
 
 impl Span {
     /// The bytes `range` of `source`, cut to fit its text and widened to whole characters.
+    #[doc(hidden)]
     pub fn new(source: &Arc<Source>, range: Range<usize>) -> Self {
         let start = source.text.floor_char_boundary(range.start);
         let end = source.text.ceil_char_boundary(range.end).max(start);
@@ -189,32 +191,38 @@ impl Span {
 
     /// From the start of this span to the end of `last`.
     #[must_use]
+    #[doc(hidden)]
     pub fn to(&self, last: &Self) -> Self {
         Self::new(&self.source, self.range().start..last.range().end)
     }
 
     /// The bytes `range` of this span's own text.
     #[must_use]
+    #[doc(hidden)]
     pub fn slice(&self, range: Range<usize>) -> Self {
         Self::new(&self.source, self.range().start + range.start..self.range().start + range.end)
     }
 
     /// An error that points here.
+    #[doc(hidden)]
     pub fn error(&self, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
         Diagnostic::error(summary, detail).with_span(self)
     }
 
     /// A warning that points here.
+    #[doc(hidden)]
     pub fn warning(&self, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
         Diagnostic::warning(summary, detail).with_span(self)
     }
 
     /// The file.
+    #[doc(hidden)]
     pub fn source(&self) -> &Arc<Source> {
         &self.source
     }
 
     /// The byte offsets in the file.
+    #[doc(hidden)]
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -222,6 +230,11 @@ impl Span {
     /// The text within the span.
     pub fn text(&self) -> &str {
         self.source.text.get(self.range()).unwrap_or_default()
+    }
+
+    /// The name of its file.
+    pub fn file(&self) -> &str {
+        &self.source.name
     }
 
     /// The line and column where the span starts, both from 1.

@@ -1,17 +1,16 @@
-//! Terraform's types, values, schemas and diagnostics, with their msgpack and JSON forms.
+//! Terraform's types, values and diagnostics.
 //!
-//! A [`Value`] has a [`Type`] and may be null, or unknown until apply. Neither encoding describes itself:
-//! both sides work from the type that a [`Block`] of the provider's schema implies.
+//! A [`Value`] has a [`Type`] and may be null, or unknown until apply. Its [`Number`]s keep every digit, and so do
+//! those of [`Json`].
 //!
 //! ```
-//! use tfacc_value::{Type, Value, msgpack};
+//! use tfacc_value::{Type, Value};
 //!
-//! let ty = Type::object([("name", Type::String), ("id", Type::String)]);
 //! let planned = Value::object([("name", "a".into()), ("id", Value::unknown(Type::String))]);
-//!
-//! let bytes = msgpack::encode(&planned, &ty)?;
-//! assert_eq!(msgpack::decode(&bytes, &ty)?, planned);
 //! assert!(!planned.is_wholly_known());
+//!
+//! let created = Value::from_json(&r#"{"name": "a", "id": "7"}"#.parse()?, &planned.ty())?;
+//! assert_eq!(created.get("id").and_then(Value::as_str), Some("7"));
 //! # Ok::<(), tfacc_value::Error>(())
 //! ```
 
@@ -20,6 +19,7 @@ mod display;
 mod error;
 mod json;
 mod marks;
+#[doc(hidden)]
 pub mod msgpack;
 mod number;
 mod path;
@@ -30,17 +30,24 @@ mod typed_json;
 mod types;
 mod value;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span};
-pub use display::quote;
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 pub use error::Error;
 pub use json::Json;
-pub use marks::Marks;
 pub use number::{Number, NumberError};
 pub use path::{Path, Step};
-pub use refinements::{Bound, Refinements};
-pub use schema::{Attribute, AttributeType, Block, NestedBlock, NestedType, Nesting, Schema};
-pub use types::{ObjectType, Type};
-pub use value::{Data, Value};
+pub use schema::Nesting;
+pub use types::Type;
+pub use value::Value;
+#[doc(hidden)]
+pub use {
+    diagnostic::Source,
+    display::quote,
+    marks::Marks,
+    refinements::{Bound, Refinements},
+    schema::{Attribute, AttributeType, Block, NestedBlock, NestedType, Schema},
+    types::ObjectType,
+    value::Data,
+};
 
 /// How deeply a decoded value, type or JSON document may nest.
-pub const MAX_DEPTH: usize = 256;
+const MAX_DEPTH: usize = 320;

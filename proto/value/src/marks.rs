@@ -1,6 +1,7 @@
+use std::collections::BTreeMap;
 use std::ops::{BitOr, BitOrAssign};
 
-use crate::{Path, Value};
+use crate::{Path, Step, Value};
 
 /// Flags that follow a value through expressions. They never cross the wire.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -49,6 +50,7 @@ impl BitOrAssign for Marks {
 impl Value {
     /// This value with `marks` taken off it and off all its parts.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_marks_deep(&self, marks: Marks) -> Self {
         if !self.marks_deep().has(marks) {
             return self.clone();
@@ -58,11 +60,13 @@ impl Value {
 
     /// This value with no mark anywhere in it.
     #[must_use]
+    #[doc(hidden)]
     pub fn unmarked_deep(&self) -> Self {
         self.without_marks_deep(Marks::ALL)
     }
 
     /// The paths of the parts that carry any of `marks`.
+    #[doc(hidden)]
     pub fn paths_marked(&self, marks: Marks) -> Vec<Path> {
         let mut found = Vec::new();
         self.walk(&mut |path, part| {
@@ -77,23 +81,28 @@ impl Value {
     /// This value with `marks` put on the part at each path. A path that leads into a set marks the set; one
     /// that leads nowhere marks nothing.
     #[must_use]
+    #[doc(hidden)]
     pub fn mark_paths<'a>(&self, paths: impl IntoIterator<Item = &'a Path>, marks: Marks) -> Self {
         let paths: Vec<_> = paths.into_iter().map(Path::steps).collect();
         self.mark_steps(&paths, marks)
     }
 
-    fn mark_steps(&self, paths: &[&[crate::Step]], marks: Marks) -> Self {
-        use crate::Step::{Attribute, Key};
+    fn mark_steps(&self, paths: &[&[Step]], marks: Marks) -> Self {
         if paths.is_empty() {
             return self.clone();
         }
-        let marked = self.map_children(|step, child| {
-            let rests = paths.iter().filter_map(|path| match (path.split_first()?, step) {
-                (_, None) => Some(&[][..]),
-                ((Attribute(a) | Key(a), rest), Some(Attribute(b) | Key(b))) => (a == b).then_some(rest),
-                ((first, rest), Some(step)) => (first == step).then_some(rest),
-            });
-            child.mark_steps(&rests.collect::<Vec<_>>(), marks)
+        let as_key = |step: &Step| match step {
+            Step::Attribute(name) => Step::Key(name.clone()),
+            other => other.clone(),
+        };
+        let mut rests = BTreeMap::<_, Vec<_>>::new();
+        for (first, rest) in paths.iter().filter_map(|path| path.split_first()) {
+            rests.entry(as_key(first)).or_default().push(rest);
+        }
+        let marked = self.map_children(|step, child| match step {
+            None if !rests.is_empty() => child.clone().with_marks(marks),
+            None => child.clone(),
+            Some(step) => child.mark_steps(rests.get(&as_key(step)).map_or(&[], Vec::as_slice), marks),
         });
         if paths.iter().any(|path| path.is_empty()) { marked.with_marks(marks) } else { marked }
     }

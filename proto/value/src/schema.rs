@@ -106,6 +106,7 @@ impl Nesting {
     }
 
     /// `value` with `replace` applied to each nested object in it.
+    #[doc(hidden)]
     pub fn map_objects(self, value: &Value, mut replace: impl FnMut(&Value) -> Value) -> Value {
         match self {
             Self::Single | Self::Group => replace(value),
@@ -187,6 +188,13 @@ impl Attribute {
             }
             AttributeType::Nested(nested) => check_each(&nested.attributes, |_, attribute| attribute.check()),
         }
+    }
+}
+
+impl NestedType {
+    /// Objects with these attributes, held as `nesting` says.
+    pub fn new(nesting: Nesting, attributes: impl IntoIterator<Item = (String, Attribute)>) -> Self {
+        Self { nesting, attributes: attributes.into_iter().collect() }
     }
 }
 

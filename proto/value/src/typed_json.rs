@@ -16,6 +16,7 @@ impl Value {
     }
 
     /// The stored form of a value that the schema declares as `ty`.
+    #[doc(hidden)]
     pub fn to_stored_json(&self, ty: &Type) -> Result<Json, Error> {
         encode(self, Some(ty))
     }
@@ -26,6 +27,7 @@ impl Value {
     }
 
     /// Reads the stored form. A missing attribute is null; one that `ty` lacks is an error.
+    #[doc(hidden)]
     pub fn from_stored_json(json: &Json, ty: &Type) -> Result<Self, Error> {
         decode(json, ty, Form::Stored)
     }

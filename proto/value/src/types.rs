@@ -85,6 +85,7 @@ impl Type {
     }
 
     /// Whether [`Type::Dynamic`] occurs anywhere in this type.
+    #[doc(hidden)]
     pub fn has_dynamic(&self) -> bool {
         match self {
             Self::Dynamic => true,
@@ -97,6 +98,7 @@ impl Type {
 
     /// This type with no attribute optional, as a value of it would have.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_optional(&self) -> Self {
         match self {
             Self::List(element) => Self::list(element.without_optional()),
@@ -111,6 +113,7 @@ impl Type {
     }
 
     /// Whether this type is `constraint`, but for the places where that is dynamic.
+    #[doc(hidden)]
     pub fn conforms_to(&self, constraint: &Self) -> bool {
         match (self, constraint) {
             (_, Self::Dynamic) => true,
@@ -129,6 +132,7 @@ impl Type {
     }
 
     /// The form in which types travel: `"string"`, `["list","number"]`.
+    #[doc(hidden)]
     pub fn to_json(&self) -> Json {
         let pair = |name: &str, inner| Json::Array(vec![name.into(), inner]);
         match self {
@@ -151,6 +155,7 @@ impl Type {
     }
 
     /// Reads what [`Type::to_json`] writes.
+    #[doc(hidden)]
     pub fn from_json(json: &Json) -> Result<Self, Error> {
         let invalid = || Error::new(format_args!("{json} is not a type"));
         let (name, arguments) = match json {

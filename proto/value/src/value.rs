@@ -95,6 +95,7 @@ impl Value {
     }
 
     /// An unknown of which something is known. One of unknown type takes no refinements.
+    #[doc(hidden)]
     pub fn refined(ty: Type, refinements: Refinements) -> Self {
         let refinements = if ty == Type::Dynamic { Refinements::default() } else { refinements };
         Self::new(Data::Unknown(ty, Arc::new(refinements)))
@@ -138,6 +139,7 @@ impl Value {
 
     /// The element type for a collection of `elements` that was declared to hold `declared`: where that is
     /// dynamic, the elements decide, and must agree.
+    #[doc(hidden)]
     pub fn element_type<'a>(
         declared: &Type,
         elements: impl IntoIterator<Item = &'a Self>,
@@ -158,6 +160,7 @@ impl Value {
     }
 
     /// What the value holds, whatever its marks.
+    #[doc(hidden)]
     pub fn data(&self) -> &Data {
         &self.data
     }
@@ -195,17 +198,20 @@ impl Value {
     }
 
     /// How many levels of parts there are; 0 for a primitive.
+    #[doc(hidden)]
     pub fn depth(&self) -> usize {
         self.inside.depth.into()
     }
 
     /// The number of parts plus the bytes of text and the digits of huge and tiny numbers, counting a shared
     /// part each time that it occurs. It stops growing at `u32::MAX`.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         self.inside.size as usize
     }
 
     /// The number of parts at all levels, counted as [`size`](Self::size) counts them; 0 for a primitive.
+    #[doc(hidden)]
     pub fn parts(&self) -> usize {
         self.inside.parts as usize
     }
@@ -226,6 +232,7 @@ impl Value {
     }
 
     /// What is known of an unknown.
+    #[doc(hidden)]
     pub fn refinements(&self) -> Option<&Refinements> {
         if let Data::Unknown(_, refinements) = &self.data { Some(refinements) } else { None }
     }
@@ -276,17 +283,20 @@ impl Value {
     }
 
     /// The marks on this value itself.
+    #[doc(hidden)]
     pub fn marks(&self) -> Marks {
         self.marks
     }
 
     /// The marks on this value and on all its parts.
+    #[doc(hidden)]
     pub fn marks_deep(&self) -> Marks {
         self.marks | self.inside.marks
     }
 
     /// This value with `marks` added.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_marks(mut self, marks: Marks) -> Self {
         self.marks |= marks;
         self
@@ -294,6 +304,7 @@ impl Value {
 
     /// This value with `marks` taken off it, but not off its parts.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_marks(mut self, marks: Marks) -> Self {
         self.marks = self.marks.without(marks);
         self
@@ -301,6 +312,7 @@ impl Value {
 
     /// This value with each element or entry replaced by one of the same type. A set's members have no step.
     #[must_use]
+    #[doc(hidden)]
     pub fn map_children(&self, mut replace: impl FnMut(Option<&Step>, &Self) -> Self) -> Self {
         let mut indexed = |elements: &[Self]| -> Arc<[Self]> {
             elements.iter().enumerate().map(|(i, element)| replace(Some(&Step::Index(i)), element)).collect()
@@ -324,6 +336,7 @@ impl Value {
     }
 
     /// Visits this value and then, wherever `visit` returns true, its parts. It does not enter sets.
+    #[doc(hidden)]
     pub fn walk(&self, visit: &mut dyn FnMut(&Path, &Self) -> bool) {
         self.walk_from(&mut Path::default(), visit);
     }
@@ -351,6 +364,7 @@ impl Value {
 
     /// This value with each unknown replaced by null.
     #[must_use]
+    #[doc(hidden)]
     pub fn unknown_as_null(&self) -> Self {
         match &self.data {
             _ if self.is_wholly_known() => self.clone(),

@@ -111,7 +111,7 @@ impl Field {
             return Err(Error::new(mistake));
         }
         if let Some(default) = &self.default {
-            let converts = self.converts.map_or(Ok(()), |converts| converts(default));
+            let converts = self.converts.map_or(Ok(()), |converts| converts(default).map(drop));
             let fits = tfacc_value::msgpack::encode(default, &ty).map(drop).and(converts);
             fits.map_err(|error| Error::new(format_args!("its default does not fit: {error}")))?;
         }

@@ -9,7 +9,7 @@ use crate::validate::{self, Validator};
 use crate::{Convert, Shape};
 
 type Comparison = Arc<dyn Fn(&Value, &Value) -> bool + Send + Sync>;
-type Conversion = fn(&Value) -> Result<(), tfacc_value::Error>;
+type Conversion = fn(&Value) -> Result<Value, tfacc_value::Error>;
 
 /// One attribute or nested block of a [`Shape`]. Each `#[tf(..)]` option of a field is the method of its name.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub struct Field {
     pub(crate) sensitive: bool,
     pub(crate) write_only: bool,
     pub(crate) keep: bool,
+    /// Whether null is a computed value like any other, and not the lack of one.
+    pub(crate) nullable: bool,
     pub(crate) identity: bool,
     pub(crate) variadic: bool,
     pub(crate) description: String,
@@ -30,7 +32,7 @@ pub struct Field {
     pub(crate) validators: Vec<Validator>,
     pub(crate) replaces: Option<Comparison>,
     pub(crate) same: Option<Comparison>,
-    /// Tries the conversion to the field's Rust type, so that its errors show during validation.
+    /// Converts to the field's Rust type and back, so that its errors show during validation.
     pub(crate) converts: Option<Conversion>,
     /// Reported with the schema, since a builder method has no way to fail.
     pub(crate) mistake: Option<&'static str>,
@@ -73,6 +75,7 @@ impl Field {
             sensitive: false,
             write_only: false,
             keep: false,
+            nullable: false,
             identity: false,
             variadic: false,
             description: String::new(),
@@ -88,7 +91,7 @@ impl Field {
 
     /// What a struct's field of type `T` declares.
     pub fn of<T: Convert>() -> Self {
-        Self { converts: Some(|value| T::from_value(value).map(drop)), ..T::field() }
+        Self { converts: Some(|value| T::from_value(value).map(|own| own.to_value())), ..T::field() }
     }
 
     /// A required nested attribute: one object of this shape, or a list, set or map of them.
@@ -109,7 +112,7 @@ impl Field {
 
     /// Only the provider sets it.
     pub fn computed(self) -> Self {
-        Self { optional: false, computed: true, ..self }
+        Self { nullable: self.optional, optional: false, computed: true, ..self }
     }
 
     /// The value where the configuration has none.
@@ -227,7 +230,10 @@ impl Field {
         }
         all.validators = self.validators.into_iter().map(validate::each).collect();
         all.same = self.same.map(|same| -> Comparison { Arc::new(move |a, b| all_same(a, b, &same)) });
-        Self { sensitive: self.sensitive, mistake: self.mistake, ..all }
+        let mistake = (self.write_only || self.replaces.is_some() || self.default.is_some()).then_some(
+            "its elements are write-only, force a replacement or have a default; say so of the collection",
+        );
+        Self { sensitive: self.sensitive, mistake: self.mistake.or(mistake), ..all }
     }
 
     pub(crate) fn nested_shape(&self) -> Option<(Nesting, &Shape)> {
@@ -253,6 +259,15 @@ impl Field {
         self.same.as_ref().is_some_and(|same| comparable(a) && comparable(b) && same(a, b))
     }
 
+    /// Whether `value` is only what the field's Rust type makes of `exact`, as an `f64` does of a third.
+    pub(crate) fn is_rounding(&self, exact: &Value, value: &Value) -> bool {
+        self.nested_shape().is_none()
+            && exact != value
+            && exact.is_wholly_known()
+            && !exact.is_null()
+            && self.converts.is_some_and(|converts| converts(exact).is_ok_and(|rounded| rounded == *value))
+    }
+
     pub(crate) fn to_attribute(&self) -> Attribute {
         let mut attribute = match &self.holds {
             Holds::Plain(ty) => Attribute::new(ty.clone()),
@@ -262,7 +277,7 @@ impl Field {
                     |field: &Self| Self { write_only: field.write_only || self.write_only, ..field.clone() };
                 let attributes =
                     shape.fields.iter().map(|(name, field)| (name.clone(), inner(field).to_attribute()));
-                Attribute::new(NestedType { nesting: *nesting, attributes: attributes.collect() })
+                Attribute::new(NestedType::new(*nesting, attributes))
             }
         };
         attribute.required = self.is_required();

@@ -24,7 +24,7 @@ impl Shape {
             return (self.propose(config, None, Computing::Again), replace);
         }
         let proposed = self.propose(config, Some(prior), Computing::Nothing);
-        if proposed == *prior {
+        if proposed == *prior || self.differs_only_in_timeouts(&proposed, prior) {
             return (proposed, replace);
         }
         self.find_replacements(Some(prior), Some(&proposed), &Path::default(), &mut replace);
@@ -77,7 +77,9 @@ impl Field {
         if self.computed && config.is_null() && self.default.is_none() {
             return match (computing, prior) {
                 (Computing::Nothing, prior) => prior.unwrap_or(config).clone(),
-                (Computing::Again, Some(prior)) if self.keep && !prior.is_null() => prior.clone(),
+                (Computing::Again, Some(prior)) if self.keep && (self.nullable || !prior.is_null()) => {
+                    prior.clone()
+                }
                 (Computing::Again, _) => Value::unknown(self.ty()),
             };
         }

@@ -1,6 +1,6 @@
 //! Values on their way into and out of a handler.
 
-use tfacc_value::{Data, Error, Json, Nesting, Step, Type, Value};
+use tfacc_value::{Data, Error, Json, Nesting, Step, Type, Value, msgpack};
 
 use super::shape::TIMEOUTS;
 use crate::{Field, Shape};
@@ -67,6 +67,35 @@ impl Shape {
         self.blend(planned, Some(config), &|field, _, config| config.filter(|_| field.write_only).cloned())
     }
 
+    /// `value`, with what `earlier` has for each computed attribute that a handler left unknown.
+    pub(crate) fn known_from(&self, value: &Value, earlier: &Value) -> Value {
+        if value.is_wholly_known() {
+            return value.clone();
+        }
+        self.blend(value, Some(earlier), &|_, value, earlier| earlier.filter(|_| !value.is_known()).cloned())
+    }
+
+    /// An object of this shape, with each attribute of `value` that fits it, and otherwise that of `fallback`.
+    pub(crate) fn fitted(&self, value: &Value, fallback: &Value) -> Value {
+        Value::object(self.fields.iter().map(|(name, field)| {
+            let ty = field.ty();
+            let mut candidates = [value, fallback].into_iter().filter_map(|object| object.get(name));
+            (
+                name,
+                candidates
+                    .find(|part| msgpack::encode(part, &ty).is_ok())
+                    .cloned()
+                    .unwrap_or(Value::null(ty)),
+            )
+        }))
+    }
+
+    /// Whether the `timeouts` block is all that has changed. The object itself knows nothing of that.
+    pub(crate) fn differs_only_in_timeouts(&self, a: &Value, b: &Value) -> bool {
+        !self.timeouts.is_empty()
+            && self.fields.iter().all(|(name, _)| (a.get(name) == b.get(name)) != (name == TIMEOUTS))
+    }
+
     /// What a handler gave, ready to be stored: with the `timeouts` block of `before`, without write-only
     /// values, and in the words of `before` wherever those mean the same.
     pub(crate) fn settle(&self, value: &Value, before: &Value) -> Value {
@@ -79,7 +108,9 @@ impl Shape {
         }
         self.blend(&value, Some(before), &|field, value, before| match before {
             _ if field.write_only => Some(Value::null(field.ty())),
-            Some(before) if field.is_same(before, value) => Some(before.clone()),
+            Some(before) if field.is_same(before, value) || field.is_rounding(before, value) => {
+                Some(before.clone())
+            }
             _ => None,
         })
     }

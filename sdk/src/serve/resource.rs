@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tfacc_proto::message::*;
-use tfacc_value::{Json, Path, Value};
+use tfacc_value::{Json, Path, Value, msgpack};
 
 use super::call::{Call, Handler, Notes};
 use super::catalog::{Entry, input};
@@ -18,8 +18,8 @@ pub(crate) struct Handlers {
     delete: Handler<Value, ()>,
     import: Handler<(String, Option<Value>), Option<Value>>,
     plan: Handler<Plan, Plan>,
-    upgrade: fn(&Stored) -> Result<Value>,
-    move_from: fn(&Stored) -> Result<Option<Value>>,
+    upgrade: fn(&Stored, &Context) -> Result<Value>,
+    move_from: fn(&Stored, &Context) -> Result<Option<Value>>,
 }
 
 fn maybe(model: Option<impl Convert>) -> Option<Value> {
@@ -62,8 +62,8 @@ impl Handlers {
                     R::plan(&mut plan, configured.as_deref(), &Context::bare(call)).await.map(|()| plan)
                 })
             },
-            upgrade: |old| Ok(R::upgrade(old)?.to_value()),
-            move_from: |source| R::move_from(source).map(maybe),
+            upgrade: |old, cx| Ok(R::upgrade(old, cx)?.to_value()),
+            move_from: |source, cx| R::move_from(source, cx).map(maybe),
         }
     }
 }
@@ -146,21 +146,30 @@ impl Entry<Handlers> {
             let wanted = self.shape.with_secrets(planned, config);
             let state = match operation {
                 "create" => (self.handlers.create)(wanted, call.clone()).await?,
+                "update" if self.shape.differs_only_in_timeouts(planned, prior) => return Ok(planned.clone()),
                 "update" => (self.handlers.update)((wanted, prior.clone()), call.clone()).await?,
                 _ => return (self.handlers.delete)(prior.clone(), call.clone()).await.map(|()| self.null()),
             };
             // The object exists, whatever goes wrong from here on.
-            call.notes().recorded = Some(state.clone());
+            let earlier = call.notes().recorded.replace(state.clone());
             expect_known(&state)?;
-            Ok(self.shape.settle(&state, planned))
+            let state = self.shape.settle(&state, planned);
+            if let Err(error) = msgpack::encode(&state, &self.shape.ty()) {
+                call.notes().recorded = Some(self.shape.fitted(&state, earlier.as_ref().unwrap_or(planned)));
+                return Err(Error::of_value("Provider produced a value that does not fit its schema", error));
+            }
+            Ok(state)
         };
         let applied = call.run(self.shape.limit(operation, before), applying).await;
         let Notes { diagnostics, private, recorded, .. } = call.finish();
         let new_state = match (applied.filter(|_| !diagnostics.has_errors()), recorded) {
             (Some(state), _) => state,
-            // Settling runs the author's comparisons, which may be what has failed.
-            (None, Some(recorded)) => super::panics::catch(|| self.stored(&recorded, before))
-                .unwrap_or_else(|_| self.stored(&recorded, &self.null())),
+            (None, Some(recorded)) => {
+                let recorded = self.shape.known_from(&self.shape.fitted(&recorded, before), prior);
+                // Settling runs the author's comparisons, which may be what has failed.
+                super::panics::catch(|| self.stored(&recorded, before))
+                    .unwrap_or_else(|_| self.stored(&recorded, &self.null()))
+            }
             (None, None) => prior.clone(),
         };
         ApplyResponse {
@@ -176,7 +185,10 @@ impl Entry<Handlers> {
         let before = request.current_state;
         let reading = async {
             let found = (self.handlers.read)(before.clone(), call.clone()).await?;
-            Ok(found.map_or_else(|| self.null(), |state| self.stored(&state, &before)))
+            Ok(found.map_or_else(
+                || self.null(),
+                |state| self.stored(&self.shape.known_from(&state, &before), &before),
+            ))
         };
         let read =
             if before.is_null() { None } else { call.run(self.shape.limit("read", &before), reading).await };
@@ -231,7 +243,10 @@ impl Entry<Handlers> {
             let timeouts = Json::object([("timeouts", json["timeouts"].clone())]);
             let before = read_stored(&timeouts, &self.shape.ty()).unwrap_or_else(|_| self.null());
             Ok(self.stored(
-                &(self.handlers.upgrade)(&Stored { version, type_name, provider: None, json })?,
+                &(self.handlers.upgrade)(
+                    &Stored { version, type_name, provider: None, json },
+                    &Context::bare(call.clone()),
+                )?,
                 &before,
             ))
         };
@@ -263,8 +278,8 @@ impl Entry<Handlers> {
                 provider: Some(request.source_provider_address),
             };
             let refusal = format!("A {} cannot become a {}.", source.type_name, request.target_type_name);
-            let state =
-                (self.handlers.move_from)(&source)?.ok_or(Error::new("Unsupported move").detail(refusal))?;
+            let state = (self.handlers.move_from)(&source, &Context::bare(call.clone()))?
+                .ok_or(Error::new("Unsupported move").detail(refusal))?;
             Ok(self.stored(&state, &self.null()))
         };
         let target_state = call.run(None, moving).await.unwrap_or_else(|| self.null());

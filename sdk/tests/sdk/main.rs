@@ -5,6 +5,7 @@ mod heartbeat;
 mod identity;
 mod lifetimes;
 mod schemas;
+mod states;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -48,9 +49,14 @@ fn main() -> ExitCode {
             lifetimes::a_held_client_is_named_if_it_outlives_its_instance,
             schemas::each_validator_refuses_and_accepts,
             schemas::each_mistake_in_a_schema_is_named,
+            schemas::a_negative_version_is_refused,
             schemas::nested_changes_replace_and_keep,
             schemas::stored_state_follows_a_changed_schema,
             schemas::a_provider_can_be_held_to_protocol_5,
+            states::what_a_handler_leaves_unknown_keeps_its_stored_value,
+            states::a_result_that_does_not_fit_the_schema_is_kept_as_far_as_it_does,
+            states::a_change_of_timeouts_alone_needs_no_update,
+            states::a_kept_null_stays_null_and_a_third_stays_a_third,
         ],
         with_peers![front_page::the_example_fits_in_45_formatted_lines],
     ])

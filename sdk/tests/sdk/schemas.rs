@@ -158,6 +158,9 @@ pub fn each_validator_refuses_and_accepts() {
     }
 }
 
+#[derive(Model)]
+struct Zone(#[tf(forces_replacement)] String);
+
 pub fn each_mistake_in_a_schema_is_named() {
     for (shape, mistake) in [
         (Shape::new().field("count", text()), "count: Terraform reserves this name"),
@@ -170,11 +173,17 @@ pub fn each_mistake_in_a_schema_is_named() {
         (with_a(Field::of::<BTreeSet<String>>().write_only()), "cannot be a set"),
         (with_a(Field::of::<Disk>().object()), "holds fields with options"),
         (with_a(Field::of::<Vec<Vec<Disk>>>()), "holds fields with options"),
+        (with_a(Field::of::<Vec<Zone>>()), "say so of the collection"),
         (with_a(text()).timeout("create", "soon"), "must be a duration"),
     ] {
         let found = serve(shape, async |connection| connection.schemas().await.expect_err(mistake));
         assert_says(&found.to_string(), &["Invalid schema", "In any:", mistake]);
     }
+}
+
+pub fn a_negative_version_is_refused() {
+    let found = serve(with_a(text()).version(-1), async |connection| connection.schemas().await.unwrap_err());
+    assert_says(&found.to_string(), &["Failed to load plugin schemas", "its version, -1, is negative"]);
 }
 
 pub fn nested_changes_replace_and_keep() {

@@ -146,6 +146,9 @@ impl<'a> Evaluator<'a> {
         unknown: bool,
     ) -> Result<Value, CallError> {
         self.spend(arguments.iter().filter_map(Value::as_str).map(str::len).sum::<usize>() / 128);
+        if !function.picks {
+            self.read(arguments.iter().map(Value::parts).sum());
+        }
         let returns = function
             .return_type
             .map_or_else(|| Ok(function.signature.returns.clone()), |decide| decide(arguments))?;

@@ -12,7 +12,7 @@ use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
 
 use crate::convert::convert;
 use crate::functions::Template;
-use crate::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_WORK, exceeded_by, too_deep, too_large};
+use crate::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_WORK, exceeded_by, too_deep, too_large, weigh};
 use crate::scope::Scope;
 use crate::suggest::did_you_mean;
 use crate::syntax::expr::{Expr, ExprKind};
@@ -95,6 +95,11 @@ impl<'a> Evaluator<'a> {
         self.work = self.work.saturating_add(work);
     }
 
+    /// Counts a pass over so many parts.
+    pub fn read(&mut self, parts: usize) {
+        self.spend(parts / 16);
+    }
+
     pub fn eval(&mut self, expr: &Expr) -> Value {
         self.work += 1;
         if self.gave_up() || self.work > MAX_WORK || self.depth > 2 * MAX_NESTING {
@@ -103,6 +108,14 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let value = self.dispatch(expr);
         self.depth -= 1;
+        // Only these can turn a value into a type, and so a type into a larger one.
+        let may_build_a_type = matches!(expr.kind(), ExprKind::Conditional { .. } | ExprKind::Call(_));
+        if may_build_a_type || self.depth == 0 {
+            match weigh(&value, expr.span()) {
+                Ok(parts) => self.read(parts),
+                Err(limit) => return self.give_up(*limit),
+            }
+        }
         self.within_limits(value, expr.span())
     }
 

@@ -114,6 +114,7 @@ impl Evaluator<'_> {
 
     fn operate(&mut self, operator: Operator, mut sides: [Attempt; 2], spans: [&Span; 2]) -> Attempt {
         let (operand_type, result_type) = operator.types();
+        self.read(sides[0].0.parts().min(sides[1].0.parts()));
         let before = self.errors.len();
         for (((value, _), span), side) in sides.iter_mut().zip(spans).zip(["left", "right"]) {
             *value = self.operand(value, &operand_type, side, span).unwrap_or_else(anything);

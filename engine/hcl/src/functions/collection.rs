@@ -15,14 +15,17 @@ pub(super) fn functions() -> Vec<Function> {
     let candidates = || Parameter::dynamic("vals").allow_null().allow_unknown().allow_untyped();
     let position = [Parameter::dynamic("list").allow_marked(), Parameter::number("index")];
     vec![
-        Function::new("length", [value], Type::Number, length),
+        Function::new("length", [value], Type::Number, length).picking(),
         Function::new("alltrue", bools(), Type::Bool, all_true),
         Function::new("anytrue", bools(), Type::Bool, |call| {
             Ok(any(call.items(0).iter().map(|item| item.is_known().then(|| item.as_bool() == Some(true)))))
         }),
         Function::new("contains", search(), Type::Bool, contains),
         Function::new("index", search(), Type::Number, index),
-        Function::new("element", position, Type::Dynamic, element).returning(element_type).nullable(),
+        Function::new("element", position, Type::Dynamic, element)
+            .returning(element_type)
+            .nullable()
+            .picking(),
         Function::new("one", [Parameter::dynamic("list")], Type::Dynamic, one).returning(one_type).nullable(),
         Function::new("coalesce", [], Type::Dynamic, coalesce).variadic(candidates()).returning(
             |arguments| {

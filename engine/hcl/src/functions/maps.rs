@@ -22,6 +22,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("lookup", [map(), key], Type::Dynamic, lookup)
             .variadic(Parameter::anything("default"))
             .returning(lookup_type)
+            .picking()
             .nullable(),
         Function::new("merge", [], Type::Dynamic, merge)
             .variadic(Parameter::dynamic("maps").allow_untyped().allow_null().allow_marked())

@@ -188,6 +188,7 @@ pub(crate) struct Function {
     pub signature: Signature,
     pub return_type: Option<DecideType>,
     pub nullable: bool,
+    pub picks: bool,
     pub implementation: Implementation,
 }
 
@@ -208,7 +209,7 @@ impl Function {
     }
 
     pub fn with(name: &'static str, signature: Signature, implementation: Implementation) -> Self {
-        Self { name, signature, return_type: None, nullable: false, implementation }
+        Self { name, signature, return_type: None, nullable: false, picks: false, implementation }
     }
 
     pub fn variadic(mut self, parameter: Parameter) -> Self {
@@ -225,6 +226,11 @@ impl Function {
     /// Does not promise that an unknown result will not be null.
     pub fn nullable(self) -> Self {
         Self { nullable: true, ..self }
+    }
+
+    /// Takes the same time however large a collection it is given.
+    pub fn picking(self) -> Self {
+        Self { picks: true, ..self }
     }
 }
 

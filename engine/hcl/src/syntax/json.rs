@@ -8,12 +8,12 @@ use tfacc_value::{Diagnostic, Number, Span, Type, Value};
 use super::body::{Attribute, Block, Body, Label};
 use super::expr::{Expr, ExprKind};
 use super::parser::{Parsed, Parser};
-use crate::limits::{MAX_NESTING, too_deep};
+use crate::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
 pub(super) fn parse(file: &Span) -> Parsed<Body> {
     let text = file.text();
     let at = text.len() - text.trim_start_matches('\u{feff}').len();
-    let mut reader = Reader { file, text, at };
+    let mut reader = Reader { file, text, at, tokens: 0 };
     let root = reader.value(0)?;
     if reader.peek().is_some() {
         return reader.fail("Extraneous data after value", "Extra characters appear after the JSON value.");
@@ -109,6 +109,7 @@ struct Reader<'a> {
     file: &'a Span,
     text: &'a str,
     at: usize,
+    tokens: usize,
 }
 
 impl Reader<'_> {
@@ -136,6 +137,11 @@ impl Reader<'_> {
         let (first, start) = (self.peek(), self.at);
         if depth == MAX_NESTING {
             return Err(Box::new(too_deep(&self.here())));
+        }
+        // The value, and the punctuation after it.
+        self.tokens += 2;
+        if self.tokens > MAX_TOKENS {
+            return Err(Box::new(too_long(&self.file.slice(0..0))));
         }
         let kind = match first {
             Some(b'{') => self.object(depth),

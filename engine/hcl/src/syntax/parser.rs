@@ -7,7 +7,7 @@ use tfacc_value::{Diagnostic, Span};
 
 use super::body::{Attribute, Block, Body, Label};
 use super::lexer::{Kind, Token, tokenize};
-use crate::limits::{MAX_NESTING, too_deep};
+use crate::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -32,6 +32,9 @@ impl<'a> Parser<'a> {
     ) -> Parsed<T> {
         let tokens = tokenize(text, template);
         let mut parser = Parser { text, origin, tokens, next: 0, newlines_count: true, depth: 0 };
+        if parser.tokens.len() > MAX_TOKENS + 1 {
+            return Err(Box::new(too_long(&origin.slice(0..0))));
+        }
         match parser.tokens.iter().find(|token| matches!(token.kind, Kind::Invalid | Kind::QuotedNewline)) {
             Some(&token) => Err(parser.invalid_token(token)),
             None => grammar(&mut parser),

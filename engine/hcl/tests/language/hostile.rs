@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use tfacc_hcl::limits::MAX_NESTING;
+use tfacc_hcl::limits::{MAX_NESTING, MAX_TOKENS};
 use tfacc_hcl::{Body, Environment, Scope};
+use tfacc_value::{Type, Value};
 
 use crate::{evaluate, summary};
 
@@ -54,6 +55,34 @@ fn values_that_double_are_refused_even_within_try() {
         let text = format!("try({}, 1)", doubled(step));
         assert_eq!(summary(evaluate(&text, &Scope::default())), "Value is too large", "{step}");
     }
+}
+
+#[test]
+fn types_that_double_or_deepen_are_refused() {
+    let repeated = |step: &str, times| {
+        (0..times).fold("1".to_owned(), |inner, _| format!("[for v in [{inner}] : true ? null : {step}][0]"))
+    };
+    assert_eq!(summary(evaluate(&repeated("[v, v]", 40), &Scope::default())), "Value is too large");
+    assert_eq!(summary(evaluate(&repeated("[[[[[v]]]]]", 30), &Scope::default())), "Nesting is too deep");
+    assert!(evaluate(&repeated("[v, v]", 10), &Scope::default()).unwrap().is_null());
+}
+
+#[test]
+fn a_file_of_too_many_tokens_is_refused() {
+    let items = "1,".repeat(MAX_TOKENS / 2 + 1);
+    assert_eq!(summary(Body::parse("a.tf", &format!("a = [{items}]"))), "File is too large");
+    assert_eq!(summary(Body::parse("a.tf.json", &format!("{{\"a\": [{items}1]}}"))), "File is too large");
+}
+
+#[test]
+fn searching_a_collection_counts_as_work_and_picking_from_it_does_not() {
+    let mut scope = Scope::default();
+    scope.define("big", Value::list(Type::Number, (0..20_000).map(Value::from)));
+    for search in ["contains(big, 0)", "index(big, 0)"] {
+        let text = format!("[for x in big : {search}]");
+        assert_eq!(summary(evaluate(&text, &scope)), "Expression is too expensive", "{search}");
+    }
+    assert_eq!(evaluate("[for x in big : element(big, length(big))][0]", &scope).unwrap(), 0.into());
 }
 
 #[test]

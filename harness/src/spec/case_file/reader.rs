@@ -30,7 +30,7 @@ pub(super) struct Arguments<'a> {
 }
 
 pub(super) fn site(span: &Span) -> String {
-    format!("{}:{}", span.source().name(), span.position().0)
+    format!("{}:{}", span.file(), span.position().0)
 }
 
 impl Reader {

@@ -50,6 +50,7 @@ impl Number {
     }
 
     /// `self + other`.
+    #[doc(hidden)]
     pub fn checked_add(&self, other: &Self) -> Outcome {
         if let Some(result) = self.small(other, i64::checked_add) {
             return Ok(result);
@@ -65,11 +66,13 @@ impl Number {
     }
 
     /// `self - other`.
+    #[doc(hidden)]
     pub fn checked_sub(&self, other: &Self) -> Outcome {
         self.checked_add(&other.negated())
     }
 
     /// `self * other`. The precision grows to hold the product, up to 512 bits.
+    #[doc(hidden)]
     pub fn checked_mul(&self, other: &Self) -> Outcome {
         if let Some(result) = self.small(other, i64::checked_mul) {
             return Ok(result);
@@ -86,6 +89,7 @@ impl Number {
     }
 
     /// `self / other`. Anything but zero, divided by zero, is infinite.
+    #[doc(hidden)]
     pub fn checked_div(&self, other: &Self) -> Outcome {
         let precision = self.common_precision(other);
         match (self.finite(), other.finite()) {
@@ -102,6 +106,7 @@ impl Number {
     }
 
     /// `self % other`, with the sign of `self`. As in Terraform, `x % 0` is `x`.
+    #[doc(hidden)]
     pub fn checked_rem(&self, other: &Self) -> Outcome {
         if other.is_zero() {
             return Ok(self.clone());
@@ -117,6 +122,7 @@ impl Number {
 
     /// `-self`.
     #[must_use]
+    #[doc(hidden)]
     pub fn negated(&self) -> Self {
         let negative = !self.is_sign_negative();
         match self.finite() {
@@ -127,18 +133,21 @@ impl Number {
 
     /// The magnitude.
     #[must_use]
+    #[doc(hidden)]
     pub fn abs(&self) -> Self {
         if self.is_sign_negative() { self.negated() } else { self.clone() }
     }
 
     /// The nearest integer that is no greater.
     #[must_use]
+    #[doc(hidden)]
     pub fn floor(&self) -> Self {
         self.to_integer(self.is_sign_negative())
     }
 
     /// The nearest integer that is no less.
     #[must_use]
+    #[doc(hidden)]
     pub fn ceil(&self) -> Self {
         self.to_integer(!self.is_sign_negative())
     }

@@ -110,6 +110,7 @@ impl Finite {
 
 impl Number {
     /// Positive infinity.
+    #[doc(hidden)]
     pub const INFINITY: Self = Self { repr: Repr::Infinite { negative: false }, precision: FLOAT_BITS };
 
     fn pack(finite: Finite, precision: u16) -> Self {
@@ -169,6 +170,7 @@ impl Number {
     }
 
     /// The `f64` that is exactly this number, if there is one.
+    #[doc(hidden)]
     pub fn to_exact_f64(&self) -> Option<f64> {
         Some(self.to_f64())
             .filter(|&float| Self::from_f64(float).is_some_and(|back| back.compare(self).is_eq()))
@@ -198,6 +200,7 @@ impl Number {
     }
 
     /// Whether this is zero, of either sign.
+    #[doc(hidden)]
     pub fn is_zero(&self) -> bool {
         self.to_i128() == Some(0)
     }
@@ -208,6 +211,7 @@ impl Number {
     }
 
     /// Whether this is below zero, or negative zero.
+    #[doc(hidden)]
     pub fn is_sign_negative(&self) -> bool {
         match &self.repr {
             Repr::Small(small) => *small < 0,

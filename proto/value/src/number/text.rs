@@ -156,6 +156,7 @@ impl Number {
     }
 
     /// As `%.{places}f` prints it.
+    #[doc(hidden)]
     pub fn to_fixed(&self, places: u16) -> String {
         self.render(|finite| {
             let exact = Decimal::exact(&finite.mantissa, finite.exponent);
@@ -165,6 +166,7 @@ impl Number {
     }
 
     /// As `%.{places}e` prints it.
+    #[doc(hidden)]
     pub fn to_scientific(&self, places: u16) -> String {
         let places = i64::from(places);
         self.render(|finite| {
@@ -173,6 +175,7 @@ impl Number {
     }
 
     /// As `%.{digits}g` prints it.
+    #[doc(hidden)]
     pub fn to_general(&self, digits: u16) -> String {
         let digits = i64::from(digits.max(1));
         self.render(|finite| {
@@ -181,11 +184,13 @@ impl Number {
     }
 
     /// The shortest text that identifies the number, with an exponent below 1e-4 and from `10^largest_fixed` on.
+    #[doc(hidden)]
     pub fn to_shortest_general(&self, largest_fixed: u16) -> String {
         self.render(|finite| Decimal::shortest(finite, self.precision).general(largest_fixed.into()))
     }
 
     /// Reads an integer in a base from 2 to 62, whose digits are `0-9a-zA-Z`. Up to base 36, case means nothing.
+    #[doc(hidden)]
     pub fn from_str_radix(text: &str, radix: u32) -> Result<Self, NumberError> {
         let (negative, digits) = split_sign(text);
         if digits.len() > MAX_TEXT_LENGTH {
@@ -201,6 +206,7 @@ impl Number {
     }
 
     /// Every digit of an integer, in a base from 2 to 36.
+    #[doc(hidden)]
     pub fn to_str_radix(&self, radix: u8) -> Option<String> {
         let finite = self.finite().filter(|_| self.is_integer() && (2..=36).contains(&radix))?;
         let sign = if finite.negative && !self.is_zero() { "-" } else { "" };

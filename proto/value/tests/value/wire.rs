@@ -41,9 +41,9 @@ fn malformed_msgpack_names_the_fault() {
 #[test]
 fn endless_nesting_is_refused() {
     let bytes = b"\x92\xc4\x09\"dynamic\"".repeat(100_000);
-    assert!(msgpack::decode(&bytes, &Type::Dynamic).unwrap_err().message.contains("limit of 256"));
+    assert!(msgpack::decode(&bytes, &Type::Dynamic).unwrap_err().message.contains("limit of 320"));
     let text = "[".repeat(5_000) + &"]".repeat(5_000);
-    assert!(text.parse::<Json>().unwrap_err().message.contains("limit of 256"));
+    assert!(text.parse::<Json>().unwrap_err().message.contains("limit of 320"));
 }
 
 #[test]
