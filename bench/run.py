@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -96,12 +97,12 @@ def in_turn(rounds: int, *contestants: Callable[[], Run]) -> list[Run]:
     return [sorted(own, key=lambda run: run.seconds)[len(own) // 2] for own in zip(*runs)]
 
 
-def build(*options: str) -> dict[str, Path]:
-    command = ["cargo", "build", "--locked", "--workspace", "--bin=tfacc", "--test=acc", "--message-format=json"]
-    lines = subprocess.run([*command, *options], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+def build(*options: str, cwd: Path = ROOT) -> dict[str, Path]:
+    """The programs that `cargo build` gives, by name."""
+    command = ["cargo", "build", "--test=acc", "--message-format=json-render-diagnostics", *options]
+    lines = subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     built = [message for message in map(json.loads, lines) if message.get("executable")]
-    ours = [it for it in built if it["target"]["name"] == "tfacc" or "fixtures/notes" in it["manifest_path"]]
-    return {message["target"]["name"]: Path(message["executable"]) for message in ours}
+    return {message["target"]["name"]: Path(message["executable"]) for message in built}
 
 
 def write_case(folder: Path, configuration: str) -> Path:
@@ -126,8 +127,9 @@ def replay(case: Path, random: Path) -> Run:
                 child.kill()
 
 
-def row(case: str, ours: str, against: str, result: str, target: str, met: bool) -> bool:
-    print(f"| {case} | {ours} | {against} | {result} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+def row(case: str, ours: str, against: str = "", result: str = "", target: str = "", met: bool = True) -> bool:
+    verdict = target and ("met" if met else "MISSED")
+    print(f"| {case} | {ours} | {against} | {result} | {target} | {verdict} |", flush=True)
     return met
 
 
@@ -135,30 +137,31 @@ def shown(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
 
 
-def faster(case: str, ours: Run, theirs: Run, target: float) -> bool:
+def faster(case: str, ours: Run, theirs: Run, target: float = 0) -> bool:
     ratio = theirs.seconds / ours.seconds
-    return row(case, shown(ours.seconds), shown(theirs.seconds), f"{ratio:.1f}x", f"{target:g}x", ratio >= target)
+    wanted = f"{target:g}x" if target else ""
+    return row(case, shown(ours.seconds), shown(theirs.seconds), f"{ratio:.1f}x", wanted, ratio >= target)
 
 
-def speeds(scratch: Path, rounds: int) -> list[bool]:
-    release, dev, peer = build("--release"), build(), scratch / "peer"
+def speeds(scratch: Path, release: dict[str, Path], crate: Path, rounds: int) -> list[bool]:
+    dev, unoptimised = build(cwd=crate)["acc"], build("--locked", "--workspace")["acc"]
+    peer = scratch / "peer"
     timed(["go", "test", "-c", "-trimpath", "-o", peer], ROOT / "fixtures/go/notes", {"CGO_ENABLED": "0"})
     random = next((PEERS / "plugins/registry.terraform.io/hashicorp/random").glob("*/*/terraform-provider-*"))
 
     def tfacc(case: Path, engine: str | Path = "embedded", watch: bool = False) -> Run:
         return timed([release["tfacc"], "run", f"--provider=random={random}", "--engine", engine, case], watch=watch)
 
-    print("| Case | tfacc | Against | Result | Target | |\n|---|---|---|---|---|---|")
-    theirs, ours, unoptimised = in_turn(
+    theirs, in_release, in_dev, plainly = in_turn(
         rounds,
         lambda: timed([peer], env={"TF_ACC_TERRAFORM_PATH": str(TERRAFORM)}),
-        lambda: timed([release["acc"], "--exact", "lifecycle"]),
-        lambda: timed([dev["acc"], "--exact", "lifecycle"]),
+        *(partial(timed, [test, "--exact", "lifecycle"]) for test in [release["acc"], dev, unoptimised]),
     )
     met = [
-        faster("Three steps, in-process, embedded; against the Go harness", ours, theirs, 100),
-        faster("The same in the dev profile", unoptimised, theirs, 30),
+        faster("Three steps, in-process, embedded; against the Go harness", in_release, theirs, 100),
+        faster("The same in the dev profile that `tfacc new` writes", in_dev, theirs, 30),
     ]
+    faster("The same with nothing optimised", plainly, theirs)
 
     one = write_case(scratch / "one", 'resource "random_pet" "a" {}')
     theirs, ours, on_cli = in_turn(
@@ -190,30 +193,47 @@ def speeds(scratch: Path, rounds: int) -> list[bool]:
     return met
 
 
-def builds(scratch: Path) -> list[bool]:
-    timed([build()["tfacc"], "new", "waiting", "--path", ROOT], scratch)
-    crate = scratch / "terraform-provider-waiting"
+def new_crate(scratch: Path, tfacc: Path) -> Path:
+    timed([tfacc, "new", "notes", "--path", ROOT], scratch)
+    crate = scratch / "terraform-provider-notes"
+    shutil.copy(ROOT / "Cargo.lock", crate)
     timed(["cargo", "fetch"], crate)
+    return crate
+
+
+def builds(crate: Path) -> list[bool]:
     cold = timed(["cargo", "test", "--no-run"], crate)
+    row("Cold build of a new provider with its tests", shown(cold.seconds))
 
     def edit_and_rebuild(number: int) -> float:
-        with (crate / "src/lib.rs").open("a") as source:
-            source.write(f"pub fn edit_{number}() -> u32 {{ {number} }}\n")
+        source = crate / "src/file.rs"
+        source.write_text(source.read_text().replace("let writing", f'println!("{number}"); let writing', 1))
         return timed(["cargo", "test", "--no-run"], crate).seconds
 
     rebuild = statistics.median(map(edit_and_rebuild, range(5)))
-    print(f"| Cold build of a new provider with its tests | {shown(cold.seconds)} | | | | |")
-    return [row("Rebuild after a one-line edit", shown(rebuild), "", "", "under 5 s", rebuild < 5)]
+    return [row("Rebuild after a one-line edit", shown(rebuild), target="under 5 s", met=rebuild < 5)]
+
+
+def move_notes_into(crate: Path) -> None:
+    """Makes the example provider the crate's own code, which its dev profile leaves unoptimised."""
+    shutil.copytree(ROOT / "fixtures/notes/src", crate / "src", dirs_exist_ok=True, copy_function=shutil.copy)
+    shutil.copy(ROOT / "fixtures/notes/tests/acc.rs", crate / "tests")
+    manifest = (crate / "Cargo.toml").read_text().replace("[lib]\n", '[lib]\nname = "notes"\n')
+    more = 'tempfile = "3"\ntracing = { version = "0.1", default-features = false }\n'
+    (crate / "Cargo.toml").write_text(manifest.replace("[dependencies]\n", "[dependencies]\n" + more))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["speeds", "builds"])
-    parser.add_argument("--rounds", type=int, default=9, help="of each short case")
-    arguments = parser.parse_args()
+    parser.add_argument("--rounds", type=int, default=15, help="of each short case")
+    rounds = parser.parse_args().rounds
+    release = build("--locked", "--workspace", "--bin=tfacc", "--release")
+    print("| Case | tfacc | Against | Result | Target | |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        met = speeds(Path(scratch), arguments.rounds) if arguments.only != "builds" else []
-        met += builds(Path(scratch)) if arguments.only != "speeds" else []
+        crate = new_crate(Path(scratch), release["tfacc"])
+        met = builds(crate)
+        move_notes_into(crate)
+        met += speeds(Path(scratch), release, crate, rounds)
     return 0 if all(met) else 1
 
 

@@ -39,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     save("handshake", "tcp", b"1|6|tcp|127.0.0.1:1234|grpc|MIIB")?;
     save("go_reader", "dump", DUMP.as_bytes())?;
 
-    let sockets = here.join("target");
+    let sockets = here.join("corpus");
     let mut child = Command::new(provider)
         .env("TF_PLUGIN_MAGIC_COOKIE", "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2")
         .env("PLUGIN_UNIX_SOCKET_DIR", sockets)

@@ -89,7 +89,7 @@ fn a_failure_reads_well() {
     let place = Place::new();
     place.write("case/1/main.tf", file("a", "content = \"old\"; perpetual_diff = \"refresh\""));
     place.write("case/tfacc.hcl", "step \"create\" {\n  config = \"1\"\n  expect \"faulty_file.a.content\" {\n    equals = \"new\"\n  }\n}\n");
-    let ran = exits(1, &mut place.run("embedded", &["case"]));
+    let ran = exits(1, &mut place.run("embedded", &["--grace", "90s", "case"])).says(&["--grace '1m 30s'"]);
     let (report, rerun) = ran.stdout.split_once('\n').unwrap().1.split_once("rerun: ").unwrap();
     insta::assert_snapshot!("failure", report);
 

@@ -46,6 +46,11 @@ pub(crate) fn decode(name: &str, bytes: Vec<u8>) -> Result<String, Box<Diagnosti
         }
         _ => {}
     }
+    // A comment at the top would swallow such a file whole, and leave a case that passes with nothing in it.
+    if !name.ends_with(".json") && !bytes.contains(&b'\n') && bytes.trim_ascii_end().contains(&b'\r') {
+        let detail = format!("The lines of {name:?} end in a bare CR. Save it with LF or CRLF.");
+        return Err(Diagnostic::error("Invalid character", detail).into());
+    }
     String::from_utf8(bytes).or_else(|invalid| {
         let text = String::from_utf8_lossy(invalid.as_bytes());
         // Terraform skips comments without decoding them.

@@ -167,9 +167,15 @@ impl Run {
         let named = |flag: &'static str, (name, path): &(String, PathBuf)| {
             (flag, format!("{name}={}", path.display()))
         };
+        let durations = |it: &Settings| {
+            [("--grace", it.grace), ("--step-timeout", it.step_timeout), ("--case-timeout", it.case_timeout)]
+        };
+        let usual = Settings::from_env().ok().as_ref().map(durations).unwrap_or_default();
+        let given = durations(&self.settings).into_iter().filter(|duration| !usual.contains(duration));
         let options = (self.providers.iter().map(|provider| named("--provider", provider)))
             .chain(self.provisioners.iter().map(|provisioner| named("--provisioner", provisioner)))
             .chain(self.plugin_dirs.iter().map(|path| ("--plugin-dir", path.display().to_string())))
+            .chain(given.map(|(flag, duration)| (flag, humantime::format_duration(duration).to_string())))
             .chain(self.growth.map(|rounds| ("--growth", rounds.to_string())))
             .chain(
                 engines.iter().filter(|_| engines != ["embedded"]).map(|engine| ("--engine", engine.clone())),

@@ -111,7 +111,11 @@ pub fn cli(name: &str) -> Command {
     for (key, _) in env::vars_os().filter(|(key, _)| key.as_encoded_bytes().starts_with(b"TF_")) {
         command.env_remove(key);
     }
-    command.env("CHECKPOINT_DISABLE", "1").env("TF_INPUT", "0").env("TF_IN_AUTOMATION", "1");
+    command
+        .env("CHECKPOINT_DISABLE", "1")
+        .env("TF_INPUT", "0")
+        .env("TF_IN_AUTOMATION", "1")
+        .env("GOGC", "400");
     command.env("TF_CLI_CONFIG_FILE", Path::new(env!("CARGO_MANIFEST_DIR")).join("offline.tfrc"));
     command
 }
@@ -120,7 +124,7 @@ pub fn cli(name: &str) -> Command {
 pub fn go() -> Command {
     let pinned = installed("").join("go/bin/go");
     let mut command = Command::new(if pinned.exists() { pinned } else { "go".into() });
-    command.env("CGO_ENABLED", "0");
+    command.env("CGO_ENABLED", "0").env("GOGC", "400");
     command
 }
 

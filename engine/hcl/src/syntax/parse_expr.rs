@@ -87,6 +87,11 @@ impl Parser<'_> {
             Kind::End => {
                 Err(self.error(first, "Missing expression", "The file ends where a value should start."))
             }
+            Kind::Less if self.at(Kind::Less) => {
+                let detail =
+                    "A heredoc starts with <<NAME, after which its line holds nothing, not even a space.";
+                Err(self.error(first, "Invalid expression", detail))
+            }
             _ => Err(self.error(first, "Invalid expression", "An expression cannot start with this.")),
         };
         self.accessed(base?, first)

@@ -167,6 +167,8 @@ fn files_as_people_save_them() {
     assert!(!read("a.tf.json", b"\xef\xbb\xbf{\"a\": 1}\r\n").unwrap().is_empty());
     assert!(!read("a.tf", b"# caf\xe9\na = 1").unwrap().is_empty());
     assert!(read("a.tf", b"\xff\xfea\x00=\x001\x00").unwrap_err()[0].detail.contains("UTF-16"));
+    assert!(read("a.tf", b"# x\ra = 1\r").unwrap_err()[0].detail.contains("bare CR"));
+    assert!(read("a.tf", b"a = <<E \nE\n").unwrap_err()[0].detail.contains("not even a space"));
     let latin = read("a.tf", b"\na = \"caf\xe9\"").unwrap_err();
     assert!(latin[0].detail.contains("Latin-1"));
     assert_eq!(latin[0].span.as_ref().unwrap().position(), (2, 9));
