@@ -3,7 +3,7 @@
 //! A process can die between a provider's answer and the engine's writing of the state. So each answer to an
 //! apply is noted here before the engine hears it, and the notes are dropped once the state is known to have them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::fs::{self, File};
 use std::io;
@@ -17,7 +17,7 @@ use crate::run_dir::RunDir;
 use crate::state_file::StateFile;
 
 /// An object that a provider said that it had created.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Created {
     pub provider: String,
     pub type_name: String,
@@ -59,46 +59,66 @@ pub(crate) fn unanswered(run: &RunDir) -> Vec<String> {
     entries.collect::<BTreeMap<_, _>>().into_values().flatten().collect()
 }
 
-pub(crate) fn clear(run: &RunDir) {
-    let _ = fs::remove_file(run.journal());
+fn read(run: &RunDir) -> Vec<Created> {
+    let text = fs::read_to_string(run.journal()).unwrap_or_default();
+    text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }
 
 /// The objects in the journal that `state` does not hold.
 pub(crate) fn unrecorded(run: &RunDir, state: &StateFile) -> Vec<Created> {
-    let Ok(text) = fs::read_to_string(run.journal()) else { return Vec::new() };
-    let key = |type_name: &str, attributes: &Json| format!("{type_name} {attributes}");
-    let mut recorded = std::collections::HashMap::<_, usize>::new();
-    for stored in state.objects() {
-        *recorded
-            .entry(key(stored.resource["type"].as_str().unwrap_or_default(), &stored.instance["attributes"]))
-            .or_default() += 1;
+    unmatched(read(run), state, Json::to_string)
+}
+
+/// Those of `created` that are left when each stored object has been paired with at most one, by equal keys.
+fn unmatched(mut created: Vec<Created>, state: &StateFile, key: fn(&Json) -> String) -> Vec<Created> {
+    if created.is_empty() {
+        return created;
     }
-    let mut created: Vec<Created> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let mut stored = HashMap::<_, usize>::new();
+    for object in state.objects() {
+        let type_name = object.resource["type"].as_str().unwrap_or_default().to_owned();
+        *stored.entry((type_name, key(&object.instance["attributes"]))).or_default() += 1;
+    }
     created.retain(|created| {
-        let unclaimed =
-            recorded.get_mut(&key(&created.type_name, &created.attributes)).filter(|count| **count > 0);
-        unclaimed.map(|count| *count -= 1).is_none()
+        let unclaimed = stored.get_mut(&(created.type_name.clone(), key(&created.attributes)));
+        unclaimed.filter(|count| **count > 0).map(|count| *count -= 1).is_none()
     });
     created
 }
 
-/// The objects in the journal of which an engine that ended in order has kept nothing, as Terraform does with an
-/// answer that it cannot store. One that it kept in other words must not be destroyed twice.
-pub(crate) fn dropped(run: &RunDir) -> Vec<Created> {
-    let Some(state) = run.journal().exists().then(|| run.read_state().ok()).flatten() else {
-        return Vec::new();
-    };
-    let mut created = unrecorded(run, &state);
-    created.retain(|created| {
-        let mut of_its_type =
-            state.objects().filter(|stored| stored.resource["type"].as_str() == Some(&created.type_name));
-        !of_its_type.any(|stored| agree(&stored.instance["attributes"], &created.attributes))
-    });
-    created
+fn primitives(attributes: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    attributes
+        .members()
+        .iter()
+        .filter(|(_, value)| matches!(value, Json::Bool(_) | Json::Number(_) | Json::String(_)))
 }
 
-/// Whether each primitive attribute of a stored object is as it was created.
-fn agree(stored: &Json, created: &Json) -> bool {
-    let is_primitive = |value: &Json| matches!(value, Json::Bool(_) | Json::Number(_) | Json::String(_));
-    stored.members().iter().all(|(name, value)| !is_primitive(value) || created[name.as_str()] == *value)
+/// Empties the journal after an operation that ended in order, except of what was created and never stored, as
+/// Terraform does with an answer that it refuses. `dropped` holds those from one operation to the next.
+pub(crate) fn settle(run: &RunDir, failed: bool, dropped: &mut Vec<Created>) {
+    if failed || !dropped.is_empty() {
+        let (mut created, earlier) = (read(run), std::mem::take(dropped));
+        created.retain(|created| !earlier.contains(created));
+        // One that has been made again is the later object now, and must not be destroyed twice.
+        let is_remade = |old: &Created| {
+            let agrees = |new: &Created| {
+                primitives(&old.attributes).all(|(name, value)| new.attributes[name.as_str()] == *value)
+            };
+            primitives(&old.attributes).next().is_some()
+                && created.iter().any(|new| new.type_name == old.type_name && agrees(new))
+        };
+        dropped.extend(earlier.into_iter().filter(|old| !is_remade(old)));
+        if failed {
+            // By primitives alone, since an engine may store blocks and sets in other words.
+            let key = |attributes: &Json| {
+                format!(
+                    "{:?}",
+                    primitives(attributes).map(|(name, value)| (name, value.to_string())).collect::<Vec<_>>()
+                )
+            };
+            dropped.extend(unmatched(created, &run.read_state().unwrap_or_default(), key));
+        }
+    }
+    let _ = fs::remove_file(run.journal());
+    dropped.iter().for_each(|created| drop(note(run, created)));
 }

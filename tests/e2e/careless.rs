@@ -12,7 +12,8 @@ use crate::outside::{Place, exits};
 use crate::support::trials;
 
 trials! {
-    embedded_and_a_cli: a_state_that_upgrades_to_null_is_destroyed, an_object_with_an_infinite_number_is_destroyed;
+    embedded_and_a_cli: a_state_that_upgrades_to_null_is_destroyed, an_object_with_an_infinite_number_is_destroyed,
+        an_object_that_is_made_again_is_destroyed_once;
 }
 
 /// A provider of files, whose second version upgrades every state to null.
@@ -40,8 +41,8 @@ fn path_of(file: &Value) -> &str {
 impl<const VERSION: i64> Resource<Careless<VERSION>> for Value {
     async fn create(self, _: &Context<Careless<VERSION>>) -> Result<Self> {
         let path = path_of(&self);
-        fs::write(path, "")?;
-        let size = if path.ends_with("infinite") { f64::INFINITY } else { 0.0 };
+        let is_new = fs::File::create_new(path).is_ok() && !fs::exists(format!("{path}.deleted"))?;
+        let size = if path.contains("infinite") && is_new { f64::INFINITY } else { 0.0 };
         Ok(Self::object([("path", path.into()), ("size", tfacc_sdk::Convert::to_value(&size))]))
     }
 
@@ -65,9 +66,14 @@ pub fn suite() -> Suite {
         apply(format!("resource \"careless_file\" \"a\" {{ path = {path:?} }}"))
     };
     let first = || Case::local(in_process::<Careless<0>>());
-    Suite::new().case("infinite", move || first().step(file("infinite"))).case("upgraded", move || {
-        first().step(file("upgraded")).step(file("upgraded").provider(in_process::<Careless<1>>()))
-    })
+    let again =
+        move || first().step(file("infinite-once").fails_with("infinity")).step(file("infinite-once"));
+    Suite::new()
+        .case("again", again)
+        .case("infinite", move || first().step(file("infinite")))
+        .case("upgraded", move || {
+            first().step(file("upgraded")).step(file("upgraded").provider(in_process::<Careless<1>>()))
+        })
 }
 
 fn fails_and_destroys(case: &str, engine: &str, phrase: &str) {
@@ -80,6 +86,14 @@ fn fails_and_destroys(case: &str, engine: &str, phrase: &str) {
 
 fn a_state_that_upgrades_to_null_is_destroyed(engine: &str) {
     fails_and_destroys("upgraded", engine, "upgraded a stored object to null");
+}
+
+/// A CLI forgets the first object, which the second step makes anew. A second delete would fail.
+fn an_object_that_is_made_again_is_destroyed_once(engine: &str) {
+    let place = Place::new();
+    exits(0, place.suite("careless", &["again"]).env("TFACC_ENGINE", engine));
+    assert!(!place.path("infinite-once").exists());
+    place.assert_tidy();
 }
 
 fn an_object_with_an_infinite_number_is_destroyed(engine: &str) {

@@ -1,7 +1,7 @@
 //! Writing the state file as objects change.
 
 use std::error::Error;
-use std::os::unix::fs::FileExt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -24,19 +24,11 @@ pub(crate) struct Writer {
     unwritten: bool,
     /// What the file holds, if this has written it.
     written: Vec<u8>,
-    /// A temporary file that is left from a rehearsal.
-    spare: Option<NamedTempFile>,
 }
 
 impl Writer {
     pub fn new(root: &Path) -> Self {
-        Self {
-            root: root.to_owned(),
-            next: Instant::now(),
-            unwritten: false,
-            written: Vec::new(),
-            spare: None,
-        }
+        Self { root: root.to_owned(), next: Instant::now(), unwritten: false, written: Vec::new() }
     }
 
     /// When the changes that were put off are to be written.
@@ -50,9 +42,8 @@ impl Writer {
     }
 
     /// Does all of a write but replace the file, which is the slow part.
-    pub fn rehearse(&mut self, state: &State) -> Fallible {
-        let filled = state.to_bytes().and_then(|bytes| self.filled(&bytes));
-        filled.map(|file| self.spare = Some(file)).or_else(|error| self.fail(&*error))
+    pub fn rehearse(&self, state: &State) -> Fallible {
+        state.to_bytes().and_then(|bytes| self.filled(&bytes)).map(drop).or_else(|error| self.fail(&*error))
     }
 
     /// Writes `state`, unless the file holds just that.
@@ -77,12 +68,9 @@ impl Writer {
     }
 
     /// A temporary file is readable by its owner only, and stays so under its new name.
-    fn filled(&mut self, bytes: &[u8]) -> Result<NamedTempFile, Box<dyn Error>> {
-        let file = match self.spare.take() {
-            Some(spare) => spare.as_file().set_len(bytes.len() as u64).map(|()| spare)?,
-            None => tempfile::Builder::new().prefix(".tfstate").tempfile_in(&self.root)?,
-        };
-        file.as_file().write_all_at(bytes, 0)?;
+    fn filled(&self, bytes: &[u8]) -> Result<NamedTempFile, Box<dyn Error>> {
+        let mut file = tempfile::Builder::new().prefix(".tfstate").tempfile_in(&self.root)?;
+        file.write_all(bytes)?;
         Ok(file)
     }
 

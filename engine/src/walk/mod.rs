@@ -317,8 +317,8 @@ impl<'a> Walk<'a> {
 
     /// A state that cannot be saved must show before anything is created.
     pub fn check_saving(&self) -> Fallible {
-        let Shared { writer, results, .. } = &mut *self.shared();
-        writer.as_mut().map_or(Ok(()), |writer| writer.rehearse(&results.state))
+        let Shared { writer, results, .. } = &*self.shared();
+        writer.as_ref().map_or(Ok(()), |writer| writer.rehearse(&results.state))
     }
 
     /// Writes the state file now.

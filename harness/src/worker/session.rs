@@ -282,11 +282,7 @@ impl<'a> Session<'a> {
     pub fn absorb(&mut self, outcome: Outcome) -> Result<Option<Json>, Halt> {
         let (failed, seen) = (outcome.failed(), self.calls.take_seen());
         if !outcome.crashed && !outcome.diagnostics.iter().any(diagnostics::is_about_saving_state) {
-            if failed {
-                self.dropped = journal::dropped(&self.run);
-            }
-            journal::clear(&self.run);
-            self.dropped.iter().for_each(|created| drop(journal::note(&self.run, created)));
+            journal::settle(&self.run, failed, &mut self.dropped);
         }
         for diagnostic in outcome.diagnostics {
             let report = diagnostics::report(diagnostic, &seen.attributes);

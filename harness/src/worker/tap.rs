@@ -144,14 +144,14 @@ impl ProviderTap {
     fn note_created(&self, wire: &Wire, applied: &ApplyResponse) -> Option<()> {
         let type_name = wire.type_name.clone()?;
         let schema = self.schemas.get()?.resources.get(&type_name)?;
+        let state =
+            schema.block.replace_where(&applied.new_state, &|it| it.write_only, &|it| Value::null(it.ty()));
         let created = Created {
             provider: self.name.clone(),
             type_name,
             address: wire.address.clone(),
             schema_version: schema.version,
-            attributes: tfacc_engine::storable(&applied.new_state)
-                .to_stored_json(&schema.block.implied_type())
-                .ok()?,
+            attributes: tfacc_engine::storable(&state).to_stored_json(&schema.block.implied_type()).ok()?,
             private: base64::engine::general_purpose::STANDARD.encode(&applied.private),
         };
         self.journalled(journal::note(&self.calls.run, &created));
