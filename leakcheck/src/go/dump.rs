@@ -4,21 +4,43 @@ use std::sync::Arc;
 
 use super::{Frame, Goroutine, portable};
 
-/// The goroutines of the last dump in `text`. Log lines may come before it, and within it.
-pub(super) fn parse(text: &str) -> Vec<Goroutine> {
+pub(super) struct Dump {
+    pub goroutines: Vec<Goroutine>,
+    /// A long dump loses its start to the limit on kept output, and a slow one its end to a deadline.
+    pub is_whole: bool,
+}
+
+/// The last dump in `text`. Log lines may come before it, and within it.
+pub(super) fn parse(text: &str) -> Option<Dump> {
     let text = text.rsplit_once("SIGQUIT: quit").map_or(text, |(_, dump)| dump);
     let (mut goroutines, mut previous) = (Vec::new(), "");
+    let mut has_end = false;
     for line in text.lines() {
         if let Some(goroutine) = header(line) {
             goroutines.push(goroutine);
+            has_end = false;
+        } else if is_program_counter(line) {
+            has_end = true;
         } else if let (Some(goroutine), Some(place)) = (goroutines.last_mut(), line.strip_prefix('\t')) {
             add_frame(goroutine, previous, place);
         }
         previous = line;
     }
+    if !has_end {
+        goroutines.pop();
+    }
     // Goroutine 0 stands for a thread's own stack.
     goroutines.retain(|goroutine| goroutine.id != 0);
-    goroutines
+    let has_start = goroutines.iter().any(|goroutine| goroutine.id == 1);
+    (!goroutines.is_empty() && (has_start || has_end))
+        .then_some(Dump { goroutines, is_whole: has_start && has_end })
+}
+
+/// The registers end a dump.
+fn is_program_counter(line: &str) -> bool {
+    line.split_once(' ').is_some_and(|(register, value)| {
+        matches!(register, "rip" | "eip" | "pc") && value.trim_start().starts_with("0x")
+    })
 }
 
 /// Such as `goroutine 7 gp=0xc000102000 m=nil [select, 2 minutes]:`.

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
+use self::dump::Dump;
 use self::elf::Executable;
 use self::memory::Live;
 use self::scheduler::Scheduler;
@@ -119,14 +120,17 @@ fn goroutines(pid: u32, scheduler: &mut Scheduler) -> Result<Vec<Goroutine>, Str
 }
 
 pub(crate) fn judge_dump(program: Option<&Program>, stderr: &str) -> Snapshot {
-    let goroutines = dump::parse(stderr);
-    if !goroutines.iter().any(|goroutine| goroutine.id == 1) {
+    let Some(Dump { goroutines, is_whole }) = dump::parse(stderr) else {
         return Snapshot::unchecked("goroutines and connections: the process wrote no goroutine dump");
-    }
+    };
     let mut tally = Tally::default();
-    let connections = program.map(|program| program.connections.clone()).unwrap_or_default();
-    classify::count(&idle::beyond_start_up(goroutines), connections, &mut tally);
-    let note =
-        "which step began each goroutine, and those that `main` began: they come from one SIGQUIT dump";
+    // A pooled connection would look leaked without its goroutines.
+    let connections = program.filter(|_| is_whole).map(|program| program.connections.clone());
+    classify::count(&idle::beyond_start_up(goroutines), connections.unwrap_or_default(), &mut tally);
+    let note = if is_whole {
+        "which step began each goroutine, and those that `main` began: they come from one SIGQUIT dump"
+    } else {
+        "connections, and any further goroutines: only part of the SIGQUIT dump could be read"
+    };
     Snapshot { survivors: tally.finish(), ..Snapshot::unchecked(note) }
 }

@@ -73,37 +73,50 @@ impl Scheduler {
     }
 
     /// The goroutines that have not ended. The main one is always among them.
+    ///
+    /// The program runs meanwhile, so one could begin another in a record that has been read, and end before its own
+    /// is. A second pass therefore adds all that began since the first, even if they have ended too.
     pub fn goroutines(&mut self, memory: &impl Memory) -> Option<Vec<Goroutine>> {
-        let slice = memory.bytes(self.list, 16)?;
-        let length = word_in(&slice, 8).filter(|&length| length <= MOST_GOROUTINES)?;
-        let (mut goroutines, mut listed, code) = (Vec::new(), 0, Paged::new(memory));
-        for (_, block) in elf::blocks(memory, word_in(&slice, 0)?, 8 * length, 0) {
-            for address in words(&block) {
-                listed += 1;
-                goroutines.extend(self.goroutine(memory, &code, &memory.bytes(address, RECORD_BYTES)?)?);
+        let (mut goroutines, mut ids, code) = (Vec::new(), Vec::new(), Paged::new(memory));
+        for address in self.records(memory)? {
+            let record = memory.bytes(address, RECORD_BYTES)?;
+            ids.push(word_in(&record, self.layout.id)?);
+            if !matches!(self.status(&record)?, NOT_YET_BEGUN | DEAD | DEAD_EXTRA) {
+                goroutines.push(self.goroutine(memory, &code, &record)?);
             }
         }
-        (listed == length && goroutines.iter().any(|goroutine| goroutine.id == 1)).then_some(goroutines)
+        for (index, address) in self.records(memory)?.into_iter().enumerate() {
+            let record = memory.bytes(address, RECORD_BYTES)?;
+            // A new record has the id 0 until it is first used.
+            if word_in(&record, self.layout.id)? != ids.get(index).copied().unwrap_or(0) {
+                goroutines.push(self.goroutine(memory, &code, &record)?);
+            }
+        }
+        goroutines.iter().any(|goroutine| goroutine.id == 1).then_some(goroutines)
     }
 
-    fn goroutine(
-        &mut self,
-        memory: &impl Memory,
-        code: &impl Memory,
-        record: &[u8],
-    ) -> Option<Option<Goroutine>> {
-        let status = half_word_in(record, self.layout.status)? & !STATUS_BEING_SCANNED;
-        if matches!(status, NOT_YET_BEGUN | DEAD | DEAD_EXTRA) {
-            return Some(None);
-        }
-        let waiting = matches!(status, WAITING | IN_SYSCALL | LEAKED);
+    /// The addresses of all records. The list only grows, and the record of an ended goroutine is used again.
+    fn records(&self, memory: &impl Memory) -> Option<Vec<u64>> {
+        let slice = memory.bytes(self.list, 16)?;
+        let length = word_in(&slice, 8).filter(|&length| length <= MOST_GOROUTINES)?;
+        let blocks = elf::blocks(memory, word_in(&slice, 0)?, 8 * length, 0);
+        let addresses: Vec<_> = blocks.flat_map(|(_, block)| words(&block)).collect();
+        (addresses.len() as u64 == length).then_some(addresses)
+    }
+
+    fn status(&self, record: &[u8]) -> Option<u32> {
+        Some(half_word_in(record, self.layout.status)? & !STATUS_BEING_SCANNED)
+    }
+
+    fn goroutine(&mut self, memory: &impl Memory, code: &impl Memory, record: &[u8]) -> Option<Goroutine> {
+        let waiting = matches!(self.status(record)?, WAITING | IN_SYSCALL | LEAKED);
         let creator = self.call(code, word_in(record, self.layout.creator)?).map(|call| call.frame);
         let mut frames = Vec::new();
         if waiting {
             self.unwind(memory, code, record, &mut frames);
         }
         let id = word_in(record, self.layout.id)?;
-        Some(Some(Goroutine { id, waiting, creator: creator.unwrap_or_default(), parent: None, frames }))
+        Some(Goroutine { id, waiting, creator: creator.unwrap_or_default(), parent: None, frames })
     }
 
     /// Goes as far as it can. The goroutine may wake meanwhile, and then the frames are few or wrong.

@@ -74,6 +74,18 @@ pub fn an_allowed_client_does_not_cover_its_streams() {
     assert!(!rules.judge(&leaked).passed());
 }
 
+pub fn a_goroutine_that_respawns_itself_is_never_missed() {
+    let mut program = fixture();
+    let mut child = Child::new(program.process.id());
+    program.order("relay repaired");
+    assert_only_pooled("relay", &child.settle(PATIENCE / 3, &Rules::default()));
+    program.order("relay");
+    for look in 0..2000 {
+        let snapshot = child.snapshot();
+        assert!(!Rules::default().judge(&snapshot).passed(), "look {look}: {snapshot}");
+    }
+}
+
 /// How a program's first goroutines are numbered depends on how its threads were scheduled.
 pub fn the_reader_attaches_at_every_start() {
     for _ in 0..if std::env::var_os("LEAKCHECK_LONG").is_some() { 1000 } else { 30 } {
@@ -165,6 +177,9 @@ github.com/hashicorp/go-plugin.(*GRPCBroker).Run(0xc001)
 \t/home/a/go/pkg/mod/github.com/hashicorp/go-plugin@v1.4.0/grpc_broker.go:411 +0x4c
 created by github.com/hashicorp/go-plugin.(*GRPCServer).Init
 \t/home/a/go/pkg/mod/github.com/hashicorp/go-plugin@v1.4.0/grpc_server.go:85 +0x34f
+
+rax    0xca
+rip    0x46d6a1
 ";
 
 pub fn an_old_dump_tells_the_idle_set_by_its_creators() {
@@ -179,6 +194,29 @@ pub fn an_old_dump_tells_the_idle_set_by_its_creators() {
     not checked: which step began each goroutine, and those that `main` began: they come from one SIGQUIT dump
     "#);
     assert!(child.read_dump("killed").not_checked[0].contains("no goroutine dump"));
+}
+
+pub fn part_of_a_dump_is_judged_as_a_part() {
+    let mut program = fixture();
+    let mut blind = Child::without_memory(program.process.id());
+    program.order("response-body repaired");
+    (0..20).for_each(|_| program.order("ticker"));
+    blind.snapshot();
+    let dump = program.quit();
+    let is_partial = |snapshot: &Snapshot| snapshot.not_checked.iter().any(|note| note.contains("only part"));
+    assert!(!is_partial(&blind.read_dump(&dump)));
+
+    // Within a ticker's stack, so that neither half says all about that one.
+    let middle = dump.match_indices("created by main.ticker").nth(9).unwrap().0;
+    for (part, count) in [(&dump[..middle], 9), (&dump[middle..], 10)] {
+        let snapshot = blind.read_dump(part);
+        let findings = Rules::default().judge(&snapshot).findings;
+        let failed = findings.iter().filter(|finding| finding.verdict == Verdict::Failed);
+        let failed: Vec<_> =
+            failed.map(|finding| (finding.survivor.count, &*finding.survivor.name)).collect();
+        assert_eq!(failed, [(count, "main.ticker")], "{snapshot}");
+        assert!(is_partial(&snapshot), "{snapshot}");
+    }
 }
 
 pub fn any_text_reads_as_a_dump() {

@@ -171,6 +171,17 @@ pub fn a_task_that_respawns_itself_is_never_missed() {
     }
 }
 
+pub fn a_thread_that_respawns_itself_is_never_missed() {
+    fn relay() {
+        std::thread::spawn(relay);
+    }
+    let (_runtime, mut process) = watched();
+    relay();
+    for look in 0..2000 {
+        assert!(!process.look(Detail::Counts).is_clean(), "look {look}");
+    }
+}
+
 pub fn what_the_harness_opens_can_be_exempt() {
     let (runtime, mut process) = watched();
     let leaked_before = File::open("/dev/zero").unwrap();

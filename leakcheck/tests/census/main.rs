@@ -46,6 +46,7 @@ fn main() -> ExitCode {
     let on_linux = [
         plain![gallery::is_judged_right, gallery::has_the_same_verdicts_without_names],
         alone![
+            harness::a_thread_that_respawns_itself_is_never_missed,
             harness::what_the_harness_opens_can_be_exempt,
             harness::an_old_descriptor_does_not_hide_a_new_one,
             harness::tokios_own_things_raise_no_alarm,
@@ -58,8 +59,10 @@ fn main() -> ExitCode {
             gallery::has_the_same_verdicts_when_stripped,
             go::the_gallery_is_judged_right,
             go::an_allowed_client_does_not_cover_its_streams,
+            go::a_goroutine_that_respawns_itself_is_never_missed,
             go::the_reader_attaches_at_every_start,
             go::a_dump_gives_the_same_verdicts,
+            go::part_of_a_dump_is_judged_as_a_part,
             go::damaged_memory_never_panics_the_reader,
             providers::the_go_fixture_leaks_under_terraform,
             providers::old_random_leaks_a_merger_per_configure,

@@ -111,6 +111,8 @@ impl Helper {
 
     /// Ends a Go program, and returns its dump.
     pub fn quit(&mut self) -> String {
+        // `wait` would close it, and the program would end of itself halfway through its dump.
+        let _orders = self.process.stdin.take();
         signal("QUIT", self.process.id());
         self.process.wait().unwrap();
         self.stderr()
