@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use super::descriptors::descriptors;
 use super::fresh::{Descendant, Descriptor, Fresh, Thread};
 use super::{numbered, read, sockets};
+use crate::report::tally::UNNAMED;
 
 /// Some kernels are built without `children` files.
 static LISTS_CHILDREN: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/thread-self/children").exists());
@@ -69,19 +70,21 @@ impl Baseline {
     /// What is there now and was not before.
     pub fn fresh(&mut self) -> Result<Fresh, String> {
         // Whatever ended during a look may have left a successor that was not yet listed.
-        let mut ended_before = BTreeSet::new();
+        let (mut look, mut dead_before) = (self.look()?, BTreeSet::new());
         for _ in 0..MOST_HANDOVERS {
-            let (fresh, ended) = self.look()?;
-            if ended.is_subset(&ended_before) {
-                return Ok(fresh);
+            let dead =
+                look.fresh.processes.iter().filter(|child| child.dead).map(|child| child.pid).collect();
+            if !look.missed_a_thread && dead_before.is_superset(&dead) {
+                break;
             }
-            ended_before = ended;
+            (look, dead_before) = (self.look()?, dead);
         }
-        self.look().map(|(fresh, _)| fresh)
+        // Threads that replace each other faster than they can be read.
+        look.fresh.threads.extend(look.missed_a_thread.then(|| Thread { id: 0, name: UNNAMED.into() }));
+        Ok(look.fresh)
     }
 
-    /// Also gives the ids of the new threads and processes that were listed, and had ended when they were read.
-    fn look(&mut self) -> Result<(Fresh, BTreeSet<u32>), String> {
+    fn look(&mut self) -> Result<Look, String> {
         let (now, mut processes) = Self::list(self.pid)?;
         // Numbers are reused, so what has gone must not vouch for its successor.
         self.descriptors.retain(|descriptor| now.descriptors.contains(descriptor));
@@ -92,14 +95,22 @@ impl Baseline {
             processes.extend(below.into_iter().map(|child| Descendant { through_thread, ..child }));
             next += 1;
         }
-        let mut ended: BTreeSet<_> =
-            processes.iter().filter(|child| child.dead).map(|child| child.pid).collect();
-        let read = |&id: &u32| Thread::read(self.pid, id).ok_or_else(|| ended.insert(id)).ok();
+        // The kernel's count is of one instant, and its list is not.
+        let mut missed_a_thread =
+            Descendant::read(self.pid, self.pid).is_some_and(|process| process.threads > now.threads.len());
+        let read = |&id: &u32| Thread::read(self.pid, id).ok_or_else(|| missed_a_thread = true).ok();
         let threads = now.threads.difference(&self.threads).filter_map(read).collect();
         let descriptors =
             now.descriptors.difference(&self.descriptors).filter(|descriptor| !descriptor.is_incidental());
-        Ok((Fresh { pid: self.pid, threads, descriptors: descriptors.cloned().collect(), processes }, ended))
+        let fresh = Fresh { pid: self.pid, threads, descriptors: descriptors.cloned().collect(), processes };
+        Ok(Look { fresh, missed_a_thread })
     }
+}
+
+struct Look {
+    fresh: Fresh,
+    /// Whether a thread was not listed, or had ended when it was read.
+    missed_a_thread: bool,
 }
 
 /// One system call, where the lists take four for each thread.

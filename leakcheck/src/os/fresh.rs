@@ -96,6 +96,7 @@ pub(crate) struct Descendant {
     pub through_thread: u32,
     pub(super) parent: u32,
     pub(super) started: u64,
+    pub(super) threads: usize,
 }
 
 impl Descendant {
@@ -105,9 +106,17 @@ impl Descendant {
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<_> = rest.split_whitespace().collect();
         let [state, parent] = *fields.first_chunk()?;
+        let (threads, started) = (fields.get(17)?.parse().ok()?, fields.get(19)?.parse().ok()?);
         // A process whose first thread has ended shows as dead while its other threads live.
-        let dead = matches!(state, "Z" | "X") && matches!(*fields.get(17)?, "0" | "1");
-        let started = fields.get(19)?.parse().ok()?;
-        Some(Self { pid, name: name.into(), dead, through_thread, parent: parent.parse().ok()?, started })
+        let dead = matches!(state, "Z" | "X") && threads <= 1;
+        Some(Self {
+            pid,
+            name: name.into(),
+            dead,
+            through_thread,
+            parent: parent.parse().ok()?,
+            started,
+            threads,
+        })
     }
 }

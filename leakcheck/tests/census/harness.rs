@@ -182,6 +182,17 @@ pub fn a_thread_that_respawns_itself_is_never_missed() {
     }
 }
 
+pub fn threads_that_have_stopped_respawning_raise_no_alarm() {
+    fn relay(laps: u32) {
+        if laps > 0 {
+            std::thread::spawn(move || relay(laps - 1));
+        }
+    }
+    let (_runtime, mut process) = watched();
+    relay(500);
+    assert_settles_clean(&mut process);
+}
+
 pub fn what_the_harness_opens_can_be_exempt() {
     let (runtime, mut process) = watched();
     let leaked_before = File::open("/dev/zero").unwrap();

@@ -47,6 +47,7 @@ fn main() -> ExitCode {
         plain![gallery::is_judged_right, gallery::has_the_same_verdicts_without_names],
         alone![
             harness::a_thread_that_respawns_itself_is_never_missed,
+            harness::threads_that_have_stopped_respawning_raise_no_alarm,
             harness::what_the_harness_opens_can_be_exempt,
             harness::an_old_descriptor_does_not_hide_a_new_one,
             harness::tokios_own_things_raise_no_alarm,
