@@ -147,6 +147,8 @@ def speeds(scratch: Path, release: dict[str, Path], crate: Path, rounds: int) ->
     dev, unoptimised = build(cwd=crate)["acc"], build("--locked", "--workspace")["acc"]
     peer = scratch / "peer"
     timed(["go", "test", "-c", "-trimpath", "-o", peer], ROOT / "fixtures/go/notes", {"CGO_ENABLED": "0"})
+    # Or the builds' output would be written out during the first rounds.
+    os.sync()
     random = next((PEERS / "plugins/registry.terraform.io/hashicorp/random").glob("*/*/terraform-provider-*"))
 
     def tfacc(case: Path, engine: str | Path = "embedded", watch: bool = False) -> Run:

@@ -40,6 +40,7 @@ impl Operation {
             )]);
         }
         let mut moved = self.move_objects(&inputs, &mut state).await?;
+        self.session.recycle_unconfigured().await;
         let stored_outputs = state.outputs.clone();
         if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
             let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };

@@ -14,7 +14,7 @@ use crate::support::{Fallible, fail, lock};
 
 pub(crate) struct Session {
     plugins: Plugins,
-    /// For schemas, validation and functions: one for each provider, never configured.
+    /// For schemas, validation and functions: one for each provider.
     unconfigured: tokio::sync::Mutex<HashMap<String, Provider>>,
     open: Mutex<Open>,
 }
@@ -23,6 +23,8 @@ pub(crate) struct Session {
 struct Open {
     providers: HashMap<usize, Connection>,
     provisioners: HashMap<usize, ProvisionerConnection>,
+    /// Never configured, and no longer in use.
+    spare: HashMap<String, Provider>,
     opened: usize,
 }
 
@@ -54,6 +56,9 @@ impl Session {
         if *source == Source::builtin() {
             return Ok(Provider::Builtin);
         }
+        if let Some(provider) = lock(&self.open).spare.remove(source.as_str()) {
+            return Ok(provider);
+        }
         let connection = (self.registered(source)?.connect)().await?;
         let mut open = lock(&self.open);
         let id = open.next_id();
@@ -76,6 +81,12 @@ impl Session {
         let provider = self.connect(source).await?;
         unconfigured.insert(source.to_string(), provider.clone());
         Ok(provider)
+    }
+
+    /// Lets [`connect`](Self::connect) give out the unconfigured connections, which nothing may be using.
+    pub async fn recycle_unconfigured(&self) {
+        let unconfigured = std::mem::take(&mut *self.unconfigured.lock().await);
+        lock(&self.open).spare.extend(unconfigured);
     }
 
     pub async fn catalog(&self, source: &Source) -> Fallible<Arc<Catalog>> {

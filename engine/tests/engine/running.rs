@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         a_lease_is_renewed_and_closed_with_its_newest_bytes,
         parallelism_bounds_the_work,
         a_function_must_keep_its_result,
+        aliases_and_functions_share_no_instance,
     ]
 }
 
@@ -205,6 +206,24 @@ fn a_function_must_keep_its_result() {
         project.apply().await.unwrap();
         project.configure(&config.replace("steady", "fickle"));
         assert!(project.apply().await.unwrap_err().to_string().contains("inconsistent result"));
+    });
+}
+
+fn aliases_and_functions_share_no_instance() {
+    block_on(async {
+        let (project, _) = project(
+            r#"terraform {
+              required_providers { echo = {} }
+            }
+            provider "echo" { alias = "other" }
+            resource "echo_thing" "a" { text = "a" }
+            resource "echo_thing" "b" {
+              provider = echo.other
+              text     = "${echo_thing.a.text}${provider::echo::steady()}"
+            }"#,
+        );
+        project.apply().await.unwrap();
+        assert!(project.state_file().to_string().contains(r#""text":"a1""#));
     });
 }
 

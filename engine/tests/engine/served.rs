@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use tfacc_engine::Plugins;
@@ -37,9 +38,21 @@ fn text(object: &Value) -> &str {
 }
 
 /// `echo_thing` stores its `text`. With "hang" its creation waits for a stop, and with "renewal" for a renewal.
-struct Echo(Log);
+/// An instance refuses to be configured twice, and to run a function once it is.
+struct Echo(Log, AtomicBool);
+
+impl Echo {
+    fn new(log: &Log) -> Self {
+        Self(log.clone(), AtomicBool::new(false))
+    }
+}
 
 impl Provider for Echo {
+    async fn configure(&self, _: ConfigureRequest, _: &Context) -> Verdict {
+        assert!(!self.1.swap(true, Ordering::Relaxed), "configured twice");
+        Verdict::default()
+    }
+
     async fn apply(&self, request: ApplyRequest, context: &Context) -> ApplyResponse {
         let (new_state, mut diagnostics) = (request.planned_state, Diagnostics::new());
         self.0.add(format!("apply {}", text(&new_state)));
@@ -64,6 +77,7 @@ impl Provider for Echo {
 
     /// `fickle` gives another result each time.
     async fn call_function(&self, request: FunctionRequest, _: &Context) -> FunctionResponse {
+        assert!(!self.1.load(Ordering::Relaxed), "a function on a configured instance");
         let result = if request.name == "fickle" { fastrand::i64(..) } else { 1 };
         FunctionResponse { result: result.into(), error: None }
     }
@@ -149,9 +163,9 @@ pub fn echo(log: &Log) -> Plugins {
     schemas
         .functions
         .extend(["fickle", "steady"].map(|name| (name.into(), Function::new(Vec::new(), Type::Number))));
-    let provisioner = serve(Server::provisioner(plain, Diagnostics::new(), Echo(log.clone())), Protocol::V5);
+    let provisioner = serve(Server::provisioner(plain, Diagnostics::new(), Echo::new(log)), Protocol::V5);
     let (log, stops) = (log.clone(), Arc::new(Stops(log.clone())));
-    let provider = serve(Server::provider(schemas, move || Echo(log.clone())), Protocol::V6).tapped(stops);
+    let provider = serve(Server::provider(schemas, move || Echo::new(&log)), Protocol::V6).tapped(stops);
     Plugins::new()
         .provider("echo", move || Connection::open(&provider))
         .provisioner("echo", move || ProvisionerConnection::open(&provisioner))
