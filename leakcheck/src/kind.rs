@@ -30,10 +30,12 @@ pub enum Kind {
     File,
     /// A child process, or a descendant of one.
     Process,
+    /// A file or folder left in a child's own temporary folder.
+    TempFile,
 }
 
 impl Kind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::BrokerReceiver,
         Self::StopMerger,
         Self::RpcClient,
@@ -44,6 +46,7 @@ impl Kind {
         Self::Socket,
         Self::File,
         Self::Process,
+        Self::TempFile,
     ];
 
     /// The kebab-case name.
@@ -59,6 +62,7 @@ impl Kind {
             Self::Socket => "socket",
             Self::File => "file",
             Self::Process => "process",
+            Self::TempFile => "temp-file",
         }
     }
 }

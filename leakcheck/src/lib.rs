@@ -46,6 +46,8 @@ mod site;
 mod census;
 #[cfg(feature = "go")]
 mod go;
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "census")]
 mod names;
 #[cfg(feature = "census")]

@@ -99,3 +99,35 @@ impl Probe for Child {
         Snapshot { survivors: tally.finish(), not_checked, resident_bytes, ..Snapshot::default() }
     }
 }
+
+/// What a harness tells the census of a child, and asks of it.
+pub trait ChildExt {
+    /// Names the child's `TMPDIR`. What is in it now is the baseline, and later entries are survivors.
+    fn set_temp_dir(&mut self, path: impl Into<PathBuf>);
+
+    /// Notes that a call is about to be sent. A label reads like `ApplyResourceChange random_pet.a[0]`.
+    fn call_began(&mut self, id: u64, label: &str);
+
+    /// Notes that a call has returned, and may take a cheap look at what appeared during it.
+    fn call_ended(&mut self, id: u64);
+
+    /// Forgets the calls so far. What was already seen keeps its calls.
+    fn forget_calls(&mut self);
+
+    /// The ids of all the child's descendants, also those that were there at the baseline.
+    fn descendants(&self) -> Vec<u32>;
+}
+
+impl ChildExt for Child {
+    fn set_temp_dir(&mut self, _: impl Into<PathBuf>) {}
+
+    fn call_began(&mut self, _: u64, _: &str) {}
+
+    fn call_ended(&mut self, _: u64) {}
+
+    fn forget_calls(&mut self) {}
+
+    fn descendants(&self) -> Vec<u32> {
+        Vec::new()
+    }
+}

@@ -5,6 +5,7 @@ mod activity;
 pub(crate) mod attribute;
 pub(crate) mod child;
 mod driver;
+pub(crate) mod environment;
 pub(crate) mod guard;
 pub(crate) mod incidents;
 mod neighbours;

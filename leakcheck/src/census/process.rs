@@ -153,6 +153,30 @@ impl Process {
     }
 }
 
+/// What a harness tells the census of its own process.
+pub trait ProcessExt {
+    /// Exempts the child `pid` with its descendants, and the `descriptors` that this process holds for it.
+    fn exempt_plugin(&mut self, pid: u32, descriptors: &[i32]);
+
+    /// Exempts every thread of this name, whenever it starts.
+    fn exempt_threads_named(&mut self, name: &str);
+
+    /// Runs a user's hook or check, and exempts what descends from it, now or later.
+    ///
+    /// What other threads begin meanwhile still counts.
+    fn exempt_own<T>(&mut self, work: impl FnOnce() -> T) -> T;
+}
+
+impl ProcessExt for Process {
+    fn exempt_plugin(&mut self, _: u32, _: &[i32]) {}
+
+    fn exempt_threads_named(&mut self, _: &str) {}
+
+    fn exempt_own<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.exempt(work)
+    }
+}
+
 fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<usize>) {
     let Some(trace) = registration.and_then(names::registration) else { return socket.count(tally) };
     let group =

@@ -65,6 +65,7 @@ impl Survivor {
             Kind::Thread => "tell the thread to end, and join it",
             Kind::Socket | Kind::File => "close it, or drop whatever still holds it",
             Kind::Process => "kill the process, or its process group, and wait for it",
+            Kind::TempFile => "remove it when the call is done with it",
         }
     }
 }

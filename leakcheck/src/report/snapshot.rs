@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use crate::Kind;
 
 /// What was alive at one moment that was not there at the baseline. `Display` writes it as a report.
@@ -74,6 +75,10 @@ pub struct Survivor {
     pub stack: Vec<String>,
     /// Whether HashiCorp's Go SDK itself started them.
     pub by_go_sdk: bool,
+    /// What a harness needs to tell a pool from a leak.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Evidence::is_empty")]
+    pub evidence: Evidence,
 }
 
 impl Survivor {
@@ -89,6 +94,7 @@ impl Survivor {
             details: String::new(),
             stack: Vec::new(),
             by_go_sdk: false,
+            evidence: Evidence::default(),
         }
     }
 
