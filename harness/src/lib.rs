@@ -40,31 +40,33 @@
 //!
 //! It runs on Unix. The census sees most on Linux, and says what it did not check elsewhere.
 
+mod case;
+mod census;
 mod check;
 mod driver;
-mod files;
-mod journal;
-pub mod matchers;
-mod messages;
-mod random;
+mod plugins;
 pub mod report;
-mod run_dir;
 mod runner;
-mod secrets;
 mod settings;
-mod spec;
-mod state_file;
+mod steps;
+mod store;
 mod supervisor;
 mod support;
-mod version;
-mod wait;
+mod testbed;
+mod view;
 mod worker;
 
+pub use case::Result;
+pub use case::builder::Case;
+pub use case::config::{Config, path};
+pub use case::expected::{Expected, matching, saying};
+pub use case::import::import;
+pub use case::provider::{Provider, binary, echo, in_process, mirror};
+pub use case::step::Step;
+pub use case::step_kinds::{Call, apply, destroy, disappears, growth, interrupt, kind, plan, refresh};
 pub use check::matcher::Matcher;
-pub use check::plan::{Action, Plan};
-pub use check::state::State;
+pub use check::matchers;
 pub use leakcheck::{Allowance, Bound, Kind, Selector, at_most};
-pub use random::{random_name, random_number};
 #[doc(no_inline)]
 pub use report::Report;
 #[doc(hidden)]
@@ -72,20 +74,14 @@ pub use runner::command;
 pub use runner::replay::once;
 pub use runner::suite::{Suite, run};
 pub use runner::sweep::{Sweeper, sweeper};
-pub use spec::Result;
-pub use spec::case::Case;
-pub use spec::config::{Config, path};
-pub use spec::expected::{Expected, matching, saying};
-pub use spec::import::import;
-pub use spec::provider::{Provider, binary, echo, in_process, mirror};
-pub use spec::step::Step;
-pub use spec::step_kinds::{Call, apply, destroy, disappears, growth, interrupt, kind, plan, refresh};
-use support::{guarded, lock, say};
+pub use settings::random::{random_name, random_number};
 /// Like `#[test]`, for a test of a [live](Case::live) case: it shows as ignored unless `TF_ACC` is set.
 ///
 /// The variable is read when the test is built, and cargo builds it again when the variable changes.
 pub use tfacc_macros::live;
 pub use tfacc_value::{Json, Value};
+pub use view::plan::{Action, Plan};
+pub use view::state::State;
 
 /// What nearly every test needs.
 pub mod prelude {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use tfacc_hcl::{Environment, Expr, Scope};
 use tfacc_value::Value;
 
-use super::{Around, address, failure};
+use super::{Around, failure};
 use crate::report::Failure;
+use crate::view::address;
 
 /// An expression over the resources and outputs of a step, and over `var`, `previous` and `step`.
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use tfacc_value::{Data, Path, Step, Type, Value};
 
-use super::diff::{Difference, Show, differences};
+use crate::view::diff::{Difference, Show, differences};
 
 /// A line for each attribute in which the two differ.
 pub(crate) fn compare(stored: &Value, imported: &Value, ignored: &[Path], show: Show) -> Vec<String> {

@@ -1,26 +1,25 @@
 //! Checks on plans and states. They see only the JSON that a driver returns.
 
-pub(crate) mod address;
 pub(crate) mod condition;
-pub(crate) mod diff;
 pub(crate) mod imported;
 pub(crate) mod matcher;
-pub(crate) mod plan;
+pub mod matchers;
 pub(crate) mod snapshot;
-pub(crate) mod state;
-pub(crate) mod typing;
 
 use std::collections::BTreeMap;
 
 use tfacc_value::{Path, Value};
 
 use self::condition::Condition;
-use self::diff::{Show, describe_change, describe_plan};
-use self::matcher::When;
+use self::matcher::{Matcher, When};
 use self::snapshot::Snapshot;
+use crate::case::Callback;
 use crate::report::{Failure, Phase};
-use crate::spec::Callback;
-use crate::{Action, Matcher, Plan, State, guarded};
+use crate::support::guarded;
+use crate::view::address;
+use crate::view::diff::{Show, describe_change, describe_plan};
+use crate::view::plan::{Action, Plan};
+use crate::view::state::State;
 
 #[derive(Clone)]
 pub(crate) struct Check {

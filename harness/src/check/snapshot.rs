@@ -8,11 +8,13 @@ use std::path::PathBuf;
 use regex::Regex;
 use tfacc_value::{Path, Value};
 
-use super::diff::{Show, steps_of};
-use super::state::Role;
-use super::{Around, address, failure};
+use super::{Around, failure};
 use crate::report::Failure;
-use crate::{Action, guarded};
+use crate::support::guarded;
+use crate::view::address;
+use crate::view::diff::{Show, steps_of};
+use crate::view::plan::Action;
+use crate::view::state::Role;
 
 const CHANGING: [(&str, &str); 2] = [
     (
@@ -108,7 +110,7 @@ impl Snapshot {
         if let Ok(directory) = std::env::current_dir() {
             text = text.replace(&*directory.to_string_lossy(), "[directory]");
         }
-        for name in crate::random::drawn() {
+        for name in crate::settings::random::drawn() {
             text = text.replace(&name, "[random]");
         }
         for (pattern, mask) in CHANGING {

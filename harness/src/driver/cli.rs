@@ -13,9 +13,9 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::{Mode, Operation, Outcome, Underway, Wanted, Wiring, child, output};
-use crate::run_dir::{RunDir, write_private};
+use crate::case::gate::Identity;
 use crate::settings::variable;
-use crate::spec::gate::Identity;
+use crate::store::run_dir::{RunDir, write_private};
 
 /// With no `direct` block, a CLI has no way to reach a provider registry.
 const OFFLINE: &str = "disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = \"no-providers\"\n  }\n}\n";
@@ -84,7 +84,7 @@ impl Cli {
     }
 
     pub fn wire(&self, wiring: Wiring) -> Result<(), String> {
-        let folder = self.run.work().join("terraform.d/plugins").join(crate::worker::mirror::platform());
+        let folder = self.run.work().join("terraform.d/plugins").join(crate::plugins::mirror::platform());
         for provisioner in &wiring.provisioners {
             let link = folder.join(format!("terraform-provisioner-{}", provisioner.name));
             let _ = fs::remove_file(&link);

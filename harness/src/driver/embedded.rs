@@ -9,8 +9,8 @@ use tfacc_value::Diagnostic;
 use tokio_util::sync::CancellationToken;
 
 use super::{Mode, Operation, Outcome, Wanted, Wiring};
-use crate::run_dir::RunDir;
-use crate::spec::gate::Identity;
+use crate::case::gate::Identity;
+use crate::store::run_dir::RunDir;
 
 pub(crate) struct Embedded {
     engine: Engine,
@@ -34,7 +34,7 @@ impl Embedded {
     pub fn new(run: &RunDir) -> Self {
         let engine = Engine::new(run.work()).hook(|event| {
             if let Event::Output { address, provisioner, line, .. } = event {
-                crate::say(&format!("{address} ({provisioner}): {line}"));
+                crate::support::say(&format!("{address} ({provisioner}): {line}"));
             }
         });
         Self { engine, saved: RefCell::default() }

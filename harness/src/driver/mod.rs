@@ -2,6 +2,7 @@
 
 mod child;
 mod cli;
+pub(crate) mod diagnostics;
 mod embedded;
 mod output;
 
@@ -13,10 +14,10 @@ use tfacc_value::{Diagnostic, Json};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::cli::stored_address;
-use crate::Call;
-use crate::run_dir::RunDir;
+use crate::case::gate::Identity;
+use crate::case::step_kinds::Call;
 use crate::settings::Engine;
-use crate::spec::gate::Identity;
+use crate::store::run_dir::RunDir;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operation<'a> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use tfacc_value::{Diagnostic, Json, Source, Span};
 
 use super::Underway;
-use crate::Call;
+use crate::case::step_kinds::Call;
 
 /// The messages of these types. Most lines of a large run are of others, and are not worth parsing.
 fn messages<'a>(stdout: &'a [u8], types: &'a [&str]) -> impl Iterator<Item = Json> + 'a {

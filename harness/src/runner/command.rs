@@ -6,17 +6,20 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{not_begun, shell};
-use crate::messages::Recipe;
+use crate::case::absolute;
+use crate::case::builder::Case;
+use crate::case::provider::{Provider, binary, mirror};
+use crate::case::step::{StepSpec, Task};
 use crate::report::text::{Style, inert};
 use crate::report::{CaseReport, Report, Status};
-use crate::run_dir::{Launcher, RunDir};
-use crate::settings::{Engine, is_executable};
+use crate::settings::{Engine, is_executable, random};
 pub use crate::settings::{Settings, parse_duration};
-use crate::spec::absolute;
-use crate::spec::step::{StepSpec, Task};
+use crate::store::run_dir::{Launcher, RunDir};
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
-use crate::{Case, Provider, binary, lock, mirror, random, worker};
+use crate::support::lock;
+use crate::worker;
+use crate::worker::messages::Recipe;
 
 /// Does a worker's job and exits, if this process is one. Call it first.
 pub fn serve_if_worker() {
@@ -104,7 +107,7 @@ impl Run {
         for (name, _) in
             self.providers.iter().filter(|(name, _)| !self.plugin_dirs.is_empty() && !is_used(name))
         {
-            crate::say(&inert(&format!("warning: no case used the provider given as {name:?}")));
+            crate::support::say(&inert(&format!("warning: no case used the provider given as {name:?}")));
         }
     }
 
@@ -145,7 +148,7 @@ impl Run {
     }
 
     fn run_one(&self, name: &str, launcher: &Launcher, progress: &(dyn Fn(&str) + Sync)) -> Vec<CaseReport> {
-        let case = match crate::guarded(|| Ok(load(name, &launcher.recipe))) {
+        let case = match crate::support::guarded(|| Ok(load(name, &launcher.recipe))) {
             Ok(case) => case,
             Err(why) => return not_begun(name, name, why),
         };

@@ -8,7 +8,7 @@ pub(crate) mod sweep;
 
 use std::path::Path;
 
-use crate::Case;
+use crate::case::builder::Case;
 use crate::report::{CaseReport, Failure, Phase, Report, github};
 use crate::settings::variable;
 
@@ -63,5 +63,9 @@ fn not_begun(name: &str, site: &str, why: String) -> Vec<CaseReport> {
 
 /// GitHub reads commands from either stream, and standard output may be meant for a machine.
 fn annotate(report: &Report) {
-    report.cases.iter().filter_map(github::annotation).for_each(|line| crate::say(&format!("\n{line}")));
+    report
+        .cases
+        .iter()
+        .filter_map(github::annotation)
+        .for_each(|line| crate::support::say(&format!("\n{line}")));
 }

@@ -3,13 +3,15 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{cargo_rerun, cargo_retry, not_begun, replay};
-use crate::messages::Recipe;
+use crate::case::builder::Case;
 use crate::report::{CaseReport, Report, Status};
-use crate::run_dir::Launcher;
 use crate::settings::{self, Settings};
+use crate::store::run_dir::Launcher;
 use crate::supervisor::signals::{self, Hold};
 use crate::supervisor::{Assignment, cleanup};
-use crate::{Case, say, worker};
+use crate::support::say;
+use crate::worker;
+use crate::worker::messages::Recipe;
 
 pub(crate) fn run(case: Case) -> Report {
     if let Some(report) = replay::next() {
@@ -89,7 +91,7 @@ pub(crate) fn assert(report: &Report) {
 /// A hash of the data in a case, to tell when the test's two runs built different ones.
 pub(crate) fn fingerprint(case: &Case) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let origins = |providers: &[crate::Provider]| {
+    let origins = |providers: &[crate::case::provider::Provider]| {
         format!("{:?}", providers.iter().map(|p| &p.origin).collect::<Vec<_>>())
     };
     (format!("{:?}{:?}", case.variables, case.initial_state), origins(&case.providers)).hash(&mut hasher);

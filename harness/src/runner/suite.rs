@@ -7,14 +7,16 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use super::sweep::{self, Sweeper};
 use super::{cargo_rerun, cargo_retry, not_begun, replay};
-use crate::messages::Recipe;
+use crate::case::builder::Case;
 use crate::report::text::Style;
 use crate::report::{CaseReport, Report, Status, junit};
-use crate::run_dir::Launcher;
-use crate::settings::{self, Settings};
+use crate::settings::{self, Settings, random};
+use crate::store::run_dir::Launcher;
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
-use crate::{Case, guarded, lock, random, say, worker};
+use crate::support::{guarded, lock, say};
+use crate::worker;
+use crate::worker::messages::Recipe;
 
 /// The cases and sweepers of one test binary. [`cases!`](crate::cases) makes one.
 #[derive(Default)]

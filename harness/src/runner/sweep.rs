@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::check::address::listed;
+use crate::case::Result;
 use crate::report::text::inert;
-use crate::{Result, guarded};
+use crate::support::guarded;
+use crate::view::address::listed;
 
 type Find = Box<dyn Fn(&str) -> Result<Vec<String>>>;
 type Delete = Box<dyn Fn(&str, &str) -> Result>;

@@ -6,11 +6,11 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::watch::Watcher;
-use crate::messages::Recipe;
 use crate::report::{CaseReport, Failure, Phase, Status};
-use crate::run_dir::{self, Launcher, Record, RunDir, read_json};
 use crate::runner::{cargo_target, shell};
 use crate::settings::Settings;
+use crate::store::run_dir::{self, Launcher, Record, RunDir, read_json};
+use crate::worker::messages::Recipe;
 
 /// The command that cleans up one directory.
 pub(crate) fn command(directory: &Path) -> String {
@@ -96,7 +96,7 @@ impl DeadRun {
         report: &mut CaseReport,
     ) -> Result<(), String> {
         // Normally gone: a worker removes it when its supervisor dies.
-        let _ = crate::files::remove_tree(&record.sockets);
+        let _ = crate::support::files::remove_tree(&record.sockets);
         let launcher = match own {
             Some(own) => Launcher { program: own.program.clone(), ..record.launcher.clone() },
             None if record.needs_program && record.launcher.program.exists() => record.launcher.clone(),

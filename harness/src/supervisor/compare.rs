@@ -9,9 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tfacc_value::{Json, quote};
 
-use crate::check::plan::resource_changes;
-use crate::check::state::resources;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
+use crate::view::plan::resource_changes;
+use crate::view::state::resources;
 
 const SHOWN: usize = 20;
 

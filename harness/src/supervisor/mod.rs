@@ -13,11 +13,11 @@ use std::time::Instant;
 use tfacc_proto::grpc::SocketDir;
 
 use self::watch::Watcher;
-use crate::Case;
+use crate::case::builder::Case;
+use crate::case::provider::Place;
 use crate::report::{CaseReport, Failure, Phase, Status};
-use crate::run_dir::{self, Launcher, Record, RunDir};
 use crate::settings::{self, Engine, Settings};
-use crate::spec::provider::Place;
+use crate::store::run_dir::{self, Launcher, Record, RunDir};
 
 /// A case, and all that is needed to run it.
 pub(crate) struct Assignment<'a> {
@@ -60,7 +60,7 @@ impl Assignment<'_> {
             step_count: self.case.steps.len(),
             ..CaseReport::default()
         };
-        let fault = |fault: crate::spec::Sited<String>| {
+        let fault = |fault: crate::case::Sited<String>| {
             Failure::new(Phase::Setup, "the case is not valid").detail(fault.item).at(&fault.site)
         };
         report.failures = self.case.faults().into_iter().map(fault).collect();
@@ -126,7 +126,7 @@ fn socket_dir() -> Result<SocketDir, String> {
 /// the disk, so that it is right whatever became of the workers.
 fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
     let teardown = &mut report.teardown;
-    (teardown.remaining, teardown.unconfirmed) = (run.remaining(), crate::journal::unanswered(run));
+    (teardown.remaining, teardown.unconfirmed) = (run.remaining(), crate::store::journal::unanswered(run));
     if !teardown.remaining.is_empty() {
         let count = crate::report::text::counted(teardown.remaining.len(), "resource");
         let failure = Failure::new(Phase::Destroy, format!("{count} could not be destroyed"));
@@ -137,7 +137,7 @@ fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> Strin
         // Without its record, the directory is no business of `cleanup`.
         let _ = fs::remove_file(run.record());
         report.directory = Some(run.0.clone());
-    } else if let Err(error) = crate::files::remove_tree(&run.0) {
+    } else if let Err(error) = crate::support::files::remove_tree(&run.0) {
         report.warnings.push(format!("cannot remove {}: {error}", run.0.display()));
     }
 }

@@ -14,9 +14,9 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::lock;
-use crate::messages::{self, Event, Job, WORKER_VARIABLE};
-use crate::run_dir::Launcher;
+use crate::store::run_dir::Launcher;
+use crate::support::lock;
+use crate::worker::messages::{self, Event, Job, WORKER_VARIABLE};
 
 const LOG_BYTES: usize = 256 * 1024;
 

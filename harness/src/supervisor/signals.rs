@@ -11,7 +11,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::process::News;
-use crate::{lock, say};
+use crate::support::{lock, say};
 
 pub(crate) const EXIT_STATUS: u8 = 130;
 

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use super::process::{News, Worker};
 use super::signals::Subscription;
-use crate::Case;
-use crate::messages::{Event, Job, Stage};
+use crate::case::builder::Case;
+use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
-use crate::run_dir::{Record, RunDir};
-use crate::secrets::Secrets;
 use crate::settings::Settings;
-use crate::wait::{Deadline, poll_until};
+use crate::store::run_dir::{Record, RunDir};
+use crate::support::wait::{Deadline, poll_until};
+use crate::worker::messages::{Event, Job, Stage};
 
 /// The time for a worker to do what it must once its own waits have run out.
 const MARGIN: Duration = Duration::from_secs(10);

@@ -11,10 +11,10 @@ use rustix::process::{Signal, getppid, kill_current_process_group};
 use tfacc_proto::host::Plugin;
 use tokio_util::sync::CancellationToken;
 
-use crate::lock;
-use crate::messages::{self, Event, Job, WORKER_VARIABLE};
-use crate::run_dir::RunDir;
-use crate::secrets::Secrets;
+use super::messages::{self, Event, Job, WORKER_VARIABLE};
+use crate::report::secrets::Secrets;
+use crate::store::run_dir::RunDir;
+use crate::support::lock;
 
 struct Link {
     job: Job,
@@ -60,7 +60,7 @@ pub(crate) fn note_seed() {
     NOTED.call_once(|| send(Event::UsedSeed));
 }
 
-pub(super) fn send(event: Event) {
+pub(crate) fn send(event: Event) {
     if let Some(link) = &*LINK {
         let _ = messages::send(&*lock(&link.socket), &event);
     }
@@ -78,7 +78,7 @@ pub(crate) fn with_secrets<T>(work: impl FnOnce(&mut Secrets) -> T) -> T {
 }
 
 /// Cancelled when the user interrupts the run.
-pub(super) fn interrupt() -> &'static CancellationToken {
+pub(crate) fn interrupt() -> &'static CancellationToken {
     &INTERRUPT
 }
 
@@ -87,17 +87,17 @@ pub(crate) fn work_lock() -> io::Result<File> {
     WORK_LOCK.get().ok_or(io::ErrorKind::NotFound)?.try_clone()
 }
 
-pub(super) fn adopt(child: &Arc<Plugin>) {
+pub(crate) fn adopt(child: &Arc<Plugin>) {
     lock(&CHILDREN).push(Arc::downgrade(child));
 }
 
 /// Kills each provider with its process group, which the death signal would miss.
-pub(super) fn kill_children() {
+pub(crate) fn kill_children() {
     lock(&CHILDREN).iter().filter_map(Weak::upgrade).for_each(|child| _ = child.kill());
 }
 
 /// Takes the work lock, and listens for an interrupt and for the supervisor's death.
-pub(super) fn begin(job: &'static Job) -> io::Result<()> {
+pub(crate) fn begin(job: &'static Job) -> io::Result<()> {
     let work = File::options()
         .read(true)
         .append(true)
@@ -111,7 +111,7 @@ pub(super) fn begin(job: &'static Job) -> io::Result<()> {
             INTERRUPT.cancel();
         }
         kill_children();
-        let _ = crate::files::remove_tree(&job.sockets);
+        let _ = crate::support::files::remove_tree(&job.sockets);
         let _ = kill_current_process_group(Signal::KILL);
     };
     std::thread::Builder::new().name("tfacc-link".into()).spawn(listen).map(drop)

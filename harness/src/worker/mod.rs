@@ -1,38 +1,20 @@
 //! The process that runs one case on one engine.
 
-mod calls;
-mod census;
-mod diagnostics;
-mod echo;
-mod growth;
-mod import;
-pub(crate) mod in_process;
-mod interrupt;
-mod legacy;
 pub(crate) mod link;
-mod logs;
-pub(crate) mod mirror;
-mod pilot;
-mod providers;
-mod scan;
-mod session;
-mod step;
-mod tap;
-mod tasks;
-mod teardown;
-mod variables;
-mod workspace;
+pub(crate) mod messages;
 
 use std::io::Write;
 
-use self::session::{Halt, Session};
+use self::messages::{Event, Job, Stage};
+use crate::case::builder::Case;
+use crate::case::gate::Barred;
 use crate::check::History;
-use crate::messages::{Event, Job, Stage};
 use crate::report::{Failure, Phase, Status};
-use crate::spec::gate::Barred;
-use crate::state_file::StateFile;
-use crate::wait::Deadline;
-use crate::{Case, guarded, say};
+use crate::steps::{step, teardown};
+use crate::store::state_file::StateFile;
+use crate::support::wait::Deadline;
+use crate::support::{guarded, say};
+use crate::testbed::{Halt, Session};
 
 /// Parsing and evaluation recurse, up to their stated limits.
 pub(crate) const STACK: usize = 256 << 20;
@@ -119,7 +101,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn run_case_hooks(&mut self) -> Result<(), Halt> {
+    pub fn run_case_hooks(&mut self) -> Result<(), Halt> {
         self.case
             .before
             .iter()

@@ -1,0 +1,243 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use leakcheck::{Allowance, Bound, Selector};
+use serde::Serialize;
+
+use super::config::{Variables, to_json};
+use super::gate::{Gates, Rule};
+use super::provider::Provider;
+use super::step::{Step, StepSpec};
+use super::{Callback, Hook, Result, Sited, absolute, caller, case_file};
+use crate::report::Report;
+use crate::view::state::State;
+
+/// A test: steps that run one after another over one state, in a process and a directory of their own.
+///
+/// Whatever the steps say, each is followed by a census, and the case ends by destroying all that it made.
+#[derive(Clone)]
+#[must_use = "a case does nothing until it is run"]
+pub struct Case {
+    pub(crate) site: String,
+    pub(crate) live: bool,
+    pub(crate) providers: Vec<Provider>,
+    pub(crate) provisioners: BTreeMap<String, PathBuf>,
+    pub(crate) steps: Vec<StepSpec>,
+    pub(crate) variables: Variables,
+    pub(crate) allowances: Vec<Allowance>,
+    pub(crate) gates: Gates,
+    pub(crate) skip: Option<String>,
+    pub(crate) before: Vec<Sited<Callback<()>>>,
+    pub(crate) after_destroy: Vec<Hook>,
+    pub(crate) skip_on_errors: Vec<super::expected::Expected>,
+    pub(crate) initial_state: Option<PathBuf>,
+    pub(crate) engines: Option<Vec<String>>,
+    pub(crate) deny_warnings: bool,
+    pub(crate) strict: bool,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) grace: Option<Duration>,
+    pub(crate) kill_at_call: Option<usize>,
+    /// What was wrong with the arguments of builder methods, which cannot return an error.
+    pub(crate) faults: Vec<Sited<String>>,
+}
+
+impl Case {
+    pub(crate) fn empty(site: String) -> Self {
+        Self {
+            site,
+            live: false,
+            providers: Vec::new(),
+            provisioners: BTreeMap::new(),
+            steps: Vec::new(),
+            variables: Variables::new(),
+            allowances: Vec::new(),
+            gates: Gates::default(),
+            skip: None,
+            before: Vec::new(),
+            after_destroy: Vec::new(),
+            skip_on_errors: Vec::new(),
+            initial_state: None,
+            engines: None,
+            deny_warnings: false,
+            strict: false,
+            timeout: None,
+            grace: None,
+            kill_at_call: None,
+            faults: Vec::new(),
+        }
+    }
+
+    /// A case that touches no real infrastructure, and so always runs.
+    #[track_caller]
+    pub fn local(provider: Provider) -> Self {
+        Self::empty(caller()).provider(provider)
+    }
+
+    /// A case that touches real infrastructure. It is ignored unless `TF_ACC` is set.
+    #[track_caller]
+    pub fn live(provider: Provider) -> Self {
+        Self { live: true, ..Self::local(provider) }
+    }
+
+    /// Adds a provider. It replaces an earlier one of the same name.
+    pub fn provider(mut self, provider: Provider) -> Self {
+        self.providers.push(provider);
+        self
+    }
+
+    /// Adds a provisioner plugin.
+    pub fn provisioner(mut self, name: impl Into<String>, binary: impl AsRef<Path>) -> Self {
+        self.provisioners.insert(name.into(), absolute(binary.as_ref()));
+        self
+    }
+
+    /// Adds a step.
+    pub fn step<K>(mut self, step: Step<K>) -> Self {
+        self.steps.push(step.spec);
+        self
+    }
+
+    /// Adds the steps and settings of a case directory, as `tfacc run` reads it.
+    pub fn steps_from(self, directory: impl AsRef<Path>) -> Self {
+        case_file::load(self, directory.as_ref())
+    }
+
+    /// Sets a variable in every step whose configuration declares it.
+    #[track_caller]
+    pub fn var(mut self, name: &str, value: impl Serialize) -> Self {
+        let set = to_json(name, &value).map(|json| drop(self.variables.insert(name.into(), json)));
+        self.noting(set)
+    }
+
+    /// Starts from a copy of this state file. **Teardown destroys what it holds.**
+    pub fn state(mut self, file: impl AsRef<Path>) -> Self {
+        self.initial_state = Some(absolute(file.as_ref()));
+        self
+    }
+
+    /// Runs `hook` in the working directory before anything else, and only if the case runs. If the case's
+    /// process dies, the hook runs again in the one that tears down. What it leaves running is no leak.
+    #[track_caller]
+    pub fn before(mut self, hook: impl Fn() -> Result + Send + Sync + 'static) -> Self {
+        self.before.push(Sited::here(Arc::new(move |()| hook())));
+        self
+    }
+
+    /// Checks that things are really gone. It runs after teardown, and is given the state from before it: or, if
+    /// a [`destroy`](crate::destroy) step left nothing to tear down, from before that step.
+    #[track_caller]
+    pub fn after_destroy(mut self, check: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.after_destroy.push(Sited::here(Arc::new(check)));
+        self
+    }
+
+    /// Lets up to `bound` survivors pass the census. `which` is a [`Kind`](crate::Kind), a name in which `*`
+    /// stands for any text, or a [`Selector`]. An allowance that is never needed is reported.
+    #[track_caller]
+    pub fn allow(mut self, which: impl Into<Selector>, bound: Bound, reason: &str) -> Self {
+        self.allowances.push(Allowance::new(which, bound, reason));
+        self.noting(if reason.trim().is_empty() { Err("an allowance needs a reason".into()) } else { Ok(()) })
+    }
+
+    /// Skips the case, and says why.
+    pub fn skip(mut self, reason: impl Into<String>) -> Self {
+        self.skip = Some(reason.into());
+        self
+    }
+
+    /// Skips the rest of the case if a step meets this error, say because a region lacks a feature.
+    #[track_caller]
+    pub fn skip_on_error(mut self, error: impl Into<super::expected::Expected>) -> Self {
+        self.skip_on_errors.push(error.into());
+        self
+    }
+
+    /// Skips the case except on this engine: `"terraform >= 1.10"`, `"tofu"` or `"embedded"`. Call it again to
+    /// name more. The embedded engine also counts as the Terraform whose answers it gives.
+    #[track_caller]
+    pub fn only_on(self, engine: &str) -> Self {
+        self.gate(Rule::OnlyOn, engine)
+    }
+
+    /// Skips the case on this engine, named as for [`only_on`](Self::only_on).
+    #[track_caller]
+    pub fn skip_on(self, engine: &str) -> Self {
+        self.gate(Rule::SkipOn, engine)
+    }
+
+    /// Like [`only_on`](Self::only_on), but on another engine the case fails.
+    #[track_caller]
+    pub fn requires(self, engine: &str) -> Self {
+        self.gate(Rule::Requires, engine)
+    }
+
+    /// Runs the case on this engine, whatever `TFACC_ENGINE` says: `embedded`, `terraform`, `tofu` or the path
+    /// of a CLI. Call it again to run on several, which must then agree.
+    pub fn engine(mut self, engine: impl Into<String>) -> Self {
+        self.engines.get_or_insert_default().push(engine.into());
+        self
+    }
+
+    /// Fails any step that gives a warning which it does not expect.
+    pub fn deny_warnings(mut self) -> Self {
+        self.deny_warnings = true;
+        self
+    }
+
+    /// Makes the census's warnings fail the step.
+    pub fn strict(mut self) -> Self {
+        self.strict = true;
+        self
+    }
+
+    /// Limits the time for all steps together, by default to 4 hours. Teardown has a step's time besides.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = Some(limit);
+        self
+    }
+
+    /// Sets how long the census waits for a survivor to end, by default 2 s. A clean step never waits.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.grace = Some(grace);
+        self
+    }
+
+    /// Kills the provider just after it answers the case's call of this number, counted from 0, and before the
+    /// engine hears of it. For tfacc's own tests of recovery.
+    #[doc(hidden)]
+    pub fn kill_provider_at_call(mut self, call: usize) -> Self {
+        self.kill_at_call = Some(call);
+        self
+    }
+
+    /// Runs the case within a plain `#[test]`, and panics with the report if it fails.
+    ///
+    /// The case's process is this test started again, so whatever the test does before this call happens in
+    /// both processes. Wrap anything that must happen only once in [`once`](crate::once).
+    #[track_caller]
+    pub fn assert(self) {
+        crate::runner::plain::assert(&self.run());
+    }
+
+    /// Like [`assert`](Self::assert), but returns the report, whatever it says.
+    #[must_use]
+    pub fn run(self) -> Report {
+        crate::runner::plain::run(self)
+    }
+
+    #[track_caller]
+    fn gate(mut self, rule: Rule, engine: &str) -> Self {
+        let added = self.gates.add(rule, engine);
+        self.noting(added)
+    }
+
+    #[track_caller]
+    fn noting(mut self, outcome: std::result::Result<(), String>) -> Self {
+        if let Err(fault) = outcome {
+            self.faults.push(Sited::here(fault));
+        }
+        self
+    }
+}

@@ -1,0 +1,147 @@
+//! A case that is a directory: one configuration, the folders `1/`, `2/`, ..., or a `tfacc.hcl`.
+
+mod checks;
+mod reader;
+mod step;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use leakcheck::{Allowance, Selector, at_most};
+use tfacc_hcl::{Body, Shape};
+
+use self::reader::{Arguments, Reader};
+use super::builder::Case;
+use super::gate::Rule;
+use super::step::{StepSpec, Task};
+use super::{Sited, absolute};
+use crate::settings::random::random_name;
+
+const FILE: &str = "tfacc.hcl";
+
+const CASE: Shape = Shape {
+    required: &[],
+    optional: &[
+        "live",
+        "skip",
+        "only_on",
+        "skip_on",
+        "requires",
+        "skip_on_error",
+        "strict",
+        "deny_warnings",
+        "timeout",
+        "grace",
+        "state",
+        "variables",
+        "random_names",
+        "providers",
+    ],
+    blocks: &[("step", 1), ("allow", 0)],
+};
+
+const ALLOW: Shape =
+    Shape { required: &["at_most", "reason"], optional: &["kind", "name", "site"], blocks: &[] };
+
+/// Adds what `directory` says to `case`. Whatever is wrong becomes one of the case's faults.
+pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
+    let (file, steps_before, faults_before) = (directory.join(FILE), case.steps.len(), case.faults.len());
+    if file.symlink_metadata().is_ok() {
+        let reader = Reader::new(absolute(directory));
+        match Body::read(&file, &file.to_string_lossy()) {
+            Ok(body) => read_case(&reader.arguments(&body, &CASE), &mut case),
+            Err(errors) => reader.note(errors),
+        }
+        case.faults.extend(reader.faults(&file));
+    }
+    for stray in stray_case_files(directory) {
+        let item = format!("only {} is read, so the checks in this file would never run", file.display());
+        case.faults.push(Sited { site: stray.display().to_string(), item });
+    }
+    if case.steps.len() == steps_before && case.faults.len() == faults_before {
+        match steps_of_folders(directory) {
+            Ok(steps) => case.steps.extend(steps),
+            Err(item) => case.faults.push(Sited { site: directory.display().to_string(), item }),
+        }
+    }
+    case
+}
+
+/// Files that look meant as the case's `tfacc.hcl`: one in a step folder, or a misnamed one in its place.
+fn stray_case_files(directory: &Path) -> Vec<PathBuf> {
+    let is_missing = !directory.join(FILE).exists();
+    let stray = |entry: fs::DirEntry| match entry.file_name().to_string_lossy().to_lowercase() {
+        name if name.parse::<u64>().is_ok() => Some(entry.path().join(FILE)).filter(|file| file.exists()),
+        name => (is_missing && name != FILE.to_owned() + "~" && name.starts_with(FILE)).then(|| entry.path()),
+    };
+    fs::read_dir(directory).into_iter().flatten().flatten().filter_map(stray).collect()
+}
+
+fn read_case(file: &Arguments, case: &mut Case) {
+    case.live |= file.flag("live");
+    case.strict |= file.flag("strict");
+    case.deny_warnings |= file.flag("deny_warnings");
+    case.skip = file.string("skip").or(case.skip.take());
+    case.timeout = file.duration("timeout").or(case.timeout);
+    case.grace = file.duration("grace").or(case.grace);
+    case.initial_state = file.path("state").or(case.initial_state.take());
+    case.providers.extend(file.providers());
+    case.variables.extend(file.variables());
+    case.variables.extend(
+        file.string_map("random_names").into_iter().map(|(name, prefix)| (name, random_name(&prefix).into())),
+    );
+    case.skip_on_errors.extend(file.phrases("skip_on_error"));
+    file.gates(
+        &mut case.gates,
+        &[("only_on", Rule::OnlyOn), ("skip_on", Rule::SkipOn), ("requires", Rule::Requires)],
+    );
+    case.allowances.extend(file.blocks("allow", &ALLOW).filter_map(|allow| read_allowance(&allow)));
+    case.steps.extend(file.blocks("step", &step::SHAPE).map(|block| step::read(&block)));
+}
+
+fn read_allowance(allow: &Arguments) -> Option<Allowance> {
+    let selector = match allow.one_of(&["kind", "name", "site"])? {
+        "kind" => Selector::Kind(allow.parsed("kind", str::parse)?),
+        "name" => Selector::Name(allow.string("name")?),
+        _ => Selector::Site(allow.string("site")?),
+    };
+    let reason = allow.parsed("reason", |text| {
+        Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("an allowance needs a reason")
+    })?;
+    Some(Allowance::new(selector, at_most(allow.count("at_most")?), reason))
+}
+
+fn steps_of_folders(directory: &Path) -> Result<Vec<StepSpec>, String> {
+    let entries =
+        fs::read_dir(directory).map_err(|error| format!("cannot read {}: {error}", directory.display()))?;
+    let mut numbered = BTreeMap::new();
+    for entry in entries.flatten().filter(|entry| entry.path().is_dir()) {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let Some(number) =
+            name.parse::<u64>().ok().filter(|_| name.bytes().all(|byte| byte.is_ascii_digit()))
+        else {
+            continue;
+        };
+        if let Some(other) = numbered.insert(number, name.clone()) {
+            return Err(format!("the folders {other}/ and {name}/ are both step {number}"));
+        }
+    }
+    let step = |folder: &Path| {
+        StepSpec::new(folder.display().to_string(), Task::Apply, Some(super::config::path(folder)))
+    };
+    let gap = (1..).zip(&numbered).find(|(wanted, (number, _))| wanted != *number);
+    match (crate::support::files::holds_configuration(directory), numbered.values().next(), gap) {
+        (true, None, _) => Ok(vec![step(directory)]),
+        (true, Some(first), _) => Err(format!(
+            "it holds both a configuration and the step folder {first}/; list the steps in a {FILE}"
+        )),
+        (false, None, _) => {
+            Err(format!("it holds no .tf file, no step folder 1/, and no {FILE} with a step"))
+        }
+        (false, _, Some((wanted, (_, found)))) => {
+            Err(format!("step folders count up from 1, but where {wanted}/ should be there is {found}/"))
+        }
+        (false, ..) => Ok(numbered.values().map(|name| step(&directory.join(name))).collect()),
+    }
+}

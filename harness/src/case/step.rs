@@ -1,0 +1,288 @@
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use tfacc_value::Severity;
+
+use super::config::{Config, Variables, to_json};
+use super::expected::Expected;
+use super::gate::{Gates, Rule};
+use super::import::ImportSpec;
+use super::provider::Provider;
+use super::step_kinds::InterruptSpec;
+use super::{Callback, Hook, Result, Sited, caller};
+use crate::check::matcher::Matcher;
+use crate::check::snapshot::Snapshot;
+use crate::check::{Check, Subject, Test};
+use crate::report::StepReport;
+use crate::view::plan::{Action, Plan};
+use crate::view::state::State;
+
+/// One step of a [`Case`](crate::Case). `K`, from [`kind`](crate::kind), decides which options it has.
+///
+/// Checks see the step's *result*: the state after it, the planned values of a [`plan`](crate::plan) step, or
+/// the imported state of an [`import`](crate::import). Every check runs, and all that fail are shown. A check
+/// that cannot run fails.
+#[must_use = "a step does nothing until it is added to a case"]
+pub struct Step<K> {
+    pub(crate) spec: StepSpec,
+    kind: PhantomData<K>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Task {
+    Apply,
+    Plan,
+    Refresh,
+    Destroy,
+    Import(ImportSpec),
+    Interrupt(InterruptSpec),
+    Disappears { address: String, by: Option<Hook> },
+    Growth { rounds: usize, max_bytes_per_round: Option<u64> },
+}
+
+impl Task {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Apply => "apply",
+            Self::Plan => "plan",
+            Self::Refresh => "refresh",
+            Self::Destroy => "destroy",
+            Self::Import(_) => "import",
+            Self::Interrupt(_) => "interrupt",
+            Self::Disappears { .. } => "disappears",
+            Self::Growth { .. } => "growth",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct StepSpec {
+    pub site: String,
+    pub task: Task,
+    pub name: Option<String>,
+    pub config: Option<Config>,
+    pub variables: Variables,
+    pub providers: Vec<Provider>,
+    pub taints: Vec<String>,
+    pub before: Vec<Hook>,
+    pub skip_if: Vec<Sited<Callback<State, bool>>>,
+    pub skip: Option<String>,
+    pub gates: Gates,
+    pub checks: Vec<Sited<Check>>,
+    pub expected: Vec<(Severity, Expected)>,
+    pub deny_warnings: bool,
+    pub non_empty_plan: bool,
+    pub timeout: Option<Duration>,
+    pub faults: Vec<Sited<String>>,
+}
+
+impl StepSpec {
+    pub fn new(site: String, task: Task, config: Option<Config>) -> Self {
+        Self {
+            site,
+            task,
+            config,
+            name: None,
+            variables: Variables::new(),
+            providers: Vec::new(),
+            taints: Vec::new(),
+            before: Vec::new(),
+            skip_if: Vec::new(),
+            skip: None,
+            gates: Gates::default(),
+            checks: Vec::new(),
+            expected: Vec::new(),
+            deny_warnings: false,
+            non_empty_plan: false,
+            timeout: None,
+            faults: Vec::new(),
+        }
+    }
+
+    /// Its own name, or else its number.
+    pub fn name_at(&self, index: usize) -> String {
+        self.name.clone().unwrap_or_else(|| (index + 1).to_string())
+    }
+
+    /// The report of this step before anything is known of it.
+    pub fn blank_report(&self, index: usize) -> StepReport {
+        let (name, kind, site) = (self.name_at(index), self.task.name().into(), self.site.clone());
+        StepReport { name, kind, site, ..StepReport::default() }
+    }
+
+    pub fn expects_error(&self) -> bool {
+        self.expected.iter().any(|(severity, _)| *severity == Severity::Error)
+    }
+}
+
+impl<K> Clone for Step<K> {
+    fn clone(&self) -> Self {
+        Self { spec: self.spec.clone(), kind: PhantomData }
+    }
+}
+
+/// Setting up.
+impl<K> Step<K> {
+    #[track_caller]
+    pub(crate) fn new(task: Task, config: Option<Config>) -> Self {
+        Self { spec: StepSpec::new(caller(), task, config), kind: PhantomData }
+    }
+
+    /// Names the step in reports, in place of its number.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.spec.name = Some(name.into());
+        self
+    }
+
+    /// Sets a variable, which the configuration must declare.
+    #[track_caller]
+    pub fn var(mut self, name: &str, value: impl Serialize) -> Self {
+        let set = to_json(name, &value).map(|json| drop(self.spec.variables.insert(name.into(), json)));
+        self.noting(set)
+    }
+
+    /// Uses another provider for this step alone, such as an older release.
+    pub fn provider(mut self, provider: Provider) -> Self {
+        self.spec.providers.push(provider);
+        self
+    }
+
+    /// Runs `hook` in the working directory before the step, with the state so far.
+    #[track_caller]
+    pub fn before(mut self, hook: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.spec.before.push(Sited::here(Arc::new(hook)));
+        self
+    }
+
+    /// Skips the step, and says why.
+    pub fn skip(mut self, reason: impl Into<String>) -> Self {
+        self.spec.skip = Some(reason.into());
+        self
+    }
+
+    /// Skips the step if `condition`, given the state so far, returns true.
+    #[track_caller]
+    pub fn skip_if(mut self, condition: impl Fn(&State) -> Result<bool> + Send + Sync + 'static) -> Self {
+        self.spec.skip_if.push(Sited::here(Arc::new(condition)));
+        self
+    }
+
+    /// As [`Case::only_on`](crate::Case::only_on), for this step.
+    #[track_caller]
+    pub fn only_on(mut self, engine: &str) -> Self {
+        let added = self.spec.gates.add(Rule::OnlyOn, engine);
+        self.noting(added)
+    }
+
+    /// As [`Case::skip_on`](crate::Case::skip_on), for this step.
+    #[track_caller]
+    pub fn skip_on(mut self, engine: &str) -> Self {
+        let added = self.spec.gates.add(Rule::SkipOn, engine);
+        self.noting(added)
+    }
+
+    /// Limits the step's time, by default to 1 hour.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.spec.timeout = Some(limit);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn noting(mut self, outcome: std::result::Result<(), String>) -> Self {
+        if let Err(fault) = outcome {
+            self.spec.faults.push(Sited::here(fault));
+        }
+        self
+    }
+}
+
+/// Checking.
+impl<K> Step<K> {
+    /// Checks a value in the result. `address` is in Terraform's own syntax:
+    /// `module.m["k"].notes_note.a[0].text`, `data.notes_note.a.text`, `output.name`, or
+    /// `identity.notes_note.a` for a resource's identity.
+    #[track_caller]
+    pub fn expect(self, address: &str, matcher: impl Into<Matcher>) -> Self {
+        self.checking(Subject::Result, Test::value(address, matcher.into()))
+    }
+
+    /// Checks a value in the step's plan, where it may be [`unknown`](crate::matchers::unknown).
+    #[track_caller]
+    pub fn expect_planned(self, address: &str, matcher: impl Into<Matcher>) -> Self {
+        self.checking(Subject::Plan, Test::value(address, matcher.into()))
+    }
+
+    /// Checks that an expression in the Terraform language is true of the result.
+    #[track_caller]
+    pub fn expect_that(self, condition: &str) -> Self {
+        self.checking(Subject::Result, Test::condition(condition))
+    }
+
+    /// Checks what the step's plan does to a resource instance.
+    #[track_caller]
+    pub fn plans(self, address: &str, action: Action) -> Self {
+        self.checking(Subject::Plan, Test::action(address, action))
+    }
+
+    /// Checks that the step's plan changes nothing.
+    #[track_caller]
+    pub fn plans_nothing(self) -> Self {
+        self.checking(Subject::Plan, Ok(Test::Empty))
+    }
+
+    /// Checks the result with a function of your own.
+    #[track_caller]
+    pub fn check(self, check: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.checking(Subject::Result, Ok(Test::OfState(Arc::new(check))))
+    }
+
+    /// Checks the step's plan with a function of your own. If a check on the plan fails, it is not applied.
+    #[track_caller]
+    pub fn check_plan(self, check: impl Fn(&Plan) -> Result + Send + Sync + 'static) -> Self {
+        self.checking(Subject::Plan, Ok(Test::OfPlan(Arc::new(check))))
+    }
+
+    /// Compares the result with the insta snapshot `snapshots/NAME.snap`, beside the calling file.
+    ///
+    /// The values at the `volatile` addresses are masked. So are sensitive values, timestamps, UUIDs, the
+    /// working directory and the names from [`random_name`](crate::random_name).
+    #[track_caller]
+    pub fn snapshot(self, name: &str, volatile: &[&str]) -> Self {
+        self.checking(Subject::Result, Snapshot::beside_caller(name, volatile).map(Test::Snapshot))
+    }
+
+    /// As [`snapshot`](Self::snapshot), of the step's plan.
+    #[track_caller]
+    pub fn snapshot_plan(self, name: &str, volatile: &[&str]) -> Self {
+        self.checking(Subject::Plan, Snapshot::beside_caller(name, volatile).map(Test::Snapshot))
+    }
+
+    /// Requires that the engine or a provider give this error. A failed check never counts as one.
+    #[track_caller]
+    pub fn fails_with(mut self, error: impl Into<Expected>) -> Self {
+        self.spec.expected.push((Severity::Error, error.into()));
+        self
+    }
+
+    /// Requires that the engine or a provider give this warning.
+    #[track_caller]
+    pub fn warns_with(mut self, warning: impl Into<Expected>) -> Self {
+        self.spec.expected.push((Severity::Warning, warning.into()));
+        self
+    }
+
+    /// Fails the step on any warning that it does not expect.
+    pub fn deny_warnings(mut self) -> Self {
+        self.spec.deny_warnings = true;
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn checking(mut self, subject: Subject, test: std::result::Result<Test, String>) -> Self {
+        let site = caller();
+        let added = test.map(|test| self.spec.checks.push(Sited { site, item: Check { subject, test } }));
+        self.noting(added)
+    }
+}

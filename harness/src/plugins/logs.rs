@@ -1,0 +1,54 @@
+//! Where providers' output goes: to the supervisor, and to a file if the user names one.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::settings::{path_variable, variable};
+
+/// The SDKs' own tracing is a megabyte for ten commands, and costs more time than the calls.
+const SDK_LEVELS: [&str; 4] =
+    ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA"];
+
+#[derive(Clone)]
+pub(crate) struct Logs(Option<Arc<(PathBuf, File)>>);
+
+impl Logs {
+    /// Call it before the working directory changes.
+    pub fn open(case: &str) -> Result<Self, String> {
+        let masked = variable("TF_LOG_PATH_MASK").map(|mask| mask.replace("%s", &case.replace('/', "__")));
+        let masked = masked.map(|path| crate::case::absolute(path.as_ref()));
+        let Some(path) =
+            masked.or_else(|| path_variable("TF_ACC_LOG_PATH")).or_else(|| path_variable("TF_LOG_PATH"))
+        else {
+            return Ok(Self(None));
+        };
+        let file = File::options().append(true).create(true).mode(0o600).open(&path);
+        let file = file.map_err(|error| format!("cannot open the log {}: {error}", path.display()))?;
+        Ok(Self(Some(Arc::new((path, file)))))
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.0.as_ref().map(|log| &*log.0)
+    }
+
+    pub fn sink(&self) -> impl Fn(&str) + Send + Sync + use<> {
+        let log = self.0.clone();
+        move |line| {
+            crate::support::say(line);
+            if let Some(log) = &log {
+                let _ = (&log.1).write_all(format!("{line}\n").as_bytes());
+            }
+        }
+    }
+
+    /// Quiets a child's SDK, unless the user has asked for logs.
+    pub fn child_environment(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let asked = self.0.is_some()
+            || variable("TF_LOG").is_some()
+            || SDK_LEVELS.iter().any(|name| variable(name).is_some());
+        SDK_LEVELS.into_iter().filter(move |_| !asked).map(|name| (name, "warn"))
+    }
+}

@@ -1,0 +1,124 @@
+//! How to run cases, from the environment and the command line.
+
+pub(crate) mod random;
+
+use std::env;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::absolute;
+
+/// An environment variable, unless it is empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(|value| absolute(value.as_ref()))
+}
+
+pub(crate) fn switch(name: &str) -> bool {
+    variable(name).is_some_and(|value| !matches!(value.as_str(), "0" | "false" | "no" | "off"))
+}
+
+pub(crate) const NEEDS_TF_ACC: &str = "touches real infrastructure; set TF_ACC=1 to run it";
+
+pub(crate) fn acceptance() -> bool {
+    variable("TF_ACC").is_some()
+}
+
+/// Reads `90s`, `10m` or `1h 30m`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text)
+        .map_err(|error| format!("{text:?} is not a duration such as 90s or 10m: {error}"))
+}
+
+/// What applies to every case of a run. A case's own settings win.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// The engines, by name or path.
+    pub engines: Vec<String>,
+    /// Whether the census's warnings fail a step.
+    pub strict: bool,
+    /// Whether reports show sensitive values.
+    pub show_sensitive: bool,
+    /// The time for one step, and for teardown.
+    pub step_timeout: Duration,
+    /// The time for all the steps of a case.
+    pub case_timeout: Duration,
+    /// How long a provider has to print its handshake.
+    pub start_timeout: Duration,
+    /// How long a provider has to give up after Stop, before it is killed.
+    pub stop_wait: Duration,
+    /// How long the census waits for a survivor to end.
+    pub grace: Duration,
+    /// The seed of random names.
+    pub seed: u64,
+    /// Where to write JUnit XML.
+    pub junit: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The defaults, as the environment changes them.
+    pub fn from_env() -> Result<Self, String> {
+        let duration = |name, seconds| match variable(name) {
+            Some(text) => parse_duration(&text).map_err(|error| format!("{name}: {error}")),
+            None => Ok(Duration::from_secs(seconds)),
+        };
+        let engines = match variable("TFACC_ENGINE") {
+            Some(names) => names.split(',').map(|name| name.trim().into()).collect(),
+            None => vec![variable("TF_ACC_TERRAFORM_PATH").unwrap_or_else(|| "embedded".into())],
+        };
+        Ok(Self {
+            engines,
+            strict: switch("TFACC_STRICT"),
+            show_sensitive: switch("TFACC_SHOW_SENSITIVE"),
+            step_timeout: duration("TFACC_STEP_TIMEOUT", 3600)?,
+            case_timeout: duration("TFACC_CASE_TIMEOUT", 4 * 3600)?,
+            start_timeout: duration("TFACC_START_TIMEOUT", 20)?,
+            stop_wait: duration("TFACC_STOP_WAIT", 15)?,
+            grace: duration("TFACC_GRACE", 2)?,
+            seed: random::seed()?,
+            junit: path_variable("TFACC_JUNIT"),
+        })
+    }
+}
+
+/// An engine that was found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Engine {
+    /// As the user gave it.
+    pub name: String,
+    /// None for the embedded engine.
+    pub cli: Option<PathBuf>,
+}
+
+impl Engine {
+    pub fn find(name: &str) -> Result<Self, String> {
+        if name == "embedded" {
+            return Ok(Self { name: name.into(), cli: None });
+        }
+        let is_tofu =
+            |path: &Path| path.file_name().is_some_and(|file| file.to_string_lossy().contains("tofu"));
+        let chosen = path_variable("TF_ACC_TERRAFORM_PATH")
+            .filter(|path| name == if is_tofu(path) { "tofu" } else { "terraform" });
+        let cli = match chosen.or_else(|| name.contains('/').then(|| absolute(name.as_ref()))) {
+            Some(path) if is_executable(&path) => path,
+            Some(path) => return Err(format!("the engine {} is not an executable file", path.display())),
+            None => env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .map(|directory| absolute(&directory.join(name)))
+                .find(|path| is_executable(path))
+                .ok_or_else(|| {
+                    format!("the engine {name:?} is not on the PATH; name embedded, terraform, tofu or a CLI's path")
+                })?,
+        };
+        Ok(Self { name: name.into(), cli: Some(cli) })
+    }
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}

@@ -1,0 +1,59 @@
+//! Names that differ from run to run, and come out the same again from the same seed.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::{LazyLock, Mutex};
+
+use super::variable;
+use crate::support::lock;
+
+static FRESH_SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..1_000_000_000_000));
+/// The random part of each name that this process drew.
+static DRAWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+thread_local! {
+    /// Each test has a sequence of its own, so that its names do not depend on which others run.
+    static SEQUENCE: RefCell<Option<fastrand::Rng>> = const { RefCell::new(None) };
+}
+
+pub(crate) fn seed() -> Result<u64, String> {
+    variable("TFACC_SEED").map_or(Ok(*FRESH_SEED), |text| {
+        text.parse().map_err(|_| format!("TFACC_SEED: {text:?} is not a whole number"))
+    })
+}
+
+fn sequence_for(test: &str) -> fastrand::Rng {
+    let mixed = test
+        .bytes()
+        .fold(seed().unwrap_or(0), |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    fastrand::Rng::with_seed(mixed)
+}
+
+/// Starts this thread on the sequence of `test`.
+pub(crate) fn begin(test: &str) {
+    SEQUENCE.set(Some(sequence_for(test)));
+}
+
+fn draw<T>(draw: impl FnOnce(&mut fastrand::Rng) -> T) -> T {
+    crate::worker::link::note_seed();
+    let of_thread = || sequence_for(std::thread::current().name().unwrap_or_default());
+    SEQUENCE.with_borrow_mut(|sequence| draw(sequence.get_or_insert_with(of_thread)))
+}
+
+pub(crate) fn drawn() -> Vec<String> {
+    lock(&DRAWN).clone()
+}
+
+/// `prefix`, a hyphen, and ten random lower-case letters and digits.
+///
+/// A failure prints the seed. With `TFACC_SEED` set to it, a test gets the same names again.
+pub fn random_name(prefix: &str) -> String {
+    let suffix: String = draw(|random| (0..10).map(|_| random.digit(36)).collect());
+    lock(&DRAWN).push(suffix.clone());
+    format!("{prefix}-{suffix}")
+}
+
+/// A number in `range`, from the same seed as [`random_name`]. An empty range gives its start.
+pub fn random_number(range: Range<u64>) -> u64 {
+    if range.is_empty() { range.start } else { draw(|random| random.u64(range)) }
+}

@@ -1,0 +1,7 @@
+//! Gives plans and states types.
+
+pub(crate) mod address;
+pub(crate) mod diff;
+pub(crate) mod plan;
+pub(crate) mod state;
+pub(crate) mod typing;

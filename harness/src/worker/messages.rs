@@ -1,0 +1,77 @@
+//! What passes between a case's process, the *worker*, and the process that started it, the *supervisor*.
+//!
+//! Each message is a line of JSON on a socket, which is the worker's standard input.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::provider::Origin;
+use crate::report::{Document, Failure, Phase, StepReport, Teardown};
+use crate::settings::{Engine, Settings};
+
+/// Set in a worker to its supervisor's process id, so that the worker's own children are not taken for one.
+pub(crate) const WORKER_VARIABLE: &str = "TFACC_WORKER_OF";
+
+/// The supervisor's first message. After it, any byte means "interrupt", and the end of input "I am gone".
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub name: String,
+    /// Only tear down, after another worker that did not.
+    pub recover: bool,
+    pub engine: Engine,
+    pub settings: Settings,
+    pub directory: PathBuf,
+    pub sockets: PathBuf,
+    pub recipe: Recipe,
+}
+
+/// How a worker comes by the same case as its supervisor.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Recipe {
+    /// The results, as JSON, of the calls to `once` and `Case::run` that come before the case.
+    pub replay: Vec<String>,
+    /// What the case must hash to, where the test around it runs twice.
+    pub fingerprint: Option<u64>,
+    /// The options of `tfacc run`.
+    pub providers: Vec<Origin>,
+    pub provisioners: BTreeMap<String, PathBuf>,
+    pub growth: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Event {
+    /// The worker has begun something that should end within the time given.
+    Entered(Stage, Phase, Duration),
+    Secrets(Vec<String>),
+    UsedSeed,
+    Started(String),
+    Step(Box<StepReport>),
+    /// The state that a recovering worker found.
+    Found(Document),
+    Skipped(String),
+    Failed(Failure),
+    Warned(String),
+    TornDown(Box<Teardown>),
+    /// The worker has nothing more to do.
+    Done,
+    /// The worker cannot go on, has said why, and leaves teardown to another.
+    GaveUp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    Starting,
+    Step(usize),
+    Teardown,
+}
+
+pub(crate) fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    socket.write_all(&line)
+}
