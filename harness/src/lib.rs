@@ -44,6 +44,7 @@ mod case;
 mod census;
 mod check;
 mod driver;
+mod os;
 mod plugins;
 pub mod report;
 mod runner;
@@ -56,7 +57,6 @@ mod testbed;
 mod view;
 mod worker;
 
-pub use case::Result;
 pub use case::builder::Case;
 pub use case::config::{Config, path};
 pub use case::expected::{Expected, matching, saying};
@@ -75,6 +75,7 @@ pub use runner::replay::once;
 pub use runner::suite::{Suite, run};
 pub use runner::sweep::{Sweeper, sweeper};
 pub use settings::random::{random_name, random_number};
+pub use support::Result;
 /// Like `#[test]`, for a test of a [live](Case::live) case: it shows as ignored unless `TF_ACC` is set.
 ///
 /// The variable is read when the test is built, and cargo builds it again when the variable changes.

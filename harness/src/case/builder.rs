@@ -10,8 +10,9 @@ use super::config::{Variables, to_json};
 use super::gate::{Gates, Rule};
 use super::provider::Provider;
 use super::step::{Step, StepSpec};
-use super::{Callback, Hook, Result, Sited, absolute, caller, case_file};
-use crate::report::Report;
+use super::{Hook, Sited, caller, case_file};
+use crate::support::files::absolute;
+use crate::support::{Callback, Result};
 use crate::view::state::State;
 
 /// A test: steps that run one after another over one state, in a process and a directory of their own.
@@ -210,21 +211,6 @@ impl Case {
     pub fn kill_provider_at_call(mut self, call: usize) -> Self {
         self.kill_at_call = Some(call);
         self
-    }
-
-    /// Runs the case within a plain `#[test]`, and panics with the report if it fails.
-    ///
-    /// The case's process is this test started again, so whatever the test does before this call happens in
-    /// both processes. Wrap anything that must happen only once in [`once`](crate::once).
-    #[track_caller]
-    pub fn assert(self) {
-        crate::runner::plain::assert(&self.run());
-    }
-
-    /// Like [`assert`](Self::assert), but returns the report, whatever it says.
-    #[must_use]
-    pub fn run(self) -> Report {
-        crate::runner::plain::run(self)
     }
 
     #[track_caller]

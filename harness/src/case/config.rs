@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use tfacc_value::Json;
 
-use super::absolute;
+use crate::support::files::absolute;
 
 /// A whole Terraform configuration. Text converts into one: HCL, or JSON if it starts with `{`.
 #[derive(Clone, Debug, PartialEq)]

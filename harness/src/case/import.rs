@@ -6,7 +6,7 @@ use tfacc_value::{Json, Path};
 use super::config::to_json;
 use super::step::{Step, Task};
 use super::step_kinds::kind::Import;
-use super::{Callback, Result};
+use crate::support::{Callback, Result};
 use crate::view::address;
 use crate::view::state::State;
 

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::absolute;
 use super::in_process::Served;
+use crate::support::files::absolute;
 
 /// Where a case gets a provider. It answers to any source address that ends in its name.
 #[derive(Clone)]

@@ -11,11 +11,12 @@ use super::gate::{Gates, Rule};
 use super::import::ImportSpec;
 use super::provider::Provider;
 use super::step_kinds::InterruptSpec;
-use super::{Callback, Hook, Result, Sited, caller};
+use super::{Hook, Sited, caller};
 use crate::check::matcher::Matcher;
 use crate::check::snapshot::Snapshot;
 use crate::check::{Check, Subject, Test};
 use crate::report::StepReport;
+use crate::support::{Callback, Result};
 use crate::view::plan::{Action, Plan};
 use crate::view::state::State;
 

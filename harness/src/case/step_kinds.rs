@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Sited;
 use super::config::Config;
 use super::step::{Step, Task};
-use super::{Callback, Result, Sited};
 use crate::check::{Subject, Test};
+use crate::support::{Callback, Result};
 use crate::view::plan::{Action, Plan};
 use crate::view::state::State;
 

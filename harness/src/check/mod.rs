@@ -13,9 +13,8 @@ use tfacc_value::{Path, Value};
 use self::condition::Condition;
 use self::matcher::{Matcher, When};
 use self::snapshot::Snapshot;
-use crate::case::Callback;
 use crate::report::{Failure, Phase};
-use crate::support::guarded;
+use crate::support::{Callback, guarded};
 use crate::view::address;
 use crate::view::diff::{Show, describe_change, describe_plan};
 use crate::view::plan::{Action, Plan};
@@ -76,7 +75,7 @@ impl Around<'_> {
                 let found = steps()
                     .find(|(_, name, _)| name == wanted)
                     .or(steps().find(|(index, ..)| (index + 1).to_string() == *wanted));
-                let ran = || address::listed(steps().map(|(_, name, _)| format!("{name:?}")));
+                let ran = || crate::support::text::listed(steps().map(|(_, name, _)| format!("{name:?}")));
                 let (_, _, state) =
                     found.ok_or_else(|| format!("no step {wanted:?} has run; there is {}", ran()))?;
                 state.at(path).map_err(|error| format!("after step {wanted:?}, {error}"))

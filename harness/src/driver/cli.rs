@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Mode, Operation, Outcome, Underway, Wanted, Wiring, child, output};
 use crate::case::gate::Identity;
-use crate::settings::variable;
 use crate::store::run_dir::{RunDir, write_private};
+use crate::support::environment::variable;
 
 /// With no `direct` block, a CLI has no way to reach a provider registry.
 const OFFLINE: &str = "disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = \"no-providers\"\n  }\n}\n";
@@ -84,7 +84,7 @@ impl Cli {
     }
 
     pub fn wire(&self, wiring: Wiring) -> Result<(), String> {
-        let folder = self.run.work().join("terraform.d/plugins").join(crate::plugins::mirror::platform());
+        let folder = self.run.work().join("terraform.d/plugins").join(crate::os::platform());
         for provisioner in &wiring.provisioners {
             let link = folder.join(format!("terraform-provisioner-{}", provisioner.name));
             let _ = fs::remove_file(&link);

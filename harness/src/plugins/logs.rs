@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::settings::{path_variable, variable};
+use crate::support::environment::{path_variable, variable};
 
 /// The SDKs' own tracing is a megabyte for ten commands, and costs more time than the calls.
 const SDK_LEVELS: [&str; 4] =
@@ -19,7 +19,7 @@ impl Logs {
     /// Call it before the working directory changes.
     pub fn open(case: &str) -> Result<Self, String> {
         let masked = variable("TF_LOG_PATH_MASK").map(|mask| mask.replace("%s", &case.replace('/', "__")));
-        let masked = masked.map(|path| crate::case::absolute(path.as_ref()));
+        let masked = masked.map(|path| crate::support::files::absolute(path.as_ref()));
         let Some(path) =
             masked.or_else(|| path_variable("TF_ACC_LOG_PATH")).or_else(|| path_variable("TF_LOG_PATH"))
         else {

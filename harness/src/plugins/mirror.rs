@@ -1,23 +1,11 @@
 //! Finds a provider in a filesystem mirror.
 
-use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::settings::is_executable;
+use crate::os::{is_executable, platform};
 use crate::store::scan::Need;
 use crate::support::version::{Constraint, Version};
-
-/// This system, as Go names it.
-pub(crate) fn platform() -> String {
-    let architecture = match ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        other => other,
-    };
-    format!("{}_{architecture}", if OS == "macos" { "darwin" } else { OS })
-}
 
 fn entries(directory: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
@@ -61,7 +49,7 @@ pub(crate) fn find(mirror: &Path, name: &str, need: &Need) -> Result<Option<Path
             Err(format!("{} has no unpacked, executable {name} for {}", mirror.display(), platform()))
         }
         None => {
-            let there_is = crate::view::address::listed(releases.iter().map(|(_, version, _)| version));
+            let there_is = crate::support::text::listed(releases.iter().map(|(_, version, _)| version));
             Err(format!(
                 "{} has no {name} that meets {:?}; there is {there_is}",
                 mirror.display(),

@@ -5,7 +5,8 @@ use super::{CaseReport, Status};
 
 /// The workflow command for a failed case, when running under GitHub Actions.
 pub(crate) fn annotation(case: &CaseReport) -> Option<String> {
-    if case.status != Status::Failed || crate::settings::variable("GITHUB_ACTIONS").as_deref() != Some("true")
+    if case.status != Status::Failed
+        || crate::support::environment::variable("GITHUB_ACTIONS").as_deref() != Some("true")
     {
         return None;
     }

@@ -3,6 +3,7 @@
 pub(crate) mod github;
 pub(crate) mod junit;
 pub(crate) mod log;
+pub(crate) mod progress;
 pub(crate) mod secrets;
 pub(crate) mod text;
 

@@ -17,7 +17,7 @@ impl Style {
     pub const PLAIN: Self = Self(false);
 
     pub fn of(stream: &impl IsTerminal) -> Self {
-        Self(stream.is_terminal() && crate::settings::variable("NO_COLOR").is_none())
+        Self(stream.is_terminal() && crate::support::environment::variable("NO_COLOR").is_none())
     }
 
     pub fn status(self, status: Status, text: &str) -> String {
@@ -42,10 +42,6 @@ pub(crate) fn inert(line: &str) -> String {
     }
     let text = text.replace("##[", "##\\[");
     if text.trim_start().starts_with("::") { text.replacen("::", "\\::", 1) } else { text }
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// What a step and a teardown have in common.
@@ -211,7 +207,11 @@ impl Page {
     fn log(&mut self, log: &str) {
         let lines: Vec<_> = log.trim().lines().collect();
         if !lines.is_empty() {
-            let most = if crate::settings::variable("TF_LOG").is_some() { lines.len() } else { LOG_LINES };
+            let most = if crate::support::environment::variable("TF_LOG").is_some() {
+                lines.len()
+            } else {
+                LOG_LINES
+            };
             let shown = &lines[lines.len().saturating_sub(most)..];
             let title = if shown.len() < lines.len() { "the end of the log" } else { "log" };
             self.block(2, &format!("{title}:\n| {}", shown.join("\n| ")));

@@ -5,21 +5,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{not_begun, shell};
-use crate::case::absolute;
+use super::not_begun;
 use crate::case::builder::Case;
 use crate::case::provider::{Provider, binary, mirror};
 use crate::case::step::{StepSpec, Task};
+use crate::os::is_executable;
 use crate::report::text::{Style, inert};
 use crate::report::{CaseReport, Report, Status};
-use crate::settings::{Engine, is_executable, random};
+use crate::settings::{Engine, random};
 pub use crate::settings::{Settings, parse_duration};
-use crate::store::run_dir::{Launcher, RunDir};
+use crate::store::run_dir::{Launcher, Recipe, RunDir};
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
+use crate::support::files::absolute;
 use crate::support::lock;
+use crate::support::text::shell;
 use crate::worker;
-use crate::worker::messages::Recipe;
 
 /// Does a worker's job and exits, if this process is one. Call it first.
 pub fn serve_if_worker() {

@@ -10,12 +10,9 @@ use std::path::Path;
 
 use crate::case::builder::Case;
 use crate::report::{CaseReport, Failure, Phase, Report, github};
-use crate::settings::variable;
-
-/// `text` as one word of a shell command.
-pub(crate) fn shell(text: &str) -> String {
-    shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), Into::into)
-}
+use crate::supervisor::cargo_target;
+use crate::support::environment::variable;
+use crate::support::text::shell;
 
 /// The command that runs one test of this binary again.
 fn cargo_command(name: &str) -> String {
@@ -27,12 +24,6 @@ fn cargo_command(name: &str) -> String {
         .any(|file| Path::new(file).exists());
     let target = if is_integration_test { format!(" --test {}", shell(&target)) } else { String::new() };
     format!("cargo test{package}{target} -- --exact {}", shell(name))
-}
-
-/// A test binary's name, without the hash that cargo ends it with, which changes from build to build.
-pub(crate) fn cargo_target(program: &Path) -> String {
-    let file = program.file_name().unwrap_or_default().to_string_lossy();
-    file.rsplit_once('-').map_or(&*file, |(target, _)| target).to_owned()
 }
 
 fn cargo_rerun(name: &str, case: &Case, engines: &[String]) -> String {

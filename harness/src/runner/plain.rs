@@ -1,19 +1,34 @@
 //! A case within a plain `#[test]`, or within `main`.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use super::{cargo_rerun, cargo_retry, not_begun, replay};
 use crate::case::builder::Case;
 use crate::report::{CaseReport, Report, Status};
 use crate::settings::{self, Settings};
-use crate::store::run_dir::Launcher;
+use crate::store::run_dir::{Launcher, Recipe};
 use crate::supervisor::signals::{self, Hold};
 use crate::supervisor::{Assignment, cleanup};
 use crate::support::say;
 use crate::worker;
-use crate::worker::messages::Recipe;
+use crate::worker::fingerprint::fingerprint;
 
-pub(crate) fn run(case: Case) -> Report {
+impl Case {
+    /// Runs the case within a plain `#[test]`, and panics with the report if it fails.
+    ///
+    /// The case's process is this test started again, so whatever the test does before this call happens in
+    /// both processes. Wrap anything that must happen only once in [`once`](crate::once).
+    #[track_caller]
+    pub fn assert(self) {
+        assert(&self.run());
+    }
+
+    /// Like [`assert`](Self::assert), but returns the report, whatever it says.
+    #[must_use]
+    pub fn run(self) -> Report {
+        run(self)
+    }
+}
+
+fn run(case: Case) -> Report {
     if let Some(report) = replay::next() {
         return report;
     }
@@ -50,7 +65,7 @@ fn supervise(name: &str, case: &Case) -> Result<Vec<CaseReport>, String> {
     let recipe =
         Recipe { replay: replay::recorded(), fingerprint: Some(fingerprint(case)), ..Recipe::default() };
     let (settings, launcher) = (Settings::from_env()?, Launcher::this_program(arguments, recipe)?);
-    if settings::switch("TFACC_CLEANUP") {
+    if crate::support::environment::switch("TFACC_CLEANUP") {
         return cleanup::of_test(name, &launcher, &settings);
     }
     let assignment = Assignment {
@@ -67,7 +82,7 @@ fn supervise(name: &str, case: &Case) -> Result<Vec<CaseReport>, String> {
 }
 
 #[track_caller]
-pub(crate) fn assert(report: &Report) {
+fn assert(report: &Report) {
     if worker::link::is_worker() {
         return;
     }
@@ -86,17 +101,4 @@ pub(crate) fn assert(report: &Report) {
     if !remarks.is_empty() {
         say(&remarks);
     }
-}
-
-/// A hash of the data in a case, to tell when the test's two runs built different ones.
-pub(crate) fn fingerprint(case: &Case) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    let origins = |providers: &[crate::case::provider::Provider]| {
-        format!("{:?}", providers.iter().map(|p| &p.origin).collect::<Vec<_>>())
-    };
-    (format!("{:?}{:?}", case.variables, case.initial_state), origins(&case.providers)).hash(&mut hasher);
-    for step in &case.steps {
-        (format!("{:?}{:?}", step.config, step.variables), origins(&step.providers)).hash(&mut hasher);
-    }
-    hasher.finish()
 }

@@ -11,12 +11,11 @@ use crate::case::builder::Case;
 use crate::report::text::Style;
 use crate::report::{CaseReport, Report, Status, junit};
 use crate::settings::{self, Settings, random};
-use crate::store::run_dir::Launcher;
+use crate::store::run_dir::{Launcher, Recipe};
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
 use crate::support::{guarded, lock, say};
 use crate::worker;
-use crate::worker::messages::Recipe;
 
 /// The cases and sweepers of one test binary. [`cases!`](crate::cases) makes one.
 #[derive(Default)]
@@ -146,7 +145,7 @@ impl Shared {
 
     fn supervise(&self, name: &str, case: &Case, recipe: Recipe) -> Result<Vec<CaseReport>, String> {
         let launcher = Launcher::this_program(Vec::new(), recipe)?;
-        if settings::switch("TFACC_CLEANUP") {
+        if crate::support::environment::switch("TFACC_CLEANUP") {
             return cleanup::of_test(name, &launcher, &self.settings);
         }
         let assignment = Assignment {

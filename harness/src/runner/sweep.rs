@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::case::Result;
 use crate::report::text::inert;
-use crate::support::guarded;
-use crate::view::address::listed;
+use crate::support::text::listed;
+use crate::support::{Result, guarded};
 
 type Find = Box<dyn Fn(&str) -> Result<Vec<String>>>;
 type Delete = Box<dyn Fn(&str, &str) -> Result>;

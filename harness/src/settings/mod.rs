@@ -3,26 +3,14 @@
 pub(crate) mod random;
 
 use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::absolute;
-
-/// An environment variable, unless it is empty.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
-}
-
-pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(|value| absolute(value.as_ref()))
-}
-
-pub(crate) fn switch(name: &str) -> bool {
-    variable(name).is_some_and(|value| !matches!(value.as_str(), "0" | "false" | "no" | "off"))
-}
+use crate::os::is_executable;
+use crate::support::environment::{path_variable, switch, variable};
+use crate::support::files::absolute;
 
 pub(crate) const NEEDS_TF_ACC: &str = "touches real infrastructure; set TF_ACC=1 to run it";
 
@@ -117,8 +105,4 @@ impl Engine {
         };
         Ok(Self { name: name.into(), cli: Some(cli) })
     }
-}
-
-pub(crate) fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
-use super::variable;
+use crate::support::environment::variable;
 use crate::support::lock;
 
 static FRESH_SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..1_000_000_000_000));

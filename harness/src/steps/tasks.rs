@@ -53,10 +53,10 @@ impl Running<'_, '_> {
 
     fn warn_of_losing(&mut self, how: &str, addresses: Vec<&str>) {
         if !addresses.is_empty() {
-            self.session
-                .notes
-                .warnings
-                .push(format!("teardown will not destroy what {how}\n{}", address::listed(addresses)));
+            self.session.notes.warnings.push(format!(
+                "teardown will not destroy what {how}\n{}",
+                crate::support::text::listed(addresses)
+            ));
         }
     }
 

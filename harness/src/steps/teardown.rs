@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering;
 use tfacc_value::Json;
 
 use crate::driver::{Operation, stored_address};
+use crate::report::progress::Stage;
 use crate::report::{Failure, Phase, Status, Teardown};
 use crate::store::journal;
 use crate::support::wait::Deadline;
 use crate::testbed::{Halt, Session};
 use crate::worker::link;
-use crate::worker::messages::{Event, Stage};
+use crate::worker::messages::Event;
 
 /// Returns whether it could finish.
 pub(crate) fn run(mut session: Session) -> bool {

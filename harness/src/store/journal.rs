@@ -44,7 +44,10 @@ pub(crate) fn note(run: &RunDir, created: &Created) -> io::Result<()> {
 }
 
 fn append(file: &Path, entry: &impl Serialize) -> io::Result<()> {
-    crate::worker::messages::send(File::options().append(true).create(true).mode(0o600).open(file)?, entry)
+    crate::support::files::write_json_line(
+        File::options().append(true).create(true).mode(0o600).open(file)?,
+        entry,
+    )
 }
 
 /// Notes that the create `call` for `subject` is being sent or, without a subject, that it has been answered.

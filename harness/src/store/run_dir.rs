@@ -12,6 +12,7 @@
 //! creates.jsonl   each create as it is sent, and again as it is answered
 //! ```
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -21,8 +22,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::state_file::StateFile;
-use crate::settings::{Engine, path_variable};
-use crate::worker::messages::Recipe;
+use crate::case::provider::Origin;
+use crate::settings::Engine;
+use crate::support::environment::path_variable;
 
 pub(crate) const FORMAT: u32 = 1;
 const PREFIX: &str = "tfacc-run-";
@@ -64,7 +66,8 @@ pub(crate) struct RunDir(pub PathBuf);
 impl RunDir {
     /// Where run directories go.
     pub fn parent() -> PathBuf {
-        path_variable("TF_ACC_TEMP_DIR").unwrap_or_else(|| crate::case::absolute(&std::env::temp_dir()))
+        path_variable("TF_ACC_TEMP_DIR")
+            .unwrap_or_else(|| crate::support::files::absolute(&std::env::temp_dir()))
     }
 
     /// Makes one, and returns it with the lock that keeps it live.
@@ -187,4 +190,18 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
     let parsed = fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
     parsed.map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+/// How a worker comes by the same case as its supervisor.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Recipe {
+    /// The results, as JSON, of the calls to `once` and `Case::run` that come before the case.
+    pub replay: Vec<String>,
+    /// What the case must hash to, where the test around it runs twice.
+    pub fingerprint: Option<u64>,
+    /// The options of `tfacc run`.
+    pub providers: Vec<Origin>,
+    pub provisioners: BTreeMap<String, PathBuf>,
+    pub growth: Option<usize>,
 }

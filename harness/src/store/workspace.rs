@@ -90,7 +90,7 @@ impl Workspace {
         });
         let unread = scan.partial && scan.variables.is_empty();
         if let Some(name) = own.keys().find(|name| !unread && !scan.variables.contains_key(*name)) {
-            let declared = crate::view::address::listed(scan.variables.keys());
+            let declared = crate::support::text::listed(scan.variables.keys());
             return Err(format!(
                 "the step sets the variable {name:?}, which its configuration does not declare\nit declares {declared}"
             ));

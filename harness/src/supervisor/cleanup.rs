@@ -5,12 +5,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::cargo_target;
 use super::watch::Watcher;
 use crate::report::{CaseReport, Failure, Phase, Status};
-use crate::runner::{cargo_target, shell};
 use crate::settings::Settings;
-use crate::store::run_dir::{self, Launcher, Record, RunDir, read_json};
-use crate::worker::messages::Recipe;
+use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir, read_json};
+use crate::support::text::shell;
 
 /// The command that cleans up one directory.
 pub(crate) fn command(directory: &Path) -> String {

@@ -128,16 +128,22 @@ fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> Strin
     let teardown = &mut report.teardown;
     (teardown.remaining, teardown.unconfirmed) = (run.remaining(), crate::store::journal::unanswered(run));
     if !teardown.remaining.is_empty() {
-        let count = crate::report::text::counted(teardown.remaining.len(), "resource");
+        let count = crate::support::text::counted(teardown.remaining.len(), "resource");
         let failure = Failure::new(Phase::Destroy, format!("{count} could not be destroyed"));
         teardown.failures.insert(0, failure.detail(teardown.remaining.join("\n")));
         (teardown.status, teardown.retry) = (Status::Failed, Some(retry(&run.0)));
         report.directory = Some(run.0.clone());
-    } else if settings::variable("TF_ACC_PERSIST_WORKING_DIR").is_some() {
+    } else if crate::support::environment::variable("TF_ACC_PERSIST_WORKING_DIR").is_some() {
         // Without its record, the directory is no business of `cleanup`.
         let _ = fs::remove_file(run.record());
         report.directory = Some(run.0.clone());
     } else if let Err(error) = crate::support::files::remove_tree(&run.0) {
         report.warnings.push(format!("cannot remove {}: {error}", run.0.display()));
     }
+}
+
+/// A test binary's name, without the hash that cargo ends it with, which changes from build to build.
+pub(crate) fn cargo_target(program: &Path) -> String {
+    let file = program.file_name().unwrap_or_default().to_string_lossy();
+    file.rsplit_once('-').map_or(&*file, |(target, _)| target).to_owned()
 }

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::store::run_dir::Launcher;
 use crate::support::lock;
-use crate::worker::messages::{self, Event, Job, WORKER_VARIABLE};
+use crate::worker::messages::{Event, Job, WORKER_VARIABLE};
 
 const LOG_BYTES: usize = 256 * 1024;
 
@@ -64,7 +64,7 @@ impl Worker {
             drop(ended);
         })?;
         thread::Builder::new().name("tfacc-events".into()).spawn(move || {
-            let _ = messages::send(&socket, &job);
+            let _ = crate::support::files::write_json_line(&socket, &job);
             let events = BufReader::new(Unhurried { socket, caught_up: false })
                 .lines()
                 .map_while(|line| serde_json::from_str(&line.ok()?).ok());

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use super::process::{News, Worker};
 use super::signals::Subscription;
 use crate::case::builder::Case;
+use crate::report::progress::Stage;
 use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
 use crate::settings::Settings;
 use crate::store::run_dir::{Record, RunDir};
 use crate::support::wait::{Deadline, poll_until};
-use crate::worker::messages::{Event, Job, Stage};
+use crate::worker::messages::{Event, Job};
 
 /// The time for a worker to do what it must once its own waits have run out.
 const MARGIN: Duration = Duration::from_secs(10);
@@ -205,7 +206,7 @@ impl<'a> Watcher<'a> {
         if !self.report.teardown.failures.is_empty() {
             self.report.teardown.status = Status::Failed;
         }
-        let asked_for = crate::settings::variable("TF_LOG").is_some();
+        let asked_for = crate::support::environment::variable("TF_LOG").is_some();
         if !asked_for && self.report.all_failures().next().is_none() && self.run.remaining().is_empty() {
             self.report.log.clear();
         }

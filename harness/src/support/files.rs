@@ -1,8 +1,11 @@
-//! Copying and removing directory trees.
+//! Paths, files and directory trees.
 
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+use serde::Serialize;
 
 const MOST_FILES: usize = 100_000;
 
@@ -77,4 +80,15 @@ pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
         }
         fs::remove_dir_all(root)
     })
+}
+
+/// A case changes directory before it runs, so its paths are fixed when it is declared.
+pub(crate) fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+pub(crate) fn write_json_line(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    stream.write_all(&line)
 }

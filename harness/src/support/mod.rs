@@ -1,12 +1,15 @@
 //! Small helpers.
 
+pub(crate) mod environment;
 pub(crate) mod event_loop;
 pub(crate) mod files;
+pub(crate) mod text;
 pub(crate) mod version;
 pub(crate) mod wait;
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// No lock in this crate guards anything that a panic could leave half changed.
@@ -20,7 +23,7 @@ pub(crate) fn say(line: &str) {
 }
 
 /// Runs a user's code, and turns its error or its panic into text.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> crate::case::Result<T>) -> Result<T, String> {
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> std::result::Result<T, String> {
     match catch_unwind(AssertUnwindSafe(work)) {
         Ok(outcome) => outcome.map_err(|error| {
             let causes = std::iter::successors(error.source(), |cause| cause.source());
@@ -35,3 +38,8 @@ pub(crate) fn guarded<T>(work: impl FnOnce() -> crate::case::Result<T>) -> Resul
         }
     }
 }
+
+/// What a hook or a check returns. An error fails the step, and so does a panic.
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+pub(crate) type Callback<In, Out = ()> = Arc<dyn Fn(&In) -> Result<Out> + Send + Sync>;

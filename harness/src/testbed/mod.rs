@@ -17,6 +17,7 @@ use crate::driver::{Driver, Operation, Outcome, diagnostics};
 use crate::plugins::calls::{Calls, InFlight};
 use crate::plugins::logs::Logs;
 use crate::plugins::providers::Providers;
+use crate::report::progress::Stage;
 use crate::report::{DiagnosticReport, Document, Failure, Leak, Phase};
 use crate::store::journal;
 use crate::store::run_dir::RunDir;
@@ -27,7 +28,7 @@ use crate::support::wait::{Deadline, pauses};
 use crate::view::plan::Plan;
 use crate::view::state::State;
 use crate::worker::link;
-use crate::worker::messages::{Event, Job, Stage};
+use crate::worker::messages::{Event, Job};
 
 /// Why a step or a teardown went no further.
 #[derive(Debug, PartialEq)]
@@ -163,7 +164,7 @@ impl<'a> Session<'a> {
         &mut self,
         what: &str,
         site: &str,
-        hook: impl FnOnce() -> crate::case::Result<T>,
+        hook: impl FnOnce() -> crate::support::Result<T>,
     ) -> Result<T, Halt> {
         let outcome = self.census.own.exempt(|| guarded(hook));
         outcome.map_err(|error| {

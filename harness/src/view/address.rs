@@ -60,18 +60,6 @@ pub(crate) fn same(text: &str, path: &Path) -> bool {
     parse(text).is_ok_and(|parsed| parsed == *path)
 }
 
-/// The first few of `names`, for a message that says what does exist.
-pub(crate) fn listed<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 30;
-    let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| name.to_string()).collect();
-    match names.count() {
-        _ if shown.is_empty() => "nothing".into(),
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
 /// Whether two paths lead to the same part, whether they write `.name` or `["name"]`.
 pub(crate) fn is_alike(a: &Path, b: &Path) -> bool {
     let alike = |(a, b): (&Step, &Step)| match (a, b) {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tfacc_value::{Json, Path, Type, Value};
 
-use super::address::{self, listed};
+use super::address;
 use super::diff::differences;
 use super::state::State;
 use super::typing::{Shown, Typing};
-use crate::case::Result;
+use crate::support::Result;
+use crate::support::text::listed;
 
 /// What a plan does to a resource instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,9 +3,10 @@ use std::sync::{Arc, OnceLock};
 
 use tfacc_value::{Json, Path, Step, Type, Value};
 
-use super::address::{self, listed};
+use super::address;
 use super::typing::{Shown, Typing};
-use crate::case::Result;
+use crate::support::Result;
+use crate::support::text::listed;
 
 /// The resources and outputs of a state, or those that a plan would leave.
 #[derive(Clone, Default)]

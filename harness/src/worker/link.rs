@@ -11,7 +11,7 @@ use rustix::process::{Signal, getppid, kill_current_process_group};
 use tfacc_proto::host::Plugin;
 use tokio_util::sync::CancellationToken;
 
-use super::messages::{self, Event, Job, WORKER_VARIABLE};
+use super::messages::{Event, Job, WORKER_VARIABLE};
 use crate::report::secrets::Secrets;
 use crate::store::run_dir::RunDir;
 use crate::support::lock;
@@ -29,7 +29,7 @@ static CHILDREN: Mutex<Vec<Weak<Plugin>>> = Mutex::new(Vec::new());
 static WORK_LOCK: OnceLock<File> = OnceLock::new();
 
 fn connect() -> Option<Link> {
-    let supervisor = crate::settings::variable(WORKER_VARIABLE)?;
+    let supervisor = crate::support::environment::variable(WORKER_VARIABLE)?;
     // A worker's children inherit the variable, and only a worker has a socket for its input.
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
     socket.local_addr().ok()?;
@@ -62,7 +62,7 @@ pub(crate) fn note_seed() {
 
 pub(crate) fn send(event: Event) {
     if let Some(link) = &*LINK {
-        let _ = messages::send(&*lock(&link.socket), &event);
+        let _ = crate::support::files::write_json_line(&*lock(&link.socket), &event);
     }
 }
 

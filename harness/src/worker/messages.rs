@@ -2,16 +2,15 @@
 //!
 //! Each message is a line of JSON on a socket, which is the worker's standard input.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::provider::Origin;
+use crate::report::progress::Stage;
 use crate::report::{Document, Failure, Phase, StepReport, Teardown};
 use crate::settings::{Engine, Settings};
+use crate::store::run_dir::Recipe;
 
 /// Set in a worker to its supervisor's process id, so that the worker's own children are not taken for one.
 pub(crate) const WORKER_VARIABLE: &str = "TFACC_WORKER_OF";
@@ -27,20 +26,6 @@ pub(crate) struct Job {
     pub directory: PathBuf,
     pub sockets: PathBuf,
     pub recipe: Recipe,
-}
-
-/// How a worker comes by the same case as its supervisor.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Recipe {
-    /// The results, as JSON, of the calls to `once` and `Case::run` that come before the case.
-    pub replay: Vec<String>,
-    /// What the case must hash to, where the test around it runs twice.
-    pub fingerprint: Option<u64>,
-    /// The options of `tfacc run`.
-    pub providers: Vec<Origin>,
-    pub provisioners: BTreeMap<String, PathBuf>,
-    pub growth: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,17 +46,4 @@ pub(crate) enum Event {
     Done,
     /// The worker cannot go on, has said why, and leaves teardown to another.
     GaveUp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Stage {
-    Starting,
-    Step(usize),
-    Teardown,
-}
-
-pub(crate) fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    socket.write_all(&line)
 }

@@ -1,14 +1,16 @@
 //! The process that runs one case on one engine.
 
+pub(crate) mod fingerprint;
 pub(crate) mod link;
 pub(crate) mod messages;
 
 use std::io::Write;
 
-use self::messages::{Event, Job, Stage};
+use self::messages::{Event, Job};
 use crate::case::builder::Case;
 use crate::case::gate::Barred;
 use crate::check::History;
+use crate::report::progress::Stage;
 use crate::report::{Failure, Phase, Status};
 use crate::steps::{step, teardown};
 use crate::store::state_file::StateFile;
@@ -70,7 +72,7 @@ fn run(job: &'static Job, case: &Case) -> bool {
 
 fn prepare<'a>(job: &'static Job, case: &'a Case) -> Result<Session<'a>, Failure> {
     let fingerprint = job.recipe.fingerprint.filter(|_| !job.recover);
-    if fingerprint.is_some_and(|wanted| wanted != crate::runner::plain::fingerprint(case)) {
+    if fingerprint.is_some_and(|wanted| wanted != fingerprint::fingerprint(case)) {
         let help = "The case's process runs the test again, and got other configurations, variables or paths.\nMake whatever differs from run to run, such as a temporary directory or a port, within tfacc::once.";
         return Err(Failure::new(Phase::Setup, "the test built another case the second time").detail(help));
     }

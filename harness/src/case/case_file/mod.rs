@@ -12,11 +12,12 @@ use leakcheck::{Allowance, Selector, at_most};
 use tfacc_hcl::{Body, Shape};
 
 use self::reader::{Arguments, Reader};
+use super::Sited;
 use super::builder::Case;
 use super::gate::Rule;
 use super::step::{StepSpec, Task};
-use super::{Sited, absolute};
 use crate::settings::random::random_name;
+use crate::support::files::absolute;
 
 const FILE: &str = "tfacc.hcl";
 
