@@ -136,8 +136,14 @@ impl Session<'_> {
             before.stale.contains(allowance)
                 && lasting.iter().all(|finding| !allowance.selector.matches(&finding.survivor))
         });
-        let leak =
-            |Finding { survivor, verdict, allowance, .. }, ends| Leak { survivor, ends, verdict, allowance };
+        let leak = |Finding { survivor, verdict, allowance, .. }, ends| Leak {
+            survivor,
+            per: None,
+            why: String::new(),
+            ends,
+            verdict,
+            allowance,
+        };
         for mut finding in before.findings {
             let same = lasting.iter().find(|other| other.survivor.key() == finding.survivor.key());
             finding.survivor.count -= same.map_or(0, |same| same.survivor.count.min(finding.survivor.count));

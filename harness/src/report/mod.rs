@@ -138,6 +138,9 @@ pub struct StepReport {
     pub failures: Vec<Failure>,
     /// What deserves a look but fails nothing.
     pub warnings: Vec<String>,
+    /// What only a verbose report shows, such as the faults that Terraform forgives the legacy SDK.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// What outlived the step.
     pub leaks: Vec<Leak>,
     /// What the census could not measure.
@@ -291,12 +294,31 @@ pub struct Leak {
     /// What they are and where they began. In JSON its fields stand beside the others.
     #[serde(flatten)]
     pub survivor: Survivor,
-    /// Whether Stop ended them.
+    /// What their number follows. None if that was not found out.
+    #[serde(default)]
+    pub per: Option<Per>,
+    /// The evidence for `per`, in a sentence. May be empty.
+    #[serde(default)]
+    pub why: String,
+    /// When they end.
     pub ends: Ends,
     /// What they mean for the step.
     pub verdict: Verdict,
     /// The allowance that covers them, or whose bound they exceed.
     pub allowance: Option<Allowance>,
+}
+
+/// What a survivor's number follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Per {
+    /// A call began it, and more calls leave more.
+    Call,
+    /// Each configured provider has its own.
+    Instance,
+    /// It was begun once.
+    Process,
 }
 
 /// When a survivor ends.
@@ -308,6 +330,12 @@ pub enum Ends {
     OnStop,
     /// Not even then.
     Never,
+    /// When the provider's instance closes.
+    OnClose,
+    /// After the grace period, with no sign that Stop was the cause.
+    Late,
+    /// It was not watched to its end: a step that does not fail sends no Stop.
+    Unknown,
 }
 
 /// How one quantity changed over the rounds of a growth step.

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 
 use leakcheck::Survivor;
 
-use super::{CaseReport, DiagnosticReport, Ends, Failure, Growth, Leak, Phase, Report, Status, Verdict};
+use super::{CaseReport, DiagnosticReport, Ends, Failure, Growth, Leak, Per, Phase, Report, Status, Verdict};
 
 const LOG_LINES: usize = 40;
 
@@ -190,9 +190,20 @@ impl Page {
             let mut text = leak.survivor.to_string();
             let mut row =
                 |title: &str, value: &dyn fmt::Display| text += &format!("\n    {title:<12}{value}");
+            if let Some(per) = leak.per {
+                let name = match per {
+                    Per::Call => "call",
+                    Per::Instance => "instance",
+                    Per::Process => "process",
+                };
+                row("per", &format!("{name}: {}", leak.why));
+            }
             match leak.ends {
                 Ends::OnStop => row("ends", &"only on Stop, which a normal run never sends"),
                 Ends::Never => row("ends", &"never, not even on Stop"),
+                Ends::OnClose => row("ends", &"when the instance closes, which one long apply never does"),
+                Ends::Late => row("ends", &"after the grace period; if it is only slow, allow a longer one"),
+                Ends::Unknown => {}
             }
             if let Some(allowance) = &leak.allowance {
                 row(if verdict == Verdict::Allowed { "allowed" } else { "exceeds" }, allowance);

@@ -104,7 +104,7 @@ impl<'a> Settling<'a> {
 
     fn tolerates(&self, snapshot: &Snapshot) -> bool {
         let tolerable = |finding: &Finding| match finding.verdict {
-            Verdict::Allowed => true,
+            Verdict::Allowed | Verdict::Bounded => true,
             // It has been woken, most likely to end, and a warning about it would be a false one.
             Verdict::Warned => finding.survivor.activity != Activity::Running,
             Verdict::Failed => false,

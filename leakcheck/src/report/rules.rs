@@ -146,4 +146,6 @@ pub enum Verdict {
     Warned,
     /// It is a leak.
     Failed,
+    /// It outlives a call, but does not grow with the work: a pool, a cache or a worker.
+    Bounded,
 }
