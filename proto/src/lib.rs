@@ -27,6 +27,7 @@ mod handshake;
 pub mod host;
 #[doc(hidden)]
 pub mod message;
+mod os;
 #[doc(hidden)]
 pub mod plugin;
 mod rpc;

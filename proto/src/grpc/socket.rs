@@ -124,11 +124,14 @@ impl SocketDir {
     /// Makes one in `parent`, or in `/tmp` if a socket's path would not fit there.
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let parent = std::path::absolute(parent)?;
-        // The path must also survive the handshake line.
-        let fits = |text: &str| text.len() <= Self::LONGEST_PARENT && !text.contains(['|', '\n']);
-        let parent = if parent.to_str().is_some_and(fits) { &parent } else { Path::new("/tmp") };
+        let parent = if Self::fits_in(&parent) { &parent } else { Path::new("/tmp") };
         let private = fs::Permissions::from_mode(0o700);
         tempfile::Builder::new().prefix("tfacc-").permissions(private).tempdir_in(parent).map(Self)
+    }
+
+    /// Whether a socket a little below `folder` has a path that can be bound, and told in a handshake.
+    pub(crate) fn fits_in(folder: &Path) -> bool {
+        folder.to_str().is_some_and(|text| text.len() <= Self::LONGEST_PARENT && !text.contains(['|', '\n']))
     }
 
     /// The directory.

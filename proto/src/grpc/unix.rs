@@ -33,10 +33,7 @@ impl Unix {
     /// A Unix socket connects at once, or not at all.
     #[cfg(target_os = "linux")]
     pub async fn connect(path: &Path) -> io::Result<Self> {
-        use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connect, socket_with};
-        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
-        connect(&socket, &SocketAddrUnix::new(path)?)?;
+        let socket = crate::os::connect_unix(path)?;
         leakcheck::begun_here(|| Self::new(socket.into()))
     }
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use leakcheck::{Kind, Label};
 use tfacc_value::{Diagnostic, Diagnostics, Error};
-use tokio::sync::OnceCell;
 use tonic::metadata::{MetadataMap, MetadataValue};
 
-use super::tap::{Call, next_id};
+use super::link::{Link, Sent};
+use super::tap::Call;
 use super::{Endpoint, Reply};
-use crate::grpc::{Channel, Code};
+use crate::grpc::Code;
 use crate::message::*;
 use crate::wire::schema::{read_identities, read_schemas};
 use crate::wire::{self, older, unpack, v6};
@@ -20,51 +20,62 @@ use crate::{Broker, Protocol, Rpc, Schemas};
 /// One connection to a provider, and so one instance of an SDK provider. Clones share it.
 #[derive(Clone)]
 pub struct Connection {
-    shared: Arc<Shared>,
+    link: Arc<Link>,
     address: Option<Arc<str>>,
 }
 
-struct Shared {
-    id: u64,
-    endpoint: Endpoint,
-    channel: Channel,
-    broker: OnceCell<Broker>,
+/// A message, and the plugin that answered with it.
+struct Received {
+    plugin: Endpoint,
+    bytes: Bytes,
 }
 
 impl Connection {
     /// Connects. The connection is an `rpc-client` of the caller's line until it is closed or dropped.
     #[track_caller]
     pub fn open(endpoint: &Endpoint) -> impl Future<Output = Result<Self, Diagnostic>> + use<> {
-        let (label, endpoint) = (Label::new(Kind::RpcClient, "provider client"), endpoint.clone());
+        let link = Link::new(endpoint.clone(), Label::new(Kind::RpcClient, "provider client"));
         async move {
-            let (channel, broker) = endpoint.connect(label).await?;
-            let shared = Shared { id: next_id(), endpoint, channel, broker: OnceCell::new_with(broker) };
-            Ok(Self { shared: Arc::new(shared), address: None })
+            // A routed connection has no process until its first call.
+            if link.endpoint.router().is_none()
+                && let Err(status) = link.reach(&link.endpoint).await
+            {
+                return Err(link.endpoint.failure("connection", status).await);
+            }
+            Ok(Self { link: Arc::new(link), address: None })
         }
     }
 
     /// Ends the connection for every clone. When it returns, its socket is closed and its tasks have ended.
     pub async fn close(&self) {
-        self.shared.channel.close().await;
+        self.link.close().await;
     }
 
     /// A clone whose calls say which resource they are about, for taps, errors and leak reports.
     #[must_use]
     #[doc(hidden)]
     pub fn about(&self, address: impl AsRef<str>) -> Self {
-        Self { shared: self.shared.clone(), address: Some(address.as_ref().into()) }
+        Self { link: self.link.clone(), address: Some(address.as_ref().into()) }
+    }
+
+    /// What a tap and a router know this connection by.
+    #[doc(hidden)]
+    pub fn id(&self) -> u64 {
+        self.link.id
     }
 
     /// What it is connected to.
     #[doc(hidden)]
     pub fn endpoint(&self) -> &Endpoint {
-        &self.shared.endpoint
+        &self.link.endpoint
     }
 
     /// The broker, for further connections to and from the plugin.
     #[doc(hidden)]
     pub async fn broker(&self) -> io::Result<Broker> {
-        self.shared.broker.get_or_try_init(|| Broker::open(&self.shared.channel)).await.cloned()
+        let plugin = self.link.route(None).await.map_err(io::Error::other)?;
+        let dialled = self.link.reach(&plugin).await.map_err(io::Error::other)?;
+        dialled.broker.get_or_try_init(|| Broker::open(&dialled.channel)).await.cloned()
     }
 
     /// The provider's schemas, with identities and functions. They are fetched once for each [`Endpoint`].
@@ -78,21 +89,22 @@ impl Connection {
             let detail = format!("The plugin {} has an invalid schema: {error}", self.endpoint().name());
             Diagnostic::error("Failed to load plugin schemas", detail)
         };
-        let reply = self.send_checked(Rpc::GetProviderSchema, Bytes::new()).await?;
+        let reply = self.send_checked(Rpc::GetProviderSchema, Bytes::new()).await?.bytes;
         let wire = match self.endpoint().protocol() {
             Protocol::V5 => unpack(&reply).map_err(Error::new).and_then(older::from_5::schemas),
             Protocol::V6 => unpack(&reply).map_err(Error::new),
         };
         let mut schemas = wire.and_then(read_schemas).map_err(invalid)?;
         if !schemas.diagnostics.has_errors() {
-            match self.send(Rpc::GetResourceIdentitySchemas, Bytes::new()).await {
+            let sent = self.call(Rpc::GetResourceIdentitySchemas, Bytes::new()).await;
+            match sent.reply {
                 Ok(reply) => (unpack(&reply).map_err(Error::new))
                     .and_then(|wire| read_identities(wire, &mut schemas))
                     .map_err(invalid)?,
                 Err(status) if status.code() == Code::Unimplemented => {}
                 Err(status) => {
                     let call = self.describe(Rpc::GetResourceIdentitySchemas);
-                    schemas.diagnostics.push(self.endpoint().failure(&call, status).await);
+                    schemas.diagnostics.push(sent.plugin.failure(&call, status).await);
                 }
             }
         }
@@ -103,7 +115,7 @@ impl Connection {
     #[doc(hidden)]
     pub async fn stop(&self) -> Result<(), Diagnostic> {
         let reply = self.send_checked(Rpc::StopProvider, Bytes::new()).await?;
-        read_stop(self.endpoint(), &reply)
+        read_stop(&reply.plugin, &reply.bytes)
     }
 
     fn describe(&self, rpc: Rpc) -> String {
@@ -116,24 +128,26 @@ impl Connection {
     /// Makes a call with a protobuf message of the caller's own.
     #[doc(hidden)]
     pub async fn send(&self, rpc: Rpc, message: Bytes) -> Reply {
-        let Shared { id, endpoint, channel, .. } = &*self.shared;
+        self.call(rpc, message).await.reply
+    }
+
+    async fn call(&self, rpc: Rpc, message: Bytes) -> Sent {
         let mut metadata = MetadataMap::new();
         if let Some(address) = self.address.as_deref() {
             // A server refuses a call whose headers are too long, and a `for_each` key can be any length.
             let address = &address.as_bytes()[..address.floor_char_boundary(1024)];
             metadata.insert_bin(wire::ADDRESS, MetadataValue::from_bytes(address));
         }
-        let path = rpc.path(endpoint.protocol());
-        let sending = async { channel.ask(path, metadata.into_headers(), &message).await?.only().await };
-        let Some(tap) = endpoint.tap() else { return sending.await };
         let address = self.address.as_deref().map(str::to_owned);
-        Call::new(*id, rpc, endpoint.protocol(), address, message.clone()).tapped(tap, sending).await
+        let call = Call::new(self.link.id, rpc, self.endpoint().protocol(), address, message);
+        self.link.call(&call, metadata.into_headers()).await
     }
 
-    async fn send_checked(&self, rpc: Rpc, message: Bytes) -> Result<Bytes, Diagnostic> {
-        match self.send(rpc, message).await {
-            Ok(reply) => Ok(reply),
-            Err(status) => Err(self.endpoint().failure(&self.describe(rpc), status).await),
+    async fn send_checked(&self, rpc: Rpc, message: Bytes) -> Result<Received, Diagnostic> {
+        let Sent { plugin, reply } = self.call(rpc, message).await;
+        match reply {
+            Ok(bytes) => Ok(Received { plugin, bytes }),
+            Err(status) => Err(plugin.failure(&self.describe(rpc), status).await),
         }
     }
 
@@ -147,9 +161,9 @@ impl Connection {
         let message = Codec::new(&schemas, rpc, name).encode(request);
         let message = message.map_err(|error| self.endpoint().unsendable(&self.describe(rpc), &error))?;
         let reply = Box::pin(self.send_checked(rpc, message)).await?;
-        let (mut answer, fault) = Codec::new(&schemas, rpc, name).decode_leniently::<A>(&reply);
+        let (mut answer, fault) = Codec::new(&schemas, rpc, name).decode_leniently::<A>(&reply.bytes);
         if let Some(error) = fault {
-            answer.fail(self.endpoint().malformed(&format!("the {}", self.describe(rpc)), &error));
+            answer.fail(reply.plugin.malformed(&format!("the {}", self.describe(rpc)), &error));
         }
         Ok(answer)
     }

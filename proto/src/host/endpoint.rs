@@ -9,9 +9,9 @@ use leakcheck::Label;
 use tfacc_value::{Diagnostic, Error};
 use tokio::sync::OnceCell;
 
-use super::Tap;
 use super::log::{Lines, Log};
 use super::process::Process;
+use super::{Router, Tap};
 use crate::grpc::{Address, Channel, Code, Receiver, Status};
 use crate::wire::plugin::{StdioData, stdio_data};
 use crate::wire::{self, unpack};
@@ -23,24 +23,48 @@ const DYING: Duration = Duration::from_secs(1);
 /// A plugin that is listening. Clones share its schemas, which are fetched once.
 #[derive(Clone)]
 pub struct Endpoint {
-    address: Address,
+    place: Place,
     protocol: Protocol,
     name: Arc<str>,
     tap: Option<Arc<dyn Tap>>,
-    process: Option<Arc<Process>>,
     pub(super) schemas: Arc<OnceCell<Arc<Schemas>>>,
+}
+
+#[derive(Clone)]
+enum Place {
+    /// One socket, and the child behind it if we started one.
+    Socket(Arc<Address>, Option<Arc<Process>>),
+    Routed(Arc<dyn Router>),
+}
+
+/// An open socket to a plugin.
+pub(super) struct Dialled {
+    pub channel: Channel,
+    /// Set once the broker's stream is open on this socket.
+    pub broker: OnceCell<Broker>,
 }
 
 impl Endpoint {
     /// A plugin that was not started by [`Launch`](super::Launch).
     #[doc(hidden)]
     pub fn new(address: Address, protocol: Protocol) -> Self {
-        let name = format!("at {address}").into();
-        Self { address, protocol, name, tap: None, process: None, schemas: Arc::default() }
+        let name = format!("at {address}");
+        Self::at(Place::Socket(address.into(), None), &name, protocol)
+    }
+
+    /// One provider that several processes serve. `router` chooses among them before every rpc.
+    #[doc(hidden)]
+    pub fn routed(name: &str, protocol: Protocol, router: Arc<dyn Router>) -> Self {
+        Self::at(Place::Routed(router), name, protocol)
     }
 
     pub(super) fn of_child(address: Address, protocol: Protocol, process: Arc<Process>) -> Self {
-        Self { name: process.name.as_str().into(), process: Some(process), ..Self::new(address, protocol) }
+        let name = process.name.clone();
+        Self::at(Place::Socket(address.into(), Some(process)), &name, protocol)
+    }
+
+    fn at(place: Place, name: &str, protocol: Protocol) -> Self {
+        Self { place, protocol, name: name.into(), tap: None, schemas: Arc::default() }
     }
 
     /// Sets what errors call the plugin. The default is its binary, or else its address.
@@ -56,10 +80,13 @@ impl Endpoint {
         Self { tap: Some(tap), ..self }
     }
 
-    /// Where it listens.
+    /// Where it listens. A routed endpoint has no address of its own.
     #[doc(hidden)]
-    pub fn address(&self) -> &Address {
-        &self.address
+    pub fn address(&self) -> Option<&Address> {
+        match &self.place {
+            Place::Socket(address, _) => Some(address),
+            Place::Routed(_) => None,
+        }
     }
 
     /// The version that it speaks.
@@ -76,23 +103,52 @@ impl Endpoint {
         self.tap.as_deref()
     }
 
-    /// Connects as Terraform does. The broker is given if this connection has opened it.
-    pub(super) async fn connect(&self, label: Label) -> Result<(Channel, Option<Broker>), Diagnostic> {
-        let channel = match Channel::open(label, self.address.dial()).await {
-            Ok(channel) => channel,
-            Err(error) => {
-                return Err(self.failure("connection", Status::unavailable(error.to_string())).await);
-            }
-        };
-        let Some(process) = &self.process else { return Ok((channel, None)) };
-        // A Go plugin blocks in `print` once its pipe is full, unless someone subscribes.
-        if let Ok(output) = channel.subscribe(wire::STDIO, &[]).await {
-            channel.attach(copy_output(output, process.log.clone())).await;
+    pub(super) fn router(&self) -> Option<&dyn Router> {
+        match &self.place {
+            Place::Socket(..) => None,
+            Place::Routed(router) => Some(&**router),
         }
-        // Its idle broker receiver ends only with its first broker stream.
-        let first = !process.broker_opened.swap(true, Ordering::Relaxed);
-        let broker = if first { Broker::open(&channel).await.ok() } else { None };
-        Ok((channel, broker))
+    }
+
+    /// The child that we started for it.
+    pub(super) fn process(&self) -> Option<&Process> {
+        match &self.place {
+            Place::Socket(_, process) => process.as_deref(),
+            Place::Routed(_) => None,
+        }
+    }
+
+    /// The address alone does not tell, since a later child may be given the port of an earlier one.
+    pub(super) fn is_same_process(&self, other: &Self) -> bool {
+        let identity = |endpoint: &Self| endpoint.process().map(std::ptr::from_ref);
+        self.address() == other.address() && identity(self) == identity(other)
+    }
+
+    /// Opens a socket, and nothing on it.
+    pub(super) async fn open_channel(&self, label: Label) -> Result<Channel, Status> {
+        let Some(address) = self.address() else {
+            return Err(Status::internal(format!("{} is routed, and has no socket to dial", self.name)));
+        };
+        let opened = Channel::open(label, address.dial()).await;
+        opened.map_err(|error| Status::unavailable(format!("cannot connect to {address}: {error}")))
+    }
+
+    /// Connects as Terraform does: to a child, with the streams of go-plugin's stdio and broker.
+    pub(super) async fn dial(&self, label: Label) -> Result<Dialled, Status> {
+        let channel = self.open_channel(label).await?;
+        let mut broker = None;
+        if let Some(process) = self.process() {
+            // A Go plugin blocks in `print` once its pipe is full, unless someone subscribes.
+            if let Ok(output) = channel.subscribe(wire::STDIO, &[]).await {
+                channel.attach(copy_output(output, process.log.clone())).await;
+            }
+            // A Go plugin's idle broker receiver ends only with its first broker stream.
+            let is_first = !process.broker_opened.swap(true, Ordering::Relaxed);
+            if is_first {
+                broker = Broker::open(&channel).await.ok();
+            }
+        }
+        Ok(Dialled { channel, broker: OnceCell::new_with(broker) })
     }
 
     /// A failed rpc, under Terraform's summary for its status.
@@ -104,7 +160,7 @@ impl Endpoint {
             _ => "Plugin error",
         };
         let mut detail = format!("The {call} to the plugin {} failed: {}", self.name, status.message());
-        if let Some(process) = &self.process
+        if let Some(process) = self.process()
             && status.code() != Code::Unimplemented
         {
             if status.code() == Code::Unavailable
@@ -121,7 +177,7 @@ impl Endpoint {
     /// An answer that cannot be decoded. Terraform's summary is the decoder's message, and so is ours.
     pub(super) fn malformed(&self, call: &str, error: &Error) -> Diagnostic {
         let mut detail = format!("The plugin {} gave a malformed answer to {call}: {error}", self.name);
-        if let Some(process) = &self.process {
+        if let Some(process) = self.process() {
             detail += &format!("\n{}", process.last_words());
         }
         Diagnostic::error(&error.message, detail)
@@ -138,7 +194,7 @@ impl Endpoint {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Endpoint");
-        fields.field("address", &self.address).field("protocol", &self.protocol).finish_non_exhaustive()
+        fields.field("address", &self.address()).field("protocol", &self.protocol).finish_non_exhaustive()
     }
 }
 

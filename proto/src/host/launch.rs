@@ -9,12 +9,17 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io};
 
+use leakcheck::{Kind, Label};
+
 use super::Endpoint;
 use super::log::{Log, Sink, printable};
 use super::process::{Process, State};
-use crate::grpc::{Channel, SocketDir};
+use crate::grpc::{Address, SocketDir};
 use crate::handshake::COOKIE;
-use crate::{Handshake, Protocol, wire};
+use crate::{Handshake, Protocol, os, wire};
+
+/// How long a killed server may take to end. Only one that is stuck in the kernel needs more than a moment.
+const KILL_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How to start a provider or provisioner binary.
 #[derive(Clone)]
@@ -27,6 +32,7 @@ pub struct Launch {
     protocols: Vec<Protocol>,
     timeout: Duration,
     socket_parent: Option<PathBuf>,
+    temp_dir: Option<PathBuf>,
     sink: Option<Sink>,
     census: bool,
 }
@@ -58,6 +64,7 @@ impl Launch {
             protocols: vec![Protocol::V5, Protocol::V6],
             timeout: Duration::from_secs(60),
             socket_parent: None,
+            temp_dir: None,
             sink: None,
             census: false,
         }
@@ -100,6 +107,15 @@ impl Launch {
         self
     }
 
+    /// Makes `folder` the plugin's `TMPDIR`, in place of its socket directory. The caller makes and removes it.
+    ///
+    /// Some plugins put their socket there. So a path that is too long for one is given as a link to `folder`.
+    #[doc(hidden)]
+    pub fn temp_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.temp_dir = Some(folder.into());
+        self
+    }
+
     /// Passes each line of the plugin's output to `sink` as it comes. It must not block.
     pub fn log_to(mut self, sink: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.sink = Some(Arc::new(sink));
@@ -136,7 +152,7 @@ impl Launch {
             let supervised = process.clone();
             let thread =
                 thread::Builder::new().name(Self::THREAD.into()).spawn(move || supervised.run(command))?;
-            Ok(Running { process, thread: Some(thread), sockets })
+            Ok(Running { process, thread: Some(thread), server: None, sockets })
         };
         spawning().map_err(|error| self.cannot_start(error))
     }
@@ -148,7 +164,7 @@ impl Launch {
         command.env(COOKIE.0, COOKIE.1).env("PLUGIN_PROTOCOL_VERSIONS", versions.join(","));
         command.env("PLUGIN_MIN_PORT", "10000").env("PLUGIN_MAX_PORT", "25000");
         // Old versions of go-plugin obey only TMPDIR.
-        command.env("PLUGIN_UNIX_SOCKET_DIR", sockets).env("TMPDIR", sockets);
+        command.env("PLUGIN_UNIX_SOCKET_DIR", sockets).env("TMPDIR", self.prepare_temp_dir(sockets)?);
         command.env_remove("PLUGIN_CLIENT_CERT").env_remove(crate::census::VARIABLE);
         if self.census {
             command.env(crate::census::VARIABLE, sockets.join(crate::census::SOCKET));
@@ -157,6 +173,17 @@ impl Launch {
             command.current_dir(dir);
         }
         Ok(command)
+    }
+
+    fn prepare_temp_dir(&self, sockets: &Path) -> io::Result<PathBuf> {
+        let Some(folder) = &self.temp_dir else { return Ok(sockets.to_owned()) };
+        let folder = std::path::absolute(folder)?;
+        if SocketDir::fits_in(&folder) {
+            return Ok(folder);
+        }
+        let link = sockets.join("t");
+        os::symlink(folder, &link)?;
+        Ok(link)
     }
 
     fn cannot_start(&self, error: io::Error) -> LaunchError {
@@ -182,7 +209,9 @@ impl Launch {
                     format!("speaks protocol {}, which it was not offered", protocol.number())
                 }
                 Ok(Handshake { protocol, address, .. }) => {
-                    return Ok(Plugin { endpoint: Endpoint::of_child(address, protocol, process), running });
+                    let serving_pid = running.find_server(&address);
+                    let endpoint = Endpoint::of_child(address, protocol, process);
+                    return Ok(Plugin { endpoint, serving_pid, running });
                 }
                 Err(error) => format!("printed \"{}\" in place of its handshake: {error}", printable(&line)),
             },
@@ -202,12 +231,38 @@ fn has_spoken(state: &State) -> bool {
 struct Running {
     process: Arc<Process>,
     thread: Option<JoinHandle<()>>,
+    /// The process that serves, where our child is only a script or a `go run` that started it.
+    server: Option<os::ProcessHandle>,
     sockets: SocketDir,
 }
 
 impl Running {
-    fn end(&mut self) {
+    /// Gives the id of the process that listens at `address`, and takes hold of it if it is ours to end.
+    fn find_server(&mut self, address: &Address) -> u32 {
+        let child = self.process.with(|state| state.pid);
+        let listener = match address {
+            Address::Unix(path) => os::unix_listener_pid(path),
+            Address::Tcp(port) => os::tcp_listener_pid(*port, child),
+        };
+        let Some(pid) = listener.filter(|&pid| pid != child) else { return child };
+        // A script may also name a server that was there before, such as one under a debugger.
+        let is_in_our_folder =
+            matches!(address, Address::Unix(path) if path.starts_with(self.sockets.path()));
+        if is_in_our_folder || os::descends_from(pid, child) {
+            self.server = os::ProcessHandle::open(pid);
+        }
+        pid
+    }
+
+    fn kill(&self) {
         self.process.kill();
+        if let Some(server) = &self.server {
+            server.kill(KILL_PATIENCE);
+        }
+    }
+
+    fn end(&mut self) {
+        self.kill();
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
@@ -227,6 +282,7 @@ impl Drop for Running {
 /// descriptors; it needs no runtime and has no task.
 pub struct Plugin {
     endpoint: Endpoint,
+    serving_pid: u32,
     running: Running,
 }
 
@@ -241,19 +297,29 @@ impl Plugin {
         self.running.process.with(|state| state.pid)
     }
 
+    /// The id of the process at the other end of the socket, whatever script started it.
+    ///
+    /// Where the system cannot tell, it is [`pid`](Self::pid).
+    #[doc(hidden)]
+    pub fn serving_pid(&self) -> u32 {
+        self.serving_pid
+    }
+
     /// What it has printed.
     #[doc(hidden)]
     pub fn log(&self) -> &Log {
         &self.running.process.log
     }
 
-    /// The host's descriptors for it: two pipes and, on Linux, a pidfd. They close when it ends.
+    /// The host's descriptors for it: two pipes and, on Linux, a pidfd for the child and one for another server.
     #[doc(hidden)]
     pub fn fds(&self) -> Vec<RawFd> {
-        self.running.process.with(|state| state.fds.clone())
+        let mut fds = self.running.process.with(|state| state.fds.clone());
+        fds.extend(self.running.server.as_ref().map(os::ProcessHandle::descriptor));
+        fds
     }
 
-    /// The directory that holds its sockets, and is its `TMPDIR`.
+    /// The directory that holds its sockets, and by default is its `TMPDIR`.
     #[doc(hidden)]
     pub fn socket_dir(&self) -> &Path {
         self.running.sockets.path()
@@ -270,9 +336,9 @@ impl Plugin {
         self.running.process.with(|state| state.status.filter(|_| state.ended))
     }
 
-    /// Kills it with its process group, and waits for it.
+    /// Kills it with its process group and the server that it started, and waits for it.
     pub fn kill(&self) -> Option<ExitStatus> {
-        self.running.process.kill();
+        self.running.kill();
         self.wait(Duration::MAX)
     }
 
@@ -292,7 +358,8 @@ impl Plugin {
         let process = &self.running.process;
         if self.exit_status().is_none() {
             let asking = async {
-                if let Ok(channel) = Channel::dial(self.endpoint.address()).await {
+                let label = Label::new(Kind::RpcClient, "gRPC client");
+                if let Ok(channel) = self.endpoint.open_channel(label).await {
                     // A Go plugin stops before it answers, so a failure means nothing.
                     let _ = channel.unary(wire::SHUTDOWN, &[]).await;
                     channel.close().await;

@@ -3,6 +3,7 @@
 mod connection;
 mod endpoint;
 mod launch;
+mod link;
 mod log;
 mod process;
 mod provisioner;
@@ -15,6 +16,7 @@ pub use launch::{Launch, LaunchError, Plugin};
 pub use provisioner::ProvisionerConnection;
 #[doc(hidden)]
 pub use {
+    link::Router,
     log::Log,
     tap::{Call, Reply, Tap},
 };

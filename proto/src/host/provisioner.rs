@@ -28,7 +28,12 @@ impl ProvisionerConnection {
     #[track_caller]
     pub fn open(endpoint: &Endpoint) -> impl Future<Output = Result<Self, Diagnostic>> + use<> {
         let (label, endpoint) = (Label::new(Kind::RpcClient, "provisioner client"), endpoint.clone());
-        async move { Ok(Self { channel: endpoint.connect(label).await?.0, endpoint, schema: Arc::default() }) }
+        async move {
+            match endpoint.dial(label).await {
+                Ok(dialled) => Ok(Self { endpoint, channel: dialled.channel, schema: Arc::default() }),
+                Err(status) => Err(endpoint.failure("connection", status).await),
+            }
+        }
     }
 
     /// Ends the connection for every clone. When it returns, its socket is closed and its tasks have ended.

@@ -9,13 +9,13 @@ use h2::{RecvStream, SendStream};
 use http::{Request, Response};
 use leakcheck::{Kind, Label};
 use tokio::runtime::Handle;
-use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
-use super::tap::{Call, next_id};
-use super::{Endpoint, Tap};
-use crate::grpc::{Channel, Incoming, Listener, Responder, Status, Stream, accept_calls, broken, send_paced};
-use crate::{Protocol, Rpc};
+use super::Endpoint;
+use super::link::Link;
+use super::tap::Call;
+use crate::grpc::{Incoming, Listener, Responder, Status, Stream, accept_calls, broken, send_paced};
+use crate::{Protocol, Rpc, wire};
 
 impl Endpoint {
     /// Passes every rpc that arrives at `listener` on to this endpoint, the provider's own through its tap.
@@ -28,7 +28,7 @@ impl Endpoint {
         let mut clients = JoinSet::new();
         let serve = |stream| {
             while clients.try_join_next().is_some() {}
-            let relay = Relay { endpoint: self.clone(), id: next_id(), upstream: OnceCell::new() };
+            let relay = Relay { link: Link::new(self.clone(), Label::new(Kind::RpcClient, "gRPC client")) };
             clients.spawn(Label::new(Kind::Task, "proxied connection").wrap(Arc::new(relay).run(stream)));
         };
         listener.accept_all(runtime, serve).await
@@ -36,9 +36,7 @@ impl Endpoint {
 }
 
 struct Relay {
-    endpoint: Endpoint,
-    id: u64,
-    upstream: OnceCell<Channel>,
+    link: Link,
 }
 
 impl Relay {
@@ -47,20 +45,12 @@ impl Relay {
         accept_calls(stream, &mut calls, |request, respond| Box::pin(self.clone().pass(request, respond)))
             .await;
         calls.shutdown().await;
-        if let Some(upstream) = self.upstream.get() {
-            upstream.close().await;
-        }
-    }
-
-    async fn upstream(&self) -> Result<&Channel, Status> {
-        let dialled = self.upstream.get_or_try_init(|| Channel::dial(self.endpoint.address())).await;
-        dialled
-            .map_err(|error| Status::unavailable(format!("cannot reach {}: {error}", self.endpoint.name())))
+        self.link.close().await;
     }
 
     async fn pass(self: Arc<Self>, request: Request<RecvStream>, respond: SendResponse<Bytes>) {
-        if let (Some(tap), Some((rpc, protocol))) = (self.endpoint.tap(), Rpc::at(request.uri().path())) {
-            return self.pass_message(tap, rpc, protocol, Incoming::new(request, respond)).await;
+        if let Some((rpc, protocol)) = Rpc::at(request.uri().path()) {
+            return self.pass_message(rpc, protocol, Incoming::new(request, respond)).await;
         }
         let mut responder = Responder::new(respond);
         if let Err(status) = self.pass_frames(request, &mut responder).await {
@@ -68,15 +58,12 @@ impl Relay {
         }
     }
 
-    async fn pass_message(&self, tap: &dyn Tap, rpc: Rpc, protocol: Protocol, incoming: Incoming) {
+    async fn pass_message(&self, rpc: Rpc, protocol: Protocol, incoming: Incoming) {
         let address = incoming.address();
-        let Incoming { path, mut requests, mut responder, metadata } = incoming;
+        let Incoming { mut requests, mut responder, metadata, .. } = incoming;
         let relaying = async {
-            let call = Call::new(self.id, rpc, protocol, address, requests.only().await?);
-            let send = async {
-                self.upstream().await?.ask(&path, metadata.into_headers(), &call.bytes).await?.only().await
-            };
-            call.tapped(tap, send).await
+            let call = Call::new(self.link.id, rpc, protocol, address, requests.only().await?);
+            self.link.call(&call, metadata.into_headers()).await.reply
         };
         tokio::select! {
             reply = relaying => responder.answer(reply),
@@ -89,10 +76,15 @@ impl Relay {
         request: Request<RecvStream>,
         responder: &mut Responder,
     ) -> Result<(), Status> {
+        let plugin = self.link.route(None).await?;
+        // Every socket to a child copies its output to our log. A second subscriber would take lines from that.
+        if request.uri().path() == wire::STDIO && plugin.process().is_some() {
+            return Err(Status::unimplemented("the proxy keeps the plugin's output"));
+        }
+        let dialled = self.link.reach(&plugin).await?;
         let (head, mut body) = request.into_parts();
         let ended = body.is_end_stream();
-        let (response, mut onward) =
-            self.upstream().await?.begin(Request::from_parts(head, ()), ended).await?;
+        let (response, mut onward) = dialled.channel.begin(Request::from_parts(head, ()), ended).await?;
         let upward = async {
             while !ended && matches!(forward(next_frame(&mut body).await, &mut onward).await, Ok(true)) {}
             // Whatever ended the request, the response says how the call ends.

@@ -44,7 +44,7 @@ pub async fn exchange(broker: Broker) -> String {
 pub fn as_host_of_go_plugin() {
     let plugin = Launch::new(go_fixture("broker")).start().unwrap();
     let heard = block_on(async {
-        let channel = Channel::dial(plugin.endpoint().address()).await.unwrap();
+        let channel = Channel::dial(plugin.endpoint().address().unwrap()).await.unwrap();
         tokio::join!(exchange(Broker::open(&channel).await.unwrap()), greet(&channel))
     });
     assert_eq!(heard, ("Go greets Rust".into(), "Rust greets Go".into()));

@@ -105,7 +105,7 @@ pub fn malformed_answers_are_errors_and_the_connection_lives() {
 pub fn host() -> ! {
     let program = env::args().nth(2);
     let plugin = program.map_or_else(probe::as_child, Launch::new).start().unwrap();
-    println!("{}\n{}", plugin.pid(), plugin.endpoint().address());
+    println!("{}\n{}", plugin.pid(), plugin.endpoint().address().unwrap());
     loop {
         thread::park();
     }
@@ -136,6 +136,19 @@ pub fn sockets_are_private_and_short_however_long_tmpdir_is() {
     assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o777, 0o700);
     drop(plugin);
     assert!(!folder.exists());
+}
+
+pub fn a_temp_dir_is_apart_from_the_sockets_however_long_its_path() {
+    let dir = TempDir::new().unwrap();
+    for name in ["short".to_owned(), "long|".repeat(40)] {
+        let folder = dir.path().join(name);
+        fs::create_dir(&folder).unwrap();
+        let launch = script(&dir, r#"touch "$TMPDIR/left"; echo "1|6|unix|$TMPDIR/plugin1234567890|grpc|""#);
+        let plugin = launch.env("TMPDIR", "/overruled").temp_dir(&folder).start().unwrap();
+        assert!(plugin.endpoint().address().unwrap().to_string().len() <= 103);
+        drop(plugin);
+        assert!(folder.join("left").exists());
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -44,7 +44,7 @@ pub fn by_hand_it_explains_itself() {
 pub fn it_is_healthy_and_streams_its_stdout() {
     let plugin = probe::as_child().start().unwrap();
     block_on(async {
-        let channel = Channel::dial(plugin.endpoint().address()).await.unwrap();
+        let channel = Channel::dial(plugin.endpoint().address().unwrap()).await.unwrap();
         let mut printed = channel.subscribe("/plugin.GRPCStdio/StreamStdio", &[]).await.unwrap();
         assert!(is_serving(&channel).await.unwrap());
         errors(&Connection::open(plugin.endpoint()).await.unwrap(), "print").await;

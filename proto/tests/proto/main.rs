@@ -7,8 +7,11 @@ mod calls;
 mod children;
 mod citizen;
 mod probe;
+mod routing;
 mod tls;
 mod wire;
+#[cfg(target_os = "linux")]
+mod wrappers;
 
 use std::env;
 use std::process::ExitCode;
@@ -18,6 +21,8 @@ use tfacc_peers::{plain, with_peers};
 fn main() -> ExitCode {
     match env::args().nth(1).as_deref() {
         Some("--plugin") => return probe::server().run("hashicorp/probe"),
+        #[cfg(target_os = "linux")]
+        Some("--tcp") => wrappers::listen_on_tcp(),
         Some("--host") => children::host(),
         _ => {}
     }
@@ -45,10 +50,20 @@ fn main() -> ExitCode {
             citizen::it_ignores_sigint_and_closes_on_sigterm,
             citizen::it_exits_when_its_host_dies,
             citizen::it_offers_a_census_only_when_asked,
+            children::a_temp_dir_is_apart_from_the_sockets_however_long_its_path,
+            routing::a_routed_connection_follows_its_router,
+            routing::a_proxied_connection_follows_its_router,
+            routing::a_call_in_flight_survives_a_change_of_process,
+            routing::an_error_shows_the_last_words_of_the_process_that_was_called,
             tls::only_the_holder_of_the_pinned_certificate_is_served,
         ],
         #[cfg(target_os = "linux")]
-        plain![children::a_child_dies_with_a_killed_host],
+        plain![
+            children::a_child_dies_with_a_killed_host,
+            wrappers::the_server_behind_a_script_is_found_and_killed,
+            wrappers::the_holder_of_a_tcp_port_is_the_server,
+            wrappers::a_server_that_was_there_before_is_left_alive,
+        ],
         with_peers![
             broker::as_host_of_go_plugin,
             broker::as_plugin_of_go_plugin,

@@ -1,0 +1,13 @@
+//! Calls to the operating system. Each system has a file with the same functions.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod other;
+
+#[cfg(target_os = "linux")]
+pub(crate) use linux::*;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use other::*;
+
+pub(crate) use std::os::unix::fs::symlink;
