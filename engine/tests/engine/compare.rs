@@ -5,10 +5,17 @@ use std::collections::BTreeSet;
 use std::process::Output;
 
 use tfacc_engine::{Options, PlanMode};
+use tfacc_peers::{Trial, plain};
 use tfacc_proto::host::Endpoint;
 use tfacc_value::{Diagnostics, Json};
 
 use crate::project::{Project, block_on};
+
+const MOST_SHOWN: usize = 8;
+
+pub fn trials() -> Vec<Trial> {
+    plain![excused_differences_hide_no_other]
+}
 
 pub struct Step {
     pub config: String,
@@ -92,11 +99,10 @@ pub fn compare_with(
             };
             let mut found = Vec::new();
             differences("", &report(embedded, &ours), &report(terraform, &theirs), &mut found);
-            found.truncate(8);
             for (name, fixture) in &ours.fixtures {
                 found.extend(fixture.differences(&theirs.fixtures[name]));
             }
-            found.retain(|difference| !excused.iter().any(|start| difference.starts_with(start)));
+            let found = to_show(found, excused);
             let history: String = steps[..number]
                 .iter()
                 .map(|step| format!("--- {}\n{}\n", step.flags.join(" "), step.config))
@@ -109,6 +115,19 @@ pub fn compare_with(
         }
     });
     last
+}
+
+/// The first few of the differences that are not excused.
+fn to_show(mut differences: Vec<String>, excused: &[&str]) -> Vec<String> {
+    differences.retain(|difference| !excused.iter().any(|start| difference.starts_with(start)));
+    differences.truncate(MOST_SHOWN);
+    differences
+}
+
+fn excused_differences_hide_no_other() {
+    let mut differences = vec![".excused".to_owned(); MOST_SHOWN];
+    differences.push(".real".to_owned());
+    assert_eq!(to_show(differences, &[".excused"]), [".real"]);
 }
 
 async fn on_engine(project: &mut Project, step: &Step) -> Seen {
