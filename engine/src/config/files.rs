@@ -3,19 +3,23 @@
 use std::io;
 use std::path::Path;
 
-/// The names in a directory, in order, without hidden files and what editors leave behind.
-pub(super) fn names(directory: &Path) -> io::Result<Vec<String>> {
+/// The names of the files in a directory, in order.
+fn all_names(directory: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in directory.read_dir()? {
         let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let leftover =
-            name.starts_with('.') || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'));
-        if !leftover && !entry.file_type()?.is_dir() {
-            names.push(name);
+        if !entry.file_type()?.is_dir() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
         }
     }
     names.sort();
+    Ok(names)
+}
+
+/// The names that can be configuration files. A hidden file is none, though it can set variables.
+pub(super) fn names(directory: &Path) -> io::Result<Vec<String>> {
+    let mut names = all_names(directory)?;
+    names.retain(|name| !name.starts_with('.'));
     Ok(names)
 }
 
@@ -38,7 +42,7 @@ pub(super) fn tofu_files(names: &[String]) -> Vec<String> {
 
 /// The files that set the root's variables. Later ones win.
 pub(crate) fn variable_files(directory: &Path) -> Vec<String> {
-    let names = names(directory).unwrap_or_default();
+    let names = all_names(directory).unwrap_or_default();
     let main = names.iter().filter(|name| stem(name, ".tfvars") == Some("terraform"));
     main.chain(names.iter().filter(|name| stem(name, ".auto.tfvars").is_some())).cloned().collect()
 }
