@@ -13,7 +13,7 @@ use crate::support::{Fallible, anything, nothing, same};
 
 const NOT_EPHEMERAL: &str = "Ephemeral value not allowed";
 
-fn marks(sensitive: bool, ephemeral: bool) -> Marks {
+pub(super) fn marks(sensitive: bool, ephemeral: bool) -> Marks {
     (if sensitive { Marks::SENSITIVE } else { Marks::NONE })
         | if ephemeral { Marks::EPHEMERAL } else { Marks::NONE }
 }
@@ -66,6 +66,7 @@ impl Walk<'_> {
         let value = value.with_marks(marks(variable.sensitive, variable.ephemeral));
         self.shared().values.variables.insert((site.path.clone(), variable.name.clone()), value);
         let checked = Checked { kind: "var", module: site.path.clone(), name, key: Key::None };
+        let site = Site { validating: Some(variable.name.clone()), ..site };
         self.test(&site, &variable.validations, VALIDATION, &checked).await
     }
 

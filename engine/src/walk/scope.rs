@@ -26,6 +26,8 @@ pub(crate) struct Site {
     pub(super) own: Option<Value>,
     /// The `check` block around the expression.
     pub(super) check: Option<Name>,
+    /// The variable whose `validation` block is around the expression.
+    pub(super) validating: Option<Name>,
     /// For a module instance, `count` or `each` of the call that made it.
     pub(super) call: Each,
 }
@@ -201,6 +203,15 @@ impl Walk<'_> {
         let module = &self.config.modules[site.module].module;
         let here = |name: &Name| (site.path.clone(), name.clone());
         match &reference.subject {
+            // Validation must hold for any value of a variable. Only the variable's own conditions see the given one.
+            Subject::Variable(name)
+                if self.phase == Phase::Validate
+                    && site.validating.as_ref() != Some(name)
+                    && let Some(variable) = module.variables.get(name) =>
+            {
+                Ok(Value::unknown(variable.ty())
+                    .with_marks(super::named::marks(variable.sensitive, variable.ephemeral)))
+            }
             Subject::Variable(name) if module.variables.contains_key(name) => {
                 Ok(self.shared().values.variables.get(&here(name)).cloned().unwrap_or_else(anything))
             }
