@@ -38,6 +38,7 @@ mod unknown;
 #[doc(hidden)]
 pub use {
     convert::{constraint::TypeConstraint, convert, types::unify},
+    decode::AttributeAsBlocks,
     functions::impure::{random_uuid, timestamp},
     functions::{CallError, Parameter, Signature, names as function_names},
     scope::{Environment, ProviderCall, Scope},

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tfacc_hcl::{Body, Expr, Traversal};
-use tfacc_value::{Block, Json, Nesting};
+use tfacc_value::{Block, Json, Nesting, Value};
 
 use super::{Members, known};
 use crate::address::{Mode, ProviderAddress};
@@ -33,8 +33,12 @@ fn text(text: Option<&str>) -> Json {
 }
 
 fn expression(expr: &Expr) -> Json {
-    let (uses, mut references) = (expr.references(), Vec::new());
-    let constant = expr.constant().ok().filter(|_| uses.is_empty());
+    constant_or_references(expr.constant().ok(), expr.references())
+}
+
+fn constant_or_references(constant: Option<Value>, uses: Vec<Traversal>) -> Json {
+    let constant = constant.filter(|_| uses.is_empty());
+    let mut references = Vec::new();
     // Each reference is followed by its shorter forms, down to the object that it is about.
     for mut used in uses {
         let shortest = match Reference::parse(&used).map(|reference| reference.subject) {
@@ -58,6 +62,9 @@ fn expressions(body: &Body, schema: &Block) -> Json {
         .iter()
         .map(|attribute| (attribute.name.to_string(), expression(&attribute.expr)))
         .collect();
+    for attribute in body.attributes_as_blocks(schema) {
+        members.insert(attribute.name, constant_or_references(attribute.constant, attribute.references));
+    }
     for (name, nested) in schema.blocks.iter().filter(|(name, _)| content.blocks_of(name).next().is_some()) {
         let mut blocks =
             content.blocks_of(name).map(|block| (block, expressions(&block.body, &nested.block)));

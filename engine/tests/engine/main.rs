@@ -5,6 +5,7 @@ mod compare;
 mod corpus;
 mod faults;
 mod generator;
+mod legacy;
 mod library;
 mod project;
 mod rounds;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         library::trials(),
         running::trials(),
         rounds::trials(),
+        compare::trials(),
         corpus::trials(),
         rules::trials(),
         faults::trials(),

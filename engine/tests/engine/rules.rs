@@ -8,7 +8,8 @@ use std::path::Path;
 
 use tfacc_peers::{Trial, peer_trial};
 
-use crate::compare::{Step, compare};
+use crate::compare::{Step, compare, compare_with};
+use crate::legacy::legacy;
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
@@ -19,11 +20,19 @@ pub fn trials() -> Vec<Trial> {
             let steps = steps(text);
             trials.push(peer_trial(
                 format!("rules::{}::{name}", path.file_stem().unwrap().display()),
-                move || compare(&steps),
+                move || run(&steps),
             ));
         }
     }
     trials
+}
+
+fn run(steps: &[Step]) {
+    if steps.iter().any(|step| step.config.contains("\"legacy_")) {
+        compare_with(steps, &[("legacy", &legacy)], &[]);
+    } else {
+        compare(steps);
+    }
 }
 
 pub fn steps(text: &str) -> Vec<Step> {

@@ -99,10 +99,14 @@ impl Content {
 }
 
 impl Block {
+    pub(crate) fn is_dynamic(&self) -> bool {
+        &*self.kind == "dynamic"
+    }
+
     /// The type of the blocks that this one stands for, which for a `dynamic` block is its label.
     pub(crate) fn generated_kind(&self) -> &str {
         match &self.labels[..] {
-            [label] if &*self.kind == "dynamic" => &label.text,
+            [label] if self.is_dynamic() => &label.text,
             _ => &self.kind,
         }
     }
@@ -146,10 +150,14 @@ impl Body {
             && self.base.as_ref().is_none_or(|base| base.is_empty())
     }
 
-    /// Whether the body has a block of this type in native syntax.
-    pub(crate) fn has_block(&self, kind: &str) -> bool {
-        self.blocks.iter().any(|block| block.generated_kind() == kind)
-            || self.base.as_ref().is_some_and(|base| base.has_block(kind))
+    /// Whether the body assigns to `name`. In JSON, any property counts.
+    pub(crate) fn has_argument(&self, name: &str) -> bool {
+        self.attributes.iter().any(|attribute| &*attribute.name == name)
+            || self.base.as_ref().is_some_and(|base| base.has_argument(name))
+    }
+
+    pub(crate) fn is_overridden(&self) -> bool {
+        self.base.is_some()
     }
 
     /// Reads the whole body. Anything outside `shape` is an error.
