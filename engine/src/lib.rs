@@ -29,6 +29,9 @@ mod config;
 mod engine;
 mod event;
 mod graph;
+mod inspect;
+#[doc(hidden)]
+pub mod internal;
 mod limits;
 mod local_exec;
 mod moves;

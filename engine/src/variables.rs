@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use tfacc_hcl::{Body, Expr};
+use tfacc_hcl::{Attribute, Body, Expr, TypeConstraint};
 use tfacc_value::{Diagnostic, Diagnostics, Value};
 
 use crate::address::Name;
-use crate::config::{Module, Variable, variable_files};
-use crate::support::Fallible;
+use crate::config::Module;
+use crate::config::files::Directory;
+use crate::support::{Fallible, unless};
+
+const UNDECLARED: &str = "Value for undeclared variable";
 
 /// Each variable's value before conversion. The environment gives way to files, and those to `given`.
 pub(crate) fn collect(
@@ -17,60 +20,64 @@ pub(crate) fn collect(
     given: &BTreeMap<String, Value>,
     diagnostics: &mut Diagnostics,
 ) -> BTreeMap<Name, Value> {
-    let mut values = BTreeMap::new();
-    let mut set = |name: &Name, value: Fallible<Value>, diagnostics: &mut Diagnostics| match value {
-        Ok(value) => drop(values.insert(name.clone(), value)),
-        Err(errors) => diagnostics.extend(errors),
-    };
-    for (name, variable) in &module.variables {
-        match (std::env::var(format!("TF_VAR_{name}")), &variable.default) {
-            (Ok(text), _) => set(name, from_text(variable, &text), diagnostics),
-            (_, Some(default)) => set(name, Ok(default.clone()), diagnostics),
-            _ => {}
-        }
-    }
-    const UNDECLARED: &str = "Value for undeclared variable";
     let undeclared = |name: &str| format!("The root module does not declare a variable named {name:?}.");
-    for file in variable_files(root) {
-        let Ok(body) = Body::read(&root.join(&file), &file).map_err(|errors| diagnostics.extend(errors))
-        else {
-            continue;
-        };
-        for attribute in body.attributes(diagnostics) {
-            match module.variables.contains_key(&attribute.name) {
-                true => set(&attribute.name, attribute.expr.constant(), diagnostics),
-                false => {
-                    diagnostics.push(attribute.name_span.warning(UNDECLARED, undeclared(&attribute.name)))
-                }
-            }
+    let mut settings = Vec::new();
+    for (name, variable) in &module.variables {
+        let value = from_environment(name, variable.constraint.as_ref()).or(variable.default.clone().map(Ok));
+        settings.extend(value.map(|value| (name.clone(), value)));
+    }
+    for Attribute { name, name_span, expr, .. } in in_files(root, diagnostics) {
+        if module.variables.contains_key(&name) {
+            settings.push((name, expr.constant()));
+        } else {
+            diagnostics.push(name_span.warning(UNDECLARED, undeclared(&name)));
         }
     }
     for (name, value) in given {
         match module.variables.get(name.as_str()) {
-            Some(variable) => set(&variable.name, Ok(value.clone()), diagnostics),
+            Some(variable) => settings.push((variable.name.clone(), Ok(value.clone()))),
             None => diagnostics.push(Diagnostic::error(UNDECLARED, undeclared(name))),
+        }
+    }
+    let mut values = BTreeMap::new();
+    for (name, value) in settings {
+        match value {
+            Ok(value) => {
+                values.insert(name, value);
+            }
+            Err(errors) => diagnostics.extend(errors),
         }
     }
     values
 }
 
-/// An error for each variable that has no value.
-pub(crate) fn missing<'a>(
-    module: &'a Module,
-    values: &'a BTreeMap<Name, Value>,
-) -> impl Iterator<Item = Diagnostic> + 'a {
-    module.variables.values().filter(|variable| !values.contains_key(&variable.name)).map(|variable| {
-        let detail = format!(
-            "The root module input variable {:?} is not set, and has no default value.",
-            variable.name
-        );
+/// Fails for each variable that has no value.
+pub(crate) fn require_all(module: &Module, values: &BTreeMap<Name, Value>) -> Fallible {
+    let missing = module.variables.values().filter(|variable| !values.contains_key(&variable.name));
+    unless(missing.map(|variable| {
+        let name = &variable.name;
+        let detail = format!("The root module input variable {name:?} is not set, and has no default value.");
         variable.span.error("No value for required variable", detail)
-    })
+    }))
 }
 
-fn from_text(variable: &Variable, text: &str) -> Fallible<Value> {
-    if variable.constraint.is_none() || variable.ty().is_primitive() {
-        return Ok(text.into());
+/// The assignments in the variable files of `root`. Later ones win.
+pub(crate) fn in_files(root: &Path, diagnostics: &mut Diagnostics) -> Vec<Attribute> {
+    let mut assignments = Vec::new();
+    for name in Directory::list(root).unwrap_or_default().variable_files() {
+        match Body::read(&root.join(name), name) {
+            Ok(body) => assignments.extend(body.attributes(diagnostics)),
+            Err(errors) => diagnostics.extend(errors),
+        }
     }
-    Expr::parse(&format!("<value for var.{}>", variable.name), text)?.constant()
+    assignments
+}
+
+/// The value of `TF_VAR_name`, if it is set. It is an expression unless the variable takes plain text.
+pub(crate) fn from_environment(name: &str, constraint: Option<&TypeConstraint>) -> Option<Fallible<Value>> {
+    let text = std::env::var(format!("TF_VAR_{name}")).ok()?;
+    if constraint.is_none_or(|constraint| constraint.ty().is_primitive()) {
+        return Some(Ok(text.into()));
+    }
+    Some(Expr::parse(&format!("<value for var.{name}>"), &text).and_then(|expr| expr.constant()))
 }

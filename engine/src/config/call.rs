@@ -7,7 +7,7 @@ use tfacc_value::{Diagnostics, Span};
 
 use super::arguments::{Declaration, Repetition, depends_on, reserved, text, unescaped};
 use super::providers::ProviderName;
-use super::{Module, refusal};
+use super::{Module, files, refusal};
 use crate::address::Name;
 
 #[derive(Debug)]
@@ -73,7 +73,7 @@ fn local_source(content: &Content, diagnostics: &mut Diagnostics) -> Option<Stri
         return None;
     }
     let source = text(content, "source", diagnostics)?;
-    if !["./", "../", ".\\", "..\\"].iter().any(|start| source.starts_with(start)) {
+    if !files::is_local_source(&source) {
         diagnostics.push(refusal("remote modules", expr.span()));
         return None;
     }

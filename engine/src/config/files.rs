@@ -1,59 +1,101 @@
-//! Which files of a directory are configuration.
+//! Which files of a directory are configuration, and in what order they are read.
 
 use std::io;
 use std::path::Path;
 
-/// The names of the files in a directory, in order.
-fn all_names(directory: &Path) -> io::Result<Vec<String>> {
-    let mut names = Vec::new();
-    for entry in directory.read_dir()? {
-        let entry = entry?;
-        if !entry.file_type()?.is_dir() {
-            names.push(entry.file_name().to_string_lossy().into_owned());
+/// The files of one module's directory.
+#[derive(Default)]
+pub(crate) struct Directory {
+    /// In order.
+    names: Vec<String>,
+}
+
+/// Whose configuration files to read.
+#[derive(Clone, Copy)]
+pub(crate) enum Dialect {
+    Terraform,
+    TerraformOrTofu,
+}
+
+/// Whether a file declares blocks, or changes those of other files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Ordinary,
+    Override,
+}
+
+impl Directory {
+    pub fn list(path: &Path) -> io::Result<Self> {
+        let mut names = Vec::new();
+        for entry in path.read_dir()? {
+            let entry = entry?;
+            if !entry.file_type()?.is_dir() {
+                names.push(entry.file_name().to_string_lossy().into_owned());
+            }
         }
+        names.sort();
+        Ok(Self { names })
     }
-    names.sort();
-    Ok(names)
+
+    /// A hidden file is no configuration, though it can set variables.
+    fn visible(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str).filter(|name| !name.starts_with('.'))
+    }
+
+    /// The configuration files, with override files last.
+    pub fn configuration_files(&self, dialect: Dialect) -> Vec<(&str, Role)> {
+        let mut files = Vec::new();
+        for name in self.visible() {
+            let found = match dialect {
+                Dialect::Terraform => stem(name, ".tf"),
+                Dialect::TerraformOrTofu => stem(name, ".tf").or_else(|| stem(name, ".tofu")),
+            };
+            match found {
+                Some(stem) if stem == "override" || stem.ends_with("_override") => {
+                    files.push((name, Role::Override))
+                }
+                Some(_) => files.push((name, Role::Ordinary)),
+                None => {}
+            }
+        }
+        files.sort_by_key(|(_, role)| *role);
+        files
+    }
+
+    /// OpenTofu's own files that have no counterpart for Terraform.
+    pub fn files_for_tofu_alone(&self) -> Vec<&str> {
+        let has_counterpart = |own: &str| self.visible().any(|name| stem(name, ".tf") == Some(own));
+        self.visible().filter(|name| stem(name, ".tofu").is_some_and(|own| !has_counterpart(own))).collect()
+    }
+
+    /// The files that set the root's variables. Later ones win.
+    pub fn variable_files(&self) -> Vec<&str> {
+        let names = self.names.iter().map(String::as_str);
+        let main = names.clone().filter(|name| stem(name, ".tfvars") == Some("terraform"));
+        let automatic = names.filter(|name| stem(name, ".auto.tfvars").is_some());
+        main.chain(automatic).collect()
+    }
 }
 
-/// The names that can be configuration files. A hidden file is none, though it can set variables.
-pub(super) fn names(directory: &Path) -> io::Result<Vec<String>> {
-    let mut names = all_names(directory)?;
-    names.retain(|name| !name.starts_with('.'));
-    Ok(names)
-}
-
+/// The name without `extension`, which `.json` may follow.
 fn stem<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
     name.strip_suffix(".json").unwrap_or(name).strip_suffix(extension)
 }
 
-/// The ordinary configuration files, and the override files.
-pub(super) fn config_files(names: &[String]) -> (Vec<String>, Vec<String>) {
-    let overrides =
-        |name: &str| stem(name, ".tf").is_some_and(|stem| stem == "override" || stem.ends_with("_override"));
-    names.iter().filter(|name| stem(name, ".tf").is_some()).cloned().partition(|name| !overrides(name))
-}
-
-/// OpenTofu's own files that have no counterpart for Terraform.
-pub(super) fn tofu_files(names: &[String]) -> Vec<String> {
-    let alone = |own: &str| names.iter().all(|name| stem(name, ".tf") != Some(own));
-    names.iter().filter(|name| stem(name, ".tofu").is_some_and(alone)).cloned().collect()
-}
-
-/// The files that set the root's variables. Later ones win.
-pub(crate) fn variable_files(directory: &Path) -> Vec<String> {
-    let names = all_names(directory).unwrap_or_default();
-    let main = names.iter().filter(|name| stem(name, ".tfvars") == Some("terraform"));
-    main.chain(names.iter().filter(|name| stem(name, ".auto.tfvars").is_some())).cloned().collect()
+/// Whether a module's source is a path, and not an address to download.
+pub(crate) fn is_local_source(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"].iter().any(|start| source.starts_with(start))
 }
 
 /// `relative` from `directory`, in its shortest form.
-pub(super) fn join(directory: &str, relative: &str) -> String {
+pub(crate) fn join(directory: &str, relative: &str) -> String {
     let mut parts = Vec::new();
     for part in directory.split('/').chain(relative.split(['/', '\\'])) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }

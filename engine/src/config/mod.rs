@@ -2,25 +2,24 @@
 
 mod arguments;
 mod call;
-mod files;
+pub(crate) mod files;
 mod module;
 mod providers;
 mod refactoring;
 mod resource;
 mod settings;
 mod values;
-mod version;
+pub(crate) mod version;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use tfacc_value::{Diagnostic, Diagnostics, Span};
+use tfacc_value::{Cause, Diagnostic, Diagnostics, Span};
 
 pub(crate) use self::arguments::{Condition, Repetition};
 pub(crate) use self::call::ModuleCall;
-pub(crate) use self::files::variable_files;
-pub(crate) use self::module::Module;
+pub(crate) use self::module::{FILE_SHAPE, Module};
 pub(crate) use self::providers::ProviderBlock;
 pub(crate) use self::refactoring::{Import, Moved, Removed};
 pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource};
@@ -54,6 +53,7 @@ pub(crate) fn refusal(feature: &str, span: &Span) -> Diagnostic {
         "The embedded engine does not implement {feature}. Use `--engine terraform` to run this configuration."
     );
     span.error(format!("The embedded engine does not support {feature}"), detail)
+        .with_cause(Cause::Unsupported)
 }
 
 impl Config {

@@ -9,6 +9,7 @@ use tfacc_hcl::{Block, Body, Shape};
 use tfacc_value::{Diagnostic, Diagnostics, Span};
 
 use super::arguments::{Declaration, text};
+use super::files::{Dialect, Directory, Role};
 use super::providers::ProviderName;
 use super::settings::Settings;
 use super::{
@@ -32,7 +33,8 @@ pub(crate) struct Module {
     pub imports: Vec<Import>,
 }
 
-const FILE: Shape = Shape {
+/// The blocks that a configuration file may hold.
+pub(crate) const FILE_SHAPE: Shape = Shape {
     required: &[],
     optional: &[],
     blocks: &[
@@ -59,34 +61,35 @@ type Declarations = BTreeMap<Vec<Name>, Declaration>;
 
 impl Module {
     pub(super) fn load(root: &Path, directory: &str, diagnostics: &mut Diagnostics) -> Self {
-        let (mut module, mut declarations) = (Self::default(), Declarations::new());
-        let names = files::names(&root.join(directory)).unwrap_or_else(|error| {
-            let detail =
-                format!("The directory {} could not be read: {error}.", root.join(directory).display());
+        let path = root.join(directory);
+        let listing = Directory::list(&path).unwrap_or_else(|error| {
+            let detail = format!("The directory {} could not be read: {error}.", path.display());
             diagnostics.push(Diagnostic::error("Failed to read module directory", detail));
-            Default::default()
+            Directory::default()
         });
-        let (ordinary, overrides) = files::config_files(&names);
-        diagnostics.extend(files::tofu_files(&names).iter().map(|name| {
+        for name in listing.files_for_tofu_alone() {
+            let name = files::join(directory, name);
             let detail = format!(
-                "Like Terraform, the embedded engine does not read {}. Use `--engine tofu` for it.",
-                files::join(directory, name)
+                "Like Terraform, the embedded engine does not read {name}. Use `--engine tofu` for it."
             );
-            Diagnostic::warning("OpenTofu file ignored", detail)
-        }));
-        for (name, overriding) in
-            ordinary.iter().map(|name| (name, false)).chain(overrides.iter().map(|name| (name, true)))
-        {
-            let name = if directory == "." { name.clone() } else { format!("{directory}/{name}") };
-            let Ok(file) = Body::read(&root.join(&name), &name).map_err(|errors| diagnostics.extend(errors))
-            else {
-                continue;
-            };
-            for block in file.content(&FILE, diagnostics).blocks {
-                module.add(block, overriding, &mut declarations, diagnostics);
+            diagnostics.push(Diagnostic::warning("OpenTofu file ignored", detail));
+        }
+        let mut module = Self::default();
+        let mut declarations = Declarations::new();
+        for (name, role) in listing.configuration_files(Dialect::Terraform) {
+            let name = if directory == "." { name.to_owned() } else { format!("{directory}/{name}") };
+            match Body::read(&root.join(&name), &name) {
+                Ok(file) => {
+                    for block in file.content(&FILE_SHAPE, diagnostics).blocks {
+                        module.add(block, role == Role::Override, &mut declarations, diagnostics);
+                    }
+                }
+                Err(errors) => diagnostics.extend(errors),
             }
         }
-        declarations.into_values().for_each(|declaration| module.declare(&declaration, diagnostics));
+        for declaration in declarations.values() {
+            module.declare(declaration, diagnostics);
+        }
         module
     }
 

@@ -8,7 +8,8 @@ use tfacc_value::{Diagnostics, Span};
 
 use super::arguments::{list, text};
 use super::providers::{ProviderName, check_local_name};
-use super::{refusal, version};
+use super::refusal;
+use super::version::Constraint;
 use crate::TERRAFORM_VERSION;
 use crate::address::{Name, Source};
 
@@ -43,7 +44,8 @@ impl Settings {
         let content = block.body.content(&shape, diagnostics);
         if let (Some(wanted), Some(expr)) =
             (text(&content, "required_version", diagnostics), content.get("required_version"))
-            && meets(&wanted, expr.span(), diagnostics) == Some(false)
+            && let Some(constraint) = version_constraint(&wanted, expr.span(), diagnostics)
+            && TERRAFORM_VERSION.parse().is_ok_and(|version| !constraint.allows_terraform(&version))
         {
             let detail = format!(
                 "This configuration needs Terraform {wanted}, and the embedded engine stands for {TERRAFORM_VERSION}."
@@ -103,11 +105,13 @@ impl Settings {
     }
 }
 
-fn meets(constraints: &str, span: &Span, diagnostics: &mut Diagnostics) -> Option<bool> {
-    let verdict = version::allows(constraints, TERRAFORM_VERSION);
-    let detail = "This string does not use correct version constraint syntax.";
-    diagnostics.extend(verdict.is_none().then(|| span.error("Invalid version constraint", detail)));
-    verdict
+fn version_constraint(text: &str, span: &Span, diagnostics: &mut Diagnostics) -> Option<Constraint> {
+    let constraint = Constraint::parse_strictly(text);
+    if constraint.is_none() {
+        let detail = "This string does not use correct version constraint syntax.";
+        diagnostics.push(span.error("Invalid version constraint", detail));
+    }
+    constraint
 }
 
 impl Requirement {
@@ -149,7 +153,9 @@ impl Requirement {
                 }
             }
         }
-        requirement.version.iter().for_each(|version| _ = meets(version, entry.expr.span(), diagnostics));
+        if let Some(version) = &requirement.version {
+            version_constraint(version, entry.expr.span(), diagnostics);
+        }
         Ok(requirement)
     }
 }

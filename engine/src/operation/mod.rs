@@ -182,7 +182,7 @@ impl Operation {
     pub async fn import(&self, address: String, id: String, options: Options) -> Fallible<State> {
         let (address, mut state) = (InstanceAddress::parse(&address)?, State::read(&self.root)?);
         let inputs = self.load(&mut state, Some(&options)).await?;
-        unless(variables::missing(inputs.config.root(), &inputs.variables))?;
+        variables::require_all(inputs.config.root(), &inputs.variables)?;
         let Some((module, resource)) =
             inputs.config.resource(&address.resource).filter(|_| address.mode() == Mode::Managed)
         else {

@@ -12,7 +12,7 @@ use crate::graph::{Graph, Node, NodeId};
 use crate::options::{Options, PlanMode};
 use crate::plan::{Action, OutputChange, Plan};
 use crate::state::{Object, State};
-use crate::support::{Fallible, fail, nothing, unless};
+use crate::support::{Fallible, fail, nothing};
 use crate::walk::{Phase, Planning, Results, Walk};
 use crate::{moves, variables};
 
@@ -31,7 +31,7 @@ impl Operation {
         }
         let mut state = State::read(&self.root)?;
         let inputs = Arc::new(self.load(&mut state, Some(&options)).await?);
-        unless(variables::missing(inputs.config.root(), &inputs.variables))?;
+        variables::require_all(inputs.config.root(), &inputs.variables)?;
         self.validate_inputs(&inputs).await?;
         if !inputs.targets.is_empty() {
             self.report([Diagnostic::warning(

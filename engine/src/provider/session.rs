@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use tfacc_proto::host::{Connection, ProvisionerConnection};
-use tfacc_value::Diagnostic;
+use tfacc_value::{Cause, Diagnostic};
 
 use super::{Catalog, Provider, builtin};
 use crate::address::Source;
@@ -98,12 +98,12 @@ impl Session {
         let Provider::Plugin(connection, _) = self.unconfigured(source).await? else {
             return Ok(builtin::catalog());
         };
-        let schemas = connection.schemas().await.map_err(|errors| {
-            const SUMMARY: &str = "Failed to load plugin schemas";
-            match &errors[..] {
-                [only] if only.summary == SUMMARY => only.clone(),
-                _ => Diagnostic::error(SUMMARY, format!("The provider {source} gave no schemas: {errors}")),
-            }
+        let schemas = connection.schemas().await.map_err(|errors| match &errors[..] {
+            [only] if only.cause == Some(Cause::InvalidSchema) => only.clone(),
+            _ => Diagnostic::error(
+                "Failed to load plugin schemas",
+                format!("The provider {source} gave no schemas: {errors}"),
+            ),
         })?;
         Ok(lock(&self.registered(source)?.catalog).insert(Catalog::new(schemas)).clone())
     }

@@ -8,7 +8,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tfacc_value::{Diagnostic, Json, Marks, Path, Step, Type, Value};
+use tfacc_value::{Cause, Diagnostic, Json, Marks, Path, Step, Type, Value};
 
 use super::{Object, State};
 use crate::TERRAFORM_VERSION;
@@ -85,19 +85,29 @@ impl State {
     /// The state in `root`, which is empty if there is no file.
     pub(crate) fn read(root: &std::path::Path) -> Fallible<Self> {
         let path = root.join(NAME);
-        let state = match std::fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(error.to_string()),
-            Ok(bytes) if bytes.is_empty() => Ok(Self::default()),
-            Ok(bytes) => parse(&bytes),
-        };
-        state.map_err(|cause| {
+        let unusable = |reason: String| {
             Diagnostic::error(
                 "Failed to load state",
-                format!("The file {} cannot be used: {cause}.", path.display()),
+                format!("The file {} cannot be used: {reason}.", path.display()),
             )
-            .into()
-        })
+        };
+        let bytes = match std::fs::read(&path) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(error) => return Err(unusable(error.to_string()).into()),
+        };
+        if bytes.is_empty() {
+            return Ok(Self::default());
+        }
+        let file: File = serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))?;
+        if file.version != 4 {
+            let reason = format!(
+                "it has format {}, and only format 4 is read; use `--engine terraform`",
+                file.version
+            );
+            return Err(unusable(reason).with_cause(Cause::Unsupported).into());
+        }
+        Ok(state_of(file).map_err(unusable)?)
     }
 
     pub(super) fn to_bytes(&self) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
@@ -134,14 +144,7 @@ impl State {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<State, String> {
-    let file: File = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-    if file.version != 4 {
-        return Err(format!(
-            "it has format {}, and only format 4 is read; use `--engine terraform`",
-            file.version
-        ));
-    }
+fn state_of(file: File) -> Result<State, String> {
     let mut state = State {
         lineage: file.lineage,
         serial: file.serial,

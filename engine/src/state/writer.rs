@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use tempfile::NamedTempFile;
+use tfacc_value::{Cause, Diagnostic};
 
 use super::{State, file};
-use crate::support::{Fallible, fail};
+use crate::support::Fallible;
 
 /// Up to this many objects, every change is on disk before the work goes on.
 const SMALL: usize = 100;
@@ -76,6 +77,7 @@ impl Writer {
 
     fn fail(&self, error: &dyn Error) -> Fallible {
         let path = self.root.join(file::NAME);
-        fail("Failed to save state", format!("The file {} could not be written: {error}.", path.display()))
+        let detail = format!("The file {} could not be written: {error}.", path.display());
+        Err(Diagnostic::error("Failed to save state", detail).with_cause(Cause::StateNotSaved).into())
     }
 }

@@ -162,10 +162,11 @@ impl Walk<'_> {
                 Err(found) if found.is_empty() => Err(instance
                     .blame("Import returned no resources", format_args!("found nothing for {by}"))
                     .into()),
-                Err(_) if self.is_passive() => fail(
-                    "The embedded engine does not support imports of several objects at once",
-                    "Use `--engine terraform` for this import.",
-                ),
+                Err(_) if self.is_passive() => {
+                    let summary = "The embedded engine does not support imports of several objects at once";
+                    let refusal = Diagnostic::error(summary, "Use `--engine terraform` for this import.");
+                    Err(refusal.with_cause(tfacc_value::Cause::Unsupported).into())
+                }
                 Err(_) => fail(
                     "Multiple import states not supported",
                     format!("The provider found several objects for {by}, and an import block takes one."),

@@ -1,5 +1,6 @@
 //! The operations besides plan and apply, state files, refusals and limits.
 
+use tfacc_engine::internal::{Cause, LongLine, excerpt};
 use tfacc_engine::{Options, render, required_providers};
 use tfacc_peers::{Trial, assert_says, on_both_clis, plain};
 use tfacc_value::Value;
@@ -17,6 +18,8 @@ pub fn trials() -> Vec<Trial> {
         limits_are_refusals,
         a_long_chain_needs_no_deep_stack,
         diagnostics_mark_their_span,
+        a_long_line_is_clipped_or_hidden,
+        a_state_that_cannot_be_saved_stops_the_apply,
     ];
     trials.extend(on_both_clis![states_are_exchanged]);
     trials
@@ -114,10 +117,9 @@ fn what_is_not_implemented_is_refused_by_name() {
         let project = project(&format!(
             "{config}\nmodule \"local\" {{ source = \"./m\" }}\n==> m/main.tf\nresource \"random_pet\" \"a\" {{}}"
         ));
-        assert_says(
-            &block_on(project.apply()).unwrap_err().to_string(),
-            &[&format!("does not support {feature}"), "--engine terraform"],
-        );
+        let refusal = block_on(project.apply()).unwrap_err();
+        assert_says(&refusal.to_string(), &[&format!("does not support {feature}"), "--engine terraform"]);
+        assert_eq!(refusal[0].cause, Some(Cause::Unsupported));
         assert_eq!(required_providers(project.root()), ["registry.terraform.io/hashicorp/random"]);
     }
 }
@@ -170,6 +172,26 @@ fn diagnostics_mark_their_span() {
   This module declares no input variable named \"nope\".
 ";
     assert_eq!(found.iter().map(render).collect::<String>(), expected);
+}
+
+fn a_long_line_is_clipped_or_hidden() {
+    let config = format!("locals {{ a = \"{}${{var.nope}}\" }}", "x".repeat(300));
+    let found = block_on(project(&config).engine.validate());
+    let span = found[0].span.as_ref().unwrap();
+    assert_eq!(excerpt(span, LongLine::Hide), "1 | (a long line)");
+    let clipped = format!("1 | {}${{var.nope}}\" }}\n  | {}^^^^^^^^", "x".repeat(98), " ".repeat(100));
+    assert_eq!(excerpt(span, LongLine::Clip), clipped);
+}
+
+fn a_state_that_cannot_be_saved_stops_the_apply() {
+    let project = project(r#"resource "terraform_data" "a" {}"#);
+    block_on(async {
+        let plan = project.engine.plan(&Options::new()).await.into_result().unwrap();
+        std::fs::remove_dir_all(project.root()).unwrap();
+        let outcome = project.engine.apply(&plan).await;
+        assert_eq!(outcome.diagnostics[0].cause, Some(Cause::StateNotSaved));
+        assert!(outcome.value.is_none());
+    });
 }
 
 fn states_are_exchanged(cli: &str) {

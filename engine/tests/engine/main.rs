@@ -5,6 +5,7 @@ mod compare;
 mod corpus;
 mod faults;
 mod generator;
+mod inspection;
 mod legacy;
 mod library;
 mod project;
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     }
     tfacc_peers::run([
         library::trials(),
+        inspection::trials(),
         running::trials(),
         rounds::trials(),
         compare::trials(),

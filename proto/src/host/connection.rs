@@ -88,6 +88,7 @@ impl Connection {
         let invalid = |error: Error| {
             let detail = format!("The plugin {} has an invalid schema: {error}", self.endpoint().name());
             Diagnostic::error("Failed to load plugin schemas", detail)
+                .with_cause(tfacc_value::Cause::InvalidSchema)
         };
         let reply = self.send_checked(Rpc::GetProviderSchema, Bytes::new()).await?.bytes;
         let wire = match self.endpoint().protocol() {

@@ -16,6 +16,17 @@ pub enum Severity {
     Warning,
 }
 
+/// Why tfacc itself raised an error, where a caller acts on the reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The embedded engine does not implement something that a real CLI does.
+    Unsupported,
+    /// The state file could not be written.
+    StateNotSaved,
+    /// A plugin sent a schema that cannot be used.
+    InvalidSchema,
+}
+
 /// An error or a warning, from a provider or an engine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -32,6 +43,9 @@ pub struct Diagnostic {
     pub address: Option<String>,
     /// The configuration text that it is about.
     pub span: Option<Span>,
+    /// Never set on what a provider or a CLI says.
+    #[doc(hidden)]
+    pub cause: Option<Cause>,
 }
 
 impl Diagnostic {
@@ -45,6 +59,7 @@ impl Diagnostic {
             attribute: Path::default(),
             address: None,
             span: None,
+            cause: None,
         }
     }
 
@@ -70,6 +85,13 @@ impl Diagnostic {
     #[doc(hidden)]
     pub fn with_span(self, span: &Span) -> Self {
         Self { span: Some(span.clone()), ..self }
+    }
+
+    /// Says why tfacc raised it.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn with_cause(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
     }
 
     /// Whether this is an error.

@@ -30,6 +30,8 @@ mod typed_json;
 mod types;
 mod value;
 
+#[doc(hidden)]
+pub use diagnostic::Cause;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 pub use error::Error;
 pub use json::Json;

@@ -1,0 +1,7 @@
+//! What tfacc's own crates use. Any of it may change in any release.
+
+pub use tfacc_value::Cause;
+
+pub use crate::config::version::{Constraint, Version};
+pub use crate::inspect::{DeclaredVariable, Inspection, Need};
+pub use crate::render::{LongLine, excerpt};
