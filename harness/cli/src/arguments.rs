@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use tfacc::command::parse_duration;
+use tfacc::command::{Leaks, parse_duration};
 
 const EXIT_STATUS: &str = "Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
 
@@ -17,6 +17,7 @@ Examples:
   tfacc run --provider random=./terraform-provider-random cases/*
   tfacc run --plugin-dir ./plugins --engine embedded --engine terraform cases/replace
   tfacc run --plugin-dir ./plugins --strict --growth 20 --junit results.xml cases/*
+  tfacc run --plugin-dir ./plugins --baseline leaks.json --write-baseline cases/*
 
 Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
 
@@ -88,6 +89,21 @@ pub struct Run {
     /// Fail a step on the census's warnings
     #[arg(long)]
     pub strict: bool,
+    /// fail, or report: show leaks, and go on [default: fail]
+    #[arg(long, value_name = "MODE")]
+    pub leaks: Option<Leaks>,
+    /// A file of `allow` blocks that apply to every case
+    #[arg(long, value_name = "FILE")]
+    pub allowances: Option<PathBuf>,
+    /// A file of known leaks. Only new or larger ones fail
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Record the leaks of these cases in the baseline, in place of failing on them
+    #[arg(long)]
+    pub write_baseline: bool,
+    /// Show every warning in full, and the survivors that are allowed or bounded
+    #[arg(long, short)]
+    pub verbose: bool,
     /// End each case by planning N times, and report what grows
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..=100_000))]
     pub growth: Option<u32>,

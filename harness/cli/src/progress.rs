@@ -7,47 +7,54 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use tfacc::Report;
-use tfacc::command::{Observer, Printer};
-use tfacc::report::{CaseReport, Status};
+use tfacc::command::{Observer, Printer, Run};
+use tfacc::report::CaseReport;
 
-pub struct Progress<'a> {
-    names: &'a [String],
-    /// Set when standard output is meant for a machine.
-    to_stderr: bool,
+/// Where the lines go.
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Stdout,
+    /// For when standard output is meant for a machine.
+    Stderr,
+}
+
+pub struct Progress {
+    names: Vec<String>,
+    stream: Stream,
     printer: Printer,
     display: MultiProgress,
     running: Mutex<HashMap<usize, ProgressBar>>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(names: &'a [String], to_stderr: bool) -> Self {
-        let printer = if to_stderr { Printer::new(&io::stderr()) } else { Printer::new(&io::stdout()) };
-        Self { names, to_stderr, printer, display: MultiProgress::new(), running: Mutex::default() }
+impl Progress {
+    pub fn new(run: &Run, stream: Stream) -> Self {
+        let printer = match stream {
+            Stream::Stdout => Printer::new(&io::stdout()),
+            Stream::Stderr => Printer::new(&io::stderr()),
+        };
+        Self {
+            names: run.cases.clone(),
+            stream,
+            printer: printer.of_run(&run.settings),
+            display: MultiProgress::new(),
+            running: Mutex::default(),
+        }
     }
 
     fn print(&self, text: &str) {
         let line = format!("{text}\n");
-        let _ = self.display.suspend(|| {
-            if self.to_stderr {
-                io::stderr().write_all(line.as_bytes())
-            } else {
-                io::stdout().write_all(line.as_bytes())
-            }
+        let _ = self.display.suspend(|| match self.stream {
+            Stream::Stdout => io::stdout().write_all(line.as_bytes()),
+            Stream::Stderr => io::stderr().write_all(line.as_bytes()),
         });
     }
 
     pub fn conclude(&self, report: &Report) {
-        let count = |status| report.cases.iter().filter(|case| case.status == status).count();
-        self.print(&format!(
-            "\n{} passed, {} failed, {} skipped",
-            count(Status::Passed),
-            count(Status::Failed),
-            count(Status::Skipped)
-        ));
+        self.print(&self.printer.end(report));
     }
 }
 
-impl Observer for Progress<'_> {
+impl Observer for Progress {
     fn progress(&self, case: usize, doing: &str) {
         if self.display.is_hidden() {
             return;
@@ -68,6 +75,8 @@ impl Observer for Progress<'_> {
             line.finish_and_clear();
             self.display.remove(&line);
         }
-        reports.iter().for_each(|report| self.print(&self.printer.case(report)));
+        for report in reports {
+            self.print(&self.printer.case(report));
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::thread::available_parallelism;
 
 use tfacc::command::{Run, Settings, write_junit};
 
-use crate::progress::Progress;
+use crate::progress::{Progress, Stream};
 use crate::{arguments, exit_code, print_json};
 
 pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
@@ -15,6 +15,11 @@ pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
     }
     settings.strict |= arguments.strict;
     settings.show_sensitive |= arguments.show_sensitive;
+    settings.verbose |= arguments.verbose;
+    settings.leaks = arguments.leaks.unwrap_or(settings.leaks);
+    settings.allowances_file = arguments.allowances.or(settings.allowances_file);
+    settings.baseline_file = arguments.baseline.or(settings.baseline_file);
+    settings.write_baseline |= arguments.write_baseline;
     settings.step_timeout = arguments.step_timeout.unwrap_or(settings.step_timeout);
     settings.case_timeout = arguments.case_timeout.unwrap_or(settings.case_timeout);
     settings.grace = arguments.grace.unwrap_or(settings.grace);
@@ -28,10 +33,14 @@ pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
         jobs: arguments.jobs.or(available_parallelism().ok()).map_or(1, Into::into),
         settings,
     };
-    let progress = Progress::new(&run.cases, arguments.json);
+    let progress = Progress::new(&run, if arguments.json { Stream::Stderr } else { Stream::Stdout });
     run.run(&progress, |report| {
         progress.conclude(&report);
         let printed = if arguments.json { print_json(&report) } else { Ok(()) };
-        junit.map_or(Ok(()), |path| write_junit(&report, &path)).and(printed).map(|()| exit_code(&report))
+        if let Some(path) = junit {
+            write_junit(&report, &path)?;
+        }
+        printed?;
+        Ok(exit_code(&report))
     })?
 }

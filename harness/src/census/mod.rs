@@ -1,11 +1,14 @@
 //! The census after a step: once before Stop, and once after it.
 
+pub(crate) mod adoption;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use leakcheck::{Allowance, Finding, Judgement, Probe, Process, Rules, Runtime, Verdict};
 use rustix::process::{Pid, Signal, kill_process};
 
+use self::adoption::Adoption;
 use crate::case::builder::Case;
 use crate::plugins::providers::View;
 use crate::report::text::leak_summary;
@@ -26,6 +29,7 @@ pub(crate) struct Census {
     /// Those that have selected nothing so far.
     stale: Vec<Allowance>,
     strict: bool,
+    adoption: Adoption,
 }
 
 /// One process that the census looks at.
@@ -37,12 +41,14 @@ pub(crate) struct Subject<'a> {
 }
 
 impl Census {
-    pub fn new(runtime: &Runtime, case: &Case, settings: &Settings) -> Self {
+    pub fn new(runtime: &Runtime, case: &Case, name: &str, settings: &Settings) -> Self {
+        let allowances = [&case.allowances[..], &settings.allowances].concat();
         Self {
             own: Process::new([runtime]),
             grace: case.grace.unwrap_or(settings.grace),
-            own_rules: Rules::new(case.allowances.clone()),
-            allowances: case.allowances.clone(),
+            own_rules: Rules::new(allowances.clone()),
+            allowances,
+            adoption: Adoption::new(settings, name),
             stale: case.allowances.clone(),
             strict: case.strict || settings.strict,
         }
@@ -95,6 +101,7 @@ impl Session<'_> {
                 after.iter().position(|(other, _)| *other == child).map(|position| after.remove(position).1);
             self.note_findings(before, same);
         }
+        self.census.adoption.relax(&mut self.notes.leaks);
         if self.notes.leaks.iter().any(|leak| leak.verdict == Verdict::Failed) {
             self.note(Failure::new(Phase::Census, leak_summary(&self.notes.leaks)));
         }
@@ -143,6 +150,7 @@ impl Session<'_> {
             ends,
             verdict,
             allowance,
+            baseline: None,
         };
         for mut finding in before.findings {
             let same = lasting.iter().find(|other| other.survivor.key() == finding.survivor.key());

@@ -1,5 +1,6 @@
 //! What running cases gave, as data. `tfacc run --json` prints a [`Report`]; `Display` writes one for people.
 
+pub(crate) mod digest;
 pub(crate) mod github;
 pub(crate) mod junit;
 pub(crate) mod log;
@@ -25,11 +26,18 @@ pub struct Report {
     pub format: u32,
     /// The cases, in the order given.
     pub cases: Vec<CaseReport>,
+    /// What deserves a look and belongs to no one case, such as an allowance of the suite that none needed.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 impl Report {
     pub(crate) fn new(cases: Vec<CaseReport>) -> Self {
-        Self { format: 1, cases }
+        Self { format: 1, cases, warnings: Vec::new() }
+    }
+
+    pub(crate) fn count(&self, status: Status) -> usize {
+        self.cases.iter().filter(|case| case.status == status).count()
     }
 
     /// Failed if any case failed, skipped if all were skipped, and else passed.
@@ -96,6 +104,19 @@ impl CaseReport {
     pub fn all_failures(&self) -> impl Iterator<Item = &Failure> {
         let of_steps = self.steps.iter().flat_map(|step| &step.failures);
         self.failures.iter().chain(of_steps).chain(&self.teardown.failures)
+    }
+
+    pub(crate) fn all_leaks(&self) -> impl Iterator<Item = &Leak> {
+        self.steps.iter().flat_map(|step| &step.leaks).chain(&self.teardown.leaks)
+    }
+
+    fn all_warnings(&self) -> impl Iterator<Item = &String> {
+        let of_steps = self.steps.iter().flat_map(|step| &step.warnings);
+        of_steps.chain(&self.teardown.warnings).chain(&self.warnings)
+    }
+
+    fn all_not_checked(&self) -> impl Iterator<Item = &String> {
+        self.steps.iter().flat_map(|step| &step.not_checked).chain(&self.teardown.not_checked)
     }
 
     /// Works the status out from the parts.
@@ -306,6 +327,9 @@ pub struct Leak {
     pub verdict: Verdict,
     /// The allowance that covers them, or whose bound they exceed.
     pub allowance: Option<Allowance>,
+    /// How many of them the baseline has for the whole case. None if they were not held against one.
+    #[serde(default)]
+    pub baseline: Option<usize>,
 }
 
 /// What a survivor's number follows.

@@ -193,6 +193,9 @@ impl Scrubber<'_> {
                 &mut step.diagnostics,
                 &mut step.leaks,
             );
+            for note in &mut step.notes {
+                self.scrub(note);
+            }
         }
         let teardown = &mut case.teardown;
         self.scrub_findings(
@@ -214,7 +217,9 @@ impl Scrubber<'_> {
         let diagnostics = diagnostics
             .iter_mut()
             .flat_map(|d| [&mut d.summary, &mut d.detail].into_iter().chain(&mut d.source));
-        let leaks = leaks.iter_mut().flat_map(|leak| [&mut leak.survivor.name, &mut leak.survivor.details]);
+        let leaks = leaks
+            .iter_mut()
+            .flat_map(|leak| [&mut leak.survivor.name, &mut leak.survivor.details, &mut leak.why]);
         failures.chain(warnings).chain(diagnostics).chain(leaks).for_each(|text| self.scrub(text));
     }
 }

@@ -1,11 +1,14 @@
 //! Reports as text for people.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::io::IsTerminal;
 
 use leakcheck::Survivor;
 
 use super::{CaseReport, DiagnosticReport, Ends, Failure, Growth, Leak, Per, Phase, Report, Status, Verdict};
+use crate::settings;
+use crate::support::environment::variable;
 
 const LOG_LINES: usize = 40;
 
@@ -17,7 +20,7 @@ impl Style {
     pub const PLAIN: Self = Self(false);
 
     pub fn of(stream: &impl IsTerminal) -> Self {
-        Self(stream.is_terminal() && crate::support::environment::variable("NO_COLOR").is_none())
+        Self(stream.is_terminal() && variable("NO_COLOR").is_none())
     }
 
     pub fn status(self, status: Status, text: &str) -> String {
@@ -27,6 +30,27 @@ impl Style {
             Status::Skipped => 33,
         };
         if self.0 { format!("\x1b[1;{colour}m{text}\x1b[0m") } else { text.into() }
+    }
+}
+
+/// How much the page of a case says.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Detail {
+    /// Failures, and what the user asked to see. The [digest](super::digest) of the run has the warnings.
+    Brief,
+    /// Warnings and allowed leaks too, for a page that stands alone.
+    Standalone,
+    /// Bounded survivors and notes too.
+    Verbose,
+}
+
+impl Detail {
+    pub fn of_run(settings: &settings::Settings) -> Self {
+        if settings.verbose { Self::Verbose } else { Self::Brief }
+    }
+
+    fn of_display() -> Self {
+        if settings::verbose() { Self::Verbose } else { Self::Standalone }
     }
 }
 
@@ -44,71 +68,78 @@ pub(crate) fn inert(line: &str) -> String {
     if text.trim_start().starts_with("::") { text.replacen("::", "\\::", 1) } else { text }
 }
 
-/// What a step and a teardown have in common.
+/// What a step, a teardown and the case itself have in common.
+#[derive(Default)]
 struct Section<'a> {
     place: String,
     site: &'a str,
     failures: &'a [Failure],
     warnings: &'a [String],
+    notes: &'a [String],
     diagnostics: &'a [DiagnosticReport],
     leaks: &'a [Leak],
-    not_checked: &'a [String],
     growth: &'a [Growth],
+}
+
+impl Section<'_> {
+    fn place(&self, site: Option<&str>) -> String {
+        format!("{}, {}", self.place, site.unwrap_or(self.site))
+    }
 }
 
 impl CaseReport {
     fn sections(&self) -> Vec<Section<'_>> {
         let title = format!("case {} on {}", self.name, self.engine);
-        let bare = |place, site, failures, warnings| Section {
-            place,
-            site,
-            failures,
-            warnings,
-            diagnostics: &[],
-            leaks: &[],
-            not_checked: &[],
-            growth: &[],
-        };
-        let steps = self.steps.iter().enumerate().map(|(index, step)| {
+        let mut sections = Vec::new();
+        for (index, step) in self.steps.iter().enumerate() {
             let number = (index + 1).to_string();
             let name = if step.name == number { String::new() } else { format!(" {:?}", step.name) };
-            let place = format!("{title}, step {number}/{}{name} ({})", self.step_count, step.kind);
-            let (diagnostics, leaks, not_checked, growth) =
-                (&step.diagnostics, &step.leaks, &step.not_checked, &step.growth);
-            Section {
-                diagnostics,
-                leaks,
-                not_checked,
-                growth,
-                ..bare(place, &step.site, &step.failures, &step.warnings)
-            }
+            sections.push(Section {
+                place: format!("{title}, step {number}/{}{name} ({})", self.step_count, step.kind),
+                site: &step.site,
+                failures: &step.failures,
+                warnings: &step.warnings,
+                notes: &step.notes,
+                diagnostics: &step.diagnostics,
+                leaks: &step.leaks,
+                growth: &step.growth,
+            });
+        }
+        sections.push(Section {
+            place: format!("{title}, teardown"),
+            site: &self.site,
+            failures: &self.teardown.failures,
+            warnings: &self.teardown.warnings,
+            diagnostics: &self.teardown.diagnostics,
+            leaks: &self.teardown.leaks,
+            ..Section::default()
         });
-        let super::Teardown { diagnostics, leaks, not_checked, failures, warnings, .. } = &self.teardown;
-        let teardown = Section {
-            diagnostics,
-            leaks,
-            not_checked,
-            ..bare(format!("{title}, teardown"), &self.site, failures, warnings)
-        };
-        steps.chain([teardown, bare(title.clone(), &self.site, &self.failures, &self.warnings)]).collect()
+        sections.push(Section {
+            place: title,
+            site: &self.site,
+            failures: &self.failures,
+            warnings: &self.warnings,
+            ..Section::default()
+        });
+        sections
     }
 
     /// All that is worth saying about the case: nothing if it passed without remark.
-    pub(crate) fn render(&self, style: Style) -> String {
+    pub(crate) fn render(&self, style: Style, detail: Detail) -> String {
         let mut page = Page { text: String::new(), style };
-        let sections = self.sections();
-        sections.iter().for_each(|section| page.section(section));
-        let mut unchecked: Vec<_> = sections.iter().flat_map(|section| section.not_checked).collect();
-        unchecked.sort();
-        unchecked.dedup();
-        if !unchecked.is_empty() && page.text.is_empty() {
-            page.heading(
-                Status::Skipped,
-                "note",
-                &format!("the census of case {} was not complete", self.name),
-            );
+        for section in self.sections() {
+            page.failures(&section);
+            if detail >= Detail::Standalone {
+                page.warnings(&section);
+            }
+            if detail >= Detail::Verbose {
+                page.notes(&section);
+            }
+            page.growth(&section);
         }
-        page.block(2, &unchecked.iter().map(|what| format!("not checked: {what}\n")).collect::<String>());
+        if detail >= Detail::Standalone {
+            page.not_checked(self);
+        }
         page.log(&self.log);
         if self.status == Status::Failed {
             page.ending(self);
@@ -134,120 +165,172 @@ impl Page {
     }
 
     /// Indented lines, and an empty one after them.
-    fn block(&mut self, indent: usize, text: &str) {
-        for line in text.lines() {
-            let _ = writeln!(self.text, "{}", format!("{:indent$}{}", "", inert(line)).trim_end());
-        }
+    fn block(&mut self, text: &str) {
         if !text.is_empty() {
+            self.text += &indented(text);
             self.text.push('\n');
         }
     }
 
-    fn section(&mut self, section: &Section) {
-        let place = |site: Option<&str>| format!("{}, {}", section.place, site.unwrap_or(section.site));
+    fn failures(&mut self, section: &Section) {
         for failure in section.failures {
             self.heading(Status::Failed, &format!("error[{}]", failure.phase), &failure.summary);
-            self.block(2, &place(failure.site.as_deref()));
+            self.block(&section.place(failure.site.as_deref()));
             if failure.phase == Phase::Census && failure.summary == leak_summary(section.leaks) {
-                self.leaks(section.leaks, Verdict::Failed);
+                for leak in section.leaks.iter().filter(|leak| leak.verdict == Verdict::Failed) {
+                    self.block(&describe(leak));
+                }
             }
-            self.block(2, &failure.detail);
+            self.block(&failure.detail);
         }
         if section.failures.iter().any(|failure| failure.phase != Phase::Census) {
-            section.diagnostics.iter().for_each(|diagnostic| self.block(2, &diagnostic.to_string()));
-        }
-        for (verdict, label, what) in [
-            (Verdict::Warned, "warning[census]", "outlived the step, started by HashiCorp's Go SDK"),
-            (Verdict::Allowed, "note[census]", "outlived the step, as allowed"),
-        ] {
-            let leaks = section.leaks.iter().filter(|leak| leak.verdict == verdict);
-            let survivors = Survivor::summary(leaks.map(|leak| &leak.survivor));
-            if !survivors.is_empty() {
-                self.heading(Status::Skipped, label, &format!("{survivors} {what}"));
-                self.block(2, &place(None));
-                self.leaks(section.leaks, verdict);
+            for diagnostic in section.diagnostics {
+                self.block(&diagnostic.to_string());
             }
-        }
-        for warning in section.warnings {
-            let (summary, detail) = warning.split_once('\n').unwrap_or((warning, ""));
-            self.heading(Status::Skipped, "warning", summary);
-            self.block(2, &place(None));
-            self.block(2, detail);
-        }
-        if let Some(first) = section.growth.first() {
-            self.heading(
-                Status::Skipped,
-                "note[growth]",
-                &format!("after each of {} plans", first.rounds.len()),
-            );
-            self.block(2, &place(None));
-            self.block(2, &growth_table(section.growth));
         }
     }
 
-    fn leaks(&mut self, leaks: &[Leak], verdict: Verdict) {
-        for leak in leaks.iter().filter(|leak| leak.verdict == verdict) {
-            let mut text = leak.survivor.to_string();
-            let mut row =
-                |title: &str, value: &dyn fmt::Display| text += &format!("\n    {title:<12}{value}");
-            if let Some(per) = leak.per {
-                let name = match per {
-                    Per::Call => "call",
-                    Per::Instance => "instance",
-                    Per::Process => "process",
-                };
-                row("per", &format!("{name}: {}", leak.why));
-            }
-            match leak.ends {
-                Ends::OnStop => row("ends", &"only on Stop, which a normal run never sends"),
-                Ends::Never => row("ends", &"never, not even on Stop"),
-                Ends::OnClose => row("ends", &"when the instance closes, which one long apply never does"),
-                Ends::Late => row("ends", &"after the grace period; if it is only slow, allow a longer one"),
-                Ends::Unknown => {}
-            }
-            if let Some(allowance) = &leak.allowance {
-                row(if verdict == Verdict::Allowed { "allowed" } else { "exceeds" }, allowance);
-            }
-            if verdict == Verdict::Failed {
-                row("help", &leak.survivor.help());
-            }
-            self.block(2, &text);
+    fn warnings(&mut self, section: &Section) {
+        let by_go_sdk = |leak: &Leak| leak.verdict == Verdict::Warned && leak.survivor.by_go_sdk;
+        let reported = |leak: &Leak| leak.verdict == Verdict::Warned && !leak.survivor.by_go_sdk;
+        self.survivors(section, reported, "warning[census]", "");
+        self.survivors(section, by_go_sdk, "warning[census]", ", started by HashiCorp's Go SDK");
+        self.survivors(section, |leak| leak.verdict == Verdict::Allowed, "note[census]", ", as allowed");
+        for warning in section.warnings {
+            self.remark("warning", warning, &section.place(None));
         }
+    }
+
+    fn notes(&mut self, section: &Section) {
+        self.survivors(section, |leak| leak.verdict == Verdict::Bounded, "note[census]", ", within a bound");
+        for note in section.notes {
+            self.remark("note", note, &section.place(None));
+        }
+    }
+
+    /// The first line of `text` becomes the heading.
+    fn remark(&mut self, label: &str, text: &str, place: &str) {
+        let (summary, detail) = text.split_once('\n').unwrap_or((text, ""));
+        self.heading(Status::Skipped, label, summary);
+        self.block(place);
+        self.block(detail);
+    }
+
+    fn survivors(&mut self, section: &Section, wanted: fn(&Leak) -> bool, label: &str, comment: &str) {
+        let leaks: Vec<_> = section.leaks.iter().filter(|leak| wanted(leak)).collect();
+        if leaks.is_empty() {
+            return;
+        }
+        let survivors = Survivor::summary(leaks.iter().map(|leak| &leak.survivor));
+        self.heading(Status::Skipped, label, &format!("{survivors} outlived the step{comment}"));
+        self.block(&section.place(None));
+        for leak in leaks {
+            self.block(&describe(leak));
+        }
+    }
+
+    fn growth(&mut self, section: &Section) {
+        let Some(first) = section.growth.first() else { return };
+        self.heading(Status::Skipped, "note[growth]", &format!("after each of {} plans", first.rounds.len()));
+        self.block(&section.place(None));
+        self.block(&growth_table(section.growth));
+    }
+
+    fn not_checked(&mut self, case: &CaseReport) {
+        let distinct: BTreeSet<_> = case.all_not_checked().collect();
+        if !distinct.is_empty() && self.text.is_empty() {
+            self.heading(
+                Status::Skipped,
+                "note",
+                &format!("the census of case {} was not complete", case.name),
+            );
+        }
+        self.block(&distinct.iter().map(|what| format!("not checked: {what}\n")).collect::<String>());
     }
 
     fn log(&mut self, log: &str) {
         let lines: Vec<_> = log.trim().lines().collect();
-        if !lines.is_empty() {
-            let most = if crate::support::environment::variable("TF_LOG").is_some() {
-                lines.len()
-            } else {
-                LOG_LINES
-            };
-            let shown = &lines[lines.len().saturating_sub(most)..];
-            let title = if shown.len() < lines.len() { "the end of the log" } else { "log" };
-            self.block(2, &format!("{title}:\n| {}", shown.join("\n| ")));
+        if lines.is_empty() {
+            return;
         }
+        let most = if variable("TF_LOG").is_some() { lines.len() } else { LOG_LINES };
+        let shown = &lines[lines.len().saturating_sub(most)..];
+        let title = if shown.len() < lines.len() { "the end of the log" } else { "log" };
+        self.block(&format!("{title}:\n| {}", shown.join("\n| ")));
     }
 
     fn ending(&mut self, case: &CaseReport) {
-        let mut notes = Vec::new();
-        if case.teardown.status != Status::Skipped && case.teardown.remaining.is_empty() {
-            let of_state = if case.teardown.unconfirmed.is_empty() { "" } else { " in the state" };
-            notes.push(format!("no resources remain{of_state}"));
+        let teardown = &case.teardown;
+        let mut lines = Vec::new();
+        if teardown.status != Status::Skipped && teardown.remaining.is_empty() {
+            let of_state = if teardown.unconfirmed.is_empty() { "" } else { " in the state" };
+            lines.push(format!("no resources remain{of_state}"));
         }
-        notes.extend(
-            case.teardown
-                .unconfirmed
-                .iter()
-                .map(|what| format!("may exist, since its create never returned: {what}")),
-        );
-        notes.extend(case.directory.iter().map(|directory| format!("kept: {}", directory.display())));
-        notes.extend(case.teardown.retry.iter().map(|retry| format!("to destroy what remains: {retry}")));
-        notes.extend(
-            Some(&case.rerun).filter(|rerun| !rerun.is_empty()).map(|rerun| format!("rerun: {rerun}")),
-        );
-        self.block(2, &notes.join("\n"));
+        for what in &teardown.unconfirmed {
+            lines.push(format!("may exist, since its create never returned: {what}"));
+        }
+        if let Some(directory) = &case.directory {
+            lines.push(format!("kept: {}", directory.display()));
+        }
+        if let Some(retry) = &teardown.retry {
+            lines.push(format!("to destroy what remains: {retry}"));
+        }
+        if !case.rerun.is_empty() {
+            lines.push(format!("rerun: {}", case.rerun));
+        }
+        self.block(&lines.join("\n"));
     }
+}
+
+fn indented(text: &str) -> String {
+    let mut block = String::new();
+    for line in text.lines() {
+        block += format!("  {}", inert(line)).trim_end();
+        block.push('\n');
+    }
+    block
+}
+
+/// A leak as a page shows it.
+pub(super) fn leak_block(leak: &Leak) -> String {
+    indented(&describe(leak))
+}
+
+fn describe(leak: &Leak) -> String {
+    let mut text = leak.survivor.to_string();
+    let mut row = |title: &str, value: &dyn fmt::Display| text += &format!("\n    {title:<12}{value}");
+    if let Some(per) = leak.per {
+        let name = match per {
+            Per::Call => "call",
+            Per::Instance => "instance",
+            Per::Process => "process",
+        };
+        row("per", &format!("{name}: {}", leak.why));
+    }
+    match leak.ends {
+        Ends::OnStop => row("ends", &"only on Stop, which a normal run never sends"),
+        Ends::Never => row("ends", &"never, not even on Stop"),
+        Ends::OnClose => row("ends", &"when the instance closes, which one long apply never does"),
+        Ends::Late => row("ends", &"after the grace period; if it is only slow, allow a longer one"),
+        Ends::Unknown => {}
+    }
+    if let Some(allowance) = &leak.allowance {
+        let is_covered = leak.verdict == Verdict::Allowed && leak.baseline.is_none();
+        row(if is_covered { "allowed" } else { "exceeds" }, allowance);
+    }
+    match leak.baseline {
+        None => {}
+        Some(0) => row("baseline", &"has none of these for this case"),
+        Some(known) if leak.verdict == Verdict::Allowed => {
+            row("baseline", &format!("has {known} for this case"))
+        }
+        Some(known) => row("baseline", &format!("has only {known} for all the steps of this case")),
+    }
+    let is_reported = leak.verdict == Verdict::Warned && !leak.survivor.by_go_sdk;
+    if leak.verdict == Verdict::Failed || is_reported {
+        row("help", &leak.survivor.help());
+    }
+    text
 }
 
 /// The summary of the failure that stands for a step's leaks.
@@ -293,19 +376,36 @@ impl fmt::Display for DiagnosticReport {
 
 impl fmt::Display for CaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(Style::PLAIN))
+        f.write_str(&self.render(Style::PLAIN, Detail::of_display()))
     }
 }
 
 impl Report {
-    pub(crate) fn render(&self, style: Style) -> String {
-        let pages = self.cases.iter().map(|case| case.render(style)).filter(|page| !page.is_empty());
+    /// The pages of the cases that have anything to say.
+    pub(crate) fn render(&self, style: Style, detail: Detail) -> String {
+        let pages = self.cases.iter().map(|case| case.render(style, detail)).filter(|page| !page.is_empty());
         pages.collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// What follows the pages of a run: all that they left out at this level of detail.
+    pub(crate) fn epilogue(&self, style: Style, detail: Detail) -> Vec<String> {
+        if detail == Detail::Brief {
+            return super::digest::remarks(self, style).into_iter().map(|remark| remark.text).collect();
+        }
+        let mut page = Page { text: String::new(), style };
+        for warning in &self.warnings {
+            page.remark("warning", warning, "");
+        }
+        page.text.lines().map(str::to_owned).collect()
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(Style::PLAIN))
+        f.write_str(&self.render(Style::PLAIN, Detail::of_display()))?;
+        for line in self.epilogue(Style::PLAIN, Detail::of_display()) {
+            write!(f, "\n{line}")?;
+        }
+        Ok(())
     }
 }

@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::not_begun;
+use super::{adoption, not_begun, rerun};
 use crate::case::builder::Case;
 use crate::case::provider::{Provider, binary, mirror};
 use crate::case::step::{StepSpec, Task};
 use crate::os::is_executable;
-use crate::report::text::{Style, inert};
+use crate::report::text::{Detail, Style, inert};
 use crate::report::{CaseReport, Report, Status};
+use crate::settings::baseline::Cases;
 use crate::settings::{Engine, random};
-pub use crate::settings::{Settings, parse_duration};
+pub use crate::settings::{Leaks, Settings, parse_duration};
 use crate::store::run_dir::{Launcher, Recipe, RunDir};
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
 use crate::support::files::absolute;
 use crate::support::lock;
-use crate::support::text::shell;
 use crate::worker;
 
 /// Does a worker's job and exits, if this process is one. Call it first.
@@ -75,15 +75,30 @@ pub trait Observer: Sync {
 impl Run {
     /// Runs the cases and hands the report to `conclude`. After an interrupt the process then exits with 130.
     /// An error is a wrong call, and nothing has run.
-    pub fn run<T>(&self, observer: &dyn Observer, conclude: impl FnOnce(Report) -> T) -> Result<T, String> {
+    pub fn run<T>(
+        mut self,
+        observer: &dyn Observer,
+        conclude: impl FnOnce(Report) -> T,
+    ) -> Result<T, String> {
         let launcher = Launcher::this_program(Vec::new(), self.recipe()?)?;
+        adoption::load(&mut self.settings, Cases::DirectoriesIn(launcher.directory.clone()))?;
         let _hold = Hold::new();
-        let (next, reports) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+        let mut report = Report::new(self.run_all(&launcher, observer));
+        super::annotate(&report);
+        self.warn_of_unused_providers(&mut report);
+        adoption::warn_of_stale_allowances(&self.settings, &mut report);
+        Ok(conclude(report))
+    }
+
+    fn run_all(&self, launcher: &Launcher, observer: &dyn Observer) -> Vec<CaseReport> {
+        let next = AtomicUsize::new(0);
+        let reports = Mutex::new(BTreeMap::new());
         let work = || {
-            while let Some((index, name)) =
-                self.cases.iter().enumerate().nth(next.fetch_add(1, Ordering::Relaxed))
-            {
-                let finished = self.run_one(name, &launcher, &|doing| observer.progress(index, doing));
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(name) = self.cases.get(index) else { return };
+                let mut finished = self.run_one(name, launcher, &|doing| observer.progress(index, doing));
+                adoption::conclude_case(&self.settings, name, &mut finished);
                 observer.finished(index, &finished);
                 lock(&reports).insert(index, finished);
             }
@@ -95,20 +110,18 @@ impl Run {
             }
             work();
         });
-        let report = Report::new(std::mem::take(&mut *lock(&reports)).into_values().flatten().collect());
-        super::annotate(&report);
-        self.warn_of_unused_providers(&report);
-        Ok(conclude(report))
+        std::mem::take(&mut *lock(&reports)).into_values().flatten().collect()
     }
 
     /// Under a misspelt name, a mirror's release would be tested in place of the user's build.
-    fn warn_of_unused_providers(&self, report: &Report) {
-        let is_used =
-            |name: &String| report.cases.iter().any(|case| case.providers.contains(&name.to_lowercase()));
-        for (name, _) in
-            self.providers.iter().filter(|(name, _)| !self.plugin_dirs.is_empty() && !is_used(name))
-        {
-            crate::support::say(&inert(&format!("warning: no case used the provider given as {name:?}")));
+    fn warn_of_unused_providers(&self, report: &mut Report) {
+        if self.plugin_dirs.is_empty() {
+            return;
+        }
+        for (name, _) in &self.providers {
+            if !report.cases.iter().any(|case| case.providers.contains(&name.to_lowercase())) {
+                report.warnings.push(format!("no case used the provider given as {name:?}"));
+            }
         }
     }
 
@@ -153,45 +166,17 @@ impl Run {
             Ok(case) => case,
             Err(why) => return not_begun(name, name, why),
         };
-        let (rerun, retry) = (&|engines: &[String]| self.rerun(name, &case, engines), &cleanup::command);
         Assignment {
             name,
             case: &case,
             settings: &self.settings,
             launcher: launcher.clone(),
             forced: false,
-            rerun,
-            retry,
+            rerun: &|engines| rerun::with_tfacc(self, name, &case, engines),
+            retry: &cleanup::command,
             progress,
         }
         .run()
-    }
-
-    fn rerun(&self, name: &str, case: &Case, engines: &[String]) -> String {
-        let named = |flag: &'static str, (name, path): &(String, PathBuf)| {
-            (flag, format!("{name}={}", path.display()))
-        };
-        let durations = |it: &Settings| {
-            [("--grace", it.grace), ("--step-timeout", it.step_timeout), ("--case-timeout", it.case_timeout)]
-        };
-        let usual = Settings::from_env().ok().as_ref().map(durations).unwrap_or_default();
-        let given = durations(&self.settings).into_iter().filter(|duration| !usual.contains(duration));
-        let options = (self.providers.iter().map(|provider| named("--provider", provider)))
-            .chain(self.provisioners.iter().map(|provisioner| named("--provisioner", provisioner)))
-            .chain(self.plugin_dirs.iter().map(|path| ("--plugin-dir", path.display().to_string())))
-            .chain(given.map(|(flag, duration)| (flag, humantime::format_duration(duration).to_string())))
-            .chain(self.growth.map(|rounds| ("--growth", rounds.to_string())))
-            .chain(
-                engines.iter().filter(|_| engines != ["embedded"]).map(|engine| ("--engine", engine.clone())),
-            );
-        let options: String = options.map(|(flag, value)| format!(" {flag} {}", shell(&value))).collect();
-        let live = if case.live { "TF_ACC=1 " } else { "" };
-        let strict = if self.settings.strict { " --strict" } else { "" };
-        format!(
-            "{live}tfacc run{options}{strict}{} {}",
-            if name.starts_with('-') { " --" } else { "" },
-            shell(name)
-        )
     }
 }
 
@@ -220,12 +205,33 @@ pub fn write_junit(report: &Report, path: &Path) -> Result<(), String> {
 }
 
 /// Renders for one stream.
-pub struct Printer(Style);
+pub struct Printer {
+    style: Style,
+    detail: Detail,
+}
 
 impl Printer {
     /// Uses colour if `stream` is a terminal and `NO_COLOR` is not set.
     pub fn new(stream: &impl std::io::IsTerminal) -> Self {
-        Self(Style::of(stream))
+        Self { style: Style::of(stream), detail: Detail::Standalone }
+    }
+
+    /// Prints as much as `settings` ask for. Unless they are verbose, warnings wait for the [end](Self::end).
+    #[must_use]
+    pub fn of_run(self, settings: &Settings) -> Self {
+        Self { detail: Detail::of_run(settings), ..self }
+    }
+
+    /// The warnings of the run, and its totals.
+    pub fn end(&self, report: &Report) -> String {
+        let mut lines = report.epilogue(self.style, self.detail);
+        let is_abridged = self.detail == Detail::Brief && !lines.is_empty();
+        let hint = if is_abridged { "; --verbose says more" } else { "" };
+        let passed = report.count(Status::Passed);
+        let failed = report.count(Status::Failed);
+        let skipped = report.count(Status::Skipped);
+        lines.push(format!("{passed} passed, {failed} failed, {skipped} skipped{hint}"));
+        lines.join("\n")
     }
 
     /// A line with the case's status, then whatever else there is to say about it.
@@ -237,9 +243,9 @@ impl Printer {
         };
         let reason = case.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         let title = inert(&format!("{} on {} ({:.2}s){reason}", case.name, case.engine, case.seconds));
-        let remarks = case.render(self.0);
+        let remarks = case.render(self.style, self.detail);
         let remarks = if remarks.is_empty() { remarks } else { format!("\n\n{remarks}\n") };
-        format!("{} {title}{remarks}", self.0.status(case.status, word))
+        format!("{} {title}{remarks}", self.style.status(case.status, word))
     }
 
     /// Others' text, made safe for a terminal.

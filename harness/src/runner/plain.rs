@@ -1,13 +1,17 @@
 //! A case within a plain `#[test]`, or within `main`.
 
-use super::{cargo_rerun, cargo_retry, not_begun, replay};
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use super::{adoption, not_begun, replay, rerun, test_settings};
 use crate::case::builder::Case;
-use crate::report::{CaseReport, Report, Status};
-use crate::settings::{self, Settings};
+use crate::report::text::{Detail, Style};
+use crate::report::{CaseReport, Report, Status, digest};
+use crate::settings;
 use crate::store::run_dir::{Launcher, Recipe};
 use crate::supervisor::signals::{self, Hold};
 use crate::supervisor::{Assignment, cleanup};
-use crate::support::say;
+use crate::support::{lock, say};
 use crate::worker;
 use crate::worker::fingerprint::fingerprint;
 
@@ -64,7 +68,8 @@ fn supervise(name: &str, case: &Case) -> Result<Vec<CaseReport>, String> {
     };
     let recipe =
         Recipe { replay: replay::recorded(), fingerprint: Some(fingerprint(case)), ..Recipe::default() };
-    let (settings, launcher) = (Settings::from_env()?, Launcher::this_program(arguments, recipe)?);
+    let settings = test_settings()?;
+    let launcher = Launcher::this_program(arguments, recipe)?;
     if crate::support::environment::switch("TFACC_CLEANUP") {
         return cleanup::of_test(name, &launcher, &settings);
     }
@@ -74,11 +79,13 @@ fn supervise(name: &str, case: &Case) -> Result<Vec<CaseReport>, String> {
         settings: &settings,
         launcher,
         forced: own_arguments().any(|argument| argument == "--ignored" || argument == "--include-ignored"),
-        rerun: &|engine| cargo_rerun(name, case, engine),
-        retry: &|directory| cargo_retry(name, directory),
+        rerun: &|engines| rerun::with_cargo(&settings, name, case, engines),
+        retry: &|directory| rerun::cleanup_with_cargo(name, directory),
         progress: &|_| (),
     };
-    Ok(assignment.run())
+    let mut reports = assignment.run();
+    adoption::conclude_case(&settings, name, &mut reports);
+    Ok(reports)
 }
 
 #[track_caller]
@@ -97,8 +104,22 @@ fn assert(report: &Report) {
         );
         say(&format!("note: case {} on {} was skipped: {reason}", case.name, case.engine));
     }
-    let remarks = report.to_string();
-    if !remarks.is_empty() {
-        say(&remarks);
+    say_remarks(report);
+}
+
+/// A plain test does not know when the run ends. So each remark is made by the first test that has it.
+fn say_remarks(report: &Report) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let detail = if settings::verbose() { Detail::Verbose } else { Detail::Brief };
+    let pages = report.render(Style::PLAIN, detail);
+    if !pages.is_empty() {
+        say(&pages);
+    }
+    if detail == Detail::Brief {
+        for remark in digest::remarks(report, Style::PLAIN) {
+            if lock(&SAID).insert(remark.topic) {
+                say(&remark.text);
+            }
+        }
     }
 }

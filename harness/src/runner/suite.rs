@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use super::sweep::{self, Sweeper};
-use super::{cargo_rerun, cargo_retry, not_begun, replay};
+use super::{adoption, not_begun, replay, rerun, test_settings};
 use crate::case::builder::Case;
-use crate::report::text::Style;
+use crate::report::text::{Detail, Style};
 use crate::report::{CaseReport, Report, Status, junit};
 use crate::settings::{self, Settings, random};
 use crate::store::run_dir::{Launcher, Recipe};
@@ -70,7 +70,7 @@ pub fn run(suite: Suite) -> ExitCode {
     if let Some((twice, _)) = suite.cases.iter().find(|(name, _)| !names.insert(name)) {
         return wrong_call(&format!("two cases are named {twice:?}"));
     }
-    match Settings::from_env() {
+    match test_settings() {
         Ok(settings) => run_cases(suite, settings),
         Err(error) => wrong_call(&error),
     }
@@ -93,6 +93,7 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
     let shared = Arc::new(Shared { settings, forced, reports: Mutex::default() });
     let selected =
         |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())).with_ignored_flag(true));
+    let runs_every_case = suite.cases.iter().all(|(name, _)| selected(name));
     let trials = suite.cases.into_iter().map(|(name, build)| {
         // A case that will not run is not built, since building it may start a server.
         if !selected(&name) {
@@ -112,13 +113,11 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
     let _hold = Hold::new();
     let conclusion = libtest_mimic::run(&arguments, trials);
 
-    let report = Report::new(std::mem::take(&mut lock(&shared.reports)));
-    for case in report.cases.iter().filter(|case| case.status != Status::Failed) {
-        let remarks = case.render(Style::of(&std::io::stderr()));
-        if !remarks.is_empty() {
-            say(&format!("{remarks}\n"));
-        }
+    let mut report = Report::new(std::mem::take(&mut lock(&shared.reports)));
+    if runs_every_case && conclusion.num_ignored == 0 {
+        adoption::warn_of_stale_allowances(&shared.settings, &mut report);
     }
+    say_remarks(&report, Detail::of_run(&shared.settings));
     super::annotate(&report);
     match shared.settings.junit.as_deref().filter(|_| !arguments.list).map(|path| junit::write(&report, path))
     {
@@ -127,12 +126,28 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
     }
 }
 
+/// The failed cases have had their pages already.
+fn say_remarks(report: &Report, detail: Detail) {
+    let style = Style::of(&std::io::stderr());
+    for case in report.cases.iter().filter(|case| case.status != Status::Failed) {
+        let page = case.render(style, detail);
+        if !page.is_empty() {
+            say(&format!("{page}\n"));
+        }
+    }
+    for line in report.epilogue(style, detail) {
+        say(&line);
+    }
+}
+
 impl Shared {
     fn run(&self, name: &str, case: Result<Case, String>, recipe: Recipe) -> Result<Completion, Failed> {
         let supervised = case.and_then(|case| self.supervise(name, &case, recipe));
         let report = Report::new(supervised.unwrap_or_else(|why| not_begun(name, "building it", why)));
         let completion = match (report.status(), report.cases.first()) {
-            (Status::Failed, _) => Err(report.render(Style::of(&std::io::stdout())).into()),
+            (Status::Failed, _) => {
+                Err(report.render(Style::of(&std::io::stdout()), Detail::of_run(&self.settings)).into())
+            }
             (Status::Passed, _) => Ok(Completion::Completed),
             (Status::Skipped, Some(case)) => {
                 Ok(Completion::ignored_with(case.reason.clone().unwrap_or_default()))
@@ -154,10 +169,12 @@ impl Shared {
             settings: &self.settings,
             launcher,
             forced: self.forced,
-            rerun: &|engine| cargo_rerun(name, case, engine),
-            retry: &|directory| cargo_retry(name, directory),
+            rerun: &|engines| rerun::with_cargo(&self.settings, name, case, engines),
+            retry: &|directory| rerun::cleanup_with_cargo(name, directory),
             progress: &|_| (),
         };
-        Ok(assignment.run())
+        let mut reports = assignment.run();
+        adoption::conclude_case(&self.settings, name, &mut reports);
+        Ok(reports)
     }
 }

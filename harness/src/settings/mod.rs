@@ -1,13 +1,17 @@
 //! How to run cases, from the environment and the command line.
 
+pub(crate) mod baseline;
 pub(crate) mod random;
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
+use leakcheck::Allowance;
 use serde::{Deserialize, Serialize};
 
+use self::baseline::Baseline;
 use crate::os::is_executable;
 use crate::support::environment::{path_variable, switch, variable};
 use crate::support::files::absolute;
@@ -18,10 +22,35 @@ pub(crate) fn acceptance() -> bool {
     variable("TF_ACC").is_some()
 }
 
+pub(crate) fn verbose() -> bool {
+    switch("TFACC_VERBOSE")
+}
+
 /// Reads `90s`, `10m` or `1h 30m`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text)
         .map_err(|error| format!("{text:?} is not a duration such as 90s or 10m: {error}"))
+}
+
+/// What a leak does to its step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Leaks {
+    /// It fails the step.
+    Fail,
+    /// It is shown, and the case goes on.
+    Report,
+}
+
+impl FromStr for Leaks {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "fail" => Ok(Self::Fail),
+            "report" => Ok(Self::Report),
+            _ => Err(format!("{text:?} is neither fail nor report")),
+        }
+    }
 }
 
 /// What applies to every case of a run. A case's own settings win.
@@ -47,6 +76,20 @@ pub struct Settings {
     pub seed: u64,
     /// Where to write JUnit XML.
     pub junit: Option<PathBuf>,
+    /// Whether to print all that is known about each case.
+    pub verbose: bool,
+    /// What a leak does to its step.
+    pub leaks: Leaks,
+    /// The file of allowances for every case, as the user wrote its path.
+    pub allowances_file: Option<PathBuf>,
+    /// The file of known leaks, as the user wrote its path.
+    pub baseline_file: Option<PathBuf>,
+    /// Whether to record the leaks in that file, in place of failing on them.
+    pub write_baseline: bool,
+    /// What `allowances_file` holds, once a runner has read it. One case cannot tell that they are stale.
+    pub(crate) allowances: Vec<Allowance>,
+    /// What `baseline_file` holds, once a runner has read it.
+    pub(crate) baseline: Option<Baseline>,
 }
 
 impl Settings {
@@ -60,6 +103,10 @@ impl Settings {
             Some(names) => names.split(',').map(|name| name.trim().into()).collect(),
             None => vec![variable("TF_ACC_TERRAFORM_PATH").unwrap_or_else(|| "embedded".into())],
         };
+        let leaks = match variable("TFACC_LEAKS") {
+            Some(text) => text.parse().map_err(|error| format!("TFACC_LEAKS: {error}"))?,
+            None => Leaks::Fail,
+        };
         Ok(Self {
             engines,
             strict: switch("TFACC_STRICT"),
@@ -71,7 +118,20 @@ impl Settings {
             grace: duration("TFACC_GRACE", 2)?,
             seed: random::seed()?,
             junit: path_variable("TFACC_JUNIT"),
+            verbose: verbose(),
+            leaks,
+            allowances_file: variable("TFACC_ALLOWANCES").map(PathBuf::from),
+            baseline_file: variable("TFACC_BASELINE").map(PathBuf::from),
+            write_baseline: switch("TFACC_WRITE_BASELINE"),
+            allowances: Vec::new(),
+            baseline: None,
         })
+    }
+
+    /// The settings of the process that runs one case on one engine.
+    pub(crate) fn for_worker(&self, case: &str, engine: &Engine, seed: u64) -> Self {
+        let baseline = self.baseline.as_ref().map(|baseline| baseline.only(case));
+        Self { engines: vec![engine.name.clone()], seed, baseline, ..self.clone() }
     }
 }
 

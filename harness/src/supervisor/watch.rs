@@ -59,7 +59,7 @@ impl<'a> Watcher<'a> {
             name: self.record.name.clone(),
             recover,
             engine: self.record.engine.clone(),
-            settings: Settings { seed: self.record.seed, ..self.settings.clone() },
+            settings: self.settings.for_worker(&self.record.name, &self.record.engine, self.record.seed),
             directory: self.run.0.clone(),
             sockets: self.record.sockets.clone(),
             recipe: self.record.launcher.recipe.clone(),

@@ -108,7 +108,7 @@ impl<'a> Session<'a> {
             logs,
             providers: Providers::default(),
             workspace: Workspace::open(&run),
-            census: Census::new(&pilot.runtime, case, &job.settings),
+            census: Census::new(&pilot.runtime, case, &job.name, &job.settings),
             pilot,
             run,
             notes: Notes::default(),

@@ -45,6 +45,25 @@ const CASE: Shape = Shape {
 const ALLOW: Shape =
     Shape { required: &["at_most", "reason"], optional: &["kind", "name", "site"], blocks: &[] };
 
+const SUITE_ALLOWANCES: Shape = Shape { required: &[], optional: &[], blocks: &[("allow", 0)] };
+
+/// Reads a file that holds only `allow` blocks.
+pub(crate) fn read_allowances(file: &Path) -> Result<Vec<Allowance>, String> {
+    let reader = Reader::new(absolute(file).with_file_name(""));
+    let mut allowances = Vec::new();
+    match Body::read(file, &file.to_string_lossy()) {
+        Ok(body) => {
+            let arguments = reader.arguments(&body, &SUITE_ALLOWANCES);
+            allowances.extend(arguments.blocks("allow", &ALLOW).filter_map(|allow| read_allowance(&allow)));
+        }
+        Err(errors) => reader.note(errors),
+    }
+    match reader.faults(file).first() {
+        Some(fault) => Err(format!("cannot read the allowances at {}: {}", fault.site, fault.item)),
+        None => Ok(allowances),
+    }
+}
+
 /// Adds what `directory` says to `case`. Whatever is wrong becomes one of the case's faults.
 pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
     let (file, steps_before, faults_before) = (directory.join(FILE), case.steps.len(), case.faults.len());
