@@ -2,6 +2,6 @@
 
 pub use tfacc_value::Cause;
 
+pub use crate::config::inspect::{DeclaredVariable, Inspection, Need};
 pub use crate::config::version::{Constraint, Version};
-pub use crate::inspect::{DeclaredVariable, Inspection, Need};
-pub use crate::render::{LongLine, excerpt};
+pub use crate::show::render::{LongLine, excerpt};

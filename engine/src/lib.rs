@@ -24,41 +24,30 @@
 //! ```
 
 mod address;
-mod checks;
+mod commands;
 mod config;
-mod engine;
-mod event;
 mod graph;
-mod inspect;
 #[doc(hidden)]
 pub mod internal;
-mod limits;
-mod local_exec;
-mod moves;
 mod object;
 mod operation;
-mod options;
 mod plan;
-mod plugins;
 mod provider;
-mod reference;
-mod render;
 mod show;
 mod state;
 mod support;
-mod variables;
 mod walk;
 
-pub use engine::{Engine, Outcome};
-pub use event::{Activity, Event};
-pub use options::{Options, PlanMode};
+pub use commands::{Engine, Outcome};
+pub use operation::event::{Activity, Event};
 pub use plan::Plan;
-pub use plugins::Plugins;
-pub use render::render;
+pub use plan::options::{Options, PlanMode};
+pub use provider::plugins::Plugins;
+pub use show::render::render;
 pub use state::State;
 #[doc(hidden)]
 pub use {
-    engine::required_providers,
+    commands::required_providers,
     object::{apply_faults, plan_faults},
     state::storable,
 };

@@ -22,29 +22,25 @@
 //! # Ok::<(), Diagnostics>(())
 //! ```
 
+mod call;
 mod convert;
 mod decode;
 mod eval;
 mod functions;
-mod graphemes;
-#[doc(hidden)]
-pub mod limits;
-mod scope;
-mod source;
-mod suggest;
+mod support;
 mod syntax;
-mod unknown;
 
 #[doc(hidden)]
 pub use {
     convert::{constraint::TypeConstraint, convert, types::unify},
     decode::AttributeAsBlocks,
+    eval::scope::{Environment, ProviderCall, Scope},
     functions::impure::{random_uuid, timestamp},
     functions::{CallError, Parameter, Signature, names as function_names},
-    scope::{Environment, ProviderCall, Scope},
-    suggest::did_you_mean,
+    support::limits,
+    support::suggest::did_you_mean,
+    support::unknown::equals,
     syntax::body::{Attribute, Block, Body, Content, Label, Shape},
     syntax::traversal::{Selector, Traversal},
     syntax::{expr::Expr, lexer::is_identifier},
-    unknown::equals,
 };

@@ -3,12 +3,14 @@
 mod arguments;
 mod call;
 pub(crate) mod files;
+pub(crate) mod inspect;
 mod module;
 mod providers;
 mod refactoring;
 mod resource;
 mod settings;
 mod values;
+pub(crate) mod variables;
 pub(crate) mod version;
 
 use std::collections::{BTreeMap, HashMap};
@@ -25,7 +27,7 @@ pub(crate) use self::refactoring::{Import, Moved, Removed};
 pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource};
 pub(crate) use self::values::{Check, Local, Output, Variable};
 use crate::address::{Key, ModulePath, Name, ResourceAddress};
-use crate::limits::{MAX_MODULE_DEPTH, MAX_MODULES};
+use crate::support::limits::{MAX_MODULE_DEPTH, MAX_MODULES};
 
 /// A position in [`Config::modules`]. The root is 0.
 pub(crate) type ModuleId = usize;

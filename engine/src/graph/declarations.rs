@@ -6,10 +6,10 @@ use std::sync::Arc;
 use tfacc_hcl::{Body, Expr, Traversal};
 
 use super::{Graph, Node, NodeId, Relations};
+use crate::address::reference::{Reference, Subject};
 use crate::address::{Key, Mode, Name, ResourceAddress};
 use crate::config::{Condition, Config, ModuleId, Resource};
 use crate::operation::Schemas;
-use crate::reference::{Reference, Subject};
 use crate::support::Fallible;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,6 +1,5 @@
 //! The order of work: which step waits for which.
 
-mod changes;
 mod declarations;
 
 use std::collections::HashMap;
@@ -50,7 +49,7 @@ pub(crate) struct Relations {
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     /// What each node waits for. A key narrows a resource to one instance.
-    needs: Vec<Vec<(NodeId, Key)>>,
+    pub needs: Vec<Vec<(NodeId, Key)>>,
     providers: HashMap<ProviderAddress, NodeId>,
     pub resources: HashMap<ResourceAddress, (NodeId, Arc<Relations>)>,
 }
@@ -145,7 +144,7 @@ impl Graph {
     }
 
     /// Every node, each after those that it waits for.
-    fn order(&self, config: &Config) -> Fallible<Vec<NodeId>> {
+    pub fn order(&self, config: &Config) -> Fallible<Vec<NodeId>> {
         let (mut schedule, mut order) = (self.schedule(0..self.nodes.len()), Vec::new());
         while let Some(node) = schedule.ready.pop() {
             order.push(node);

@@ -1,7 +1,6 @@
 //! One operation of the engine, from reading its inputs to its result.
 
-mod inputs;
-mod planning;
+pub(crate) mod event;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,17 +10,17 @@ use tfacc_hcl::Expr;
 use tfacc_value::{Diagnostic, Diagnostics, Value};
 use tokio::sync::{Semaphore, watch};
 
-pub(crate) use self::inputs::{Inputs, Schemas};
 use crate::address::{InstanceAddress, Mode, ResourceAddress};
-use crate::event::{Event, Hook};
+pub(crate) use crate::commands::load::{Inputs, Schemas};
+use crate::config::variables;
 use crate::graph::{Graph, Node};
-use crate::options::{Options, PlanMode};
+use crate::operation::event::{Event, Hook};
+use crate::plan::options::{Options, PlanMode};
 use crate::plan::{Action, Plan};
-use crate::plugins::Plugins;
 use crate::provider::Session;
+use crate::provider::plugins::Plugins;
 use crate::state::{Object, State, Writer};
 use crate::support::{Fallible, fail, lock, unless};
-use crate::variables;
 use crate::walk::{Phase, Site, Walk};
 
 pub(crate) struct Operation {
@@ -98,7 +97,7 @@ impl Operation {
         self.validate_inputs(&self.load(&mut State::default(), None).await?).await
     }
 
-    async fn validate_inputs(&self, inputs: &Inputs) -> Fallible {
+    pub async fn validate_inputs(&self, inputs: &Inputs) -> Fallible {
         let roots = inputs.graph.select(|node| !matches!(node, Node::Provider(_)));
         Walk::new(self, inputs, Phase::Validate, State::default()).run(&inputs.graph, roots).await
     }

@@ -2,6 +2,8 @@
 
 mod builtin;
 mod functions;
+pub(crate) mod local_exec;
+pub(crate) mod plugins;
 mod session;
 
 use std::collections::HashMap;

@@ -9,7 +9,7 @@ use tfacc_value::{Cause, Diagnostic};
 
 use super::{Catalog, Provider, builtin};
 use crate::address::Source;
-use crate::plugins::{Plugins, Registered};
+use crate::provider::plugins::{Plugins, Registered};
 use crate::support::{Fallible, fail, lock};
 
 pub(crate) struct Session {

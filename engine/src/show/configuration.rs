@@ -6,10 +6,10 @@ use tfacc_hcl::{Body, Expr, Traversal};
 use tfacc_value::{Block, Json, Nesting, Value};
 
 use super::{Members, known};
+use crate::address::reference::{Reference, Subject};
 use crate::address::{Mode, ProviderAddress};
 use crate::config::{ModuleCall, ModuleId, Repetition, Resource};
 use crate::operation::Inputs;
-use crate::reference::{Reference, Subject};
 
 pub(super) fn configuration(inputs: &Inputs) -> Json {
     let mut members = without_empty([("provider_config", providers(inputs))]);

@@ -2,6 +2,7 @@
 
 mod configuration;
 mod plan;
+pub(crate) mod render;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -5,7 +5,7 @@ use tfacc_value::{Json, Marks, Step, Value};
 use super::{Members, known, resource, sensitive, unknown, values};
 use crate::TERRAFORM_VERSION;
 use crate::address::{InstanceAddress, Mode, ProviderAddress};
-use crate::options::PlanMode;
+use crate::plan::options::PlanMode;
 use crate::plan::{Action, Change, OutputChange, Plan};
 use crate::support::nothing;
 

@@ -13,7 +13,7 @@ use tfacc_value::{Cause, Diagnostic, Json, Marks, Path, Step, Type, Value};
 use super::{Object, State};
 use crate::TERRAFORM_VERSION;
 use crate::address::{Key, Mode, ModulePath, ProviderAddress, ResourceAddress, ResourceName, Target};
-use crate::checks::Checks;
+use crate::state::checks::Checks;
 use crate::support::Fallible;
 
 pub(super) const NAME: &str = "terraform.tfstate";

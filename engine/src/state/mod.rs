@@ -1,5 +1,6 @@
 //! The state: which objects exist, as their providers last described them.
 
+pub(crate) mod checks;
 mod file;
 mod writer;
 
@@ -11,9 +12,9 @@ use tfacc_value::{Error, Json, Marks, Path, Type, Value};
 
 pub(crate) use self::writer::Writer;
 use crate::address::{InstanceAddress, Key, Name, ProviderAddress, ResourceAddress};
-use crate::checks::Checks;
-use crate::limits::MAX_STORED_DEPTH;
 use crate::provider::Kind;
+use crate::state::checks::Checks;
+use crate::support::limits::MAX_STORED_DEPTH;
 
 /// The objects and outputs that a state file held at one moment.
 #[derive(Clone, Debug, Default)]

@@ -1,22 +1,10 @@
 //! One pass over a graph. Nodes run side by side as futures inside the walk's own, so none can outlive it.
 
 mod apply;
-mod conditions;
-mod data;
-mod diff;
-mod ephemeral;
-mod expand;
-mod import;
-mod instance;
-mod named;
-mod orphans;
+mod calls;
+mod eval;
 mod plan;
-mod providers;
-mod provision;
-mod refresh;
-mod scope;
 mod validate;
-mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -27,20 +15,20 @@ use tfacc_proto::BoxFuture;
 use tfacc_value::{Diagnostic, Diagnostics};
 use tokio::sync::Notify;
 
-use self::ephemeral::Leases;
-use self::expand::Instances;
-pub(crate) use self::scope::Site;
-use self::values::{Computed, Values};
 use crate::address::{InstanceAddress, Mode, ModulePath, Name, ProviderAddress, ResourceAddress};
-use crate::checks::Checks;
 use crate::config::Config;
 use crate::graph::{Graph, Node, NodeId};
 use crate::operation::{Inputs, Operation};
-use crate::options::PlanMode;
+use crate::plan::options::PlanMode;
 use crate::plan::{Action, Changes, OutputChange, Plan};
 use crate::provider::Provider;
+use crate::state::checks::Checks;
 use crate::state::{State, Writer};
 use crate::support::{Fallible, lock};
+use crate::walk::calls::ephemeral::Leases;
+use crate::walk::eval::expand::Instances;
+pub(crate) use crate::walk::eval::scope::Site;
+use crate::walk::eval::values::{Computed, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Phase {
@@ -123,7 +111,7 @@ impl<'a> Walk<'a> {
         let previous = if matches!(phase, Phase::Plan(_)) { state.clone() } else { State::default() };
         let modules = vec![Arc::default(); inputs.config.modules.len()];
         let walk = Self {
-            environments: scope::environments(operation, inputs, phase),
+            environments: eval::scope::environments(operation, inputs, phase),
             config: &inputs.config,
             operation,
             inputs,
@@ -198,7 +186,7 @@ impl<'a> Walk<'a> {
     /// Whether all further work would fail with the same error.
     fn is_past_a_limit(&self) -> bool {
         let shared = self.shared();
-        shared.computed.check().is_err() || shared.instance_count > crate::limits::MAX_INSTANCES
+        shared.computed.check().is_err() || shared.instance_count > crate::support::limits::MAX_INSTANCES
     }
 
     fn is_refresh_only(&self) -> bool {

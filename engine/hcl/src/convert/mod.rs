@@ -6,7 +6,7 @@ pub(crate) mod types;
 use tfacc_value::{Data, Error, Number, ObjectType, Refinements, Step, Type, Value};
 
 use self::types::{check, element_for, fill_dynamic, kind_name, unify};
-use crate::unknown::{length_range, refined};
+use crate::support::unknown::{length_range, refined};
 
 /// `value` as type `to`. Where `to` is dynamic the value decides, and optional attributes become null.
 pub fn convert(value: &Value, to: &Type) -> Result<Value, Error> {

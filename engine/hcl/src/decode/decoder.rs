@@ -12,9 +12,9 @@ use super::layout::Layout;
 use crate::convert::convert;
 use crate::eval::Evaluator;
 use crate::eval::collections::{is_iterable, iterate};
+use crate::support::unknown::anything;
 use crate::syntax::body::{Block, Content};
 use crate::syntax::expr::Expr;
-use crate::unknown::anything;
 
 pub(super) struct Decoder<'e, 's> {
     evaluator: &'e mut Evaluator<'s>,

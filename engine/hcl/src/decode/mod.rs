@@ -10,7 +10,7 @@ use self::decoder::Decoder;
 use self::dynamic::Dynamic;
 use self::layout::Layout;
 use crate::eval::Evaluator;
-use crate::scope::Scope;
+use crate::eval::scope::Scope;
 use crate::syntax::body::{Block, Body, Content};
 use crate::syntax::expr::Expr;
 use crate::syntax::traversal::Traversal;

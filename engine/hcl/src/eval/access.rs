@@ -4,9 +4,9 @@ use tfacc_value::{Data, Refinements, Span, Type, Value};
 
 use super::Evaluator;
 use crate::convert::convert;
+use crate::support::unknown::{anything, is_untyped, length_range, never_null, present, refined};
 use crate::syntax::expr::{Access, Expr};
 use crate::syntax::traversal::Selector;
-use crate::unknown::{anything, is_untyped, length_range, never_null, present, refined};
 
 /// A summary and a detail.
 type Fault = (&'static str, String);

@@ -4,11 +4,11 @@ use tfacc_value::{Marks, Refinements, Span, Type, Value};
 
 use super::Evaluator;
 use crate::convert::convert;
+use crate::eval::scope::Scope;
 use crate::functions::{self, Call, CallError, Function, Implementation, Signature};
-use crate::scope::Scope;
-use crate::suggest::did_you_mean;
+use crate::support::suggest::did_you_mean;
+use crate::support::unknown::{anything, is_untyped, refined};
 use crate::syntax::expr::{self, Expr};
-use crate::unknown::{anything, is_untyped, refined};
 
 /// The signature, and the function if it is built in.
 type Callee<'a> = (&'a Signature, Option<&'static Function>);

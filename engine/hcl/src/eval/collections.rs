@@ -6,8 +6,8 @@ use tfacc_value::{Data, Marks, Span, Type, Value};
 
 use super::Evaluator;
 use crate::convert::convert;
+use crate::support::unknown::{anything, is_untyped};
 use crate::syntax::expr::{Expr, For};
-use crate::unknown::{anything, is_untyped};
 
 /// Whether `for` and `dynamic` can iterate over the value, once it is known.
 pub(crate) fn is_iterable(value: &Value) -> bool {

@@ -5,18 +5,21 @@ mod access;
 mod call;
 pub(crate) mod collections;
 mod operators;
+pub(crate) mod scope;
 
 use std::sync::Arc;
 
 use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
 
 use crate::convert::convert;
+use crate::eval::scope::Scope;
 use crate::functions::Template;
-use crate::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_WORK, exceeded_by, too_deep, too_large, weigh};
-use crate::scope::Scope;
-use crate::suggest::did_you_mean;
+use crate::support::limits::{
+    MAX_NESTING, MAX_VALUE_BYTES, MAX_WORK, exceeded_by, too_deep, too_large, weigh,
+};
+use crate::support::suggest::did_you_mean;
+use crate::support::unknown::{anything, starting_with};
 use crate::syntax::expr::{Expr, ExprKind};
-use crate::unknown::{anything, starting_with};
 
 impl Expr {
     /// The value of the expression.

@@ -5,8 +5,8 @@ use tfacc_value::{Diagnostic, Number, NumberError, Span, Type, Value};
 use super::Evaluator;
 use crate::convert::convert;
 use crate::convert::types::unify;
+use crate::support::unknown::{anything, either, equals, is_untyped, less_than, present, truth};
 use crate::syntax::expr::{Expr, Operator};
-use crate::unknown::{anything, either, equals, is_untyped, less_than, present, truth};
 
 /// A value with the errors that its expression gave, which count only if the value is used.
 type Attempt = (Value, Vec<Diagnostic>);

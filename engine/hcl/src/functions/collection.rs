@@ -2,11 +2,11 @@
 
 use tfacc_value::{Data, Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, whole};
 use crate::convert::convert;
 use crate::convert::types::unify;
-use crate::graphemes::graphemes;
-use crate::unknown::{count_between, equals, known_length, length_range, present, truth};
+use crate::support::graphemes::graphemes;
+use crate::support::unknown::{count_between, equals, known_length, length_range, present, truth};
 
 pub(super) fn functions() -> Vec<Function> {
     let value = Parameter::dynamic("value").allow_untyped().allow_unknown().allow_marked();

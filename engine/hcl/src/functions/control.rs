@@ -2,10 +2,10 @@
 
 use tfacc_value::{Span, Type, Value};
 
-use super::spec::{Function, Implementation, Parameter, Signature};
+use crate::call::{Function, Implementation, Parameter, Signature};
 use crate::eval::Evaluator;
+use crate::support::unknown::anything;
 use crate::syntax::expr::{Call, Expr};
-use crate::unknown::anything;
 
 pub(super) fn functions() -> Vec<Function> {
     let expression = || Parameter::anything("expression");

@@ -2,13 +2,13 @@
 
 use tfacc_value::{Data, Marks, Span, Type, Value};
 
-use super::spec::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
+use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
 use crate::convert::constraint::TypeConstraint;
 use crate::convert::convert;
 use crate::convert::types::{check, constraint_name};
 use crate::eval::Evaluator;
+use crate::support::unknown::anything;
 use crate::syntax::expr;
-use crate::unknown::anything;
 
 pub(super) fn functions() -> Vec<Function> {
     let to = |name, ty| Function::new(name, [Parameter::anything("v")], ty, to_declared).nullable();

@@ -2,7 +2,7 @@
 
 use tfacc_value::{Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![Function::new("csvdecode", [Parameter::text("str")], Type::Dynamic, decode)]

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256, Sha512};
 
 use super::files;
 use super::impure::uuid_text;
-use super::spec::{Call, CallError, Function, Outcome};
+use crate::call::{Call, CallError, Function, Outcome};
 
 pub(super) fn functions() -> Vec<Function> {
     let text = |name, run| Function::textual(name, &["str"], run);
@@ -42,7 +42,8 @@ fn base64(bytes: &[u8]) -> Outcome {
 /// Reads the file in pieces, so that it may be of any size.
 fn of_file<D: Digest>(call: &Call) -> Result<Vec<u8>, CallError> {
     let failure = |error| CallError::new(files::explain(&error));
-    let mut file = crate::source::open_regular(&files::resolve(call, call.text(0))?).map_err(failure)?;
+    let mut file =
+        crate::syntax::source::open_regular(&files::resolve(call, call.text(0))?).map_err(failure)?;
     let (mut digest, mut buffer) = (D::new(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut buffer).map_err(failure)? {

@@ -7,7 +7,7 @@ use encoding_rs::Encoding;
 use tfacc_value::Value;
 
 use super::gzip;
-use super::spec::{Call, CallError, Function, Outcome, check_size};
+use crate::call::{Call, CallError, Function, Outcome, check_size};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![

@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use tfacc_value::{Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size};
-use crate::source::read_limited;
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size};
+use crate::syntax::source::read_limited;
 
 pub(super) fn functions() -> Vec<Function> {
     let of_path = |name, run| Function::textual(name, &["path"], run);

@@ -3,10 +3,10 @@
 use tfacc_value::{Data, Number, Type, Value};
 
 use super::json;
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
 use crate::convert::convert;
-use crate::graphemes::graphemes;
-use crate::unknown::{known_length, present, starting_with};
+use crate::support::graphemes::graphemes;
+use crate::support::unknown::{known_length, present, starting_with};
 
 pub(super) fn functions() -> Vec<Function> {
     let values = || Parameter::dynamic("args").allow_null().allow_unknown().allow_untyped();

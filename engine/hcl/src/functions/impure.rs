@@ -2,8 +2,8 @@
 
 use tfacc_value::{Type, Value};
 
-use super::spec::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature, whole};
-use crate::limits::MAX_BCRYPT_COST;
+use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature, whole};
+use crate::support::limits::MAX_BCRYPT_COST;
 
 pub(super) fn functions() -> Vec<Function> {
     let text = || Signature::new([], None, Type::String);

@@ -8,8 +8,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use tfacc_value::{Data, Number, Refinements, Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_depth, check_size, push_text};
-use crate::unknown::never_null;
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_depth, check_size, push_text};
+use crate::support::unknown::never_null;
 
 pub(super) fn functions() -> Vec<Function> {
     let value = Parameter::dynamic("val").allow_null().allow_unknown().allow_untyped();

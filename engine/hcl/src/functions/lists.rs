@@ -5,10 +5,10 @@ use std::ops::Range;
 use tfacc_value::{Marks, Refinements, Type, Value};
 
 use super::sets::Members;
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_total, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_total, whole};
 use crate::convert::convert;
 use crate::convert::types::unify;
-use crate::unknown::{anything, is_untyped, known_length, length_range, refined};
+use crate::support::unknown::{anything, is_untyped, known_length, length_range, refined};
 
 pub(super) fn functions() -> Vec<Function> {
     let list = |name| Parameter::new(name, Type::list(Type::Dynamic));

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use tfacc_value::{Data, Marks, Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, strings};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, strings};
 use crate::convert::convert;
-use crate::unknown::is_untyped;
+use crate::support::unknown::is_untyped;
 
 pub(super) fn functions() -> Vec<Function> {
     let map = || Parameter::dynamic("inputMap").allow_marked().allow_unknown();

@@ -2,7 +2,7 @@
 
 use tfacc_value::{Marks, Type, Value};
 
-use super::spec::{Call, Function, Outcome, Parameter};
+use crate::call::{Call, Function, Outcome, Parameter};
 
 pub(super) fn functions() -> Vec<Function> {
     let marking =

@@ -20,7 +20,6 @@ mod numeric;
 mod pattern;
 mod rsa;
 mod sets;
-mod spec;
 mod string;
 mod template;
 mod time;
@@ -29,9 +28,9 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-pub(crate) use self::spec::{Call, Function, Implementation};
-pub use self::spec::{CallError, Parameter, Signature};
 pub(crate) use self::template::Template;
+pub(crate) use crate::call::{Call, Function, Implementation};
+pub use crate::call::{CallError, Parameter, Signature};
 
 static FUNCTIONS: LazyLock<BTreeMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use tfacc_value::Type;
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, strings, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, strings, whole};
 
 pub(super) fn functions() -> Vec<Function> {
     let (prefix, number) = (|| Parameter::text("prefix"), Parameter::number);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use tfacc_value::{Number, Type, Value};
 
 use super::float;
-use super::spec::{Call, CallError, Function, Outcome, Parameter, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, whole};
 use crate::convert::convert;
 
 pub(super) fn functions() -> Vec<Function> {

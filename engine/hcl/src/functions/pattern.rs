@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use regex::{Captures, Regex, RegexBuilder};
 use tfacc_value::{Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
 
 pub(super) fn functions() -> Vec<Function> {
     let parameters = || ["pattern", "string"].map(Parameter::text);

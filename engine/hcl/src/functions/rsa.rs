@@ -7,7 +7,7 @@ use dashu_int::ops::BitTest;
 use tfacc_value::Value;
 
 use super::encoding::{NOT_BASE64, from_base64};
-use super::spec::{Call, CallError, Function, Outcome};
+use crate::call::{Call, CallError, Function, Outcome};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![Function::textual("rsadecrypt", &["ciphertext", "privatekey"], decrypt)]

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use tfacc_value::{Refinements, Type, Value};
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, check_total};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, check_total};
 use crate::convert::convert;
 use crate::convert::types::unify;
-use crate::unknown::{known_length, length_range, refined};
+use crate::support::unknown::{known_length, length_range, refined};
 
 pub(super) fn functions() -> Vec<Function> {
     let set = |name| Parameter::new(name, Type::set(Type::Dynamic)).allow_untyped();

@@ -3,9 +3,9 @@
 use tfacc_value::{Type, Value};
 
 use super::pattern;
-use super::spec::{Call, CallError, Function, Outcome, Parameter, check_size, push_text, strings, whole};
-use crate::graphemes::graphemes;
-use crate::unknown::truth;
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, push_text, strings, whole};
+use crate::support::graphemes::graphemes;
+use crate::support::unknown::truth;
 
 pub(super) fn functions() -> Vec<Function> {
     let (text, number) = (Parameter::text, Parameter::number);

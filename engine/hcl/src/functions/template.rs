@@ -3,12 +3,12 @@
 use tfacc_value::{Span, Type, Value};
 
 use super::files::read;
-use super::spec::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
+use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
 use crate::convert::convert;
 use crate::eval::Evaluator;
+use crate::support::unknown::{anything, present};
 use crate::syntax::expr::{self, Expr, ExprKind};
 use crate::syntax::lexer::is_identifier;
-use crate::unknown::{anything, present};
 
 pub(super) fn functions() -> Vec<Function> {
     let variables = || Parameter::dynamic("vars");

@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use regex::{Captures, Regex};
 use tfacc_value::Type;
 
-use super::spec::{Call, CallError, Function, Outcome, Parameter, push_text};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, push_text};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![

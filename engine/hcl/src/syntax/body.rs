@@ -6,7 +6,7 @@ use tfacc_value::{Diagnostic, Span};
 
 use super::expr::Expr;
 use super::json;
-use crate::suggest::did_you_mean;
+use crate::support::suggest::did_you_mean;
 
 /// The contents of a file or block, in native or JSON syntax.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use tfacc_value::{Diagnostic, Number, Span, Type, Value};
 use super::body::{Attribute, Block, Body, Label};
 use super::expr::{Expr, ExprKind};
 use super::parser::{Parsed, Parser};
-use crate::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
+use crate::support::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
 pub(super) fn parse(file: &Span) -> Parsed<Body> {
     let text = file.text();

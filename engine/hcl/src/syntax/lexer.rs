@@ -109,7 +109,7 @@ pub(super) fn tokenize(text: &str, template: bool) -> Vec<Token> {
     let first = if template { Mode::Bare } else { Mode::Code { braces: 0 } };
     let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
     let mut lexer = Lexer { text, at, mode: first, outer: Vec::new(), tokens: Vec::new() };
-    while lexer.at < text.len() && lexer.tokens.len() <= crate::limits::MAX_TOKENS {
+    while lexer.at < text.len() && lexer.tokens.len() <= crate::support::limits::MAX_TOKENS {
         match lexer.mode {
             Mode::Code { braces } => lexer.code(braces),
             Mode::Quoted => lexer.quoted(),

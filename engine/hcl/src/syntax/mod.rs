@@ -8,6 +8,7 @@ pub(crate) mod lexer;
 mod parse_expr;
 mod parse_template;
 mod parser;
+pub(crate) mod source;
 pub(crate) mod traversal;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use self::body::Body;
 use self::expr::Expr;
 use self::lexer::Kind;
 use self::parser::{Parsed, Parser};
-use crate::source::{decode, read_limited, whole};
+use crate::syntax::source::{decode, read_limited, whole};
 
 impl Body {
     /// Reads and parses a file. `name` is what diagnostics call it.

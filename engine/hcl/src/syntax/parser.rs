@@ -7,7 +7,7 @@ use tfacc_value::{Diagnostic, Span};
 
 use super::body::{Attribute, Block, Body, Label};
 use super::lexer::{Kind, Token, tokenize};
-use crate::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
+use crate::support::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
 

@@ -6,8 +6,8 @@ use tfacc_value::{Type, Value};
 
 use super::events::{Event, Parser, Properties, Style};
 use super::scalar::{STANDARD_TAG, resolve};
+use crate::call::{Call, CallError, Outcome, check_depth, check_size};
 use crate::convert::convert;
-use crate::functions::spec::{Call, CallError, Outcome, check_depth, check_size};
 
 pub(super) fn decode(call: &mut Call) -> Outcome {
     let source = call.text(0).strip_prefix('\u{feff}').unwrap_or(call.text(0));

@@ -2,7 +2,7 @@
 
 use tfacc_value::{Data, Value};
 
-use crate::functions::spec::{Call, CallError, Outcome, check_size};
+use crate::call::{Call, CallError, Outcome, check_size};
 
 /// A line that is longer than this is folded at its next space.
 const WIDTH: usize = 80;

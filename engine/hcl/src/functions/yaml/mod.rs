@@ -7,7 +7,7 @@ mod scalar;
 
 use tfacc_value::Type;
 
-use super::spec::{Function, Parameter};
+use crate::call::{Function, Parameter};
 
 pub(super) fn functions() -> Vec<Function> {
     let value = Parameter::dynamic("value").allow_null().allow_untyped();

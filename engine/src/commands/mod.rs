@@ -1,0 +1,189 @@
+//! The engine's public face.
+
+pub(crate) mod load;
+pub(crate) mod plan;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use tfacc_proto::BoxFuture;
+use tfacc_value::{Diagnostics, Value};
+use tokio::sync::watch;
+
+use crate::address::Source;
+use crate::config::Config;
+use crate::operation::Operation;
+use crate::operation::event::{Event, Hook};
+use crate::plan::Plan;
+use crate::plan::options::{Options, PlanMode};
+use crate::provider::plugins::Plugins;
+use crate::state::State;
+use crate::support::{Fallible, lock};
+
+/// What an operation gives, with its errors and warnings.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[must_use]
+pub struct Outcome<T> {
+    /// The result. After an error there is none, except that a failed apply gives the state that it left.
+    pub value: Option<T>,
+    /// The errors and warnings.
+    pub diagnostics: Diagnostics,
+}
+
+impl<T> Outcome<T> {
+    /// The value, or all the diagnostics if any is an error.
+    pub fn into_result(self) -> Result<T, Diagnostics> {
+        self.value.filter(|_| !self.diagnostics.has_errors()).ok_or(self.diagnostics)
+    }
+}
+
+/// Plans and applies the configuration in one directory. Operations run one at a time; a second one waits.
+///
+/// To end an operation early, call [`stop`](Self::stop) and let it finish. Dropping its future also keeps the
+/// state, but forgets any object that a provider is just creating.
+pub struct Engine {
+    root: PathBuf,
+    plugins: Mutex<Plugins>,
+    hook: Option<Hook>,
+    parallelism: usize,
+    running: tokio::sync::Mutex<()>,
+    /// How often `stop` was called. An operation stops when this changes.
+    stops: watch::Sender<u64>,
+}
+
+/// The source addresses of the providers that the configuration in `root` and its local modules need, without
+/// the built-in one. Errors in the configuration, and what the engine refuses, are passed over.
+pub fn required_providers(root: &Path) -> Vec<String> {
+    let sources = Config::load(root, &mut Diagnostics::new()).required_providers();
+    sources
+        .into_iter()
+        .filter(|source| *source != Source::builtin())
+        .map(|source| source.to_string())
+        .collect()
+}
+
+impl Engine {
+    /// An engine for the configuration in `root`, with no plugins.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        let root = root.into();
+        Self {
+            root: std::path::absolute(&root).unwrap_or(root),
+            plugins: Mutex::default(),
+            hook: None,
+            parallelism: 10,
+            running: tokio::sync::Mutex::default(),
+            stops: watch::Sender::new(0),
+        }
+    }
+
+    /// Sets how many resource instances are worked on at once. The default is 10, and the least is 1.
+    #[must_use]
+    pub fn parallelism(self, parallelism: usize) -> Self {
+        Self { parallelism: parallelism.clamp(1, crate::support::limits::MAX_INSTANCES), ..self }
+    }
+
+    /// Tells `hook` of all progress. It is called within the operation, so it must not block.
+    #[must_use]
+    pub fn hook(self, hook: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { hook: Some(Arc::new(hook)), ..self }
+    }
+
+    /// Replaces the providers and provisioners, from the next operation on.
+    pub fn set_plugins(&self, plugins: Plugins) {
+        *lock(&self.plugins) = plugins;
+    }
+
+    async fn run<T>(
+        &self,
+        work: impl for<'a> FnOnce(&'a Operation) -> BoxFuture<'a, Fallible<T>>,
+    ) -> Outcome<T> {
+        let stops = self.stops.subscribe();
+        let _running = self.running.lock().await;
+        let plugins = lock(&self.plugins).clone();
+        let operation =
+            Operation::new(self.root.clone(), plugins, self.hook.clone(), self.parallelism, stops);
+        let stopping = async {
+            operation.stop_requested().await;
+            operation.session.stop().await;
+            std::future::pending().await
+        };
+        // The watch for a stop ends with the work, so no provider is stopped after it.
+        let result = tokio::select! {
+            biased;
+            result = work(&operation) => result,
+            never = stopping => never,
+        };
+        operation.session.close().await;
+        let value = result.map_err(|errors| operation.report(errors)).ok();
+        Outcome { value, diagnostics: operation.into_diagnostics() }
+    }
+
+    /// Checks the configuration, without variables, state or configured providers.
+    pub async fn validate(&self) -> Diagnostics {
+        self.run(|operation| Box::pin(operation.validate())).await.diagnostics
+    }
+
+    /// Validates, and then plans. Nothing is written.
+    pub async fn plan(&self, options: &Options) -> Outcome<Plan> {
+        let options = options.clone();
+        self.run(|operation| Box::pin(operation.plan(options))).await
+    }
+
+    /// Carries a plan out, unless the state has changed since it was made.
+    pub async fn apply(&self, plan: &Plan) -> Outcome<State> {
+        let plan = plan.clone();
+        self.run(|operation| Box::pin(operation.apply(plan))).await
+    }
+
+    /// Brings the state up to date with the objects.
+    pub async fn refresh(&self, options: &Options) -> Outcome<State> {
+        self.plan_and_apply(options.clone().mode(PlanMode::RefreshOnly)).await
+    }
+
+    /// Destroys every object, or the targets and what depends on them.
+    pub async fn destroy(&self, options: &Options) -> Outcome<State> {
+        self.plan_and_apply(options.clone().mode(PlanMode::Destroy)).await
+    }
+
+    async fn plan_and_apply(&self, options: Options) -> Outcome<State> {
+        self.run(|operation| Box::pin(async { operation.apply(operation.plan(options).await?).await })).await
+    }
+
+    /// Adds the object `id` to the state as the resource instance at `address`, like `terraform import`.
+    pub async fn import(&self, address: &str, id: &str, options: &Options) -> Outcome<State> {
+        let (address, id, options) = (address.to_owned(), id.to_owned(), options.clone());
+        self.run(|operation| Box::pin(operation.import(address, id, options))).await
+    }
+
+    /// Marks a resource instance to be replaced by the next plan.
+    pub async fn taint(&self, address: &str) -> Diagnostics {
+        let address = address.to_owned();
+        self.run(|operation| Box::pin(async move { operation.taint(&address) })).await.diagnostics
+    }
+
+    /// The value of an expression in the root module, with resources as the state has them.
+    pub async fn evaluate(&self, expression: &str, options: &Options) -> Outcome<Value> {
+        let (expression, options) = (expression.to_owned(), options.clone());
+        self.run(|operation| Box::pin(operation.evaluate(expression, options))).await
+    }
+
+    /// The stored state. It needs no configuration, and does without the schemas of a provider that fails.
+    pub async fn state(&self) -> Outcome<State> {
+        self.run(|operation| Box::pin(operation.state())).await
+    }
+
+    /// Asks the running operation, its providers and its provisioners to stop, and returns when it has ended.
+    /// Calls in flight are waited for, and their results are stored. Later operations run as usual.
+    pub async fn stop(&self) {
+        self.stops.send_modify(|count| *count += 1);
+        drop(self.running.lock().await);
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").field("root", &self.root).finish_non_exhaustive()
+    }
+}
