@@ -81,7 +81,8 @@ pub use support::Result;
 /// The variable is read when the test is built, and cargo builds it again when the variable changes.
 pub use tfacc_macros::live;
 pub use tfacc_value::{Json, Value};
-pub use view::plan::{Action, Plan};
+pub use view::action::Action;
+pub use view::plan::Plan;
 pub use view::state::State;
 
 /// What nearly every test needs.

@@ -17,7 +17,8 @@ use crate::check::snapshot::Snapshot;
 use crate::check::{Check, Subject, Test};
 use crate::report::StepReport;
 use crate::support::{Callback, Result};
-use crate::view::plan::{Action, Plan};
+use crate::view::action::Action;
+use crate::view::plan::Plan;
 use crate::view::state::State;
 
 /// One step of a [`Case`](crate::Case). `K`, from [`kind`](crate::kind), decides which options it has.

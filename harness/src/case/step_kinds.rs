@@ -8,7 +8,8 @@ use super::config::Config;
 use super::step::{Step, Task};
 use crate::check::{Subject, Test};
 use crate::support::{Callback, Result};
-use crate::view::plan::{Action, Plan};
+use crate::view::action::Action;
+use crate::view::plan::Plan;
 use crate::view::state::State;
 
 /// The kinds of [`Step`].

@@ -15,9 +15,10 @@ use self::matcher::{Matcher, When};
 use self::snapshot::Snapshot;
 use crate::report::{Failure, Phase};
 use crate::support::{Callback, guarded};
+use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::{Show, describe_change, describe_plan};
-use crate::view::plan::{Action, Plan};
+use crate::view::plan::Plan;
 use crate::view::state::State;
 
 #[derive(Clone)]

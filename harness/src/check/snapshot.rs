@@ -11,9 +11,9 @@ use tfacc_value::{Path, Value};
 use super::{Around, failure};
 use crate::report::Failure;
 use crate::support::guarded;
+use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::{Show, steps_of};
-use crate::view::plan::Action;
 use crate::view::state::Role;
 
 const CHANGING: [(&str, &str); 2] = [

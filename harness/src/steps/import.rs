@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tfacc_value::{Json, Path, Step, Value, quote};
+use tfacc_value::{Path, Step, Value, quote};
 
 use super::step::Running;
 use crate::case::import::{ImportSpec, Key};
@@ -12,9 +12,9 @@ use crate::report::{Failure, Phase};
 use crate::store::state_file::StateFile;
 use crate::store::workspace::IMPORT_BLOCK;
 use crate::testbed::Halt;
+use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::describe_change;
-use crate::view::plan::Action;
 use crate::view::state::{State, as_text};
 
 enum Identifier {
@@ -71,9 +71,7 @@ impl Running<'_, '_> {
                     .hook("the `id_with` hook", &self.spec.site, || id(state))
                     .map(Identifier::Id);
             }
-            Key::Identity(Some(json)) => Ok(Identifier::Identity(
-                crate::view::typing::Shown::known(json, &Json::Null).typed(&tfacc_value::Type::Dynamic),
-            )),
+            Key::Identity(Some(json)) => Ok(Identifier::Identity(crate::view::typing::implied_value(json))),
             Key::Identity(None) => state.at(&identity_of(path)).map(Identifier::Identity),
             Key::Attribute(attribute) => {
                 let whole: Path = path.steps().iter().chain(attribute.steps()).cloned().collect();

@@ -16,7 +16,7 @@ use crate::report::{Failure, Phase};
 use crate::support::wait::pauses;
 use crate::testbed::Halt;
 use crate::view::address;
-use crate::view::state::{State, resources};
+use crate::view::state::State;
 
 enum Ended {
     /// The call never came, or returned before it could be stopped.
@@ -130,14 +130,9 @@ impl Running<'_, '_> {
     fn check_state_is_true(&mut self) -> Result<(), Halt> {
         let (found, state) = (self.refreshed()?, self.session.state.clone());
         let mut untrue = Vec::new();
-        for resource in resources(&state.json()["values"]["root_module"]) {
-            let Some(path) = resource["address"].as_str().and_then(|text| address::parse(text).ok()) else {
-                continue;
-            };
+        for address in state.settled_objects() {
+            let Ok(path) = address::parse(address) else { continue };
             match (state.at(&path), found.at(&path)) {
-                _ if resource["mode"].as_str() != Some("managed") || !resource["deposed_key"].is_null() => {}
-                // The state claims no more of a tainted object than that it may exist.
-                _ if resource["tainted"].is_true() => {}
                 (Ok(stored), Ok(real)) => untrue.extend(
                     imported::compare(&stored, &real, &[], self.show)
                         .iter()

@@ -9,9 +9,10 @@ use crate::driver::{Mode, Operation, Wanted};
 use crate::report::{Failure, Phase};
 use crate::store::state_file::Stored;
 use crate::testbed::Halt;
+use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::describe_plan;
-use crate::view::plan::{Action, Plan};
+use crate::view::plan::Plan;
 
 pub(crate) fn planning(mode: Mode) -> Operation<'static> {
     Operation::Plan { mode, refresh: true, json: Wanted::Always }
@@ -41,14 +42,8 @@ impl Running<'_, '_> {
 
     /// Teardown destroys what the state holds, so whatever leaves the state in another way is worth a word.
     fn warn_of_untracked(&mut self, plan: &Plan) {
-        for (list, action, how) in [
-            ("resource_drift", Action::Delete, "a refresh reports as gone"),
-            ("resource_changes", Action::Forget, "the plan forgets"),
-        ] {
-            let resources =
-                plan.json()[list].items().iter().filter(|resource| Action::of(&resource["change"]) == action);
-            self.warn_of_losing(how, resources.filter_map(|resource| resource["address"].as_str()).collect());
-        }
+        self.warn_of_losing("a refresh reports as gone", plan.found_gone());
+        self.warn_of_losing("the plan forgets", plan.forgotten());
     }
 
     fn warn_of_losing(&mut self, how: &str, addresses: Vec<&str>) {

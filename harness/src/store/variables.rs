@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use tfacc_hcl::{Body, Expr, TypeConstraint};
-use tfacc_value::{Json, Marks, Type, Value};
+use tfacc_value::{Marks, Type, Value};
 
 use crate::case::config::Variables;
-use crate::view::typing::Shown;
+use crate::view::typing::implied_value;
 
 /// A variable of the root module, as declared.
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub(crate) fn resolve(
 ) -> BTreeMap<String, Value> {
     let from_files = if declared.is_empty() { BTreeMap::new() } else { read_files(directory) };
     let resolve_one = |(name, variable): (&String, &Variable)| {
-        let value = (given.get(name).map(|json| Shown::known(json, &Json::Null).typed(&Type::Dynamic)))
+        let value = (given.get(name).map(implied_value))
             .or_else(|| from_files.get(name).cloned())
             .or_else(|| variable.value_in_environment(name))
             .or_else(|| variable.default.clone())?;

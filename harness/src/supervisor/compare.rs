@@ -10,67 +10,71 @@ use std::collections::{BTreeMap, BTreeSet};
 use tfacc_value::{Json, quote};
 
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
-use crate::view::plan::resource_changes;
-use crate::view::state::resources;
+use crate::view::action::Action;
+use crate::view::document::{PlanDocument, StateDocument, Transition};
 
 const SHOWN: usize = 20;
 
-/// What one run showed: for each step and subject, a value.
-type Facts = BTreeMap<(usize, String), String>;
+/// Something about one step on which engines must agree, such as the action on a resource.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Subject {
+    step: usize,
+    what: String,
+}
 
-pub(super) fn compare(reports: &mut [CaseReport], run_first_again: impl FnOnce() -> CaseReport) {
+/// What one run showed.
+#[derive(Default)]
+struct Facts {
+    values: BTreeMap<Subject, String>,
+    /// The paths that some plan so far had as unknown.
+    made_up: BTreeSet<String>,
+}
+
+/// Holds each report against the first.
+pub(super) fn compare(reports: &mut [CaseReport], run_first_again: impl Fn() -> CaseReport) {
     let [first, others @ ..] = reports else { return };
-    let mut run_first_again = Some(run_first_again);
-    let mut second_run: Option<Facts> = None;
+    let mut second_run = None;
     for other in others {
         if !comparable(first, other) {
             continue;
         }
-        let (ours, theirs) = (facts(first), facts(other));
-        let subjects: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
-        let mut differing: Vec<_> =
-            subjects.into_iter().filter(|subject| ours.get(subject) != theirs.get(subject)).collect();
-        if differing.is_empty() {
-            continue;
-        }
-        if first.status == Status::Passed && other.status == Status::Passed {
-            if let Some(again) = run_first_again.take().map(|run| run()) {
-                second_run = Some(facts(&again));
-                if again.status == Status::Failed {
-                    let summary =
-                        "the case passed, then failed when run again to tell chance from disagreement";
-                    first.failures.push(Failure::new(Phase::Compare, summary).detail(again));
-                    first.status = Status::Failed;
-                }
-            }
-            differing.retain(|subject| {
-                second_run.as_ref().is_some_and(|again| again.get(subject) == ours.get(subject))
-            });
+        let ours = Facts::of(first);
+        let theirs = Facts::of(other);
+        let mut differing = ours.differences(&theirs);
+        if !differing.is_empty() && first.status == Status::Passed && other.status == Status::Passed {
+            let again = second_run.get_or_insert_with(|| facts_of_second_run(first, run_first_again()));
+            differing.retain(|subject| again.get(subject) == ours.get(subject));
         }
         if differing.is_empty() {
             continue;
         }
-        let line = |subject: &(usize, String)| {
-            let [a, b] = [&ours, &theirs].map(|facts| facts.get(subject).map_or("(absent)", String::as_str));
-            format!(
-                "step {}, {}\n    {}: {a}\n    {}: {b}\n",
-                subject.0 + 1,
-                subject.1,
-                first.engine,
-                other.engine
-            )
-        };
-        let mut detail: String = differing.iter().take(SHOWN).map(|subject| line(subject)).collect();
+        let mut detail = String::new();
+        for subject in differing.iter().take(SHOWN) {
+            detail += &format!("step {}, {}\n", subject.step + 1, subject.what);
+            detail += &format!("    {}: {}\n", first.engine, ours.get(subject).unwrap_or("(absent)"));
+            detail += &format!("    {}: {}\n", other.engine, theirs.get(subject).unwrap_or("(absent)"));
+        }
         if differing.len() > SHOWN {
             detail += &format!("and {} more", differing.len() - SHOWN);
         }
-        let failure = Failure::new(Phase::Compare, format!("{} and {} disagree", first.engine, other.engine))
-            .detail(detail);
-        for report in [&mut *first, other] {
-            report.failures.push(failure.clone());
-            report.status = Status::Failed;
-        }
+        let summary = format!("{} and {} disagree", first.engine, other.engine);
+        let failure = Failure::new(Phase::Compare, summary).detail(detail);
+        fail(first, failure.clone());
+        fail(other, failure);
     }
+}
+
+fn facts_of_second_run(first: &mut CaseReport, again: CaseReport) -> Facts {
+    if again.status == Status::Failed {
+        let summary = "the case passed, then failed when run again to tell chance from disagreement";
+        fail(first, Failure::new(Phase::Compare, summary).detail(&again));
+    }
+    Facts::of(&again)
+}
+
+fn fail(report: &mut CaseReport, failure: Failure) {
+    report.failures.push(failure);
+    report.status = Status::Failed;
 }
 
 /// Gates make engines differ on purpose.
@@ -82,70 +86,104 @@ fn comparable(a: &CaseReport, b: &CaseReport) -> bool {
         && a.steps.iter().zip(&b.steps).all(|(a, b)| skipped(a) == skipped(b))
 }
 
-fn facts(report: &CaseReport) -> Facts {
-    let mut facts = Facts::new();
-    let mut made_up = BTreeSet::new();
-    for (index, step) in report.steps.iter().enumerate() {
-        let mut note = |subject: String, value: String| drop(facts.insert((index, subject), value));
-        let errors: BTreeSet<_> =
-            step.diagnostics.iter().filter(|d| d.is_error()).map(|d| &d.summary).collect();
+impl Facts {
+    fn of(report: &CaseReport) -> Self {
+        let mut facts = Self::default();
+        for (index, step) in report.steps.iter().enumerate() {
+            facts.add_step(index, step);
+        }
+        facts
+    }
+
+    fn get(&self, subject: &Subject) -> Option<&str> {
+        self.values.get(subject).map(String::as_str)
+    }
+
+    fn differences(&self, other: &Self) -> BTreeSet<Subject> {
+        let subjects = self.values.keys().chain(other.values.keys());
+        subjects.filter(|subject| self.get(subject) != other.get(subject)).cloned().collect()
+    }
+
+    fn add(&mut self, step: usize, what: impl Into<String>, value: impl Into<String>) {
+        self.values.insert(Subject { step, what: what.into() }, value.into());
+    }
+
+    fn add_step(&mut self, index: usize, step: &StepReport) {
         if step.status == Status::Failed {
-            note("status".into(), format!("failed {errors:?}"));
-            continue;
+            let errors = step.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+            let summaries: BTreeSet<_> = errors.map(|error| &error.summary).collect();
+            self.add(index, "status", format!("failed {summaries:?}"));
+            return;
         }
-        note("status".into(), "passed".into());
-
-        let plan = step.plan.as_ref().map(|plan| plan.to_json()).unwrap_or_default();
-        let address = |resource: &Json| resource["address"].as_str().unwrap_or_default().to_owned();
-        let current = resource_changes(&plan).filter(|resource| resource["deposed"].is_null());
-        let outputs =
-            plan["output_changes"].members().iter().map(|(name, change)| (format!("output.{name}"), change));
-        for (address, change) in
-            current.map(|resource| (address(resource), &resource["change"])).chain(outputs)
-        {
-            if change["actions"][0].as_str() != Some("no-op") {
-                note(format!("action on {address}"), change["actions"].to_string());
-            }
-            leaves(&change["after_unknown"], address.clone(), &mut |path, leaf| {
-                if leaf.is_true() {
-                    note(format!("planned {path}"), "(known after apply)".into());
-                    made_up.insert(path);
-                }
-            });
+        self.add(index, "status", "passed");
+        if let Some(plan) = &step.plan {
+            self.add_plan(index, &PlanDocument::read(&plan.to_json()));
         }
-
-        let state = step.state.as_ref().map(|state| state.to_json()).unwrap_or_default();
-        let outputs = state["values"]["outputs"]
-            .members()
-            .iter()
-            .map(|(name, output)| (format!("output.{name}"), &output["value"]));
-        let resources = resources(&state["values"]["root_module"])
-            .into_iter()
-            .map(|resource| (address(resource), &resource["values"]));
-        for (address, values) in resources.chain(outputs) {
-            note(address.clone(), "in the state".into());
-            leaves(values, address, &mut |path, leaf| {
-                let prefixes = path.match_indices(['.', '[']).map(|(end, _)| &path[..end]);
-                if !prefixes.chain([&*path]).any(|prefix| made_up.contains(prefix)) && !leaf.is_null() {
-                    note(format!("value of {path}"), leaf.to_string());
-                }
-            });
+        if let Some(state) = &step.state {
+            self.add_state(index, &StateDocument::read(&state.to_json()));
         }
     }
-    facts
+
+    fn add_plan(&mut self, step: usize, plan: &PlanDocument) {
+        for change in plan.resource_changes.iter().filter(|change| !change.object.is_deposed) {
+            self.add_transition(step, change.object.address, change.transition);
+        }
+        for change in &plan.output_changes {
+            self.add_transition(step, &format!("output.{}", change.name), change.transition);
+        }
+    }
+
+    fn add_transition(&mut self, step: usize, address: &str, transition: Transition) {
+        if transition.action != Action::NoOp {
+            self.add(step, format!("action on {address}"), transition.action_names.to_string());
+        }
+        for (path, is_unknown) in leaves(transition.after.unknown, address) {
+            if is_unknown.is_true() {
+                self.add(step, format!("planned {path}"), "(known after apply)");
+                self.made_up.insert(path);
+            }
+        }
+    }
+
+    fn add_state(&mut self, step: usize, state: &StateDocument) {
+        for resource in &state.resources {
+            self.add_stored(step, resource.object.address, resource.values.value);
+        }
+        for output in &state.outputs {
+            self.add_stored(step, &format!("output.{}", output.name), output.value.value);
+        }
+    }
+
+    fn add_stored(&mut self, step: usize, address: &str, value: &Json) {
+        self.add(step, address, "in the state");
+        for (path, leaf) in leaves(value, address) {
+            if !leaf.is_null() && !self.is_made_up(&path) {
+                self.add(step, format!("value of {path}"), leaf.to_string());
+            }
+        }
+    }
+
+    /// Whether a plan had the value at `path` as unknown, or one that holds it.
+    fn is_made_up(&self, path: &str) -> bool {
+        let mut holders = path.match_indices(['.', '[']).map(|(end, _)| &path[..end]);
+        self.made_up.contains(path) || holders.any(|holder| self.made_up.contains(holder))
+    }
 }
 
-fn leaves(json: &Json, path: String, visit: &mut dyn FnMut(String, &Json)) {
+/// The values within `json` that have no parts, each with its path.
+fn leaves<'a>(json: &'a Json, path: &str) -> Vec<(String, &'a Json)> {
+    let mut found = Vec::new();
     for (name, member) in json.members() {
-        let plain = name.chars().all(|character| character.is_alphanumeric() || character == '_');
-        leaves(
-            member,
-            if plain { format!("{path}.{name}") } else { format!("{path}[{}]", quote(name)) },
-            visit,
-        );
+        let is_plain = name.chars().all(|character| character.is_alphanumeric() || character == '_');
+        let member_path =
+            if is_plain { format!("{path}.{name}") } else { format!("{path}[{}]", quote(name)) };
+        found.extend(leaves(member, &member_path));
     }
-    json.items().iter().enumerate().for_each(|(index, item)| leaves(item, format!("{path}[{index}]"), visit));
-    if json.members().is_empty() && json.items().is_empty() {
-        visit(path, json);
+    for (index, item) in json.items().iter().enumerate() {
+        found.extend(leaves(item, &format!("{path}[{index}]")));
     }
+    if found.is_empty() {
+        found.push((path.into(), json));
+    }
+    found
 }

@@ -306,10 +306,9 @@ impl<'a> Session<'a> {
     pub fn plan_from(&self, json: Json) -> Plan {
         link::with_secrets(|secrets| {
             secrets.learn(&json);
-            self.workspace
-                .scan
-                .sensitive_variables()
-                .for_each(|name| secrets.add_json(&json["variables"][name]["value"]));
+            self.workspace.scan.sensitive_variables().for_each(|name| {
+                secrets.add_json(crate::view::document::PlanDocument::variable(&json, name))
+            });
         });
         Plan::new(json, self.providers.typing())
     }

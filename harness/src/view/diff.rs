@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use tfacc_value::{Data, Marks, Path, Step, Type, Value};
 
-use super::plan::{Action, Change, Plan};
+use super::action::Action;
+use super::plan::{Change, Plan};
 
 /// Whether sensitive values are shown.
 #[derive(Clone, Copy)]
@@ -77,7 +78,7 @@ pub(crate) fn steps_of(value: &Value) -> Option<Vec<Step>> {
 
 /// What a plan would do, a line for each attribute that changes.
 pub(crate) fn describe_plan(plan: &Plan, show: Show) -> String {
-    plan.changes().map(|change| describe_change(&change, show)).collect::<Vec<_>>().join("\n")
+    plan.changes().iter().map(|change| describe_change(change, show)).collect::<Vec<_>>().join("\n")
 }
 
 pub(crate) fn describe_change(change: &Change, show: Show) -> String {

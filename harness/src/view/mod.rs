@@ -1,7 +1,9 @@
 //! Gives plans and states types.
 
+pub(crate) mod action;
 pub(crate) mod address;
 pub(crate) mod diff;
+pub(crate) mod document;
 pub(crate) mod plan;
 pub(crate) mod state;
 pub(crate) mod typing;

@@ -1,10 +1,14 @@
+//! A state, with its values typed and found by address.
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use tfacc_value::{Json, Path, Step, Type, Value};
+use tfacc_value::{Data, Json, Path, Step, Type, Value};
 
+use super::action::Action;
 use super::address;
-use super::typing::{Shown, Typing};
+use super::document::{Mode, PlanDocument, StateDocument};
+use super::typing::{Typing, implied_value, typed};
 use crate::support::Result;
 use crate::support::text::listed;
 
@@ -15,11 +19,19 @@ pub struct State(Arc<Inner>);
 #[derive(Default)]
 struct Inner {
     json: Arc<Json>,
-    planned: bool,
+    source: Source,
     typing: Typing,
     /// Built on first use, since most steps of a large case look at nothing.
     entries: OnceLock<Vec<Entry>>,
     tree: OnceLock<Value>,
+}
+
+/// Which document the JSON is.
+#[derive(Default)]
+enum Source {
+    #[default]
+    State,
+    Plan,
 }
 
 /// Something with an address: a resource instance, its identity, or an output.
@@ -42,7 +54,7 @@ impl State {
     }
 
     pub(crate) fn planned(plan: Arc<Json>, typing: Typing) -> Self {
-        Self(Arc::new(Inner { json: plan, planned: true, typing, ..Inner::default() }))
+        Self(Arc::new(Inner { json: plan, source: Source::Plan, typing, ..Inner::default() }))
     }
 
     /// The value at an address, written as for [`Step::expect`](crate::Step::expect). The error for a wrong
@@ -67,10 +79,19 @@ impl State {
         &self.0.json
     }
 
+    /// The addresses of the managed objects whose values the state vouches for. Of a tainted or deposed one it
+    /// claims only that it may exist.
+    pub(crate) fn settled_objects(&self) -> Vec<&str> {
+        let mut resources = StateDocument::read(&self.0.json).resources;
+        resources.retain(|it| it.object.mode == Mode::Managed && !it.object.is_deposed && !it.is_tainted);
+        resources.iter().map(|resource| resource.object.address).collect()
+    }
+
     pub(crate) fn entries(&self) -> &[Entry] {
-        let Inner { json, planned, typing, entries, .. } = &*self.0;
-        entries.get_or_init(|| {
-            if *planned { planned_entries(json, typing) } else { stored_entries(&json["values"], typing) }
+        let Inner { json, source, typing, entries, .. } = &*self.0;
+        entries.get_or_init(|| match source {
+            Source::State => stored_entries(&StateDocument::read(json), typing),
+            Source::Plan => planned_entries(&PlanDocument::read(json), typing),
         })
     }
 
@@ -79,12 +100,8 @@ impl State {
         self.0.tree.get_or_init(|| {
             let mut root = Node::default();
             for entry in self.entries() {
-                let steps = address::parse(&entry.address).unwrap_or_default();
-                let node = steps
-                    .steps()
-                    .iter()
-                    .fold(&mut root, |node, step| node.children.entry(step.clone()).or_default());
-                node.value = Some(entry.value.clone());
+                let path = address::parse(&entry.address).unwrap_or_default();
+                root.descendant(&path).value = Some(entry.value.clone());
             }
             root.into_value()
         })
@@ -93,35 +110,39 @@ impl State {
     pub(crate) fn at(&self, path: &Path) -> std::result::Result<Value, String> {
         let mut value = self.tree().clone();
         for (depth, step) in path.steps().iter().enumerate() {
+            if !value.is_known() {
+                return Ok(Value::unknown(Type::Dynamic).with_marks(value.marks()));
+            }
             let child = match step {
-                _ if !value.is_known() => return Ok(Value::unknown(Type::Dynamic).with_marks(value.marks())),
+                // The instances of a `count` with gaps are an object's members.
                 Step::Index(index) => value.child(step).or_else(|| value.get(&index.to_string())),
                 _ => value.child(step),
             };
-            match child {
-                Some(child) => value = child.clone().with_marks(value.marks()),
-                None => {
-                    return Err(self.missing(path, &path.steps()[..depth].iter().cloned().collect(), &value));
-                }
-            }
+            let Some(child) = child else {
+                let parent_path = path.steps()[..depth].iter().cloned().collect();
+                return Err(format!("{path} does not exist; {}", self.what_exists(&parent_path, &value)));
+            };
+            value = child.clone().with_marks(value.marks());
         }
         Ok(value)
     }
 
-    fn missing(&self, path: &Path, found: &Path, parent: &Value) -> String {
+    /// Says what there is at `path`, for a reader who looked for something below it in vain.
+    fn what_exists(&self, path: &Path, value: &Value) -> String {
         let addresses = || self.entries().iter().map(|entry| &entry.address);
-        let within_entry =
-            addresses().any(|entry| address::parse(entry).is_ok_and(|entry| found.starts_with(&entry)));
-        let there_is = match (parent.data(), parent.entries()) {
-            _ if !within_entry => format!("there is {}", listed(addresses())),
-            _ if !parent.marks().is_empty() => format!("{found} is sensitive"),
-            (_, Some(entries)) => format!("{found} has {}", listed(entries.keys())),
-            (tfacc_value::Data::Set(..), _) => {
-                format!("{found} is a set, whose members have no index: {parent}")
-            }
-            _ => format!("{found} is {parent}"),
-        };
-        format!("{path} does not exist; {there_is}")
+        let is_within_entry =
+            addresses().any(|entry| address::parse(entry).is_ok_and(|entry| path.starts_with(&entry)));
+        if !is_within_entry {
+            return format!("there is {}", listed(addresses()));
+        }
+        if !value.marks().is_empty() {
+            return format!("{path} is sensitive");
+        }
+        match value.data() {
+            Data::Object(entries) | Data::Map(_, entries) => format!("{path} has {}", listed(entries.keys())),
+            Data::Set(..) => format!("{path} is a set, whose members have no index: {value}"),
+            _ => format!("{path} is {value}"),
+        }
     }
 }
 
@@ -138,6 +159,14 @@ struct Node {
 }
 
 impl Node {
+    fn descendant(&mut self, path: &Path) -> &mut Self {
+        let mut node = self;
+        for step in path.steps() {
+            node = node.children.entry(step.clone()).or_default();
+        }
+        node
+    }
+
     fn into_value(self) -> Value {
         // After a failed apply the instances of a `count` can have gaps, which a tuple cannot show.
         let counted = self.children.keys().enumerate().all(|(position, step)| *step == Step::Index(position));
@@ -154,69 +183,58 @@ impl Node {
     }
 }
 
-/// The entries of `resources` in a module of `values` and in all below it.
-pub(crate) fn resources(module: &Json) -> Vec<&Json> {
-    module["resources"]
-        .items()
-        .iter()
-        .chain(module["child_modules"].items().iter().flat_map(resources))
-        .collect()
-}
-
-fn resource_entries(resource: &Json, value: Value, identity: &Json) -> impl Iterator<Item = Entry> + use<> {
-    let address = resource["address"].as_str().unwrap_or_default();
-    let identity = (!identity.is_null()).then(|| Entry {
-        address: format!("identity.{address}"),
-        value: Shown::known(identity, &Json::Null).typed(&Type::Dynamic),
-        role: Role::Identity,
-    });
-    [Entry { address: address.into(), value, role: Role::Resource }].into_iter().chain(identity)
+/// The entry of a resource instance, and that of its identity if it has one.
+fn resource_entries(address: &str, value: Value, identity: &Json) -> Vec<Entry> {
+    let mut entries = vec![Entry { address: address.into(), value, role: Role::Resource }];
+    if !identity.is_null() {
+        entries.push(Entry {
+            address: format!("identity.{address}"),
+            value: implied_value(identity),
+            role: Role::Identity,
+        });
+    }
+    entries
 }
 
 fn output_entry(name: &str, value: Value) -> Entry {
     Entry { address: format!("output.{name}"), value, role: Role::Output }
 }
 
-fn stored_entries(values: &Json, typing: &Typing) -> Vec<Entry> {
-    let current =
-        resources(&values["root_module"]).into_iter().filter(|resource| resource["deposed_key"].is_null());
-    let resources = current.flat_map(|resource| {
-        let value = typing.object(resource, Shown::known(&resource["values"], &resource["sensitive_values"]));
-        resource_entries(resource, value, &resource["identity"])
-    });
-    let outputs = values["outputs"].members().iter().map(|(name, output)| {
-        let ty = Type::from_json(&output["type"]).unwrap_or(Type::Dynamic);
-        output_entry(name, Shown::known(&output["value"], &output["sensitive"]).typed(&ty))
-    });
-    resources.chain(outputs).collect()
+fn stored_entries(state: &StateDocument, typing: &Typing) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for resource in state.resources.iter().filter(|resource| !resource.object.is_deposed) {
+        let value = typing.object(resource.object, resource.values);
+        entries.extend(resource_entries(resource.object.address, value, resource.identity));
+    }
+    for output in &state.outputs {
+        entries.push(output_entry(output.name, typed(output.value, &output.ty)));
+    }
+    entries
 }
 
-fn planned_entries(plan: &Json, typing: &Typing) -> Vec<Entry> {
-    // A data source that was read while planning is not among the changes.
-    let mut entries: BTreeMap<_, _> = stored_entries(&plan["prior_state"]["values"], typing)
-        .into_iter()
-        .filter(|entry| entry.role != Role::Output)
-        .map(|entry| (entry.address.clone(), entry))
-        .collect();
-    for resource in plan["resource_changes"].items().iter().filter(|resource| resource["deposed"].is_null()) {
-        let (change, address) = (&resource["change"], resource["address"].as_str().unwrap_or_default());
-        entries.remove(address);
-        entries.remove(&format!("identity.{address}"));
-        if !change["after"].is_null() {
-            let value = typing.object(resource, Shown::after(change));
-            entries.extend(
-                resource_entries(resource, value, &change["after_identity"]).map(|e| (e.address.clone(), e)),
-            );
+fn planned_entries(plan: &PlanDocument, typing: &Typing) -> Vec<Entry> {
+    // Start from the prior state, since a data source that was read while planning is not among the changes.
+    let mut by_address = BTreeMap::new();
+    for entry in stored_entries(&StateDocument::read(plan.prior_state), typing) {
+        if entry.role != Role::Output {
+            by_address.insert(entry.address.clone(), entry);
         }
     }
-    let outputs = plan["output_changes"]
-        .members()
-        .iter()
-        .filter(|(_, change)| change["actions"][0].as_str() != Some("delete"));
-    let outputs = outputs.map(|(name, change)| {
-        let ty = Type::from_json(&plan["planned_values"]["outputs"][name.as_str()]["type"])
-            .unwrap_or(Type::Dynamic);
-        output_entry(name, Shown::after(change).typed(&ty))
-    });
-    entries.into_values().chain(outputs).collect()
+    for change in plan.resource_changes.iter().filter(|change| !change.object.is_deposed) {
+        let address = change.object.address;
+        by_address.remove(address);
+        by_address.remove(&format!("identity.{address}"));
+        if change.transition.after.value.is_null() {
+            continue;
+        }
+        let value = typing.object(change.object, change.transition.after);
+        for entry in resource_entries(address, value, change.identity_after) {
+            by_address.insert(entry.address.clone(), entry);
+        }
+    }
+    let mut entries: Vec<_> = by_address.into_values().collect();
+    for change in plan.output_changes.iter().filter(|change| change.transition.action != Action::Delete) {
+        entries.push(output_entry(change.name, typed(change.transition.after, &change.type_after)));
+    }
+    entries
 }
