@@ -59,11 +59,15 @@ impl Broker {
         Self { shared: Arc::new(shared), timeout: Duration::from_secs(5) }
     }
 
-    /// Opens the host's end. A Go plugin serves only the first broker stream of its life.
+    /// Opens the host's end, in plaintext. A Go plugin serves only the first broker stream of its life.
     #[doc(hidden)]
     pub async fn open(channel: &Channel) -> io::Result<Self> {
+        Self::open_with(channel, Security::default()).await
+    }
+
+    pub(crate) async fn open_with(channel: &Channel, security: Security) -> io::Result<Self> {
         let (outgoing, incoming) = channel.stream(wire::BROKER).await.map_err(ended)?;
-        let broker = Self::new(Security::default());
+        let broker = Self::new(security);
         broker.attach(Outgoing::Host(outgoing), incoming);
         Ok(broker)
     }

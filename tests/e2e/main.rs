@@ -18,6 +18,7 @@ mod reports;
 mod steps;
 mod suite;
 mod support;
+mod tls;
 
 use std::process::ExitCode;
 
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
             reports::trials(),
             steps::trials(),
             suite::trials(),
+            tls::trials(),
         ]),
     }
 }

@@ -75,7 +75,7 @@ impl Connection {
     pub async fn broker(&self) -> io::Result<Broker> {
         let plugin = self.link.route(None).await.map_err(io::Error::other)?;
         let dialled = self.link.reach(&plugin).await.map_err(io::Error::other)?;
-        dialled.broker.get_or_try_init(|| Broker::open(&dialled.channel)).await.cloned()
+        dialled.broker.get_or_try_init(|| plugin.open_broker(&dialled.channel)).await.cloned()
     }
 
     /// The provider's schemas, with identities and functions. They are fetched once for each [`Endpoint`].

@@ -1,9 +1,9 @@
 //! Where a plugin is, and what its connections share.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+use std::{fmt, io};
 
 use leakcheck::Label;
 use tfacc_value::{Diagnostic, Error};
@@ -13,6 +13,7 @@ use super::log::{Lines, Log};
 use super::process::Process;
 use super::{Router, Tap};
 use crate::grpc::{Address, Channel, Code, Receiver, Status};
+use crate::security::Security;
 use crate::wire::plugin::{StdioData, stdio_data};
 use crate::wire::{self, unpack};
 use crate::{Broker, Protocol, Schemas};
@@ -25,6 +26,7 @@ const DYING: Duration = Duration::from_secs(1);
 pub struct Endpoint {
     place: Place,
     protocol: Protocol,
+    security: Security,
     name: Arc<str>,
     tap: Option<Arc<dyn Tap>>,
     pub(super) schemas: Arc<OnceCell<Arc<Schemas>>>,
@@ -58,13 +60,25 @@ impl Endpoint {
         Self::at(Place::Routed(router), name, protocol)
     }
 
-    pub(super) fn of_child(address: Address, protocol: Protocol, process: Arc<Process>) -> Self {
+    pub(super) fn of_child(
+        address: Address,
+        protocol: Protocol,
+        security: Security,
+        process: Arc<Process>,
+    ) -> Self {
         let name = process.name.clone();
-        Self::at(Place::Socket(address.into(), Some(process)), &name, protocol)
+        Self { security, ..Self::at(Place::Socket(address.into(), Some(process)), &name, protocol) }
     }
 
     fn at(place: Place, name: &str, protocol: Protocol) -> Self {
-        Self { place, protocol, name: name.into(), tap: None, schemas: Arc::default() }
+        Self {
+            place,
+            protocol,
+            security: Security::default(),
+            name: name.into(),
+            tap: None,
+            schemas: Arc::default(),
+        }
     }
 
     /// Sets what errors call the plugin. The default is its binary, or else its address.
@@ -129,7 +143,8 @@ impl Endpoint {
         let Some(address) = self.address() else {
             return Err(Status::internal(format!("{} is routed, and has no socket to dial", self.name)));
         };
-        let opened = Channel::open(label, address.dial()).await;
+        let dial = async { self.security.connect(address.dial().await?).await };
+        let opened = Channel::open(label, dial).await;
         opened.map_err(|error| Status::unavailable(format!("cannot connect to {address}: {error}")))
     }
 
@@ -145,10 +160,15 @@ impl Endpoint {
             // A Go plugin's idle broker receiver ends only with its first broker stream.
             let is_first = !process.broker_opened.swap(true, Ordering::Relaxed);
             if is_first {
-                broker = Broker::open(&channel).await.ok();
+                broker = self.open_broker(&channel).await.ok();
             }
         }
         Ok(Dialled { channel, broker: OnceCell::new_with(broker) })
+    }
+
+    /// The broker's further connections are protected as the first one is.
+    pub(super) async fn open_broker(&self, channel: &Channel) -> io::Result<Broker> {
+        Broker::open_with(channel, self.security.clone()).await
     }
 
     /// A failed rpc, under Terraform's summary for its status.

@@ -16,6 +16,7 @@ use super::log::{Log, Sink, printable};
 use super::process::{Process, State};
 use crate::grpc::{Address, SocketDir};
 use crate::handshake::COOKIE;
+use crate::security::{HOST_CERTIFICATE, Identity, Security};
 use crate::{Handshake, Protocol, os, wire};
 
 /// How long a killed server may take to end. Only one that is stuck in the kernel needs more than a moment.
@@ -54,7 +55,11 @@ impl Launch {
     #[doc(hidden)]
     pub const THREAD: &str = "tfacc-plugin";
 
-    /// Starts `program` with the host's environment, in plaintext, offering protocols 5 and 6.
+    /// Starts `program` with the host's environment, offering protocols 5 and 6.
+    ///
+    /// It speaks plaintext unless the plugin insists on AutoMTLS, which costs a Go plugin a key at each start. A
+    /// plugin insists by putting a certificate in its handshake, or by giving no handshake: it is then started once
+    /// more, with the host's certificate. Both need the `tls` feature.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self {
             program: program.into(),
@@ -131,33 +136,43 @@ impl Launch {
 
     /// Starts the plugin and blocks until it has said where it listens.
     pub fn start(self) -> Result<Plugin, LaunchError> {
-        let running = self.spawn()?;
+        let mut running = self.spawn(None)?;
         running.process.wait(self.timeout, has_spoken);
+        if let Some(identity) = running.identity_for_second_try() {
+            running.end();
+            running = self.spawn(Some(identity))?;
+            running.process.wait(self.timeout, has_spoken);
+        }
         self.greet(running)
     }
 
     /// [`start`](Self::start) for async code.
     pub async fn start_async(self) -> Result<Plugin, LaunchError> {
-        let running = self.spawn()?;
+        let mut running = self.spawn(None)?;
         running.process.wait_async(self.timeout, has_spoken).await;
+        if let Some(identity) = running.identity_for_second_try() {
+            running.end();
+            running = self.spawn(Some(identity))?;
+            running.process.wait_async(self.timeout, has_spoken).await;
+        }
         self.greet(running)
     }
 
-    fn spawn(&self) -> Result<Running, LaunchError> {
+    fn spawn(&self, identity: Option<Identity>) -> Result<Running, LaunchError> {
         let spawning = || {
             let sockets = self.socket_parent.as_deref().map_or_else(SocketDir::new, SocketDir::new_in)?;
-            let command = self.command(sockets.path())?;
+            let command = self.command(sockets.path(), identity.as_ref())?;
             let process =
                 Arc::new(Process::new(self.program.display().to_string(), Log::new(self.sink.clone())));
             let supervised = process.clone();
             let thread =
                 thread::Builder::new().name(Self::THREAD.into()).spawn(move || supervised.run(command))?;
-            Ok(Running { process, thread: Some(thread), server: None, sockets })
+            Ok(Running { process, thread: Some(thread), server: None, sockets, identity })
         };
         spawning().map_err(|error| self.cannot_start(error))
     }
 
-    fn command(&self, sockets: &Path) -> io::Result<Command> {
+    fn command(&self, sockets: &Path, identity: Option<&Identity>) -> io::Result<Command> {
         let versions: Vec<_> = self.protocols.iter().map(|protocol| protocol.number().to_string()).collect();
         let mut command = Command::new(std::path::absolute(&self.program)?);
         command.args(&self.args).envs(self.env.iter().cloned());
@@ -165,7 +180,11 @@ impl Launch {
         command.env("PLUGIN_MIN_PORT", "10000").env("PLUGIN_MAX_PORT", "25000");
         // Old versions of go-plugin obey only TMPDIR.
         command.env("PLUGIN_UNIX_SOCKET_DIR", sockets).env("TMPDIR", self.prepare_temp_dir(sockets)?);
-        command.env_remove("PLUGIN_CLIENT_CERT").env_remove(crate::census::VARIABLE);
+        match identity {
+            Some(identity) => command.env(HOST_CERTIFICATE, identity.pem()),
+            None => command.env_remove(HOST_CERTIFICATE),
+        };
+        command.env_remove(crate::census::VARIABLE);
         if self.census {
             command.env(crate::census::VARIABLE, sockets.join(crate::census::SOCKET));
         }
@@ -200,27 +219,45 @@ impl Launch {
         if let Some(error) = process.with(|state| state.start_error.take()) {
             return Err(self.cannot_start(error));
         }
-        let fault = match process.with(|state| (state.first_line.clone(), state.ended, state.status)) {
-            (Some(line), ..) => match line.parse::<Handshake>() {
-                Ok(Handshake { certificate: Some(_), .. }) => {
-                    "insists on TLS, which it was not asked for".into()
-                }
-                Ok(Handshake { protocol, .. }) if !self.protocols.contains(&protocol) => {
-                    format!("speaks protocol {}, which it was not offered", protocol.number())
-                }
-                Ok(Handshake { protocol, address, .. }) => {
-                    let serving_pid = running.find_server(&address);
-                    let endpoint = Endpoint::of_child(address, protocol, process);
-                    return Ok(Plugin { endpoint, serving_pid, running });
-                }
-                Err(error) => format!("printed \"{}\" in place of its handshake: {error}", printable(&line)),
-            },
-            (None, true, Some(status)) => format!("ended before its handshake ({status})"),
-            (None, true, None) => "ended before its handshake".into(),
-            (None, false, _) => format!("printed no handshake within {:?}", self.timeout),
+        match self.endpoint_of(&mut running) {
+            Ok(endpoint) => {
+                let serving_pid = running.find_server(endpoint.address());
+                Ok(Plugin { endpoint, serving_pid, running })
+            }
+            Err(fault) => {
+                running.end();
+                Err(LaunchError(format!("the plugin {} {fault}\n{}", process.name, process.last_words())))
+            }
+        }
+    }
+
+    /// An error completes "the plugin ...".
+    fn endpoint_of(&self, running: &mut Running) -> Result<Endpoint, String> {
+        let line = running.process.with(|state| self.first_line(state))?;
+        let Handshake { protocol, address, certificate } = line.parse().map_err(|error| {
+            format!("printed \"{}\" in place of its handshake: {error}", printable(&line))
+        })?;
+        if !self.protocols.contains(&protocol) {
+            return Err(format!("speaks protocol {}, which it was not offered", protocol.number()));
+        }
+        let security = match certificate {
+            Some(certificate) => {
+                running.trust(&certificate).map_err(|error| format!("insists on TLS, but {error}"))?
+            }
+            None => Security::default(),
         };
-        running.end();
-        Err(LaunchError(format!("the plugin {} {fault}\n{}", process.name, process.last_words())))
+        Ok(Endpoint::of_child(address, protocol, security, running.process.clone()))
+    }
+
+    fn first_line(&self, state: &State) -> Result<String, String> {
+        if let Some(line) = &state.first_line {
+            return Ok(line.clone());
+        }
+        Err(match state.status {
+            _ if !state.ended => format!("printed no handshake within {:?}", self.timeout),
+            Some(status) => format!("ended before its handshake ({status})"),
+            None => "ended before its handshake".into(),
+        })
     }
 }
 
@@ -234,20 +271,38 @@ struct Running {
     /// The process that serves, where our child is only a script or a `go run` that started it.
     server: Option<os::ProcessHandle>,
     sockets: SocketDir,
+    /// The host's, if the plugin was given its certificate.
+    identity: Option<Identity>,
 }
 
 impl Running {
+    /// A plugin that ends, or complains, in place of its handshake may only miss the host's certificate.
+    fn identity_for_second_try(&self) -> Option<Identity> {
+        let has_refused = self.process.with(|state| match &state.first_line {
+            Some(line) => line.parse::<Handshake>().is_err(),
+            None => state.ended && state.start_error.is_none(),
+        });
+        if has_refused { Identity::generate().ok() } else { None }
+    }
+
+    fn trust(&mut self, certificate: &str) -> Result<Security, String> {
+        // A plugin that was given no certificate cannot ask for a particular one.
+        let identity = self.identity.take().map_or_else(Identity::generate, Ok)?;
+        Security::of_host(&identity, certificate)
+    }
+
     /// Gives the id of the process that listens at `address`, and takes hold of it if it is ours to end.
-    fn find_server(&mut self, address: &Address) -> u32 {
+    fn find_server(&mut self, address: Option<&Address>) -> u32 {
         let child = self.process.with(|state| state.pid);
         let listener = match address {
-            Address::Unix(path) => os::unix_listener_pid(path),
-            Address::Tcp(port) => os::tcp_listener_pid(*port, child),
+            Some(Address::Unix(path)) => os::unix_listener_pid(path),
+            Some(Address::Tcp(port)) => os::tcp_listener_pid(*port, child),
+            None => None,
         };
         let Some(pid) = listener.filter(|&pid| pid != child) else { return child };
         // A script may also name a server that was there before, such as one under a debugger.
         let is_in_our_folder =
-            matches!(address, Address::Unix(path) if path.starts_with(self.sockets.path()));
+            matches!(address, Some(Address::Unix(path)) if path.starts_with(self.sockets.path()));
         if is_in_our_folder || os::descends_from(pid, child) {
             self.server = os::ProcessHandle::open(pid);
         }

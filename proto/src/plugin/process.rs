@@ -15,7 +15,7 @@ use super::Server;
 use super::stdio::{Capture, Stdout};
 use crate::grpc::Listener;
 use crate::handshake::COOKIE;
-use crate::security::Security;
+use crate::security::{HOST_CERTIFICATE, Identity, Security};
 use crate::{Handshake, Protocol};
 
 /// How long instances have to close after a shutdown. Terraform kills a plugin after 2 s.
@@ -66,9 +66,11 @@ impl Server {
         let _ignored = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
         let mut certificate = None;
-        if let Some(peer) = env::var("PLUGIN_CLIENT_CERT").ok().filter(|peer| !peer.is_empty()) {
-            let (security, own) = Security::trusting(&peer)?;
-            (self.security, certificate) = (security, Some(own));
+        if let Some(peer) = env::var(HOST_CERTIFICATE).ok().filter(|peer| !peer.is_empty()) {
+            let own =
+                Identity::generate().map_err(|error| format!("{error}; set TF_DISABLE_PLUGIN_TLS=1"))?;
+            self.security = Security::of_plugin(&own, &peer)?;
+            certificate = Some(own.base64());
         }
         let Capture { stdout, mut original, pipe } = Stdout::capture()?;
         let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;

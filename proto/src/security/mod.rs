@@ -1,45 +1,51 @@
 //! Plaintext or AutoMTLS, behind one type.
 
+#[cfg(not(feature = "tls"))]
+#[path = "without_tls.rs"]
+mod pinned;
 #[cfg(feature = "tls")]
 mod pinned;
+#[cfg(feature = "tls")]
+mod short_rsa;
 
 use std::io;
+use std::sync::Arc;
 
+pub(crate) use self::pinned::Identity;
+use self::pinned::Tls;
 use crate::grpc::Stream;
+
+/// The variable in which a host gives a plugin its certificate, and so asks for AutoMTLS.
+pub(crate) const HOST_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
 
 /// How the connections of one plugin are protected. The default is plaintext.
 #[derive(Clone, Default)]
 pub(crate) struct Security {
-    #[cfg(feature = "tls")]
-    tls: Option<std::sync::Arc<pinned::Tls>>,
+    tls: Option<Arc<Tls>>,
 }
 
 impl Security {
-    /// Trusts only the holder of `peer`, a PEM certificate. Also gives our own, as the handshake line wants it.
-    #[cfg(feature = "tls")]
-    pub fn trusting(peer: &str) -> Result<(Self, String), String> {
-        let (tls, certificate) = pinned::Tls::new(peer)?;
-        Ok((Self { tls: Some(tls.into()) }, certificate))
+    /// A plugin's side, which trusts only the holder of `host`, a PEM certificate.
+    pub fn of_plugin(own: &Identity, host: &str) -> Result<Self, String> {
+        Ok(Self { tls: Some(Tls::trusting_pem(own, host)?.into()) })
     }
 
-    #[cfg(not(feature = "tls"))]
-    pub fn trusting(_: &str) -> Result<(Self, String), String> {
-        Err("this plugin was built without the `tls` feature; set TF_DISABLE_PLUGIN_TLS=1".into())
+    /// A host's side, which trusts only the holder of `plugin`, the certificate in a handshake line.
+    pub fn of_host(own: &Identity, plugin: &str) -> Result<Self, String> {
+        Ok(Self { tls: Some(Tls::trusting_base64(own, plugin)?.into()) })
     }
 
     pub async fn accept(&self, stream: Stream) -> io::Result<Stream> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &self.tls {
-            return tls.accept(stream).await;
+        match &self.tls {
+            Some(tls) => Box::pin(tls.accept(stream)).await,
+            None => Ok(stream),
         }
-        Ok(stream)
     }
 
     pub async fn connect(&self, stream: Stream) -> io::Result<Stream> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &self.tls {
-            return tls.connect(stream).await;
+        match &self.tls {
+            Some(tls) => Box::pin(tls.connect(stream)).await,
+            None => Ok(stream),
         }
-        Ok(stream)
     }
 }

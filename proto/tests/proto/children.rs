@@ -44,7 +44,8 @@ pub fn what_is_no_provider_is_named_with_its_last_words() {
         ("echo '1|4|unix|socket|grpc|'", "only 5 and 6 are supported"),
         ("echo '1|5|unix|socket'", "\"netrpc\", not grpc"),
         ("echo '1|5|tcp|nowhere|grpc|'", "not a loopback address"),
-        ("echo '1|6|unix|socket|grpc|MIIB'", "insists on TLS"),
+        ("echo '1|6|unix|socket|grpc|MIIB'", "insists on TLS, but its certificate cannot be used"),
+        ("echo '1|6|unix|socket|grpc|?'", "insists on TLS, but its certificate is not base64"),
     ] {
         let error = refusal(script(&dir, &format!("echo last words >&2; {body}")));
         assert_says(&error, &["odd-plugin", expected, "last words"]);

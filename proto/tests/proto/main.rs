@@ -56,10 +56,13 @@ fn main() -> ExitCode {
             routing::a_call_in_flight_survives_a_change_of_process,
             routing::an_error_shows_the_last_words_of_the_process_that_was_called,
             tls::only_the_holder_of_the_pinned_certificate_is_served,
+            tls::a_plugin_that_takes_plaintext_is_started_once_and_given_no_certificate,
+            tls::a_host_speaks_tls_to_a_rust_plugin_that_insists,
         ],
         #[cfg(target_os = "linux")]
         plain![
             children::a_child_dies_with_a_killed_host,
+            tls::a_host_refuses_a_server_with_another_certificate_than_its_handshake,
             wrappers::the_server_behind_a_script_is_found_and_killed,
             wrappers::the_holder_of_a_tcp_port_is_the_server,
             wrappers::a_server_that_was_there_before_is_left_alive,
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
             broker::as_host_of_go_plugin,
             broker::as_plugin_of_go_plugin,
             calls::a_go_provider_answers_and_shuts_down,
+            tls::a_host_speaks_tls_to_a_go_provider_that_insists,
         ],
     ])
 }

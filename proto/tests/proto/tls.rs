@@ -1,7 +1,8 @@
-//! AutoMTLS: whom a plugin serves.
+//! AutoMTLS: whom a plugin serves, and whom a host believes.
 
 use std::env;
 use std::error::Error;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -11,12 +12,15 @@ use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore};
+use tempfile::TempDir;
+use tfacc_peers::{assert_says, write_script};
 use tfacc_proto::Handshake;
 use tfacc_proto::grpc::{Channel, Stream};
+use tfacc_proto::host::{Connection, Launch, Plugin};
 use tokio_rustls::TlsConnector;
 
 use crate::citizen::{is_serving, start};
-use crate::probe::block_on;
+use crate::probe::{self, PATIENCE, block_on};
 
 type Identity<'a> = (&'a CertificateDer<'static>, &'a rcgen::KeyPair);
 
@@ -56,4 +60,62 @@ pub fn only_the_holder_of_the_pinned_certificate_is_served() {
     });
     process.signal("TERM");
     assert!(process.wait().success());
+}
+
+/// Starts a plugin through a script, which has its folder as the working directory.
+fn start_script(folder: &TempDir, body: &str) -> Plugin {
+    let script = folder.path().join("plugin");
+    write_script(&script, body);
+    Launch::new(script).current_dir(folder.path()).start().unwrap()
+}
+
+/// A script that runs `program` only if the host offers AutoMTLS.
+fn insisting(program: &Path, arguments: &str) -> String {
+    format!("[ -n \"$PLUGIN_CLIENT_CERT\" ] || exit 1\nexec '{}' {arguments}", program.display())
+}
+
+fn assert_refuses_plaintext(plugin: &Plugin) {
+    block_on(async {
+        let channel = Channel::dial(plugin.endpoint().address().unwrap()).await.unwrap();
+        is_serving(&channel).await.expect_err("plaintext");
+    });
+}
+
+pub fn a_plugin_that_takes_plaintext_is_started_once_and_given_no_certificate() {
+    let folder = TempDir::new().unwrap();
+    let program = env::current_exe().unwrap();
+    let body = format!("echo \"[$PLUGIN_CLIENT_CERT]\" >>starts\nexec '{}' --plugin", program.display());
+    let _plugin = start_script(&folder, &body);
+    assert_eq!(std::fs::read_to_string(folder.path().join("starts")).unwrap(), "[]\n");
+}
+
+pub fn a_host_speaks_tls_to_a_rust_plugin_that_insists() {
+    let folder = TempDir::new().unwrap();
+    let plugin = start_script(&folder, &insisting(&env::current_exe().unwrap(), "--plugin"));
+    assert_refuses_plaintext(&plugin);
+    block_on(async {
+        let connection = Connection::open(plugin.endpoint()).await.unwrap();
+        assert_eq!(probe::plan(&connection, "a").await.planned_state.get("text"), Some(&"a".into()));
+    });
+    assert!(plugin.shutdown(PATIENCE).unwrap().success());
+}
+
+pub fn a_host_speaks_tls_to_a_go_provider_that_insists() {
+    let folder = TempDir::new().unwrap();
+    let plugin = start_script(&folder, &insisting(&tfacc_peers::provider("random"), ""));
+    assert_refuses_plaintext(&plugin);
+    block_on(async {
+        let connection = Connection::open(plugin.endpoint()).await.unwrap();
+        assert!(connection.schemas().await.unwrap().resources.contains_key("random_string"));
+    });
+    assert!(plugin.shutdown(PATIENCE).unwrap().success());
+}
+
+pub fn a_host_refuses_a_server_with_another_certificate_than_its_handshake() {
+    let folder = TempDir::new().unwrap();
+    let other = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    let swap = format!("--plugin | sed -u 's#[^|]*$#{}#'", STANDARD_NO_PAD.encode(other.cert.der()));
+    let plugin = start_script(&folder, &insisting(&env::current_exe().unwrap(), &swap));
+    let error = block_on(Connection::open(plugin.endpoint())).err().expect("a refusal");
+    assert_says(&error.to_string(), &["invalid peer certificate"]);
 }

@@ -87,6 +87,11 @@ pub fn plugin_dir() -> PathBuf {
     installed("current/plugins")
 }
 
+/// A Python that has the package `tf`, to run the provider in `fixtures/python`.
+pub fn python_with_tf() -> PathBuf {
+    installed("tf/bin/python")
+}
+
 /// The binary of one provider in [`plugin_dir`].
 pub fn provider(name: &str) -> PathBuf {
     only_file(installed(&format!("current/plugins/registry.terraform.io/hashicorp/{name}")))
