@@ -2,8 +2,8 @@
 
 #[cfg(feature = "census")]
 pub use crate::{
-    census::child::ChildExt,
-    census::environment::{Collector, environment},
     census::process::ProcessExt,
+    child::ChildExt,
+    child::environment::{Collector, environment},
     report::evidence::Evidence,
 };

@@ -43,7 +43,11 @@ mod scope;
 mod site;
 
 #[cfg(feature = "census")]
+mod calls;
+#[cfg(feature = "census")]
 mod census;
+#[cfg(feature = "census")]
+mod child;
 #[cfg(feature = "go")]
 mod go;
 #[doc(hidden)]
@@ -65,11 +69,11 @@ pub use scope::{Scoped, catching, during};
 pub use site::{begun_here, library_source};
 #[cfg(feature = "census")]
 pub use {
-    census::child::Child,
     census::guard::Census,
     census::probe::{Detail, Probe},
     census::process::Process,
     census::runtime::Runtime,
+    child::Child,
     report::allowance::{Allowance, Bound, Selector, at_most},
     report::rules::{Finding, Judgement, Rules, Verdict},
     report::snapshot::{Activity, Panic, Snapshot, Stall, Survivor},

@@ -69,7 +69,7 @@ pub(crate) fn is_catching() -> bool {
 }
 
 /// [`catching`] for a closure.
-#[cfg(all(feature = "census", target_os = "linux"))]
+#[cfg(feature = "census")]
 pub(crate) fn while_catching<T>(work: impl FnOnce() -> T) -> T {
     let _restore = Restore { scope: None, catching: CATCHING.replace(true) };
     work()

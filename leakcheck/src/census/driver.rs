@@ -21,10 +21,10 @@ impl Driver {
         let runtime = runtime.clone();
         let thread = thread::Builder::new().name(runtime.watch.tag.clone()).stack_size(STACK_SIZE);
         let drive = move || {
-            os::disown_thread();
+            os::stop_counting_thread();
             let _ = runtime.block_on(dropped);
             drop(runtime);
-            os::forget_thread();
+            os::release_thread_id();
         };
         thread.spawn(drive).ok().map(|_| Self { _running: running })
     }

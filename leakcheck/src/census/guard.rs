@@ -136,11 +136,11 @@ impl Timer {
         let (timer, requests) = std::sync::mpsc::channel::<(Duration, oneshot::Sender<()>)>();
         // Without the thread each sleep ends at once, and the census still yields between looks.
         drop(thread::Builder::new().spawn(move || {
-            os::disown_thread();
+            os::stop_counting_thread();
             for (pause, _wakes_when_dropped) in requests {
                 thread::sleep(pause);
             }
-            os::forget_thread();
+            os::release_thread_id();
         }));
         Self(timer)
     }

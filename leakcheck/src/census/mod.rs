@@ -1,12 +1,11 @@
-//! Taking a census: of this process, of one test in it, or of a child.
+//! Taking a census: of this process, or of one test in it.
 
 mod activity;
 #[cfg(feature = "macros")]
 pub(crate) mod attribute;
-pub(crate) mod child;
 mod driver;
-pub(crate) mod environment;
 pub(crate) mod guard;
+mod hooks;
 pub(crate) mod incidents;
 mod neighbours;
 pub(crate) mod probe;

@@ -1,12 +1,13 @@
 //! Tells one test's threads, sockets and children from those of the tests that run beside it.
 
-use std::env;
 use std::sync::Mutex;
+use std::{env, panic};
 
 use super::watch::Watch;
 use crate::marks::lock;
 use crate::os::{self, Fresh, ThreadTag};
 use crate::report::render::{counted, listed};
+use crate::scope;
 
 static CENSUSES: Mutex<Censuses> = Mutex::new(Censuses { begun: 0, open: 0 });
 
@@ -19,8 +20,8 @@ struct Censuses {
 pub(super) struct Neighbours {
     /// This census's number, if its test had the process to itself when it began.
     alone_as: Option<u64>,
-    epoll: Option<i32>,
-    _tag: ThreadTag,
+    poller: Option<i32>,
+    _tag: Option<ThreadTag>,
 }
 
 impl Neighbours {
@@ -30,9 +31,9 @@ impl Neighbours {
         censuses.open += 1;
         let alone = censuses.open == 1 && runs_alone();
         if alone {
-            os::adopt_orphans(true);
+            os::adopt_orphans();
         }
-        Self { alone_as: alone.then_some(censuses.begun), epoll: None, _tag: ThreadTag::set(tag) }
+        Self { alone_as: alone.then_some(censuses.begun), poller: None, _tag: ThreadTag::set(tag) }
     }
 
     pub fn are_absent(&self) -> bool {
@@ -44,28 +45,41 @@ impl Neighbours {
         if self.are_absent() {
             return Vec::new();
         }
-        let counts = |fresh: &Fresh| [fresh.threads.len(), fresh.descriptors.len(), fresh.processes.len()];
         let before = counts(fresh);
-        fresh.threads.retain(|thread| thread.name == watch.tag);
-        fresh
-            .processes
-            .retain(|process| os::thread_name(process.through_thread).is_some_and(|name| name == watch.tag));
+        let pid = std::process::id();
+        let has_tag = |thread: u32| os::thread_name(pid, thread).is_some_and(|name| name == watch.tag);
+        fresh.threads.retain(|thread| thread.is_named(&watch.tag));
+        fresh.processes.retain(|process| process.through_thread.is_some_and(has_tag));
         if !fresh.descriptors.is_empty() {
-            self.epoll = self.epoll.or_else(|| os::epoll_of(&watch.handle));
-            let registered = self.epoll.map(os::registered_with).unwrap_or_default();
-            fresh.descriptors.retain(|descriptor| {
-                descriptor.inode().is_some_and(|inode| registered.contains_key(&(descriptor.number, inode)))
-            });
+            self.poller = self.poller.or_else(|| poller_of(watch));
+            let registered = self.poller.map(|poller| os::registrations(pid, poller)).unwrap_or_default();
+            fresh.descriptors.retain(|descriptor| registered.iter().any(|entry| entry.is_of(descriptor)));
         }
-        let removed = before.into_iter().zip(counts(fresh)).map(|(before, after)| before - after);
-        let nouns = removed.zip(["thread", "descriptor", "process"]).filter(|(count, _)| *count > 0);
-        let mut unchecked: Vec<_> = nouns.map(|(count, noun)| counted(count, noun)).collect();
+        let mut unchecked = Vec::new();
+        for ((noun, before), (_, after)) in before.into_iter().zip(counts(fresh)) {
+            if before > after {
+                unchecked.push(counted(before - after, noun));
+            }
+        }
         unchecked.push(ORPHANS.into());
         vec![format!(
             "{}: other tests run in this process; run this one alone to check them",
             listed(&unchecked)
         )]
     }
+}
+
+fn counts(fresh: &Fresh) -> [(&'static str, usize); 3] {
+    [
+        ("thread", fresh.threads.len()),
+        ("descriptor", fresh.descriptors.len()),
+        ("process", fresh.processes.len()),
+    ]
+}
+
+/// Tokio panics if the runtime has no I/O driver, and that panic is not the test's.
+fn poller_of(watch: &Watch) -> Option<i32> {
+    panic::catch_unwind(|| scope::while_catching(|| os::poller_of(&watch.handle))).ok()?
 }
 
 /// Whether a "not checked" line is about something that was seen, and might be this test's leak.
@@ -80,7 +94,7 @@ impl Drop for Neighbours {
         let mut censuses = lock(&CENSUSES);
         censuses.open -= 1;
         if self.alone_as.is_some() {
-            os::adopt_orphans(false);
+            os::stop_adopting_orphans();
         }
     }
 }
@@ -112,7 +126,8 @@ impl Runner {
     }
 
     fn parse(arguments: &[String]) -> Self {
-        let (mut runner, mut arguments) = (Self::default(), arguments.iter());
+        let mut runner = Self::default();
+        let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
             match argument.as_str() {
                 "--exact" => runner.exact = true,

@@ -1,19 +1,21 @@
 //! The census of this process.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::Driver;
+use super::hooks::Hooks;
 use super::incidents::Incidents;
 use super::neighbours::Neighbours;
 use super::tasks::{self, Tasks};
 use super::watch::{self, Watch};
 use crate::marks::{self, Mark, Role, lock};
-use crate::os::{self, Baseline, Socket};
+use crate::os::{self, Address, Baseline, Families, Fresh, Registration, Socket, Thread};
 use crate::report::tally::{Part, Tally};
+use crate::report::things;
 use crate::{Detail, Kind, Probe, Rules, Runtime, Snapshot, names};
 
 /// A census of this whole process: the tasks of some runtimes, and its threads, descriptors and descendants.
@@ -28,7 +30,11 @@ pub struct Process {
     driven: Vec<(Runtime, Option<Driver>)>,
     baseline: Result<Baseline, String>,
     exempt_guards: Vec<Range<u64>>,
-    exempt_listeners: Vec<PathBuf>,
+    /// The sockets that these accept are exempt.
+    exempt_listeners: Vec<Address>,
+    exempt_thread_names: BTreeSet<String>,
+    /// Set if the system can tell what descends from a hook.
+    hooks: Option<Hooks>,
     /// Set when other tests may run in this process.
     neighbours: Option<Neighbours>,
     changes_seen: u64,
@@ -39,14 +45,22 @@ impl Process {
     ///
     /// On Linux the process becomes a subreaper, so that orphaned descendants stay in sight.
     pub fn new<'a>(runtimes: impl IntoIterator<Item = &'a Runtime>) -> Self {
-        os::adopt_orphans(true);
+        os::adopt_orphans();
         let mut runtimes = runtimes.into_iter().peekable();
         if runtimes.peek().is_none() {
             // The first runtime of a process opens a socket pair for signals, and that stays open.
             drop(Runtime::current_thread());
         }
         let mut process = Self::empty(None);
-        runtimes.for_each(|runtime| process.watch(runtime));
+        for runtime in runtimes {
+            process.watch(runtime);
+        }
+        process.hooks = Hooks::new();
+        if let Ok(baseline) = &process.baseline {
+            // A server that is already there is the test's mock. A harness's own sockets are Unix ones, and count.
+            process.exempt_listeners = baseline.listeners();
+            process.exempt_listeners.retain(|address| matches!(address, Address::Internet(_)));
+        }
         process
     }
 
@@ -58,6 +72,8 @@ impl Process {
             baseline: Baseline::take(std::process::id()),
             exempt_guards: vec![before_now],
             exempt_listeners: Vec::new(),
+            exempt_thread_names: BTreeSet::new(),
+            hooks: None,
             neighbours,
             changes_seen: 0,
         }
@@ -82,7 +98,8 @@ impl Process {
     ///
     /// An exempt child's descendants are exempt too, until it orphans them. Tasks never are.
     pub fn exempt<T>(&mut self, open: impl FnOnce() -> T) -> T {
-        let (before, first_guard) = (Baseline::take(std::process::id()), marks::next_serial());
+        let before = Baseline::take(std::process::id());
+        let first_guard = marks::next_serial();
         let opened = open();
         self.exempt_guards.push(first_guard..marks::next_serial());
         if let (Ok(baseline), Ok(before)) = (&mut self.baseline, before) {
@@ -94,61 +111,113 @@ impl Process {
     /// Exempts the sockets that the Unix listener at `path` accepts, such as the one a census is asked over.
     #[doc(hidden)]
     pub fn exempt_accepted(&mut self, path: impl Into<PathBuf>) {
-        self.exempt_listeners.push(path.into());
+        self.exempt_listeners.push(Address::Path(path.into()));
     }
 
     pub(super) fn restart_pulses(&mut self) {
-        self.runtimes.iter_mut().for_each(|tasks| tasks.pulse.restart());
+        for tasks in &mut self.runtimes {
+            tasks.pulse.restart();
+        }
+    }
+
+    fn is_alone(&self) -> bool {
+        self.neighbours.as_ref().is_none_or(Neighbours::are_absent)
     }
 
     fn count_guards(&self, marks: &[Arc<Mark>], tally: &mut Tally) {
         for mark in marks.iter().filter(|mark| mark.role == Role::Guard) {
-            let ours = match mark.state().runtime {
+            let serial = mark.identity.serial;
+            let is_ours = match mark.state().runtime {
                 Some(runtime) => self.runtimes.iter().any(|tasks| tasks.watch.handle.id() == runtime),
-                None => self.neighbours.as_ref().is_none_or(Neighbours::are_absent),
+                None => {
+                    self.is_alone() && !self.hooks.as_ref().is_some_and(|hooks| hooks.ran_at_mark(serial))
+                }
             };
-            if ours && !self.exempt_guards.iter().any(|serials| serials.contains(&mark.identity.serial)) {
+            if is_ours && !self.exempt_guards.iter().any(|serials| serials.contains(&serial)) {
                 tasks::group_of(tally, &mark.identity.label).add(1, mark.scope.during.as_deref());
             }
         }
     }
 
-    fn count_os(&mut self, detail: Detail, tally: &mut Tally, unchecked: &mut BTreeSet<String>) {
-        let mut fresh =
-            match self.baseline.as_mut().map_err(|reason| reason.clone()).and_then(Baseline::fresh) {
-                Ok(fresh) => fresh,
-                Err(reason) => {
-                    unchecked.insert(format!("threads, sockets, files and processes: {reason}"));
-                    return;
-                }
-            };
-        let foreign = self.runtimes.iter().any(|tasks| tasks.watch.is_foreign());
-        fresh.threads.retain(|thread| !(os::is_disowned(thread.id) || (foreign && thread.is_tokios())));
+    fn is_exempt(&self, thread: &Thread) -> bool {
+        let has_foreign_runtime = self.runtimes.iter().any(|tasks| tasks.watch.is_foreign());
+        os::is_uncounted(thread.id)
+            || (has_foreign_runtime && thread.is_tokios())
+            || self.exempt_thread_names.iter().any(|name| thread.is_named(name))
+    }
+
+    /// What the operating system shows, less what is exempt or may be another test's.
+    fn fresh(&mut self, unchecked: &mut BTreeSet<String>) -> Result<Fresh, String> {
+        let baseline = self.baseline.as_mut().map_err(|reason| reason.clone())?;
+        let mut fresh = baseline.fresh()?;
+        if let Some(hooks) = &mut self.hooks {
+            self.exempt_listeners.extend(hooks.remove_theirs(&mut fresh, baseline));
+        }
+        fresh.threads.retain(|thread| !self.is_exempt(thread));
         // As a subreaper this process inherits the dead, and tokio reaps its own when it next wakes.
-        let dead = fresh.processes.extract_if(.., |process| process.dead).count();
-        if dead > 0 && self.neighbours.as_ref().is_none_or(Neighbours::are_absent) {
+        let dead = fresh.processes.extract_if(.., |descendant| descendant.process.dead).count();
+        if dead > 0 && self.is_alone() {
             unchecked.insert("whether anything will wait for the child processes that have ended".into());
         }
         if let (Some(neighbours), Some(tasks)) = (&mut self.neighbours, self.runtimes.first()) {
             unchecked.extend(neighbours.keep_own(&mut fresh, &tasks.watch));
         }
-        let sockets = fresh.take_sockets(detail, &self.exempt_listeners);
-        let registered = if detail == Detail::Names && !sockets.is_empty() {
-            os::registrations()
-        } else {
-            BTreeMap::new()
-        };
+        Ok(fresh)
+    }
+
+    fn count_os(&self, mut fresh: Fresh, detail: Detail, tally: &mut Tally) {
+        let sockets = self.take_sockets(&mut fresh, detail);
+        let is_naming_sockets = detail == Detail::Names && !sockets.is_empty();
+        let registrations =
+            if is_naming_sockets { os::all_registrations(std::process::id()) } else { Vec::new() };
         for socket in &sockets {
-            add_socket(tally, socket, registered.get(&socket.inode).copied());
+            add_socket(
+                tally,
+                socket,
+                registrations.iter().find(|entry| entry.is_of_socket(&socket.descriptor)),
+            );
         }
-        fresh.count(tally);
+        for thread in &fresh.threads {
+            tally.group(Kind::Thread, things::thread_name(std::process::id(), thread), None).add(1, None);
+        }
+        for descriptor in &fresh.descriptors {
+            things::file_group(tally, descriptor).add(1, None);
+        }
+        for descendant in &fresh.processes {
+            things::process_group(tally, &descendant.process).add(1, None);
+        }
+    }
+
+    /// Takes the sockets out of `fresh`, and returns those that no exempt listener accepted.
+    fn take_sockets(&self, fresh: &mut Fresh, detail: Detail) -> Vec<Socket> {
+        let listeners = &self.exempt_listeners;
+        let listens_on_internet = listeners.iter().any(|address| matches!(address, Address::Internet(_)));
+        let families = if detail == Detail::Names || listens_on_internet {
+            Families::All
+        } else if listeners.is_empty() {
+            Families::None
+        } else {
+            Families::Unix
+        };
+        let mut sockets = os::describe_sockets(std::process::id(), fresh.take_sockets(), families);
+        sockets.retain(|socket| !listeners.iter().any(|listener| socket.was_accepted_on(listener)));
+        sockets
     }
 
     fn look_once(&mut self, detail: Detail) -> (Tally, BTreeSet<String>) {
-        let (mut tally, mut unchecked, marks) = (Tally::default(), BTreeSet::new(), marks::live());
+        let mut tally = Tally::default();
+        let mut unchecked = BTreeSet::new();
+        let marks = marks::live();
         self.count_guards(&marks, &mut tally);
-        self.runtimes.iter_mut().for_each(|tasks| tasks.count(&marks, detail, &mut tally, &mut unchecked));
-        self.count_os(detail, &mut tally, &mut unchecked);
+        for tasks in &mut self.runtimes {
+            tasks.count(&marks, detail, &mut tally, &mut unchecked);
+        }
+        match self.fresh(&mut unchecked) {
+            Ok(fresh) => self.count_os(fresh, detail, &mut tally),
+            Err(reason) => {
+                unchecked.insert(format!("threads, sockets, files and processes: {reason}"));
+            }
+        }
         (tally, unchecked)
     }
 }
@@ -168,23 +237,41 @@ pub trait ProcessExt {
 }
 
 impl ProcessExt for Process {
-    fn exempt_plugin(&mut self, _: u32, _: &[i32]) {}
+    fn exempt_plugin(&mut self, pid: u32, descriptors: &[i32]) {
+        let Ok(baseline) = &mut self.baseline else { return };
+        baseline.add_child(pid);
+        if !descriptors.is_empty() {
+            let open = os::descriptors(std::process::id()).unwrap_or_default();
+            baseline.descriptors.extend(open.into_iter().filter(|open| descriptors.contains(&open.number)));
+        }
+    }
 
-    fn exempt_threads_named(&mut self, _: &str) {}
+    fn exempt_threads_named(&mut self, name: &str) {
+        self.exempt_thread_names.insert(os::name_as_kept(name));
+    }
 
     fn exempt_own<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        self.exempt(work)
+        let (Some(hooks), Ok(baseline)) = (&mut self.hooks, &mut self.baseline) else {
+            return self.exempt(work);
+        };
+        let (result, opened) = hooks.run(work, &self.runtimes);
+        self.exempt_listeners.extend(hooks.adopt(opened, baseline));
+        result
     }
 }
 
-fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<usize>) {
-    let Some(trace) = registration.and_then(names::registration) else { return socket.count(tally) };
-    let group =
-        tasks::add_to_client(tally, Part::Socket, &trace.scope, Some(&trace)).unwrap_or_else(|tally| {
-            let group = tally.group(Kind::Socket, socket.name, trace.place.site.as_deref());
+fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<&Registration>) {
+    let Some(trace) = registration.and_then(|registration| names::registration(registration.token)) else {
+        things::socket_group(tally, socket, None).add(1, None);
+        return;
+    };
+    match tasks::add_to_client(tally, Part::Socket, &trace.scope, Some(&trace)) {
+        Ok(client) => client.note(&socket.whereabouts()),
+        Err(tally) => {
+            let group = things::socket_group(tally, socket, trace.place.site.as_deref());
             group.add(1, trace.scope.during.as_deref()).stack(&trace.place.callers)
-        });
-    group.note(&socket.address);
+        }
+    };
 }
 
 impl Probe for Process {
@@ -202,7 +289,9 @@ impl Probe for Process {
             ..Snapshot::default()
         };
         let mut incidents = Incidents::default();
-        self.runtimes.iter().for_each(|tasks| incidents.merge(&lock(&tasks.watch.incidents)));
+        for tasks in &self.runtimes {
+            incidents.merge(&lock(&tasks.watch.incidents));
+        }
         incidents.report(&mut snapshot);
         snapshot
     }
@@ -214,7 +303,9 @@ impl Probe for Process {
     fn settle(&mut self, grace: Duration, rules: &Rules) -> Snapshot {
         self.restart_pulses();
         let snapshot = super::probe::settle(&mut Driving(self), grace, rules);
-        self.driven.iter_mut().for_each(|(_, driver)| *driver = None);
+        for (_, driver) in &mut self.driven {
+            *driver = None;
+        }
         snapshot
     }
 }

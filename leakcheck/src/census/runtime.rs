@@ -59,9 +59,9 @@ impl Runtime {
                 on_start.started.fetch_add(1, Ordering::SeqCst);
                 name.clone()
             })
-            .on_thread_start(os::disown_thread)
+            .on_thread_start(os::stop_counting_thread)
             .on_thread_stop(move || {
-                os::forget_thread();
+                os::release_thread_id();
                 on_stop.stopped.fetch_add(1, Ordering::SeqCst);
                 watch::announce_change();
             })

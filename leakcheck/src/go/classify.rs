@@ -1,147 +1,104 @@
 //! Gives goroutines their kinds, and joins those of one client or connection with its socket.
 
-use super::Goroutine;
+use super::author::Author;
+use super::goroutine::{Frame, Goroutine};
+use super::origin::Placed;
+use super::sockets::{OpenSocket, Unclaimed};
+use super::{grpc, http, plugin};
+use crate::calls::FirstSeen;
+use crate::kind::Kind;
 use crate::os::Socket;
-use crate::report::allowance::IDLE_HTTP_CONNECTION;
 use crate::report::tally::{Group, Part, Tally, UNNAMED};
-use crate::{Activity, Kind};
+use crate::report::things;
 
 const MOST_FRAMES_SHOWN: usize = 4;
-const GO_SDK: [&str; 2] = ["github.com/hashicorp/terraform-plugin-", "github.com/hashicorp/go-plugin."];
-const STOP_MERGER_CREATORS: [&str; 2] = ["(*GRPCProviderServer).StopContext", "(*server).stoppableContext"];
-/// A gRPC client has this many callback queues, connected or not.
-const QUEUES_PER_CLIENT: usize = 3;
 
-/// What a goroutine does for a library's client.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Duty {
-    /// Waits for the next response on a pooled connection.
-    HttpIdleReader,
-    /// Waits for the caller to finish with a response's body.
-    HttpBodyHolder,
-    HttpWriter,
-    GrpcReader,
-    GrpcQueue,
-    GrpcOther,
+/// A goroutine, and the socket that it waits for.
+pub(super) struct Served<'a> {
+    pub placed: Placed<'a>,
+    pub socket: Option<Socket>,
 }
 
-fn is_grpc_stream(creator: &str) -> bool {
-    creator.starts_with("google.golang.org/grpc.newClientStream")
-}
-
-fn duty(goroutine: &Goroutine) -> Option<Duty> {
-    let creator = goroutine.creator.function.as_str();
-    // A stream is no part of its client, or an allowance for the client would cover any number of them.
-    if creator.starts_with("google.golang.org/grpc")
-        && !creator.contains("(*Server)")
-        && !is_grpc_stream(creator)
-    {
-        return Some(match () {
-            () if goroutine.is_in("(*http2Client).reader") => Duty::GrpcReader,
-            () if creator.ends_with("NewCallbackSerializer") => Duty::GrpcQueue,
-            () => Duty::GrpcOther,
-        });
+impl Served<'_> {
+    pub fn add_as_part(&self, group: &mut Group) {
+        group.add_part(Part::Goroutine, 0, None).activity(self.placed.activity());
+        if let Some(socket) = &self.socket {
+            group.add_part(Part::Socket, 0, None).note(&socket.whereabouts());
+        }
     }
-    if goroutine.is_in("net/http.(*persistConn).readLoop") {
-        return Some(if goroutine.is_in("bufio.(*Reader).Peek") {
-            Duty::HttpIdleReader
+}
+
+pub(super) fn count(
+    goroutines: &[Goroutine],
+    sockets: Vec<OpenSocket>,
+    author: &Author,
+    first_seen: &FirstSeen<u64>,
+    tally: &mut Tally,
+) {
+    let mut sockets = Unclaimed::new(sockets);
+    let mut of_grpc = Vec::new();
+    let mut of_http = Vec::new();
+    for goroutine in goroutines {
+        let placed = Placed::new(goroutine, author, first_seen);
+        let served = Served { placed, socket: sockets.take_awaited(goroutine) };
+        if grpc::is_part_of_client(goroutine) {
+            of_grpc.push(served);
+        } else if http::duty(goroutine).is_some() {
+            of_http.push(served);
         } else {
-            Duty::HttpBodyHolder
-        });
+            count_alone(&served, tally);
+        }
     }
-    if goroutine.is_in("ClientConn).readLoop")
-        && (creator.starts_with("net/http") || creator.contains("/x/net/http2."))
-    {
-        return Some(Duty::HttpIdleReader);
-    }
-    goroutine.is_in("net/http.(*persistConn).writeLoop").then_some(Duty::HttpWriter)
+    http::count(of_http, &mut sockets, tally);
+    grpc::count(&of_grpc, &mut sockets, tally);
+    sockets.count(tally);
 }
 
-pub(super) fn count(goroutines: &[Goroutine], mut connections: Vec<Socket>, tally: &mut Tally) {
-    let duties: Vec<_> = goroutines.iter().map(|goroutine| (duty(goroutine), goroutine)).collect();
-    let with =
-        |wanted| duties.iter().filter(move |(duty, _)| *duty == wanted).map(|(_, goroutine)| *goroutine);
-    with(None).for_each(|goroutine| count_alone(goroutine, tally));
+pub(super) fn count_alone(Served { placed, socket }: &Served, tally: &mut Tally) {
+    let goroutine = placed.goroutine;
+    let site = placed.site.as_deref();
+    let (kind, name) = kind_and_name(goroutine);
+    let group = tally.group(kind, name, site);
+    let survivor = &mut group.survivor;
+    let others_sleep = survivor.count == 0 || survivor.evidence.sleeping;
+    survivor.evidence.sleeping =
+        others_sleep && goroutine.frames.iter().any(|frame| frame.function == "time.Sleep");
+    survivor.by_go_sdk = plugin::is_begun_by_sdk(goroutine);
+    if survivor.stack.is_empty() {
+        survivor.stack = short_stack(goroutine);
+    }
+    group.add_caused_by(&placed.cause).activity(placed.activity());
+    if let Some(socket) = socket {
+        things::socket_group(tally, socket, site).add_caused_by(&placed.cause);
+    }
+}
 
-    // Which socket is whose cannot be seen, so an address is given only when all of them share it.
-    let same_address = connections.windows(2).all(|pair| pair[0].address == pair[1].address);
-    let mut add_socket = |group: &mut Group| {
-        if let Some(socket) = connections.pop() {
-            group.add_part(Part::Socket, 0, None).note(if same_address { &socket.address } else { "" });
-        }
+/// They follow from the creator alone, which is known also while the goroutine runs.
+fn kind_and_name(goroutine: &Goroutine) -> (Kind, &str) {
+    if let Some(known) = plugin::known_leak(goroutine) {
+        return known;
+    }
+    let name = match goroutine.creator.function.as_str() {
+        "" => UNNAMED,
+        _ if grpc::is_stream(goroutine) => "unfinished gRPC stream",
+        creator => creator,
     };
-
-    let mut writers = with(Some(Duty::HttpWriter));
-    let http = [
-        (Duty::HttpBodyHolder, Kind::Goroutine, "unclosed HTTP response body"),
-        (Duty::HttpIdleReader, Kind::Socket, IDLE_HTTP_CONNECTION),
-    ];
-    for (duty, kind, name) in http {
-        for reader in with(Some(duty)) {
-            let group = tally.group(kind, name, Some(&reader.creator.site)).add(1, None);
-            for goroutine in [reader].into_iter().chain(writers.next()) {
-                group.add_part(Part::Goroutine, 0, None).activity(activity(goroutine));
-            }
-            add_socket(group);
-        }
-    }
-    writers.for_each(|writer| count_alone(writer, tally));
-
-    let grpc: Vec<_> = [Duty::GrpcQueue, Duty::GrpcReader, Duty::GrpcOther]
-        .into_iter()
-        .flat_map(|duty| with(Some(duty)))
-        .collect();
-    if !grpc.is_empty() {
-        let (queues, readers) = (with(Some(Duty::GrpcQueue)).count(), with(Some(Duty::GrpcReader)).count());
-        let clients = if queues > 0 { queues.div_ceil(QUEUES_PER_CLIENT) } else { readers.max(1) };
-        let group =
-            tally.group(Kind::RpcClient, "gRPC client", Some(&grpc[0].creator.site)).add(clients, None);
-        for goroutine in grpc {
-            group.add_part(Part::Goroutine, 0, None).activity(activity(goroutine));
-        }
-        (0..readers).for_each(|_| add_socket(group));
-    }
-    connections.iter().for_each(|socket| socket.count(tally));
+    (Kind::Goroutine, name)
 }
 
-fn activity(goroutine: &Goroutine) -> Activity {
-    if goroutine.waiting { Activity::Idle } else { Activity::Running }
-}
-
-/// Kind and name follow from the creator alone, which is known also while the goroutine runs.
-fn count_alone(goroutine: &Goroutine, tally: &mut Tally) {
-    let creator = goroutine.creator.function.as_str();
-    let by_go_sdk = GO_SDK.iter().any(|start| creator.starts_with(start));
-    let (kind, name) = match creator {
-        "" => (Kind::Goroutine, UNNAMED),
-        _ if by_go_sdk && STOP_MERGER_CREATORS.iter().any(|end| creator.ends_with(end)) => {
-            (Kind::StopMerger, "stop-context merger")
-        }
-        _ if by_go_sdk && creator.ends_with("(*GRPCServer).Init") => {
-            (Kind::BrokerReceiver, "broker receiver")
-        }
-        _ if is_grpc_stream(creator) => (Kind::Goroutine, "unfinished gRPC stream"),
-        _ => (Kind::Goroutine, creator),
-    };
-    let site = Some(goroutine.creator.site.as_str()).filter(|site| !site.is_empty());
-    let group = tally.group(kind, name, site).add(1, None).activity(activity(goroutine));
-    group.survivor.by_go_sdk = by_go_sdk;
-    if group.survivor.stack.is_empty() {
-        group.survivor.stack = short_stack(goroutine);
-    }
-}
-
-/// Without the runtime's frames and the compiler's wrappers. The outermost is kept: it says what the goroutine is.
+/// The innermost frame, where it waits, and the outermost few, which say what it is.
 fn short_stack(goroutine: &Goroutine) -> Vec<String> {
-    let telling = |function: &str| {
-        !["runtime.", "internal/"].iter().any(|start| function.starts_with(start))
-            && !function.contains(".gowrap")
-    };
-    let mut frames: Vec<_> = goroutine.frames.iter().filter(|frame| telling(&frame.function)).collect();
+    let mut frames: Vec<_> = goroutine.frames.iter().filter(|frame| is_telling(frame)).collect();
     if frames.len() > MOST_FRAMES_SHOWN {
         frames.drain(1..=frames.len() - MOST_FRAMES_SHOWN);
     }
-    frames.iter().map(|frame| format!("{} at {}", last_part(&frame.function), frame.site)).collect()
+    frames.iter().map(|frame| format!("{} at {}", last_part(&frame.function), frame.site())).collect()
+}
+
+/// The runtime's frames and the compiler's wrappers are not.
+fn is_telling(frame: &Frame) -> bool {
+    let function = frame.function.as_str();
+    !function.starts_with("runtime.") && !function.starts_with("internal/") && !function.contains(".gowrap")
 }
 
 /// A function's name without its package's path, which its file repeats.

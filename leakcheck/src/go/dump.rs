@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Frame, Goroutine, portable};
+use super::arch;
+use super::goroutine::{Ancestor, Frame, Goroutine, MAIN_GOROUTINE};
+
+/// A dump lists a thread's own stack under this id.
+const NO_GOROUTINE: u64 = 0;
 
 pub(super) struct Dump {
     pub goroutines: Vec<Goroutine>,
@@ -13,7 +17,8 @@ pub(super) struct Dump {
 /// The last dump in `text`. Log lines may come before it, and within it.
 pub(super) fn parse(text: &str) -> Option<Dump> {
     let text = text.rsplit_once("SIGQUIT: quit").map_or(text, |(_, dump)| dump);
-    let (mut goroutines, mut previous) = (Vec::new(), "");
+    let mut goroutines = Vec::new();
+    let mut previous_line = "";
     let mut has_end = false;
     for line in text.lines() {
         if let Some(goroutine) = header(line) {
@@ -21,44 +26,81 @@ pub(super) fn parse(text: &str) -> Option<Dump> {
             has_end = false;
         } else if is_program_counter(line) {
             has_end = true;
-        } else if let (Some(goroutine), Some(place)) = (goroutines.last_mut(), line.strip_prefix('\t')) {
-            add_frame(goroutine, previous, place);
+        } else if let Some(goroutine) = goroutines.last_mut() {
+            add_line(goroutine, previous_line, line);
         }
-        previous = line;
+        previous_line = line;
     }
     if !has_end {
+        // The last one may have been cut short.
         goroutines.pop();
     }
-    // Goroutine 0 stands for a thread's own stack.
-    goroutines.retain(|goroutine| goroutine.id != 0);
-    let has_start = goroutines.iter().any(|goroutine| goroutine.id == 1);
-    (!goroutines.is_empty() && (has_start || has_end))
-        .then_some(Dump { goroutines, is_whole: has_start && has_end })
+    goroutines.retain(|goroutine| goroutine.id != NO_GOROUTINE);
+    let has_start = goroutines.iter().any(|goroutine| goroutine.id == MAIN_GOROUTINE);
+    if goroutines.is_empty() || !(has_start || has_end) {
+        return None;
+    }
+    Some(Dump { goroutines, is_whole: has_start && has_end })
 }
 
 /// The registers end a dump.
 fn is_program_counter(line: &str) -> bool {
-    line.split_once(' ').is_some_and(|(register, value)| {
-        matches!(register, "rip" | "eip" | "pc") && value.trim_start().starts_with("0x")
-    })
+    let Some((register, value)) = line.split_once(' ') else { return false };
+    arch::is_program_counter(register) && value.trim_start().starts_with("0x")
 }
 
 /// Such as `goroutine 7 gp=0xc000102000 m=nil [select, 2 minutes]:`.
+///
+/// Labels may hold any text. Go 1.26 puts them within the brackets, and Go 1.27 after them, in braces.
 fn header(line: &str) -> Option<Goroutine> {
-    let (id, rest) = line.strip_prefix("goroutine ")?.strip_suffix("]:")?.split_once(' ')?;
-    let state = rest.split_once('[')?.1;
-    Some(Goroutine { id: id.parse().ok()?, waiting: !state.starts_with("runn"), ..Goroutine::default() })
+    let (id, rest) = line.strip_prefix("goroutine ")?.split_once(' ')?;
+    let (_, state) = rest.split_once('[').filter(|_| rest.ends_with("]:") || rest.ends_with("}:"))?;
+    let is_running = state.starts_with("running") || state.starts_with("runnable");
+    Some(Goroutine { id: id.parse().ok()?, waiting: !is_running, ..Goroutine::default() })
+}
+
+/// Such as `[originating from goroutine 7]:`. The frames that follow are that ancestor's.
+///
+/// Go prints for each of those the line to which its call returns, which may be the one after the call's.
+fn ancestor_header(line: &str) -> Option<Ancestor> {
+    let id = line.strip_prefix("[originating from goroutine ")?.strip_suffix("]:")?;
+    Some(Ancestor { id: id.parse().ok()?, ..Ancestor::default() })
 }
 
 /// A frame is two lines: `main.work(0x1, {0x2, 0x3})`, then a tab and `/src/main.go:7 +0x1d fp=0x…`.
-fn add_frame(goroutine: &mut Goroutine, call: &str, place: &str) {
-    let place =
-        [" +0x", " fp=0x"].into_iter().find_map(|end| Some(place.split_once(end)?.0)).unwrap_or(place);
-    let frame = |function: &str| Arc::new(Frame { function: function.into(), site: portable(place).into() });
-    if let Some(creator) = call.strip_prefix("created by ") {
-        let (function, parent) = creator.split_once(" in goroutine ").unwrap_or((creator, ""));
-        (goroutine.creator, goroutine.parent) = (frame(function), parent.parse().ok());
-    } else if let Some((function, _arguments)) = call.rsplit_once('(') {
-        goroutine.frames.push(frame(function));
+fn add_line(goroutine: &mut Goroutine, previous_line: &str, line: &str) {
+    if let Some(ancestor) = ancestor_header(line) {
+        goroutine.parent.get_or_insert(ancestor.id);
+        goroutine.ancestors.push(ancestor);
+        return;
     }
+    let Some(place) = line.strip_prefix('\t') else { return };
+    if let Some(creator) = previous_line.strip_prefix("created by ") {
+        let (function, parent) = creator.split_once(" in goroutine ").unwrap_or((creator, ""));
+        match goroutine.ancestors.last_mut() {
+            Some(ancestor) => ancestor.creator = frame(function, place),
+            None => {
+                goroutine.creator = frame(function, place);
+                goroutine.parent = parent.parse().ok();
+            }
+        }
+    } else if let Some((function, _arguments)) = previous_line.rsplit_once('(') {
+        let frame = frame(function, place);
+        match goroutine.ancestors.last_mut() {
+            Some(ancestor) => ancestor.frames.push(frame),
+            None => {
+                if function != "runtime.goexit" {
+                    goroutine.start = Some(frame.clone());
+                }
+                goroutine.frames.push(frame);
+            }
+        }
+    }
+}
+
+fn frame(function: &str, place: &str) -> Arc<Frame> {
+    let before_addresses = [" +0x", " fp=0x"].into_iter().find_map(|mark| place.split_once(mark));
+    let place = before_addresses.map_or(place, |(place, _)| place);
+    let (file, line) = place.rsplit_once(':').unwrap_or((place, ""));
+    Arc::new(Frame { function: function.into(), file: file.into(), line: line.parse().unwrap_or(0) })
 }

@@ -4,15 +4,18 @@
 //! program file and the process's memory share one space, since a process never maps the lowest addresses.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::fs::File;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::author::Author;
+use super::build_info::BuildInfo;
 use super::elf::Executable;
-use super::memory::{self, Live, Memory, word_in};
+use super::memory::{Live, Memory, word_in};
 use super::scheduler::Scheduler;
 use super::{classify, idle};
+use crate::calls::FirstSeen;
+use crate::os;
+use crate::report::snapshot::{Snapshot, Survivor};
 use crate::report::tally::Tally;
-use crate::{Snapshot, Survivor};
 
 /// A few bytes can describe a list that takes minutes to read, which a real process has to back with memory.
 const MOST_BYTES_READ: usize = 64 << 20;
@@ -33,9 +36,10 @@ pub fn fuzz_go_reader(bytes: &[u8]) -> Vec<Survivor> {
 #[doc(hidden)]
 pub fn fuzz_go_seed(pid: u32) -> Option<Vec<u8>> {
     let pieces = RefCell::default();
-    let file = Recorder(Live::of(File::open(format!("/proc/{pid}/exe")).ok()?), &pieces);
-    let entry = memory::entry_point(pid)?;
-    read(&file, &Recorder(Live::of_process(pid).ok()?, &pieces), entry)?;
+    let file = Recorder { live: Live::program(pid)?, pieces: &pieces };
+    let memory = Recorder { live: Live::memory(pid).ok()?, pieces: &pieces };
+    let entry = os::entry_point(pid)?;
+    read(&file, &memory, entry)?;
     let mut seed = entry.to_le_bytes().to_vec();
     for (address, bytes) in pieces.take() {
         seed.extend([address, bytes.len() as u64].map(u64::to_le_bytes).concat());
@@ -46,11 +50,14 @@ pub fn fuzz_go_seed(pid: u32) -> Option<Vec<u8>> {
 
 fn read(file: &impl Memory, memory: &impl Memory, entry: u64) -> Option<Vec<Survivor>> {
     let mut executable = Executable::read(file)?;
-    let _either_way = executable.is_go(file);
+    let module = BuildInfo::find(file, &executable).and_then(|info| info.module);
     executable.relocate(entry);
-    let goroutines = Scheduler::find(memory, &executable).ok()?.goroutines(memory)?;
+    let mut scheduler = Scheduler::find(memory, &executable).ok()?;
+    let goroutines = scheduler.goroutines(memory)?;
+    let author = Author::new(module.as_deref(), &goroutines);
+    let goroutines = idle::beyond(goroutines, &BTreeSet::new());
     let mut tally = Tally::default();
-    classify::count(&idle::beyond(goroutines, &[].into()), Vec::new(), &mut tally);
+    classify::count(&goroutines, Vec::new(), &author, &FirstSeen::default(), &mut tally);
     Some(tally.finish())
 }
 
@@ -63,9 +70,10 @@ impl<'a> Pieces<'a> {
     fn parse(mut bytes: &'a [u8]) -> Self {
         let mut by_address = BTreeMap::new();
         while let (Some(address), Some(length)) = (word_in(bytes, 0), word_in(bytes, 8)) {
-            let piece;
-            (piece, bytes) = bytes[16..].split_at(length.min(bytes.len() as u64 - 16) as usize);
+            let after_header = &bytes[16..];
+            let (piece, rest) = after_header.split_at(length.min(after_header.len() as u64) as usize);
             by_address.insert(address, piece);
+            bytes = rest;
         }
         Self { by_address, allowance: Cell::new(MOST_BYTES_READ) }
     }
@@ -75,18 +83,22 @@ impl Memory for Pieces<'_> {
     fn fill(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
         self.allowance.set(self.allowance.get().checked_sub(buffer.len().max(64))?);
         let (start, piece) = self.by_address.range(..=address).next_back()?;
-        buffer.copy_from_slice(piece.get(usize::try_from(address - start).ok()?..)?.get(..buffer.len())?);
+        let from_address = piece.get(usize::try_from(address - start).ok()?..)?;
+        buffer.copy_from_slice(from_address.get(..buffer.len())?);
         Some(())
     }
 }
 
 /// Keeps the longest read at each address.
-struct Recorder<'a>(Live, &'a RefCell<BTreeMap<u64, Vec<u8>>>);
+struct Recorder<'a> {
+    live: Live,
+    pieces: &'a RefCell<BTreeMap<u64, Vec<u8>>>,
+}
 
 impl Memory for Recorder<'_> {
     fn fill(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        self.0.fill(address, buffer)?;
-        let mut pieces = self.1.borrow_mut();
+        self.live.fill(address, buffer)?;
+        let mut pieces = self.pieces.borrow_mut();
         let piece = pieces.entry(address).or_default();
         if piece.len() < buffer.len() {
             *piece = buffer.to_vec();

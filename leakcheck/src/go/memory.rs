@@ -2,10 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
+
+use crate::os;
 
 const LONGEST_TEXT: usize = 1024;
 const PAGE: u64 = 4096;
+const BLOCK: u64 = 16 << 10;
+/// Far above the writable data of the largest providers, and a limit on what a bad header can cost.
+const LARGEST_RANGE: u64 = 256 << 20;
 
 pub(super) trait Memory {
     /// Fills all of `buffer`, or fails.
@@ -32,6 +37,12 @@ pub(super) trait Memory {
         self.fill(address, &mut word).map(|()| u32::from_le_bytes(word))
     }
 
+    /// The address and the length of the elements of the Go slice at `address`.
+    fn slice(&self, address: u64) -> Option<(u64, u64)> {
+        let header = self.bytes(address, 16)?;
+        Some((word_in(&header, 0)?, word_in(&header, 8)?))
+    }
+
     /// Text that ends with a zero byte.
     fn text(&self, address: u64) -> Option<String> {
         let bytes = self.some_bytes(address, LONGEST_TEXT)?;
@@ -51,44 +62,54 @@ pub(super) fn words(bytes: &[u8]) -> Vec<u64> {
     bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect()
 }
 
-/// A file read by offset: a program, or a process's memory.
-#[cfg_attr(not(unix), allow(dead_code))]
+/// Takes a number off the front of `bytes`. Each byte holds seven bits of it, the lowest first.
+pub(super) fn varint(bytes: &mut &[u8]) -> Option<u32> {
+    let mut value = 0;
+    for shift in [0, 7, 14, 21, 28] {
+        let byte = *bytes.split_off_first()?;
+        value |= u32::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
+
+/// Reads a range a block at a time, each with its address and with `overlap` bytes of the next one.
+pub(super) fn blocks<M: Memory>(
+    memory: &M,
+    start: u64,
+    size: u64,
+    overlap: u64,
+) -> impl Iterator<Item = (u64, Vec<u8>)> {
+    let size = size.min(LARGEST_RANGE);
+    (0..size).step_by(BLOCK as usize).map_while(move |offset| {
+        let address = start.checked_add(offset)?;
+        let length = (size - offset).min(BLOCK + overlap);
+        Some((address, memory.bytes(address, length as usize)?))
+    })
+}
+
+/// A file read by offset: a process's program, or its memory.
 pub(super) struct Live(File);
 
 impl Live {
-    pub fn of(file: File) -> Self {
-        Self(file)
+    pub fn program(pid: u32) -> Option<Self> {
+        os::open_program(pid).ok().map(Self)
     }
 
-    pub fn of_process(pid: u32) -> Result<Self, String> {
-        File::open(format!("/proc/{pid}/mem"))
-            .map(Self)
-            .map_err(|error| format!("memory cannot be read: {error}"))
+    pub fn memory(pid: u32) -> Result<Self, String> {
+        os::open_memory(pid).map(Self).map_err(|error| format!("memory cannot be read: {error}"))
     }
 }
 
 impl Memory for Live {
-    #[cfg(unix)]
     fn fill(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        // An offset is signed, and no address of a process is that high.
-        i64::try_from(address).ok()?;
-        std::os::unix::fs::FileExt::read_exact_at(&self.0, buffer, address).ok()
-    }
-
-    #[cfg(not(unix))]
-    fn fill(&self, _: u64, _: &mut [u8]) -> Option<()> {
-        None
+        os::read_at(&self.0, address, buffer).ok()
     }
 }
 
-/// Where the kernel placed the program's entry point.
-pub(super) fn entry_point(pid: u32) -> Option<u64> {
-    const AT_ENTRY: u64 = 9;
-    let vector = words(&fs::read(format!("/proc/{pid}/auxv")).ok()?);
-    vector.as_chunks().0.iter().find(|[key, _]| *key == AT_ENTRY).map(|[_, address]| *address)
-}
-
-/// Memory that does not change, read a page at a time. A search of the function tables makes many small reads.
+/// Memory of which each page is read once, for many small reads that lie close together.
 pub(super) struct Paged<'a, M> {
     memory: &'a M,
     pages: RefCell<HashMap<u64, Option<Vec<u8>>>>,
@@ -102,7 +123,8 @@ impl<'a, M> Paged<'a, M> {
 
 impl<M: Memory> Memory for Paged<'_, M> {
     fn fill(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        let (mut pages, offset) = (self.pages.borrow_mut(), (address % PAGE) as usize);
+        let mut pages = self.pages.borrow_mut();
+        let offset = (address % PAGE) as usize;
         let start = address - address % PAGE;
         let page = pages.entry(start).or_insert_with(|| self.memory.bytes(start, PAGE as usize));
         match page.as_ref().and_then(|page| page.get(offset..offset + buffer.len())) {

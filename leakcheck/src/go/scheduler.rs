@@ -3,14 +3,22 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::elf::{self, Executable};
-use super::memory::{Memory, Paged, half_word_in, word_in, words};
+use super::elf::Executable;
+use super::goroutine::{Ancestor, Frame, Goroutine, MAIN_GOROUTINE};
+use super::memory::{self, Memory, Paged, half_word_in, word_in, words};
 use super::tables::Tables;
-use super::{Frame, Goroutine};
+use super::{arch, objects};
 
 const MOST_GOROUTINES: u64 = 1 << 22;
+/// More are too slow to list after every call.
+const MOST_GOROUTINES_AT_A_GLANCE: u64 = 4096;
 const DEEPEST_STACK: usize = 48;
 const STACK_BYTES_READ: u64 = 16 << 10;
+const MOST_ANCESTORS: u64 = 32;
+/// Go keeps fifty frames of an ancestor, and up to Go 1.20 a hundred.
+const MOST_ANCESTOR_FRAMES: u64 = 100;
+/// A slice of return addresses, an id, and the address of a `go` statement.
+const ANCESTOR_WORDS: usize = 5;
 /// Enough of a goroutine's record to hold its entry function in any Go.
 const RECORD_BYTES: usize = 360;
 // These have not moved since Go 1.5.
@@ -33,15 +41,18 @@ pub(super) struct Scheduler {
     /// The address of the slice `runtime.allgs`.
     list: u64,
     layout: Layout,
+    /// By return address.
     calls: HashMap<u64, Option<Call>>,
 }
 
 /// Offsets in a goroutine's record.
 #[derive(Clone, Copy, Debug)]
 struct Layout {
-    id: usize,
     status: usize,
+    id: usize,
     creator: usize,
+    ancestors: usize,
+    start: usize,
 }
 
 /// What a return address means.
@@ -51,25 +62,32 @@ struct Call {
     frame_size: u64,
 }
 
+/// One reading of the list.
+struct Reading<'a, M> {
+    scheduler: &'a mut Scheduler,
+    memory: &'a M,
+    /// The same memory, for the tables, which do not change.
+    code: Paged<'a, M>,
+}
+
 impl Scheduler {
     /// The list is the slice, among the zeroed globals, whose first goroutine began in `runtime.main`.
     pub fn find(memory: &impl Memory, executable: &Executable) -> Result<Self, &'static str> {
-        if !executable.is_x86_64 {
-            return Err("memory is read only on x86-64");
-        }
+        arch::check_memory_is_understood(executable.machine)?;
         let tables =
             Tables::find(memory, executable).ok_or("this Go's function tables are not understood")?;
-        let mut globals = elf::blocks(memory, tables.bss.start, tables.bss.end - tables.bss.start, 16);
-        let found = globals.find_map(|(address, block)| {
-            words(&block).array_windows().zip(0..).find_map(|(&[first, length, capacity], index)| {
+        for (address, block) in
+            memory::blocks(memory, tables.bss.start, tables.bss.end - tables.bss.start, 16)
+        {
+            for (index, &[array, length, capacity]) in words(&block).array_windows().enumerate() {
                 let is_slice = 2 <= length && length <= capacity && capacity <= MOST_GOROUTINES;
-                let layout = if is_slice { calibrate(memory, &tables, first)? } else { return None };
-                Some((address.wrapping_add(8 * index), layout))
-            })
-        });
-        drop(globals);
-        let (list, layout) = found.ok_or("this Go's list of goroutines was not found")?;
-        Ok(Self { tables, list, layout, calls: HashMap::new() })
+                if is_slice && let Some(layout) = calibrate(memory, &tables, array) {
+                    let list = address.wrapping_add(8 * index as u64);
+                    return Ok(Self { tables, list, layout, calls: HashMap::new() });
+                }
+            }
+        }
+        Err("this Go's list of goroutines was not found")
     }
 
     /// The goroutines that have not ended. The main one is always among them.
@@ -77,103 +95,162 @@ impl Scheduler {
     /// The program runs meanwhile, so one could begin another in a record that has been read, and end before its own
     /// is. A second pass therefore adds all that began since the first, even if they have ended too.
     pub fn goroutines(&mut self, memory: &impl Memory) -> Option<Vec<Goroutine>> {
-        let (mut goroutines, mut ids, code) = (Vec::new(), Vec::new(), Paged::new(memory));
-        for address in self.records(memory)? {
+        let layout = self.layout;
+        let mut reading = Reading { scheduler: self, memory, code: Paged::new(memory) };
+        let mut goroutines = Vec::new();
+        let mut ids = Vec::new();
+        for address in reading.scheduler.records(memory, MOST_GOROUTINES)? {
             let record = memory.bytes(address, RECORD_BYTES)?;
-            ids.push(word_in(&record, self.layout.id)?);
-            if !matches!(self.status(&record)?, NOT_YET_BEGUN | DEAD | DEAD_EXTRA) {
-                goroutines.push(self.goroutine(memory, &code, &record)?);
+            ids.push(word_in(&record, layout.id)?);
+            if layout.is_alive(&record)? {
+                goroutines.push(reading.goroutine(&record)?);
             }
         }
-        for (index, address) in self.records(memory)?.into_iter().enumerate() {
+        for (index, address) in reading.scheduler.records(memory, MOST_GOROUTINES)?.into_iter().enumerate() {
             let record = memory.bytes(address, RECORD_BYTES)?;
             // A new record has the id 0 until it is first used.
-            if word_in(&record, self.layout.id)? != ids.get(index).copied().unwrap_or(0) {
-                goroutines.push(self.goroutine(memory, &code, &record)?);
+            if word_in(&record, layout.id)? != ids.get(index).copied().unwrap_or(0) {
+                goroutines.push(reading.goroutine(&record)?);
             }
         }
-        goroutines.iter().any(|goroutine| goroutine.id == 1).then_some(goroutines)
+        objects::join_transports(memory, &mut goroutines);
+        goroutines.iter().any(|goroutine| goroutine.id == MAIN_GOROUTINE).then_some(goroutines)
+    }
+
+    /// The ids of the goroutines that have not ended, for a fraction of the cost. `None` if there are very many.
+    pub fn ids(&self, memory: &impl Memory) -> Option<Vec<u64>> {
+        // Records lie side by side, so a page holds several.
+        let pages = Paged::new(memory);
+        let mut record = vec![0; self.layout.id + 8];
+        let mut ids = Vec::new();
+        for address in self.records(memory, MOST_GOROUTINES_AT_A_GLANCE)? {
+            pages.fill(address, &mut record)?;
+            if self.layout.is_alive(&record)? {
+                ids.push(word_in(&record, self.layout.id)?);
+            }
+        }
+        Some(ids)
     }
 
     /// The addresses of all records. The list only grows, and the record of an ended goroutine is used again.
-    fn records(&self, memory: &impl Memory) -> Option<Vec<u64>> {
-        let slice = memory.bytes(self.list, 16)?;
-        let length = word_in(&slice, 8).filter(|&length| length <= MOST_GOROUTINES)?;
-        let blocks = elf::blocks(memory, word_in(&slice, 0)?, 8 * length, 0);
+    fn records(&self, memory: &impl Memory, at_most: u64) -> Option<Vec<u64>> {
+        let (array, length) = memory.slice(self.list).filter(|&(_, length)| length <= at_most)?;
+        let blocks = memory::blocks(memory, array, 8 * length, 0);
         let addresses: Vec<_> = blocks.flat_map(|(_, block)| words(&block)).collect();
         (addresses.len() as u64 == length).then_some(addresses)
     }
+}
 
-    fn status(&self, record: &[u8]) -> Option<u32> {
-        Some(half_word_in(record, self.layout.status)? & !STATUS_BEING_SCANNED)
+impl Layout {
+    fn status(self, record: &[u8]) -> Option<u32> {
+        Some(half_word_in(record, self.status)? & !STATUS_BEING_SCANNED)
     }
 
-    fn goroutine(&mut self, memory: &impl Memory, code: &impl Memory, record: &[u8]) -> Option<Goroutine> {
-        let waiting = matches!(self.status(record)?, WAITING | IN_SYSCALL | LEAKED);
-        let creator = self.call(code, word_in(record, self.layout.creator)?).map(|call| call.frame);
-        let mut frames = Vec::new();
-        if waiting {
-            self.unwind(memory, code, record, &mut frames);
+    fn is_alive(self, record: &[u8]) -> Option<bool> {
+        Some(!matches!(self.status(record)?, NOT_YET_BEGUN | DEAD | DEAD_EXTRA))
+    }
+}
+
+impl<M: Memory> Reading<'_, M> {
+    fn goroutine(&mut self, record: &[u8]) -> Option<Goroutine> {
+        let layout = self.scheduler.layout;
+        let mut goroutine = Goroutine {
+            id: word_in(record, layout.id)?,
+            waiting: matches!(layout.status(record)?, WAITING | IN_SYSCALL | LEAKED),
+            creator: self.frame(word_in(record, layout.creator)?).unwrap_or_default(),
+            // An entry is no return address, so this steps into its first instruction.
+            start: self.frame(word_in(record, layout.start)?.wrapping_add(1)),
+            ancestors: self.ancestors(word_in(record, layout.ancestors)?).unwrap_or_default(),
+            ..Goroutine::default()
+        };
+        if goroutine.waiting {
+            self.unwind(record, &mut goroutine);
         }
-        let id = word_in(record, self.layout.id)?;
-        Some(Goroutine { id, waiting, creator: creator.unwrap_or_default(), parent: None, frames })
+        Some(goroutine)
     }
 
     /// Goes as far as it can. The goroutine may wake meanwhile, and then the frames are few or wrong.
-    fn unwind(
-        &mut self,
-        memory: &impl Memory,
-        code: &impl Memory,
-        record: &[u8],
-        frames: &mut Vec<Arc<Frame>>,
-    ) -> Option<()> {
-        let (sp, mut pc) = (word_in(record, SAVED_SP)?, word_in(record, SAVED_PC)?);
-        let stack =
-            memory.bytes(sp, word_in(record, STACK_TOP)?.checked_sub(sp)?.min(STACK_BYTES_READ) as usize)?;
-        let mut offset = 0_usize;
-        while frames.len() < DEEPEST_STACK {
-            let call = self.call(code, pc)?;
-            frames.push(call.frame);
-            offset = offset.checked_add(call.frame_size.try_into().ok()?)?;
-            pc = word_in(&stack, offset)?;
-            offset += 8;
+    fn unwind(&mut self, record: &[u8], goroutine: &mut Goroutine) -> Option<()> {
+        let stack_pointer = word_in(record, SAVED_SP)?;
+        let used = word_in(record, STACK_TOP)?.checked_sub(stack_pointer)?;
+        let stack = self.memory.bytes(stack_pointer, used.min(STACK_BYTES_READ) as usize)?;
+        let mut return_address = word_in(record, SAVED_PC)?;
+        let mut offset = 0;
+        while goroutine.frames.len() < DEEPEST_STACK {
+            let call = self.call(return_address)?;
+            goroutine.frames.push(call.frame.clone());
+            let caller = arch::caller(&stack, offset, call.frame_size)?;
+            if let Some(receiver) = caller.first_argument {
+                objects::read_receiver(self.memory, &call.frame.function, receiver, goroutine);
+            }
+            return_address = caller.return_address;
+            offset = caller.offset;
         }
         Some(())
     }
 
-    fn call(&mut self, memory: &impl Memory, return_address: u64) -> Option<Call> {
-        let tables = &self.tables;
-        let read = || {
-            let pc = return_address - 1;
-            let function = tables.function_at(memory, pc)?;
-            let frame = Arc::new(tables.frame(memory, &function, pc)?);
-            Some(Call { frame, frame_size: tables.frame_size(memory, &function, pc)? })
-        };
-        if return_address == 0 || !tables.text.contains(&return_address) {
+    /// Reads the slice at `address`. Go has already given each inlined call a return address of its own.
+    fn ancestors(&mut self, address: u64) -> Option<Vec<Ancestor>> {
+        if address == 0 {
             return None;
         }
-        self.calls.entry(return_address).or_insert_with(read).clone()
+        let (array, length) = self.memory.slice(address)?;
+        let records = self.memory.bytes(array, 8 * ANCESTOR_WORDS * length.min(MOST_ANCESTORS) as usize)?;
+        let mut ancestors = Vec::new();
+        for &[stack, depth, _capacity, id, creator] in words(&records).as_chunks::<ANCESTOR_WORDS>().0 {
+            let stack = self.memory.bytes(stack, 8 * depth.min(MOST_ANCESTOR_FRAMES) as usize)?;
+            let frames = words(&stack).into_iter().filter_map(|address| self.frame(address)).collect();
+            ancestors.push(Ancestor { id, frames, creator: self.frame(creator).unwrap_or_default() });
+        }
+        Some(ancestors)
+    }
+
+    fn frame(&mut self, return_address: u64) -> Option<Arc<Frame>> {
+        self.call(return_address).map(|call| call.frame)
+    }
+
+    fn call(&mut self, return_address: u64) -> Option<Call> {
+        let Scheduler { tables, calls, .. } = &mut *self.scheduler;
+        let pc = arch::call_before(return_address);
+        if !tables.text.contains(&pc) {
+            return None;
+        }
+        let read = || {
+            let function = tables.function_at(&self.code, pc)?;
+            let frame = Arc::new(tables.frame(&self.code, &function, pc)?);
+            Some(Call { frame, frame_size: tables.frame_size(&self.code, &function, pc)? })
+        };
+        calls.entry(return_address).or_insert_with(read).clone()
     }
 }
 
 /// The layout of the records that `array` points to, if they are the first two goroutines.
 fn calibrate(memory: &impl Memory, tables: &Tables, array: u64) -> Option<Layout> {
-    let record =
-        |index: u64| Some(words(&memory.bytes(memory.word(array.wrapping_add(8 * index))?, RECORD_BYTES)?));
-    let (first, second) = (record(0)?, record(1)?);
+    let record = |index: u64| {
+        let address = memory.word(array.wrapping_add(8 * index))?;
+        Some(words(&memory.bytes(address, RECORD_BYTES)?))
+    };
+    let first = record(0)?;
+    let second = record(1)?;
+    let is_status = |word: u64| (1..=DEAD_EXTRA.into()).contains(&(word & !u64::from(STATUS_BEING_SCANNED)));
     // The second id is not always 2: each processor hands out ids from a range of its own.
-    let has_status = |record: &[u64], word: usize| {
-        (1..=DEAD_EXTRA.into()).contains(&(record[word] & !u64::from(STATUS_BEING_SCANNED)))
-    };
     let id = (SAVED_PC / 8..first.len()).find(|&word| {
-        first[word] == 1 && second[word] > 1 && has_status(&first, word - 1) && has_status(&second, word - 1)
+        first[word] == MAIN_GOROUTINE
+            && second[word] > 1
+            && is_status(first[word - 1])
+            && is_status(second[word - 1])
     })?;
-    let is_main = |pc: u64| {
+    let is_runtime_main = |pc: u64| {
         let function = tables.function_at(memory, pc).filter(|function| function.entry == pc);
-        function
-            .and_then(|function| tables.name(memory, &function))
-            .is_some_and(|name| name == "runtime.main")
+        let name = function.and_then(|function| tables.name(memory, &function));
+        name.as_deref() == Some("runtime.main")
     };
-    let entry = (id..first.len()).find(|&word| is_main(first[word]))?;
-    Some(Layout { id: 8 * id, status: 8 * id - 8, creator: 8 * entry - 16 })
+    let start = (id..first.len()).find(|&word| is_runtime_main(first[word]))?;
+    Some(Layout {
+        status: 8 * (id - 1),
+        id: 8 * id,
+        creator: 8 * (start - 2),
+        ancestors: 8 * (start - 1),
+        start: 8 * start,
+    })
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::elf::{self, Executable};
-use super::memory::{Memory, half_word_in, word_in, words};
-use super::{Frame, portable};
+use super::elf::Executable;
+use super::goroutine::Frame;
+use super::memory::{self, Memory, half_word_in, varint, word_in, words};
 
 const MODULE_WORDS: usize = 30;
 /// The longest table of one function that is followed.
@@ -48,13 +48,18 @@ pub(super) struct Function {
 impl Tables {
     /// The module's record lies among the writable data, and begins with the address of the tables.
     pub fn find(memory: &impl Memory, executable: &Executable) -> Option<Self> {
-        let mut blocks = executable
-            .data_ranges()
-            .flat_map(|(start, size)| elf::blocks(memory, start, size, 8 * MODULE_WORDS as u64));
-        blocks.find_map(|(_, block)| {
-            let words = words(&block);
-            words.array_windows().find_map(|module| Self::from_module(memory, executable, module))
-        })
+        for segment in executable.data() {
+            let start = segment.address - segment.address % 8;
+            for (_, block) in memory::blocks(memory, start, segment.size_in_file, 8 * MODULE_WORDS as u64) {
+                let found = words(&block)
+                    .array_windows()
+                    .find_map(|module| Self::from_module(memory, executable, module));
+                if found.is_some() {
+                    return found;
+                }
+            }
+        }
+        None
     }
 
     fn from_module(
@@ -63,35 +68,45 @@ impl Tables {
         module: &[u64; MODULE_WORDS],
     ) -> Option<Self> {
         // A slice follows: the whole table's own length in the old format, and the names in the others.
-        let shaped = module[0] != 0 && (module[1] == module[2] || module[2] == module[3]);
-        let header =
-            if shaped && executable.contains(module[0]) { memory.word(module[0])? } else { return None };
-        let format = match header.to_le_bytes() {
+        let has_slice = module[1] == module[2] || module[2] == module[3];
+        if module[0] == 0 || !has_slice || !executable.contains(module[0]) {
+            return None;
+        }
+        let format = match memory.word(module[0])?.to_le_bytes() {
             [0xfb, 0xff, 0xff, 0xff, 0, 0, 1, 8] => Format::Single,
             [0xfa, 0xff, 0xff, 0xff, 0, 0, 1, 8] => Format::Split,
             [0xf0 | 0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8] => Format::Relative,
             _ => return None,
         };
-        let [names, units, files, values, records, index, functions, text, text_end, bss, bss_end] =
-            match format {
-                Format::Single => [0, 6, 0, 0, 0, 3, 4, 12, 13, 18, 19],
-                Format::Split | Format::Relative => [1, 4, 7, 10, 13, 16, 17, 22, 23, 28, 29],
-            }
-            .map(|word| module[word]);
-        let (text, bss) = (text..text_end, bss..bss_end);
-        let sound = [index, text.start, bss.start].into_iter().all(|address| executable.contains(address));
-        (sound && !text.is_empty() && !bss.is_empty()).then_some(Self {
-            format,
-            names,
-            units,
-            files,
-            values,
-            records,
-            index,
-            functions,
-            text,
-            bss,
-        })
+        let tables = match format {
+            Format::Single => Self {
+                format,
+                names: module[0],
+                units: module[6],
+                files: module[0],
+                values: module[0],
+                records: module[0],
+                index: module[3],
+                functions: module[4],
+                text: module[12]..module[13],
+                bss: module[18]..module[19],
+            },
+            Format::Split | Format::Relative => Self {
+                format,
+                names: module[1],
+                units: module[4],
+                files: module[7],
+                values: module[10],
+                records: module[13],
+                index: module[16],
+                functions: module[17],
+                text: module[22]..module[23],
+                bss: module[28]..module[29],
+            },
+        };
+        let starts = [tables.index, tables.text.start, tables.bss.start];
+        let is_within_program = starts.into_iter().all(|address| executable.contains(address));
+        (is_within_program && !tables.text.is_empty() && !tables.bss.is_empty()).then_some(tables)
     }
 
     /// The entry address and record offset of the function at `position` in the index.
@@ -105,8 +120,12 @@ impl Tables {
     }
 
     pub fn function_at(&self, memory: &impl Memory, pc: u64) -> Option<Function> {
+        if !self.text.contains(&pc) {
+            return None;
+        }
+        let mut low = 0;
         // The index ends with an entry that marks the end of the text.
-        let (mut low, mut high) = (0, self.functions.checked_sub(1).filter(|_| self.text.contains(&pc))?);
+        let mut high = self.functions.checked_sub(1)?;
         while high - low > 1 {
             let middle = low + (high - low) / 2;
             if self.indexed(memory, middle)?.0 <= pc { low = middle } else { high = middle }
@@ -141,22 +160,29 @@ impl Tables {
         let slot = if self.format == Format::Single { file } else { function.unit.wrapping_add(file) };
         let offset = memory.half_word(self.units.wrapping_add(4 * u64::from(slot)))?;
         let file = memory.text(self.files.wrapping_add(offset.into()))?;
-        Some(Frame { function: self.name(memory, function)?, site: format!("{}:{line}", portable(&file)) })
+        Some(Frame { function: self.name(memory, function)?, file, line })
     }
 
     /// Most tables are short, so a little is read first.
     fn value_at(&self, memory: &impl Memory, table: u32, entry: u64, pc: u64) -> Option<u32> {
-        let (address, offset) = (self.values.wrapping_add(table.into()), pc.checked_sub(entry)?);
-        let lengths = [256, 4 << 10, 64 << 10, LONGEST_TABLE].into_iter().filter(|_| table != 0);
-        lengths
-            .map_while(|length| memory.some_bytes(address, length))
-            .find_map(|bytes| decode(&bytes, offset))
+        if table == 0 {
+            return None;
+        }
+        let address = self.values.wrapping_add(table.into());
+        let offset = pc.checked_sub(entry)?;
+        for length in [256, 4 << 10, 64 << 10, LONGEST_TABLE] {
+            if let Some(value) = decode(&memory.some_bytes(address, length)?, offset) {
+                return Some(value);
+            }
+        }
+        None
     }
 }
 
 /// A table is pairs of varints: a zigzag change of the value, and for how many bytes of code it then holds.
 fn decode(mut bytes: &[u8], offset: u64) -> Option<u32> {
-    let (mut value, mut end) = (-1_i32, 0_u64);
+    let mut value = -1_i32;
+    let mut end = 0_u64;
     loop {
         let change = varint(&mut bytes).filter(|&change| change != 0 || end == 0)?;
         value = value.wrapping_add((change >> 1).cast_signed() ^ -(change & 1).cast_signed());
@@ -165,16 +191,4 @@ fn decode(mut bytes: &[u8], offset: u64) -> Option<u32> {
             return value.try_into().ok();
         }
     }
-}
-
-fn varint(bytes: &mut &[u8]) -> Option<u32> {
-    let mut value = 0;
-    for shift in [0, 7, 14, 21, 28] {
-        let byte = *bytes.split_off_first()?;
-        value |= u32::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
 }

@@ -2,60 +2,52 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use super::descriptors::descriptors;
-use super::fresh::{Descendant, Descriptor, Fresh, Thread};
-use super::{numbered, read, sockets};
-use crate::report::tally::UNNAMED;
+use super::{Address, Descendant, Descriptor, Families, Socket, Thread};
 
-/// Some kernels are built without `children` files.
-static LISTS_CHILDREN: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/thread-self/children").exists());
-
+/// How often a look is repeated because something ended during it.
 const MOST_HANDOVERS: usize = 8;
+const EXITED: &str = "the process has exited";
 
 #[derive(Debug)]
 pub(crate) struct Baseline {
     pid: u32,
-    threads: BTreeSet<u32>,
-    descriptors: BTreeSet<Descriptor>,
+    pub threads: BTreeSet<u32>,
+    pub descriptors: BTreeSet<Descriptor>,
     /// Each child's id and start time.
     children: BTreeSet<(u32, u64)>,
+}
+
+/// What a process has gained since its baseline.
+#[derive(Debug)]
+pub(crate) struct Fresh {
+    pub threads: Vec<Thread>,
+    pub descriptors: Vec<Descriptor>,
+    pub processes: Vec<Descendant>,
+    /// Whether a thread was not listed, or had ended when it was read.
+    missed_a_thread: bool,
+}
+
+/// All that a process holds now.
+struct Listing {
+    threads: Vec<u32>,
+    descriptors: BTreeSet<Descriptor>,
+    children: Vec<Descendant>,
 }
 
 impl Baseline {
     /// The error says why nothing can be checked.
     pub fn take(pid: u32) -> Result<Self, String> {
-        let (mut baseline, children) = Self::list(pid)?;
-        baseline.children = children.iter().map(|child| (child.pid, child.started)).collect();
-        Ok(baseline)
+        let now = Listing::of(pid)?;
+        Ok(Self {
+            pid,
+            threads: now.threads.into_iter().collect(),
+            descriptors: now.descriptors,
+            children: now.children.iter().map(identity).collect(),
+        })
     }
 
-    fn list(pid: u32) -> Result<(Self, Vec<Descendant>), String> {
-        if !cfg!(target_os = "linux") {
-            return Err("they are read only on Linux".into());
-        }
-        if !cfg!(feature = "os") {
-            return Err("leakcheck's `os` feature is off".into());
-        }
-        let unreadable = |error: io::Error| match error.kind() {
-            io::ErrorKind::NotFound => "the process has exited".to_owned(),
-            _ => format!("/proc cannot be read: {error}"),
-        };
-        let threads: Vec<u32> = numbered(&format!("/proc/{pid}/task")).map_err(unreadable)?;
-        let descriptors = descriptors(pid).map_err(unreadable)?;
-        // A process that has not been waited for still has its folders, and they look clean.
-        if descriptors.is_empty() && Descendant::read(pid, pid).is_none_or(|process| process.dead) {
-            return Err(unreadable(io::ErrorKind::NotFound.into()));
-        }
-        let children = if is_childless(pid) { Vec::new() } else { children(pid, &threads) };
-        Ok((
-            Self { pid, threads: threads.into_iter().collect(), descriptors, children: BTreeSet::new() },
-            children,
-        ))
-    }
-
+    /// Adds whatever has appeared since `before` was taken.
     pub fn add_all_since(&mut self, before: &Self) {
         let Ok(now) = Self::take(self.pid) else { return };
         self.threads.extend(now.threads.difference(&before.threads));
@@ -63,87 +55,118 @@ impl Baseline {
         self.children.extend(now.children.difference(&before.children));
     }
 
-    pub fn unix_listeners(&self) -> Vec<PathBuf> {
-        sockets::unix_listeners(self.pid, self.descriptors.iter().filter_map(Descriptor::inode).collect())
+    pub fn add_child(&mut self, pid: u32) {
+        if let Some(child) = super::process_info(pid) {
+            self.children.insert((pid, child.started));
+        }
+    }
+
+    /// The addresses on which the baseline's sockets listen.
+    pub fn listeners(&self) -> Vec<Address> {
+        listeners_among(self.pid, self.descriptors.iter().cloned().collect())
     }
 
     /// What is there now and was not before.
     pub fn fresh(&mut self) -> Result<Fresh, String> {
+        let mut fresh = self.look()?;
+        let mut dead_before = BTreeSet::new();
         // Whatever ended during a look may have left a successor that was not yet listed.
-        let (mut look, mut dead_before) = (self.look()?, BTreeSet::new());
         for _ in 0..MOST_HANDOVERS {
-            let dead =
-                look.fresh.processes.iter().filter(|child| child.dead).map(|child| child.pid).collect();
-            if !look.missed_a_thread && dead_before.is_superset(&dead) {
+            let dead = fresh.dead_processes();
+            if !fresh.missed_a_thread && dead_before.is_superset(&dead) {
                 break;
             }
-            (look, dead_before) = (self.look()?, dead);
+            dead_before = dead;
+            fresh = self.look()?;
         }
-        // Threads that replace each other faster than they can be read.
-        look.fresh.threads.extend(look.missed_a_thread.then(|| Thread { id: 0, name: UNNAMED.into() }));
-        Ok(look.fresh)
+        if fresh.missed_a_thread {
+            // Threads replace each other faster than they can be read.
+            fresh.threads.push(Thread { id: 0, name: None });
+        }
+        Ok(fresh)
     }
 
-    fn look(&mut self) -> Result<Look, String> {
-        let (now, mut processes) = Self::list(self.pid)?;
+    fn look(&mut self) -> Result<Fresh, String> {
+        let mut now = Listing::of(self.pid)?;
         // Numbers are reused, so what has gone must not vouch for its successor.
         self.descriptors.retain(|descriptor| now.descriptors.contains(descriptor));
-        processes.retain(|child| !self.children.contains(&(child.pid, child.started)));
-        let mut next = 0;
-        while let Some(&Descendant { pid, through_thread, .. }) = processes.get(next) {
-            let below = children(pid, &numbered(&format!("/proc/{pid}/task")).unwrap_or_default());
-            processes.extend(below.into_iter().map(|child| Descendant { through_thread, ..child }));
-            next += 1;
-        }
+        now.descriptors.retain(|open| !self.descriptors.contains(open) && !open.is_incidental());
+        now.children.retain(|child| !self.children.contains(&identity(child)));
+        let processes = with_their_descendants(now.children);
+
         // The kernel's count is of one instant, and its list is not.
         let mut missed_a_thread =
-            Descendant::read(self.pid, self.pid).is_some_and(|process| process.threads > now.threads.len());
-        let read = |&id: &u32| Thread::read(self.pid, id).ok_or_else(|| missed_a_thread = true).ok();
-        let threads = now.threads.difference(&self.threads).filter_map(read).collect();
-        let descriptors =
-            now.descriptors.difference(&self.descriptors).filter(|descriptor| !descriptor.is_incidental());
-        let fresh = Fresh { pid: self.pid, threads, descriptors: descriptors.cloned().collect(), processes };
-        Ok(Look { fresh, missed_a_thread })
+            super::thread_count(self.pid).is_some_and(|count| count > now.threads.len());
+        let mut threads = Vec::new();
+        for id in now.threads.into_iter().filter(|id| !self.threads.contains(id)) {
+            match super::thread_name(self.pid, id) {
+                Some(name) => threads.push(Thread { id, name: Some(name) }),
+                None => missed_a_thread = true,
+            }
+        }
+        Ok(Fresh { threads, descriptors: now.descriptors.into_iter().collect(), processes, missed_a_thread })
     }
 }
 
-struct Look {
-    fresh: Fresh,
-    /// Whether a thread was not listed, or had ended when it was read.
-    missed_a_thread: bool,
+impl Fresh {
+    /// Removes the sockets from the descriptors.
+    pub fn take_sockets(&mut self) -> Vec<Descriptor> {
+        self.descriptors.extract_if(.., |descriptor| descriptor.is_socket()).collect()
+    }
+
+    fn dead_processes(&self) -> BTreeSet<u32> {
+        let processes = self.processes.iter().map(|descendant| &descendant.process);
+        processes.filter(|process| process.dead).map(|process| process.pid).collect()
+    }
 }
 
-/// One system call, where the lists take four for each thread.
-fn is_childless(pid: u32) -> bool {
-    #[cfg(all(target_os = "linux", feature = "os"))]
-    if pid == std::process::id() {
-        use rustix::process::{WaitId, WaitIdOptions, waitid};
-        /// `__WALL`: also those that were cloned to end without SIGCHLD.
-        const OF_EVERY_KIND: WaitIdOptions = WaitIdOptions::from_bits_retain(0x4000_0000);
-        let looking = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT | OF_EVERY_KIND;
-        return waitid(WaitId::All, looking).is_err_and(|error| error == rustix::io::Errno::CHILD);
+impl Listing {
+    fn of(pid: u32) -> Result<Self, String> {
+        let threads = super::thread_ids(pid).map_err(explain)?;
+        let descriptors = super::descriptors(pid).map_err(explain)?;
+        // A process that has not been waited for can still be listed, and looks clean.
+        if descriptors.is_empty() && super::process_info(pid).is_none_or(|process| process.dead) {
+            return Err(EXITED.into());
+        }
+        let children = super::children(pid, &threads);
+        Ok(Self { threads, descriptors, children })
     }
-    let _ = pid;
-    false
 }
 
-fn children(pid: u32, threads: &[u32]) -> Vec<Descendant> {
-    if !*LISTS_CHILDREN {
-        let everyone = numbered("/proc").unwrap_or_default().into_iter();
-        return everyone
-            .filter_map(|other| Descendant::read(other, 0))
-            .filter(|other| other.parent == pid)
-            .collect();
+pub(crate) fn listeners_among(pid: u32, descriptors: Vec<Descriptor>) -> Vec<Address> {
+    let sockets = super::describe_sockets(pid, descriptors, Families::All);
+    sockets.iter().filter_map(Socket::listens_on).cloned().collect()
+}
+
+fn explain(error: io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => EXITED.into(),
+        io::ErrorKind::Unsupported => error.to_string(),
+        _ => format!("/proc cannot be read: {error}"),
     }
-    let mut children = Vec::new();
-    for &thread in threads {
-        let listed = read(&format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default();
-        children.extend(
-            listed.split_whitespace().filter_map(|child| Descendant::read(child.parse().ok()?, thread)),
-        );
+}
+
+fn identity(child: &Descendant) -> (u32, u64) {
+    (child.process.pid, child.process.started)
+}
+
+/// The children of `pid`, their children, and so on.
+pub(crate) fn descendants(pid: u32) -> Vec<Descendant> {
+    with_their_descendants(children_of(pid))
+}
+
+fn children_of(pid: u32) -> Vec<Descendant> {
+    super::children(pid, &super::thread_ids(pid).unwrap_or_default())
+}
+
+fn with_their_descendants(mut processes: Vec<Descendant>) -> Vec<Descendant> {
+    let mut next = 0;
+    while let Some(parent) = processes.get(next) {
+        let through_thread = parent.through_thread;
+        for child in children_of(parent.process.pid) {
+            processes.push(Descendant { through_thread, ..child });
+        }
+        next += 1;
     }
-    // A child moves to another thread when its own ends, and so may be listed twice.
-    children.sort_by_key(|child| child.pid);
-    children.dedup_by_key(|child| child.pid);
-    children
+    processes
 }

@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Kind, Survivor};
 
-pub(crate) const IDLE_HTTP_CONNECTION: &str = "idle HTTP connection";
-
 /// Which survivors an [`Allowance`] covers. A [`Kind`] converts to one, and so does a name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -89,13 +87,6 @@ impl Allowance {
     /// An allowance by [`Kind`], by name, or by any other [`Selector`].
     pub fn new(selector: impl Into<Selector>, bound: Bound, reason: impl Into<String>) -> Self {
         Self { selector: selector.into(), at_most: bound.0, reason: reason.into() }
-    }
-
-    /// The allowances that always apply, unless one of yours has the same selector. They are never stale.
-    #[doc(hidden)]
-    pub fn built_in() -> Vec<Self> {
-        let reason = "Go's net/http keeps connections for reuse, by default up to 100";
-        vec![Self::new(IDLE_HTTP_CONNECTION, at_most(100), reason)]
     }
 }
 

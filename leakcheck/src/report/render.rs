@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
+use super::tally::{IDLE_HTTP_CONNECTION, UNCLOSED_BODY};
 use crate::{Activity, Finding, Judgement, Kind, Panic, Snapshot, Stall, Survivor, Verdict};
 
 const MOST_CALLS_SHOWN: usize = 6;
@@ -56,6 +57,16 @@ impl Survivor {
     #[doc(hidden)]
     pub fn help(&self) -> &'static str {
         match self.kind {
+            Kind::BrokerReceiver | Kind::StopMerger if self.by_go_sdk => {
+                "the fault is in HashiCorp's Go SDK, and a provider's own code cannot mend it"
+            }
+            Kind::Socket if self.name == IDLE_HTTP_CONNECTION => {
+                "share one http.Transport, or call CloseIdleConnections when you are done with it"
+            }
+            Kind::Goroutine if self.name == UNCLOSED_BODY => "close the response's Body on every path",
+            Kind::Goroutine if self.evidence.sleeping => {
+                "it is in time.Sleep; wait for a timer or for a context's end instead, and cancel that context"
+            }
             Kind::BrokerReceiver => "end the broker's receiver when its server stops",
             Kind::StopMerger => "stop waiting for Stop when the call returns",
             Kind::RpcClient => "close or drop the client when its work is done",

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Allowance, Panic, Snapshot, Stall, Survivor};
 
-/// Which survivors are tolerated. By default, only Go's idle HTTP connections.
+/// Which survivors are tolerated. By default, none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -67,9 +67,7 @@ impl Rules {
 
     /// So that a wide allowance is not used up by what a narrow one covers.
     fn narrowest_first(&self) -> Vec<Allowance> {
-        let mut all = Allowance::built_in();
-        all.retain(|built_in| self.allowances.iter().all(|own| own.selector != built_in.selector));
-        all.extend(self.allowances.iter().cloned());
+        let mut all = self.allowances.clone();
         all.sort_by(|a, b| a.selector.cmp(&b.selector));
         all
     }

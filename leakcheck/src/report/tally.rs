@@ -1,14 +1,20 @@
 //! Gathers single sightings into groups.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use super::cause::{Cause, Source};
 use super::render::counted;
-use crate::{Activity, Kind, Survivor};
+use super::snapshot::{Activity, Survivor};
+use crate::kind::Kind;
 
 const MOST_NOTES_SHOWN: usize = 3;
 
 /// The name of what neither a label nor the allocator wrapper could name.
 pub(crate) const UNNAMED: &str = "unnamed";
+/// The names of what Go's net/http leaves. Users' allowances select by them.
+pub(crate) const IDLE_HTTP_CONNECTION: &str = "idle HTTP connection";
+pub(crate) const UNCLOSED_BODY: &str = "unclosed HTTP response body";
 
 #[derive(Debug, Default)]
 pub(crate) struct Tally(BTreeMap<(Kind, String, Option<String>), Group>);
@@ -22,6 +28,18 @@ pub(crate) struct Group {
     part_during: BTreeMap<String, usize>,
     /// Parts by the library code that made them. One client makes each part about once.
     copies: BTreeMap<u64, usize>,
+    causes: Causes,
+}
+
+/// The causes of a group's members, added up.
+#[derive(Debug, Default)]
+struct Causes {
+    sources: BTreeSet<Source>,
+    /// How many members have a known source.
+    with_source: usize,
+    library_only: usize,
+    /// The last member's. Thousands of members may share thousands of candidates.
+    last_candidates: Arc<BTreeSet<String>>,
 }
 
 /// What a client consists of.
@@ -42,6 +60,7 @@ impl Tally {
             parts: BTreeMap::new(),
             part_during: BTreeMap::new(),
             copies: BTreeMap::new(),
+            causes: Causes::default(),
         })
     }
 
@@ -69,6 +88,19 @@ impl Group {
         self
     }
 
+    /// Adds one member.
+    pub fn add_caused_by(&mut self, cause: &Cause) -> &mut Self {
+        let causes = &mut self.causes;
+        causes.sources.extend(&cause.sources);
+        causes.with_source += usize::from(!cause.sources.is_empty());
+        causes.library_only += usize::from(cause.library_only);
+        if !Arc::ptr_eq(&causes.last_candidates, &cause.candidates) {
+            self.survivor.evidence.candidates.extend(cause.candidates.iter().cloned());
+            causes.last_candidates = cause.candidates.clone();
+        }
+        self.add(1, cause.during.as_deref())
+    }
+
     pub fn add_part(&mut self, part: Part, maker: u64, during: Option<&str>) -> &mut Self {
         *self.parts.entry(part).or_default() += 1;
         *self.copies.entry(maker).or_default() += 1;
@@ -92,7 +124,7 @@ impl Group {
         self
     }
 
-    /// A group is polled if any member is, and idle if all are.
+    /// A group is running if any member is, and idle if all are.
     pub fn activity(&mut self, activity: Activity) -> &mut Self {
         self.activity = Some(match (self.activity.unwrap_or(activity), activity) {
             (Activity::Running, _) | (_, Activity::Running) => Activity::Running,
@@ -102,28 +134,53 @@ impl Group {
         self
     }
 
-    fn finish(self) -> Survivor {
-        let mut survivor = self.survivor;
-        survivor.activity = self.activity.unwrap_or_default();
-        if survivor.count == 0 {
-            // No guard counts these clients, so their parts must.
-            let parts: usize = self.parts.values().sum();
-            survivor.count = self.copies.into_values().max().unwrap_or(1);
-            let share = |of_parts: usize| (of_parts * survivor.count).div_ceil(parts);
-            survivor.during =
-                self.part_during.into_iter().map(|(call, parts)| (call, share(parts))).collect();
+    fn finish(mut self) -> Survivor {
+        if self.survivor.count == 0 {
+            self.count_by_parts();
         }
-        let noun = |part| match part {
-            Part::Task => "task",
-            Part::Goroutine => "goroutine",
-            Part::Socket => "socket",
-        };
-        let parts: Vec<_> = self.parts.into_iter().map(|(part, count)| counted(count, noun(part))).collect();
+        self.weigh_causes();
+        self.survivor.activity = self.activity.unwrap_or_default();
+        self.survivor.details = self.details();
+        self.survivor
+    }
+
+    /// No guard counts these clients, so their parts must.
+    fn count_by_parts(&mut self) {
+        let clients = self.copies.values().copied().max().unwrap_or(1);
+        let all_parts: usize = self.parts.values().sum();
+        self.survivor.count = clients;
+        for (call, parts) in &self.part_during {
+            self.survivor.during.insert(call.clone(), (parts * clients).div_ceil(all_parts));
+        }
+    }
+
+    fn weigh_causes(&mut self) {
+        let count = self.survivor.count;
+        let evidence = &mut self.survivor.evidence;
+        evidence.library_only = self.causes.library_only == count;
+        if self.causes.with_source == count {
+            let sources = &self.causes.sources;
+            evidence.origins = Some(sources.len().min(count));
+            evidence.owners_known = sources.iter().all(|source| matches!(source, Source::Transport(_)));
+        }
+    }
+
+    fn details(&self) -> String {
+        let parts: Vec<_> = self.parts.iter().map(|(part, count)| counted(*count, part.noun())).collect();
         let mut notes: Vec<_> = self.notes.iter().take(MOST_NOTES_SHOWN).cloned().collect();
         if self.notes.len() > notes.len() {
             notes.push(format!("and {} more", self.notes.len() - notes.len()));
         }
-        survivor.details = format!("{} {}", parts.join(", "), notes.join(", ")).trim().into();
-        survivor
+        format!("{} {}", parts.join(", "), notes.join(", ")).trim().into()
+    }
+}
+
+impl Part {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Task => "task",
+            Self::Goroutine => "goroutine",
+            Self::Socket => "socket",
+        }
     }
 }

@@ -1,8 +1,10 @@
 //! A child that is not written in Go.
 
+use std::fs;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
+use leakcheck::internal::ChildExt;
 use leakcheck::{Child, Kind, Probe};
 
 use crate::support::{BRIEFLY, Helper, assert_settles_clean, eventually, myself};
@@ -18,7 +20,8 @@ pub fn leak_on_request() {
     let (stop, stopped) = mpsc::channel::<()>();
     std::thread::spawn(move || stopped.recv());
     let mut cat = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-    let (listener, ballast) = (std::net::TcpListener::bind("127.0.0.1:0"), vec![1_u8; 32 << 20]);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0");
+    let ballast = vec![1_u8; 32 << 20];
     say_and_wait("ok");
     drop((stop, cat.wait(), listener, std::hint::black_box(ballast)));
     say_and_wait("ok");
@@ -45,4 +48,71 @@ pub fn a_child_that_has_exited_is_not_checked() {
     eventually(&mut child, BRIEFLY, |snapshot| snapshot.not_checked == gone);
     helper.process.wait().unwrap();
     assert_eq!(child.snapshot().not_checked, gone);
+}
+
+pub fn what_appears_has_the_calls_that_were_in_flight() {
+    let mut helper = Helper::start(myself().arg("role:leaky-child"));
+    let mut child = Child::new(helper.process.id());
+    assert_eq!(child.descendants(), [0; 0]);
+    child.call_began(1, "ConfigureProvider");
+    child.call_ended(1);
+    child.call_began(2, "ReadResource a.b");
+    child.call_began(3, "ApplyResourceChange a.c");
+    helper.order("leak");
+    child.call_ended(2);
+    child.call_began(4, "PlanResourceChange a.d");
+    child.call_ended(3);
+    child.call_ended(4);
+    for _look in 0..2 {
+        let snapshot = child.snapshot();
+        assert_eq!(snapshot.survivors.len(), 4, "{snapshot}");
+        for survivor in &snapshot.survivors {
+            assert_eq!(survivor.during, [("ApplyResourceChange or ReadResource".into(), 1)].into());
+            let candidates = &survivor.evidence.candidates;
+            assert!(candidates.iter().eq(["ApplyResourceChange a.c", "ReadResource a.b"]), "{survivor:?}");
+        }
+        child.forget_calls();
+    }
+    assert_eq!(child.descendants().len(), 1);
+    assert_eq!(Child::new(helper.process.id()).descendants(), child.descendants());
+}
+
+pub fn what_appears_between_calls_may_be_of_any_that_is_remembered() {
+    let mut helper = Helper::start(myself().arg("role:leaky-child"));
+    let mut child = Child::new(helper.process.id());
+    for label in ["forgotten", "remembered"] {
+        child.forget_calls();
+        child.call_began(1, label);
+        child.call_ended(1);
+    }
+    helper.order("leak");
+    let snapshot = child.snapshot();
+    assert_eq!(snapshot.survivors.len(), 4, "{snapshot}");
+    for survivor in &snapshot.survivors {
+        assert!(survivor.during.is_empty(), "{survivor:?}");
+        assert!(survivor.evidence.candidates.iter().eq(["remembered"]), "{survivor:?}");
+    }
+}
+
+pub fn a_temporary_folder_shows_what_is_new_at_any_depth() {
+    let helper = Helper::server();
+    let mut child = Child::new(helper.process.id());
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str| fs::write(folder.path().join(name), "").unwrap();
+    fs::create_dir(folder.path().join("cache-v2")).unwrap();
+    write("earlier");
+    child.set_temp_dir(folder.path());
+    #[cfg(unix)]
+    let _listener = std::os::unix::net::UnixListener::bind(folder.path().join("plugin123")).unwrap();
+    assert_settles_clean(&mut child);
+
+    write("cache-v2/a");
+    write("cache-v2/b");
+    fs::create_dir(folder.path().join("work1234567")).unwrap();
+    let snapshot = child.snapshot();
+    let found = snapshot.survivors.iter().map(|survivor| (survivor.kind, &*survivor.name, survivor.count));
+    assert!(found.eq([(Kind::TempFile, "cache-v2", 2), (Kind::TempFile, "work*", 1)]), "{snapshot}");
+
+    drop(folder);
+    assert!(child.snapshot().not_checked.iter().any(|what| what.starts_with("temporary files")));
 }

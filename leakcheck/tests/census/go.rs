@@ -1,6 +1,8 @@
 //! The Go leaks, read from a stripped binary's memory and from its dump.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use leakcheck::{Allowance, Child, Kind, Probe, Rules, Snapshot, Verdict, at_most};
 
@@ -19,9 +21,19 @@ const GALLERY: [Exhibit; 7] = [
     ("process", (2, Kind::Process, "true"), Some("")),
 ];
 
+pub fn fixture_binary() -> &'static Path {
+    static BINARY: OnceLock<PathBuf> = OnceLock::new();
+    BINARY.get_or_init(|| tfacc_peers::go_fixture("leaky"))
+}
+
+/// It records no ancestors, so a site is a `go` statement.
 fn fixture() -> Helper {
-    static BINARY: std::sync::OnceLock<std::path::PathBuf> = std::sync::OnceLock::new();
-    Helper::start(Command::new(BINARY.get_or_init(|| tfacc_peers::go_fixture("leaky"))).arg("stdin"))
+    Helper::start(Command::new(fixture_binary()).arg("stdin"))
+}
+
+/// The repaired twins may leave a connection in the default pool.
+pub fn allowing_a_pool() -> Rules {
+    Rules::new([Allowance::new("idle HTTP connection", at_most(1), "the default pool")])
 }
 
 fn explains((_, found, place): Exhibit, snapshot: &Snapshot) -> bool {
@@ -35,7 +47,7 @@ fn explains((_, found, place): Exhibit, snapshot: &Snapshot) -> bool {
 }
 
 fn assert_only_pooled(leak: &str, snapshot: &Snapshot) {
-    let findings = Rules::default().judge(snapshot).findings;
+    let findings = allowing_a_pool().judge(snapshot).findings;
     let pooled: Vec<_> = findings.iter().map(|finding| (finding.verdict, &*finding.survivor.name)).collect();
     let expected = (leak == "response-body").then_some((Verdict::Allowed, "idle HTTP connection"));
     assert_eq!(pooled, expected.as_slice(), "{leak}:\n{snapshot}");
@@ -46,7 +58,7 @@ pub fn the_gallery_is_judged_right() {
         let mut program = fixture();
         let mut child = Child::new(program.process.id());
         program.order(&format!("{leak} repaired"));
-        let repaired = child.settle(PATIENCE / 3, &Rules::default());
+        let repaired = child.settle(PATIENCE / 3, &allowing_a_pool());
         assert_only_pooled(leak, &repaired);
         assert!(repaired.not_checked.is_empty() && !child.needs_dump(), "{repaired}");
         program.order(leak);
@@ -106,7 +118,7 @@ pub fn a_dump_gives_the_same_verdicts() {
             program.order(&format!("{leak}{}", if repaired { " repaired" } else { "" }));
         }
         let at_rest = |snapshot: &Snapshot| {
-            if repaired { Rules::default().judge(snapshot).passed() } else { explains(exhibit, snapshot) }
+            if repaired { allowing_a_pool().judge(snapshot).passed() } else { explains(exhibit, snapshot) }
         };
         eventually(&mut sighted, BRIEFLY, at_rest);
         let before = blind.snapshot();
@@ -132,11 +144,13 @@ fn noise(mut state: u64) -> impl FnMut() -> usize {
 }
 
 pub fn damaged_memory_never_panics_the_reader() {
-    let mut program = fixture();
+    let mut program = crate::origins::traced(fixture_binary());
     let mut child = Child::new(program.process.id());
-    program.order("ticker");
+    for leak in ["transport", "http2-transport", "grpc-client", "ticker"] {
+        program.order(leak);
+    }
     eventually(&mut child, BRIEFLY, |snapshot| {
-        snapshot.survivors.iter().any(|found| !found.stack.is_empty())
+        snapshot.survivors.iter().any(|found| found.name == "main.ticker" && !found.stack.is_empty())
     });
     let seed = leakcheck::fuzz_go_seed(program.process.id()).unwrap();
     assert!(leakcheck::fuzz_go_reader(&seed).iter().any(|survivor| survivor.name == "main.ticker"));
@@ -196,6 +210,50 @@ pub fn an_old_dump_tells_the_idle_set_by_its_creators() {
     assert!(child.read_dump("killed").not_checked[0].contains("no goroutine dump"));
 }
 
+const LABELLED_DUMP: &str = "\
+SIGQUIT: quit
+goroutine 1 [select]:
+main.main()
+\texample.test/p/main.go:9 +0x41
+
+goroutine 40 gp=0xc000 m=nil [sleep] {grpc.method: \"/tfplugin5.Provider/Configure\", odd: \"[running]:\"}:
+time.Sleep(0x1)
+\truntime/time.go:363 +0x165
+created by example.test/api.Watch in goroutine 30
+\texample.test/api@v1.0.0/watch.go:12 +0x1a
+[originating from goroutine 30]:
+example.test/api.Watch(...)
+\texample.test/api@v1.0.0/watch.go:12 +0x1a
+main.configure(...)
+\texample.test/p/provider.go:21 +0x2b
+github.com/hashicorp/terraform-plugin-go/tfprotov5/internal/tfplugin5._Provider_Configure_Handler(...)
+\tgithub.com/hashicorp/terraform-plugin-go@v0.31.0/tfprotov5/internal/tfplugin5/tfplugin5_grpc.pb.go:7 +0x1
+created by google.golang.org/grpc.(*Server).serveStreams.func2
+\tgoogle.golang.org/grpc@v1.82.1/server.go:1070 +0x11d
+
+goroutine 41 [runnable labels:{\"a\": \"b\"}]:
+created by main.spin in goroutine 31
+\texample.test/p/provider.go:40 +0x1a
+
+rip    0x46d6a1
+";
+
+pub fn a_dump_with_labels_and_ancestors_is_read() {
+    insta::assert_snapshot!(Child::without_memory(std::process::id()).read_dump(LABELLED_DUMP), @r#"
+    1 x goroutine "example.test/api.Watch"
+        spawned at  example.test/p/provider.go:21
+        during      ConfigureProvider (1)
+        state       idle
+        stack       time.Sleep at runtime/time.go:363
+
+    1 x goroutine "main.spin"
+        spawned at  example.test/p/provider.go:40
+        state       still running
+
+    not checked: which step began each goroutine, and those that `main` began: they come from one SIGQUIT dump
+    "#);
+}
+
 pub fn part_of_a_dump_is_judged_as_a_part() {
     let mut program = fixture();
     let mut blind = Child::without_memory(program.process.id());
@@ -210,7 +268,7 @@ pub fn part_of_a_dump_is_judged_as_a_part() {
     let middle = dump.match_indices("created by main.ticker").nth(9).unwrap().0;
     for (part, count) in [(&dump[..middle], 9), (&dump[middle..], 10)] {
         let snapshot = blind.read_dump(part);
-        let findings = Rules::default().judge(&snapshot).findings;
+        let findings = allowing_a_pool().judge(&snapshot).findings;
         let failed = findings.iter().filter(|finding| finding.verdict == Verdict::Failed);
         let failed: Vec<_> =
             failed.map(|finding| (finding.survivor.count, &*finding.survivor.name)).collect();
@@ -221,8 +279,8 @@ pub fn part_of_a_dump_is_judged_as_a_part() {
 
 pub fn any_text_reads_as_a_dump() {
     let mut next = noise(2);
-    for _ in 0..2000 {
-        let mut damaged = OLD_DUMP.as_bytes().to_vec();
+    for dump in [OLD_DUMP, LABELLED_DUMP].repeat(2000) {
+        let mut damaged = dump.as_bytes().to_vec();
         for _ in 0..8 {
             let (at, from) = (next() % damaged.len(), next() % damaged.len());
             damaged[at] = [damaged[from], next() as u8][next() % 2];

@@ -6,8 +6,10 @@ mod children;
 mod gallery;
 mod go;
 mod harness;
+mod hooks;
 mod leaks;
 mod load;
+mod origins;
 mod providers;
 mod rules;
 mod support;
@@ -25,11 +27,13 @@ fn main() -> ExitCode {
         plain![
             rules::an_allowance_bounds_the_sum_of_what_it_selects,
             rules::a_narrow_allowance_is_used_before_a_wide_one,
+            rules::idle_connections_pass_only_by_a_users_allowance,
             rules::selectors_match_whole_names_and_path_parts,
             rules::carried_survivors_are_blamed_once,
             rules::only_the_go_sdk_is_spared,
             rules::reports_escape_control_characters,
             go::any_text_reads_as_a_dump,
+            go::a_dump_with_labels_and_ancestors_is_read,
             go::an_old_dump_tells_the_idle_set_by_its_creators,
         ],
         alone![
@@ -53,6 +57,15 @@ fn main() -> ExitCode {
             harness::tokios_own_things_raise_no_alarm,
             children::any_child_shows_what_the_system_sees,
             children::a_child_that_has_exited_is_not_checked,
+            children::what_appears_has_the_calls_that_were_in_flight,
+            children::what_appears_between_calls_may_be_of_any_that_is_remembered,
+            children::a_temporary_folder_shows_what_is_new_at_any_depth,
+            hooks::a_plugin_is_exempt_with_its_descendants_and_pipes,
+            hooks::only_threads_of_an_exempt_name_are_exempt,
+            hooks::what_the_provider_begins_during_a_hook_counts,
+            hooks::what_descends_from_a_hook_is_exempt_also_later,
+            hooks::a_mock_servers_late_event_loop_and_connections_are_exempt,
+            hooks::a_mock_from_before_the_baseline_keeps_its_connections,
             load::only_the_leaky_one_of_eight_fails,
             load::clean_steps_raise_no_alarm,
         ],
@@ -65,6 +78,17 @@ fn main() -> ExitCode {
             go::a_dump_gives_the_same_verdicts,
             go::part_of_a_dump_is_judged_as_a_part,
             go::damaged_memory_never_panics_the_reader,
+            origins::what_a_library_begins_has_the_authors_line,
+            origins::the_authors_line_is_found_without_build_information,
+            origins::a_dump_has_the_authors_lines_too,
+            origins::idle_connections_are_counted_by_their_transports,
+            origins::a_connection_that_no_goroutine_serves_may_be_pooled,
+            origins::only_a_goroutine_in_time_sleep_is_sleeping,
+            origins::a_lost_file_stays_open_while_the_collector_is_held,
+            origins::the_pipes_kept_for_splice_are_no_leak_and_others_are,
+            origins::temporary_files_have_one_name_and_their_calls,
+            providers::a_goroutine_has_the_call_whose_handler_began_it,
+            providers::what_a_worker_leaks_for_later_calls_is_theirs_too,
             providers::the_go_fixture_leaks_under_terraform,
             providers::old_random_leaks_a_merger_per_configure,
             providers::old_randoms_dump_shows_its_mergers,

@@ -37,12 +37,14 @@ pub fn a_narrow_allowance_is_used_before_a_wide_one() {
         Allowance::new("a", at_most(5), "a pool"),
     ]);
     assert_eq!(verdicts(&rules, &tasks(&[("a", 5), ("b", 1)])), [(Allowed, 5), (Allowed, 1)]);
+}
 
+pub fn idle_connections_pass_only_by_a_users_allowance() {
     let idle = |count| tasks(&[("idle HTTP connection", count)]);
-    assert_eq!(verdicts(&Rules::default(), &idle(100)), [(Allowed, 100)]);
-    assert_eq!(verdicts(&Rules::default(), &idle(101)), [(Failed, 101)]);
-    let tighter = Rules::new([Allowance::new("idle HTTP connection", at_most(2), "one client")]);
-    assert_eq!(verdicts(&tighter, &idle(3)), [(Failed, 3)]);
+    assert_eq!(verdicts(&Rules::default(), &idle(1)), [(Failed, 1)]);
+    let rules = Rules::new([Allowance::new("idle HTTP connection", at_most(2), "one client")]);
+    assert_eq!(verdicts(&rules, &idle(2)), [(Allowed, 2)]);
+    assert_eq!(verdicts(&rules, &idle(3)), [(Failed, 3)]);
 }
 
 pub fn selectors_match_whole_names_and_path_parts() {
