@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use leakcheck::internal::{self, Collector};
 use tfacc_hcl::{Environment, Expr, Scope};
 use tfacc_value::{Json, Type, msgpack};
 
@@ -40,7 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     save("go_reader", "dump", DUMP.as_bytes())?;
 
     let sockets = here.join("corpus");
-    let mut child = Command::new(provider)
+    let mut child = Command::new(&provider)
+        .envs(internal::environment(Path::new(&provider), Collector::Held))
         .env("TF_PLUGIN_MAGIC_COOKIE", "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2")
         .env("PLUGIN_UNIX_SOCKET_DIR", sockets)
         .stdout(Stdio::piped())
@@ -57,9 +59,18 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 const DUMP: &str = "SIGQUIT: quit
 
-goroutine 7 gp=0xc000007 m=nil [chan send, 2 minutes]:
+goroutine 7 gp=0xc000007 m=nil [chan send, 2 minutes] {grpc.method: \"/a/b\"}:
 main.work.func1()
 \t/src/main.go:12 +0x25 fp=0xc0 sp=0xc0 pc=0x4a
-created by main.work in goroutine 1
+created by main.work in goroutine 5
 \t/src/main.go:11 +0x1a
+[originating from goroutine 5]:
+main.work(...)
+\t/src/main.go:11 +0x1a
+tfplugin5._Provider_Configure_Handler(...)
+\t/pkg/mod/a.test/p@v1.0.0/plugin.go:3 +0x1a
+created by google.golang.org/grpc.(*Server).serveStreams.func2
+\t/vendor/google.golang.org/grpc/server.go:9 +0x1a
+
+rip    0x46d6a1
 ";

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use leakcheck::internal::{ChildExt, Collector, environment};
 use leakcheck::{Child, Probe, Process, Rules, Runtime};
 
 const GRACE: Duration = Duration::from_secs(2);
@@ -28,13 +29,20 @@ fn settle_clean(probe: &mut impl Probe) {
 
 fn go_child() {
     let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(tfacc_peers::provider("random"));
+    let binary = tfacc_peers::provider("random");
+    let mut command = Command::new(&binary);
+    command.envs(environment(&binary, Collector::Held));
     command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("TMPDIR", folder.path());
     let mut provider = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     BufReader::new(provider.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     measure("baseline of a Go child", 50, || Child::new(provider.id()));
     let mut child = Child::new(provider.id());
     measure("clean census of a Go child", 1000, || settle_clean(&mut child));
+    child.set_temp_dir(folder.path());
+    measure("glance at a Go child after a call", 1000, || {
+        child.call_began(1, "ReadResource random_pet.a");
+        child.call_ended(1);
+    });
     provider.kill().unwrap();
     provider.wait().unwrap();
 }
@@ -42,7 +50,9 @@ fn go_child() {
 fn many_leaks(runtime: &Runtime, process: &mut Process) {
     const TASKS: u32 = 100_000;
     let began = Instant::now();
-    (0..TASKS).for_each(|_| drop(runtime.handle().spawn(pending::<()>())));
+    for _ in 0..TASKS {
+        runtime.handle().spawn(pending::<()>());
+    }
     println!("{:<44} mean   {:>9.1?}", "spawn, with its stack recorded", began.elapsed() / TASKS);
     let began = Instant::now();
     let snapshot = process.settle(GRACE, &Rules::default());

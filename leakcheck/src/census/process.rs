@@ -1,6 +1,6 @@
 //! The census of this process.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,10 +13,11 @@ use super::neighbours::Neighbours;
 use super::tasks::{self, Tasks};
 use super::watch::{self, Watch};
 use crate::marks::{self, Mark, Role, lock};
+use crate::names::{self, ThreadPool};
 use crate::os::{self, Address, Baseline, Families, Fresh, Registration, Socket, Thread};
-use crate::report::tally::{Part, Tally};
+use crate::report::tally::{Part, Tally, UNNAMED};
 use crate::report::things;
-use crate::{Detail, Kind, Probe, Rules, Runtime, Snapshot, names};
+use crate::{Detail, Kind, Probe, Rules, Runtime, Snapshot};
 
 /// A census of this whole process: the tasks of some runtimes, and its threads, descriptors and descendants.
 ///
@@ -29,7 +30,10 @@ pub struct Process {
     /// The current-thread runtimes, which run only while someone drives them.
     driven: Vec<(Runtime, Option<Driver>)>,
     baseline: Result<Baseline, String>,
+    /// By the serials of their marks.
     exempt_guards: Vec<Range<u64>>,
+    /// By the serials of the allocations that started them.
+    exempt_pools: Vec<Range<u64>>,
     /// The sockets that these accept are exempt.
     exempt_listeners: Vec<Address>,
     exempt_thread_names: BTreeSet<String>,
@@ -65,12 +69,14 @@ impl Process {
     }
 
     pub(super) fn empty(neighbours: Option<Neighbours>) -> Self {
-        let before_now = 0..marks::next_serial();
+        let earlier_guards = 0..marks::next_serial();
+        let earlier_pools = 0..names::next_serial();
         Self {
             runtimes: Vec::new(),
             driven: Vec::new(),
             baseline: Baseline::take(std::process::id()),
-            exempt_guards: vec![before_now],
+            exempt_guards: vec![earlier_guards],
+            exempt_pools: vec![earlier_pools],
             exempt_listeners: Vec::new(),
             exempt_thread_names: BTreeSet::new(),
             hooks: None,
@@ -100,7 +106,9 @@ impl Process {
     pub fn exempt<T>(&mut self, open: impl FnOnce() -> T) -> T {
         let before = Baseline::take(std::process::id());
         let first_guard = marks::next_serial();
+        let first_trace = names::next_serial();
         let opened = open();
+        self.exempt_pools.push(first_trace..names::next_serial());
         self.exempt_guards.push(first_guard..marks::next_serial());
         if let (Ok(baseline), Ok(before)) = (&mut self.baseline, before) {
             baseline.add_all_since(&before);
@@ -177,14 +185,31 @@ impl Process {
                 registrations.iter().find(|entry| entry.is_of_socket(&socket.descriptor)),
             );
         }
-        for thread in &fresh.threads {
-            tally.group(Kind::Thread, things::thread_name(std::process::id(), thread), None).add(1, None);
-        }
+        self.count_threads(&fresh.threads, detail, tally);
         for descriptor in &fresh.descriptors {
             things::file_group(tally, descriptor).add(1, None);
         }
         for descendant in &fresh.processes {
             things::process_group(tally, &descendant.process).add(1, None);
+        }
+    }
+
+    fn count_threads(&self, threads: &[Thread], detail: Detail, tally: &mut Tally) {
+        let mut by_name = BTreeMap::<&str, usize>::new();
+        for thread in threads {
+            *by_name.entry(things::thread_name(std::process::id(), thread)).or_default() += 1;
+        }
+        let is_naming = detail == Detail::Names && !threads.is_empty();
+        if is_naming && let Some(pool) = names::rayon_pool(&self.exempt_pools) {
+            // Rayon does not name its threads, so they all have the name of the thread that first used it.
+            let enough = by_name.iter_mut().filter(|(_, count)| **count >= pool.threads);
+            if let Some((_, count)) = enough.max_by_key(|(name, _)| **name == UNNAMED) {
+                *count -= pool.threads;
+                add_rayon_pool(tally, &pool);
+            }
+        }
+        for (name, count) in by_name.into_iter().filter(|(_, count)| *count > 0) {
+            tally.group(Kind::Thread, name, None).add(count, None);
         }
     }
 
@@ -254,10 +279,19 @@ impl ProcessExt for Process {
         let (Some(hooks), Ok(baseline)) = (&mut self.hooks, &mut self.baseline) else {
             return self.exempt(work);
         };
+        let first_trace = names::next_serial();
         let (result, opened) = hooks.run(work, &self.runtimes);
+        self.exempt_pools.push(first_trace..names::next_serial());
         self.exempt_listeners.extend(hooks.adopt(opened, baseline));
         result
     }
+}
+
+fn add_rayon_pool(tally: &mut Tally, ThreadPool { threads, start }: &ThreadPool) {
+    let group = tally.group(Kind::Thread, "rayon's global pool", start.place.site.as_deref());
+    group.add(*threads, start.scope.during.as_deref()).stack(&start.place.callers);
+    group.survivor.evidence.shared_pool = true;
+    group.survivor.evidence.origins = Some(1);
 }
 
 fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<&Registration>) {

@@ -186,7 +186,11 @@ pub(super) fn add_to_client<'a>(
     };
     let site = place.site.as_deref();
     let name = tally.client_at(site).unwrap_or_else(|| client.into());
-    Ok(tally.group(Kind::RpcClient, &name, site).add_part(part, maker, during).stack(&place.callers))
+    let group = tally.group(Kind::RpcClient, &name, site);
+    if let Some(pool_part) = place.pool_part {
+        group.note_pool_part(pool_part);
+    }
+    Ok(group.add_part(part, maker, during).stack(&place.callers))
 }
 
 fn add_task<'a>(mut tally: &'a mut Tally, mark: Option<&Mark>, trace: Option<&Traced>) -> &'a mut Group {

@@ -2,18 +2,20 @@
 
 mod appearances;
 pub(crate) mod environment;
+mod sockets;
 mod temp_dir;
 
 use std::path::PathBuf;
 
 use self::appearances::Appearances;
+use self::sockets::Sockets;
 use self::temp_dir::TempDir;
 use crate::calls::{Calls, Window};
 use crate::census::probe::{Detail, Probe};
 #[cfg(feature = "go")]
 use crate::go;
 use crate::kind::Kind;
-use crate::os::{self, Address, Baseline, Families, Fresh, Socket};
+use crate::os::{self, Baseline, Fresh};
 use crate::report::snapshot::Snapshot;
 use crate::report::tally::Tally;
 use crate::report::things;
@@ -27,7 +29,7 @@ use crate::report::things;
 pub struct Child {
     pid: u32,
     baseline: Result<Baseline, String>,
-    listeners: Vec<Address>,
+    sockets: Sockets,
     calls: Calls,
     appearances: Appearances,
     temp_dir: Option<TempDir>,
@@ -61,7 +63,7 @@ impl Child {
         let baseline = Baseline::take(pid);
         Self {
             pid,
-            listeners: baseline.as_ref().map(Baseline::listeners).unwrap_or_default(),
+            sockets: Sockets::new(pid, baseline.as_ref().map(Baseline::listeners).unwrap_or_default()),
             calls: Calls::default(),
             appearances: Appearances::new(pid),
             temp_dir: None,
@@ -90,23 +92,16 @@ impl Child {
         go::judge_dump(self.go.as_ref(), stderr)
     }
 
-    /// Takes the sockets out of `fresh`, and returns those that are not the host's connections.
-    fn take_sockets(&self, fresh: &mut Fresh) -> Vec<Socket> {
-        let mut sockets = os::describe_sockets(self.pid, fresh.take_sockets(), Families::All);
-        sockets.retain(|socket| !self.listeners.iter().any(|listener| socket.was_accepted_on(listener)));
-        sockets
-    }
-
     /// Counts what depends on the child's language, and returns what it could not check.
     #[cfg_attr(not(feature = "go"), allow(unused_variables))]
     fn count_contents(&mut self, fresh: &mut Fresh, window: &Window, tally: &mut Tally) -> Option<String> {
-        let sockets = self.take_sockets(fresh);
+        let sockets = self.sockets.describe(fresh.take_sockets());
         let seen = &self.appearances;
         #[cfg(feature = "go")]
         if let Some(program) = &mut self.go {
             program.remove_runtimes_own(fresh);
             let with_cause =
-                |socket: Socket| go::OpenSocket { cause: seen.of_descriptor(&socket.descriptor), socket };
+                |socket: os::Socket| go::OpenSocket { cause: seen.of_descriptor(&socket.descriptor), socket };
             return program.count(sockets.into_iter().map(with_cause).collect(), window, tally);
         }
         fresh.threads.retain(|thread| !thread.is_tokios());

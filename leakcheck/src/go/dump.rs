@@ -61,7 +61,7 @@ fn header(line: &str) -> Option<Goroutine> {
 
 /// Such as `[originating from goroutine 7]:`. The frames that follow are that ancestor's.
 ///
-/// Go prints for each of those the line to which its call returns, which may be the one after the call's.
+/// Go prints for each of those the line to which its call returns, which may lie a little past the call's.
 fn ancestor_header(line: &str) -> Option<Ancestor> {
     let id = line.strip_prefix("[originating from goroutine ")?.strip_suffix("]:")?;
     Some(Ancestor { id: id.parse().ok()?, ..Ancestor::default() })

@@ -53,6 +53,7 @@ fn read(file: &impl Memory, memory: &impl Memory, entry: u64) -> Option<Vec<Surv
     let module = BuildInfo::find(file, &executable).and_then(|info| info.module);
     executable.relocate(entry);
     let mut scheduler = Scheduler::find(memory, &executable).ok()?;
+    scheduler.ids(memory);
     let goroutines = scheduler.goroutines(memory)?;
     let author = Author::new(module.as_deref(), &goroutines);
     let goroutines = idle::beyond(goroutines, &BTreeSet::new());

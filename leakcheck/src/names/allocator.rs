@@ -8,6 +8,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
@@ -213,6 +214,13 @@ pub(super) fn unfinished(runtime: &Handle, scheduled: bool, first_serial: u64) -
         Some(Block { origin: record.origin.clone(), task, running: state & RUNNING != 0 })
     };
     table.records.iter().filter_map(read).collect()
+}
+
+/// The origins of all live allocations, less those with the `exempt` serials.
+pub(super) fn origins(exempt: &[Range<u64>]) -> Vec<Arc<Origin>> {
+    let table = lock(&TABLE);
+    let is_exempt = |record: &Record| exempt.iter().any(|serials| serials.contains(&record.serial));
+    table.records.values().filter(|record| !is_exempt(record)).map(|record| record.origin.clone()).collect()
 }
 
 /// The origin of an `Arc`'s contents, which follow its counts.

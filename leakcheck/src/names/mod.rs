@@ -18,13 +18,16 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 #[cfg(not(feature = "names"))]
-pub(crate) use off::{blocking_tasks, inherited_scope, next_serial, registration, start, tasks, untraced};
+pub(crate) use off::{
+    blocking_tasks, inherited_scope, next_serial, rayon_pool, registration, start, tasks, untraced,
+};
 #[cfg(feature = "names")]
 pub(crate) use {
     allocator::{inherited_scope, next_serial, untraced},
-    traces::{blocking_tasks, registration, start, tasks},
+    traces::{blocking_tasks, rayon_pool, registration, start, tasks},
 };
 
+use crate::report::tally::PoolPart;
 use crate::scope::Scope;
 
 /// A task or socket whose beginning was seen.
@@ -51,6 +54,16 @@ pub(crate) struct Place {
     pub client: Option<&'static str>,
     /// A hash of that code's frames.
     pub maker: u64,
+    /// What it does for a pool of hyper's connections.
+    pub pool_part: Option<PoolPart>,
+}
+
+/// The threads that a library keeps for the whole process.
+#[derive(Debug)]
+pub(crate) struct ThreadPool {
+    pub threads: usize,
+    /// The use that started it.
+    pub start: Traced,
 }
 
 /// The number inside a task's id, which tokio reveals only by printing or hashing it.

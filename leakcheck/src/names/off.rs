@@ -1,8 +1,10 @@
 //! Stands in for the allocator wrapper when its feature is off.
 
+use std::ops::Range;
+
 use tokio::runtime::Handle;
 
-use super::Traced;
+use super::{ThreadPool, Traced};
 use crate::scope::Scope;
 
 pub(crate) fn start() {}
@@ -28,5 +30,9 @@ pub(crate) fn blocking_tasks(_: &Handle) -> Vec<Traced> {
 }
 
 pub(crate) fn registration(_token: usize) -> Option<Traced> {
+    None
+}
+
+pub(crate) fn rayon_pool(_exempt: &[Range<u64>]) -> Option<ThreadPool> {
     None
 }

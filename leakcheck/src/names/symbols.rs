@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::Place;
 use super::origin::Origin;
 use crate::marks::lock;
+use crate::report::tally::PoolPart;
 use crate::site;
 
 const MOST_CALLERS: usize = 4;
@@ -122,6 +123,15 @@ pub(super) fn is_spawn_blocking(origin: &Origin) -> bool {
         && !in_tokio().any(|frame| frame.is_in("tokio", "src/runtime/scheduler/multi_thread/worker.rs"))
 }
 
+/// A pool of the user's own is built through `ThreadPool`, and the global one is not.
+pub(super) fn is_queue_of_rayons_global_pool(origin: &Origin) -> bool {
+    let frames = lock(&CACHE).frames(origin);
+    let mut in_rayon = frames.iter().skip(1).take_while(|frame| frame.author != Author::User);
+    frames.first().is_some_and(|frame| frame.package() == Some("crossbeam-deque"))
+        && in_rayon.clone().any(|frame| frame.is_in("rayon-core", "src/registry.rs"))
+        && !in_rayon.any(|frame| frame.is_in("rayon-core", "src/thread_pool"))
+}
+
 pub(super) fn place(origin: &Origin) -> Arc<Place> {
     let address = |origin: &Origin| {
         origin.given.map_or(origin.stack.as_ptr().addr(), |given| std::ptr::from_ref(given).addr())
@@ -141,7 +151,8 @@ fn blame(frames: &[Frame]) -> Place {
     let Some(index) = by(Author::User).or_else(|| by(Author::Declared)).or(outside_tokio) else {
         return Place::default();
     };
-    let (below, site) = (&frames[..index], &frames[index]);
+    let below = &frames[..index];
+    let site = &frames[index];
     let mut lines: Vec<_> =
         frames[index..].iter().filter(|frame| frame.author == Author::User).map(Frame::site).collect();
     lines.dedup();
@@ -156,5 +167,18 @@ fn blame(frames: &[Frame]) -> Place {
         library: outside_tokio.and_then(|index| frames[index].package()).map(Into::into),
         client: client.map(|(.., name)| *name),
         maker: maker.finish(),
+        pool_part: pool_part(below),
+    }
+}
+
+/// reqwest's pool is hyper-util's too.
+fn pool_part(frames: &[Frame]) -> Option<PoolPart> {
+    let pass_through = |path: &str| frames.iter().any(|frame| frame.is_in("hyper-util", path));
+    if pass_through("src/client/legacy/pool.rs") {
+        Some(PoolPart::Timer)
+    } else if pass_through("src/client/legacy") {
+        Some(PoolPart::Connection)
+    } else {
+        None
     }
 }

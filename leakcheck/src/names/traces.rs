@@ -1,12 +1,14 @@
 //! What the census asks of the allocator wrapper.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::thread;
 
 use tokio::runtime::Handle;
 
 use super::allocator::{self, Block};
-use super::{Traced, symbols};
+use super::{ThreadPool, Traced, symbols};
 
 static WORKING: OnceLock<Result<(), &'static str>> = OnceLock::new();
 
@@ -43,6 +45,20 @@ pub(crate) fn blocking_tasks(runtime: &Handle) -> Vec<Traced> {
 pub(crate) fn registration(token: usize) -> Option<Traced> {
     let origin = allocator::origin_of_shared(token)?;
     Some(traced(Block { origin, task: 0, running: false }))
+}
+
+/// Rayon's global pool, unless an allocation with one of the `exempt` serials started it.
+///
+/// Rayon makes a queue for each of its threads, all from one stack, and aligns them as tokio does its tasks.
+pub(crate) fn rayon_pool(exempt: &[Range<u64>]) -> Option<ThreadPool> {
+    let mut by_stack = BTreeMap::<_, Vec<_>>::new();
+    for origin in allocator::origins(exempt) {
+        by_stack.entry(origin.stack.as_ptr()).or_default().push(origin);
+    }
+    let mut queues =
+        by_stack.into_values().find(|origins| symbols::is_queue_of_rayons_global_pool(&origins[0]))?;
+    let threads = queues.len();
+    Some(ThreadPool { threads, start: traced(Block { origin: queues.pop()?, task: 0, running: false }) })
 }
 
 fn traced(Block { origin, task, running }: Block) -> Traced {

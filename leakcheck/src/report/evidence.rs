@@ -18,7 +18,7 @@ pub struct Evidence {
     pub candidates: BTreeSet<String>,
     /// Whether its origin was traced, and no frame of the author's is in the trace.
     pub library_only: bool,
-    /// Whether it is known to be a Rust library's pool for the whole process.
+    /// Whether it is rayon's global pool, or a single pool of hyper's, which may be that of a `static` client.
     pub shared_pool: bool,
     /// Whether it is a goroutine in `time.Sleep`.
     pub sleeping: bool,

@@ -29,6 +29,7 @@ pub(crate) struct Group {
     /// Parts by the library code that made them. One client makes each part about once.
     copies: BTreeMap<u64, usize>,
     causes: Causes,
+    pool_timers: usize,
 }
 
 /// The causes of a group's members, added up.
@@ -51,6 +52,15 @@ pub(crate) enum Part {
     Socket,
 }
 
+/// What a task or socket does for a pool of connections.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "names"), allow(dead_code))]
+pub(crate) enum PoolPart {
+    Connection,
+    /// Closes the connections that have been idle for long. A pool has at most one.
+    Timer,
+}
+
 impl Tally {
     pub fn group(&mut self, kind: Kind, name: &str, site: Option<&str>) -> &mut Group {
         self.0.entry((kind, name.into(), site.map(Into::into))).or_insert_with(|| Group {
@@ -61,6 +71,7 @@ impl Tally {
             part_during: BTreeMap::new(),
             copies: BTreeMap::new(),
             causes: Causes::default(),
+            pool_timers: 0,
         })
     }
 
@@ -108,6 +119,13 @@ impl Group {
             *self.part_during.entry(during.into()).or_default() += 1;
         }
         self
+    }
+
+    /// Nothing shows whether a client is in a `static`. The parts of one pool may be, and those of several are not.
+    pub fn note_pool_part(&mut self, part: PoolPart) {
+        self.pool_timers += usize::from(part == PoolPart::Timer);
+        self.survivor.evidence.pooled = true;
+        self.survivor.evidence.shared_pool = self.pool_timers <= 1;
     }
 
     pub fn note(&mut self, note: &str) -> &mut Self {

@@ -146,6 +146,16 @@ pub fn tolerated_survivors_do_not_wait_out_the_grace() {
     }
 }
 
+pub fn the_shortest_grace_still_gives_names() {
+    let (runtime, mut process) = watched();
+    runtime.handle().spawn(pending::<()>()); // site
+    for grace in [Duration::ZERO, Duration::from_millis(2)] {
+        let snapshot = process.settle(grace, &Rules::default());
+        let site = snapshot.survivors[0].site.as_ref().unwrap();
+        assert!(is_marked(include_str!("harness.rs"), site), "{snapshot}");
+    }
+}
+
 pub fn a_current_thread_runtime_runs_while_it_settles() {
     let runtime = Runtime::current_thread().unwrap();
     let mut process = Process::new([&runtime]);

@@ -10,6 +10,7 @@ mod hooks;
 mod leaks;
 mod load;
 mod origins;
+mod pools;
 mod providers;
 mod rules;
 mod support;
@@ -43,6 +44,7 @@ fn main() -> ExitCode {
             harness::only_uncaught_panics_in_tasks_count,
             harness::a_call_that_blocks_is_warned_of,
             harness::tolerated_survivors_do_not_wait_out_the_grace,
+            harness::the_shortest_grace_still_gives_names,
             harness::a_current_thread_runtime_runs_while_it_settles,
             harness::a_task_that_respawns_itself_is_never_missed,
         ],
@@ -66,6 +68,10 @@ fn main() -> ExitCode {
             hooks::what_descends_from_a_hook_is_exempt_also_later,
             hooks::a_mock_servers_late_event_loop_and_connections_are_exempt,
             hooks::a_mock_from_before_the_baseline_keeps_its_connections,
+            pools::rayons_global_pool_is_shared_and_hides_no_other_thread,
+            pools::a_rayon_pool_of_ones_own_is_not_shared,
+            pools::a_global_pool_that_a_hook_started_hides_no_thread,
+            pools::one_http_client_is_a_shared_pool_and_two_are_not,
             load::only_the_leaky_one_of_eight_fails,
             load::clean_steps_raise_no_alarm,
         ],
@@ -80,7 +86,7 @@ fn main() -> ExitCode {
             go::damaged_memory_never_panics_the_reader,
             origins::what_a_library_begins_has_the_authors_line,
             origins::the_authors_line_is_found_without_build_information,
-            origins::a_dump_has_the_authors_lines_too,
+            origins::a_dump_has_the_authors_files_too,
             origins::idle_connections_are_counted_by_their_transports,
             origins::a_connection_that_no_goroutine_serves_may_be_pooled,
             origins::only_a_goroutine_in_time_sleep_is_sleeping,
