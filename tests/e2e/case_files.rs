@@ -241,12 +241,11 @@ fn what_leaves_the_state_is_named() {
     place.write("case/1/main.tf", file("a", "") + note).write("case/2/main.tf", moved + forget + check);
     let ran = exits(0, &mut place.run("embedded", &["case"]));
     ran.says(&[
-        "what a refresh reports as gone",
-        "\n  notes_note.n",
-        "what the plan forgets",
-        "\n  faulty_file.a",
-        "it has text",
+        "what a refresh reports as gone: notes_note.n",
+        "what the plan forgets: faulty_file.a",
+        "Check block assertion failed",
     ]);
+    exits(0, &mut place.run("embedded", &["--verbose", "case"])).says(&["it has text"]);
 
     place.write("swap/main.tf", file("a", "") + &file("b", ""));
     let swap = "import = \"faulty_file.a\"\nimport_id = \"b\"\nimport_persist = true\nimport_verify = false";

@@ -3,6 +3,7 @@
 //! This binary also plays other parts, which saves a link for each: started under a provider's name it is that
 //! provider, and with `E2E_SUITE` set it is a user's test binary.
 
+mod adoption;
 mod careless;
 mod case_files;
 mod checks;
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
         Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
         _ if std::env::var_os(suite::VARIABLE).is_some() => suite::main(),
         _ => tfacc_peers::run([
+            adoption::trials(),
             careless::trials(),
             case_files::trials(),
             checks::trials(),

@@ -20,11 +20,14 @@ trials! {
 pub fn main() -> ExitCode {
     let faulty = || in_process::<faulty::Faulty>();
     let suite = std::env::var(VARIABLE).unwrap();
-    if suite == "plain" {
-        let test = move || Case::local(faulty()).steps_from("case").assert();
-        return tfacc_peers::run([vec![tfacc_peers::trial("case", test)]]);
+    let leaky = || Case::local(binary(provider_binary("leaky"))).steps_from("case");
+    match suite.as_str() {
+        "plain" => return plain_test(move || Case::local(faulty()).steps_from("case")),
+        "plain_leaky" => return plain_test(leaky),
+        _ => {}
     }
     tfacc::run(match suite.as_str() {
+        "leaky" => Suite::new().case("case", leaky),
         "mixed" => Suite::new()
             .case("good", move || Case::local(faulty()).step(apply(file("a", ""))))
             .case("bad", move || {
@@ -56,6 +59,11 @@ pub fn main() -> ExitCode {
         }
         other => panic!("no suite {other}"),
     })
+}
+
+/// Runs a case as a plain `#[test]` does.
+fn plain_test(build: impl FnOnce() -> Case + Send + 'static) -> ExitCode {
+    tfacc_peers::run([vec![tfacc_peers::trial("case", || build().assert())]])
 }
 
 fn folder_sweeper(name: &'static str) -> tfacc::Sweeper {

@@ -133,6 +133,11 @@ impl Settings {
         let baseline = self.baseline.as_ref().map(|baseline| baseline.only(case));
         Self { engines: vec![engine.name.clone()], seed, baseline, ..self.clone() }
     }
+
+    /// Drops each allowance of the suite for which a case has its own, or a wide bound would hide a tight one.
+    pub(crate) fn yield_to(&mut self, of_case: &[Allowance]) {
+        self.allowances.retain(|of_suite| of_case.iter().all(|own| own.selector != of_suite.selector));
+    }
 }
 
 /// An engine that was found.

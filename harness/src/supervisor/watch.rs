@@ -55,11 +55,15 @@ impl<'a> Watcher<'a> {
 
     /// Starts a worker and follows it to its end. Returns whether it did all its work.
     pub fn follow(&mut self, recover: bool) -> bool {
+        let mut settings = self.settings.for_worker(&self.record.name, &self.record.engine, self.record.seed);
+        if let Some(case) = self.case {
+            settings.yield_to(&case.allowances);
+        }
         let job = Job {
             name: self.record.name.clone(),
             recover,
             engine: self.record.engine.clone(),
-            settings: self.settings.for_worker(&self.record.name, &self.record.engine, self.record.seed),
+            settings,
             directory: self.run.0.clone(),
             sockets: self.record.sockets.clone(),
             recipe: self.record.launcher.recipe.clone(),
