@@ -13,6 +13,7 @@ mod hashicorp;
 mod imports;
 mod load;
 mod manual;
+mod mocks;
 mod outside;
 mod recovery;
 mod reports;
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
             imports::trials(),
             load::trials(),
             manual::trials(),
+            mocks::trials(),
             recovery::trials(),
             reports::trials(),
             steps::trials(),

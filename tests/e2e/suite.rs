@@ -27,6 +27,7 @@ pub fn main() -> ExitCode {
         _ => {}
     }
     tfacc::run(match suite.as_str() {
+        "mock" => Suite::new().case("case", crate::mocks::case_that_looks_into_a_second_mock),
         "leaky" => Suite::new().case("case", leaky),
         "mixed" => Suite::new()
             .case("good", move || Case::local(faulty()).step(apply(file("a", ""))))

@@ -34,10 +34,12 @@ pub(crate) enum Rule {
         when: When,
     },
     MemberOf(Path),
-    Custom(String, Arc<dyn Fn(&Value) -> bool + Send + Sync>),
+    Custom(String, Predicate),
     /// What was wrong with a constructor's argument.
     Invalid(String),
 }
+
+pub(crate) type Predicate = Arc<dyn Fn(&Value) -> bool + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) enum When {
@@ -57,6 +59,19 @@ impl Matcher {
             Rule::Entries { entries, .. } => entries.iter().find_map(|(_, inner)| inner.fault()),
             Rule::Contains(inner) | Rule::Not(inner) => inner.fault(),
             _ => None,
+        }
+    }
+
+    /// The user's closures within it.
+    pub(crate) fn predicates(&mut self) -> Vec<&mut Predicate> {
+        match &mut self.0 {
+            Rule::Custom(_, predicate) => vec![predicate],
+            Rule::Elements(inner) => inner.iter_mut().flat_map(Self::predicates).collect(),
+            Rule::Entries { entries, .. } => {
+                entries.iter_mut().flat_map(|(_, inner)| inner.predicates()).collect()
+            }
+            Rule::Contains(inner) | Rule::Not(inner) => inner.predicates(),
+            _ => Vec::new(),
         }
     }
 

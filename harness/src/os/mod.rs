@@ -1,5 +1,8 @@
 //! Calls the operating system.
 
+pub(crate) mod local_socket;
+pub(crate) mod thread_directory;
+
 use std::env::consts::{ARCH, OS};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

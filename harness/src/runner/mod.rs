@@ -5,8 +5,10 @@ pub mod command;
 pub(crate) mod plain;
 pub(crate) mod replay;
 mod rerun;
+mod second_opinion;
 pub(crate) mod suite;
 pub(crate) mod sweep;
+mod test_case;
 
 use crate::report::{CaseReport, Failure, Phase, Report, github};
 use crate::settings::Settings;

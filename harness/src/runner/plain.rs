@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use super::{adoption, not_begun, replay, rerun, test_settings};
+use super::test_case::{self, TestCase};
+use super::{not_begun, replay, test_settings};
 use crate::case::builder::Case;
 use crate::report::text::{Detail, Style};
 use crate::report::{CaseReport, Report, Status, digest};
 use crate::settings;
-use crate::store::run_dir::{Launcher, Recipe};
 use crate::supervisor::signals::{self, Hold};
-use crate::supervisor::{Assignment, cleanup};
 use crate::support::{lock, say};
 use crate::worker;
 use crate::worker::fingerprint::fingerprint;
@@ -37,7 +36,7 @@ fn run(case: Case) -> Report {
         return report;
     }
     if let Some(job) = worker::link::job() {
-        worker::serve(job, case);
+        test_case::serve(job, case);
     }
     let hold = Hold::new();
     let name = std::thread::current().name().unwrap_or_default().to_owned();
@@ -50,7 +49,7 @@ fn run(case: Case) -> Report {
             std::thread::park();
         }
     }
-    replay::record(&report);
+    replay::record_report(&report);
     report
 }
 
@@ -66,26 +65,16 @@ fn supervise(name: &str, case: &Case) -> Result<Vec<CaseReport>, String> {
         "main" => own_arguments().collect(),
         _ => ["--exact", name, "--include-ignored", "--nocapture"].map(String::from).into(),
     };
-    let recipe =
-        Recipe { replay: replay::recorded(), fingerprint: Some(fingerprint(case)), ..Recipe::default() };
-    let settings = test_settings()?;
-    let launcher = Launcher::this_program(arguments, recipe)?;
-    if crate::support::environment::switch("TFACC_CLEANUP") {
-        return cleanup::of_test(name, &launcher, &settings);
-    }
-    let assignment = Assignment {
+    let test_case = TestCase {
         name,
         case,
-        settings: &settings,
-        launcher,
+        settings: &test_settings()?,
+        arguments,
+        recorded: &replay::recorded(),
+        fingerprint: Some(fingerprint(case)),
         forced: own_arguments().any(|argument| argument == "--ignored" || argument == "--include-ignored"),
-        rerun: &|engines| rerun::with_cargo(&settings, name, case, engines),
-        retry: &|directory| rerun::cleanup_with_cargo(name, directory),
-        progress: &|_| (),
     };
-    let mut reports = assignment.run();
-    adoption::conclude_case(&settings, name, &mut reports);
-    Ok(reports)
+    test_case.supervise()
 }
 
 #[track_caller]

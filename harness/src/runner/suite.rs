@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
+use super::replay::{self, Recorded};
 use super::sweep::{self, Sweeper};
-use super::{adoption, not_begun, replay, rerun, test_settings};
+use super::test_case::{self, TestCase};
+use super::{adoption, not_begun, test_settings};
 use crate::case::builder::Case;
 use crate::report::text::{Detail, Style};
 use crate::report::{CaseReport, Report, Status, junit};
 use crate::settings::{self, Settings, random};
-use crate::store::run_dir::{Launcher, Recipe};
 use crate::supervisor::signals::Hold;
-use crate::supervisor::{Assignment, cleanup};
 use crate::support::{guarded, lock, say};
 use crate::worker;
 
@@ -61,7 +61,7 @@ pub fn run(suite: Suite) -> ExitCode {
             return wrong_call(&format!("this test has no case {:?}", job.name));
         };
         random::begin(&name);
-        worker::serve(job, build());
+        test_case::serve(job, build());
     }
     if let Some(outcome) = sweep::run_if_asked(&suite.sweepers) {
         return outcome.unwrap_or_else(|error| wrong_call(&error));
@@ -102,11 +102,11 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
         random::begin(&name);
         let (case, recorded) = replay::apart(|| guarded(|| Ok(build())));
         let ignored = case.as_ref().is_ok_and(|case| case.live && !settings::acceptance());
-        let recipe = Recipe { replay: [replay::recorded(), recorded].concat(), ..Recipe::default() };
+        let recorded = [replay::recorded(), recorded].concat();
         let shared = Arc::clone(&shared);
         // libtest-mimic shows the reason only for a test that declines when it is run.
         let flagged = ignored && (arguments.list || forced);
-        Trial::ignorable_test(name.clone(), move || shared.run(&name, case, recipe))
+        Trial::ignorable_test(name.clone(), move || shared.run(&name, case, &recorded))
             .with_ignored_flag(flagged)
     });
     let trials = trials.collect();
@@ -141,8 +141,13 @@ fn say_remarks(report: &Report, detail: Detail) {
 }
 
 impl Shared {
-    fn run(&self, name: &str, case: Result<Case, String>, recipe: Recipe) -> Result<Completion, Failed> {
-        let supervised = case.and_then(|case| self.supervise(name, &case, recipe));
+    fn run(
+        &self,
+        name: &str,
+        case: Result<Case, String>,
+        recorded: &[Recorded],
+    ) -> Result<Completion, Failed> {
+        let supervised = case.and_then(|case| self.supervise(name, &case, recorded));
         let report = Report::new(supervised.unwrap_or_else(|why| not_begun(name, "building it", why)));
         let completion = match (report.status(), report.cases.first()) {
             (Status::Failed, _) => {
@@ -158,23 +163,16 @@ impl Shared {
         completion
     }
 
-    fn supervise(&self, name: &str, case: &Case, recipe: Recipe) -> Result<Vec<CaseReport>, String> {
-        let launcher = Launcher::this_program(Vec::new(), recipe)?;
-        if crate::support::environment::switch("TFACC_CLEANUP") {
-            return cleanup::of_test(name, &launcher, &self.settings);
-        }
-        let assignment = Assignment {
+    fn supervise(&self, name: &str, case: &Case, recorded: &[Recorded]) -> Result<Vec<CaseReport>, String> {
+        let test_case = TestCase {
             name,
             case,
             settings: &self.settings,
-            launcher,
+            arguments: Vec::new(),
+            recorded,
+            fingerprint: None,
             forced: self.forced,
-            rerun: &|engines| rerun::with_cargo(&self.settings, name, case, engines),
-            retry: &|directory| rerun::cleanup_with_cargo(name, directory),
-            progress: &|_| (),
         };
-        let mut reports = assignment.run();
-        adoption::conclude_case(&self.settings, name, &mut reports);
-        Ok(reports)
+        test_case.supervise()
     }
 }

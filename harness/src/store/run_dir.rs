@@ -200,6 +200,8 @@ pub(crate) struct Recipe {
     pub replay: Vec<String>,
     /// What the case must hash to, where the test around it runs twice.
     pub fingerprint: Option<u64>,
+    /// Where the test's own process listens, if it runs the case's checks too.
+    pub second_opinion: Option<PathBuf>,
     /// The options of `tfacc run`.
     pub providers: Vec<Origin>,
     pub provisioners: BTreeMap<String, PathBuf>,

@@ -5,5 +5,6 @@ pub(crate) mod address;
 pub(crate) mod diff;
 pub(crate) mod document;
 pub(crate) mod plan;
+pub(crate) mod portable;
 pub(crate) mod state;
 pub(crate) mod typing;

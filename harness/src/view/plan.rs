@@ -1,7 +1,5 @@
 //! A plan, with its changes typed and found by address.
 
-use std::sync::Arc;
-
 use tfacc_value::{Json, Path, Type, Value};
 
 use super::action::Action;
@@ -15,8 +13,8 @@ use crate::support::text::listed;
 /// The changes that an engine proposes.
 #[derive(Clone)]
 pub struct Plan {
-    json: Arc<Json>,
     typing: Typing,
+    /// It holds the plan's JSON too.
     values: State,
 }
 
@@ -34,8 +32,12 @@ pub(crate) struct Change {
 
 impl Plan {
     pub(crate) fn new(json: Json, typing: Typing) -> Self {
-        let json = Arc::new(json);
-        Self { values: State::planned(Arc::clone(&json), typing.clone()), json, typing }
+        Self { values: State::planned(json, typing.clone()), typing }
+    }
+
+    /// A plan with no schemas. Its public methods need none.
+    pub(super) fn with_values(values: State) -> Self {
+        Self { values, typing: Typing::default() }
     }
 
     /// The resources and outputs as they would be after apply, with unknowns.
@@ -57,7 +59,7 @@ impl Plan {
 
     /// The plan as `terraform show -json` gives it. Nothing in it is masked.
     pub fn json(&self) -> &Json {
-        &self.json
+        self.values.json()
     }
 
     /// Whether it is empty but for outputs that are unknown. With no resource to wait for, those come from a
@@ -111,7 +113,7 @@ impl Plan {
     }
 
     fn document(&self) -> PlanDocument<'_> {
-        PlanDocument::read(&self.json)
+        PlanDocument::read(self.json())
     }
 
     fn resource_change(&self, change: &ResourceChange) -> Change {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
 use tfacc_value::{Data, Json, Path, Step, Type, Value};
 
 use super::action::Action;
@@ -18,7 +19,7 @@ pub struct State(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    json: Arc<Json>,
+    json: Json,
     source: Source,
     typing: Typing,
     /// Built on first use, since most steps of a large case look at nothing.
@@ -41,7 +42,7 @@ pub(crate) struct Entry {
     pub role: Role,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Role {
     Resource,
     Identity,
@@ -50,11 +51,15 @@ pub(crate) enum Role {
 
 impl State {
     pub(crate) fn new(json: Json, typing: Typing) -> Self {
-        Self(Arc::new(Inner { json: Arc::new(json), typing, ..Inner::default() }))
+        Self(Arc::new(Inner { json, typing, ..Inner::default() }))
     }
 
-    pub(crate) fn planned(plan: Arc<Json>, typing: Typing) -> Self {
+    pub(super) fn planned(plan: Json, typing: Typing) -> Self {
         Self(Arc::new(Inner { json: plan, source: Source::Plan, typing, ..Inner::default() }))
+    }
+
+    pub(super) fn with_entries(json: Json, entries: Vec<Entry>) -> Self {
+        Self(Arc::new(Inner { json, entries: entries.into(), ..Inner::default() }))
     }
 
     /// The value at an address, written as for [`Step::expect`](crate::Step::expect). The error for a wrong
