@@ -1,19 +1,21 @@
 //! Whatever happens, everything is destroyed, or the run says what remains. Each test looks at the real files.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use rustix::process::Signal;
 
 use crate::outside::{Place, Started, exits, start, wait_until};
-use crate::support::trials;
+use crate::support::{provider_binary, trials, write};
 
 trials! {
     embedded_and_a_cli:
         a_panic_or_abort_in_a_create, a_hang_meets_its_deadline, a_case_has_a_deadline_too, a_signal_tears_down,
         a_second_signal_keeps_the_state, cleanup_follows_sigkill, a_failed_destroy_says_how_to_retry,
         an_interrupt_step_fails_on_a_call_that_ignores_stop, a_child_is_killed_at_each_call, a_test_is_killed_at_each_call;
-    plain: a_value_nested_to_the_limit_is_destroyed, a_run_stored_in_format_1_is_cleaned_up;
+    plain: a_value_nested_to_the_limit_is_destroyed, a_run_stored_in_format_1_is_cleaned_up,
+        a_run_that_release_fc1d6e7_left_is_cleaned_up;
 }
 
 /// The ways in: the command with a child, and a suite or a plain test with the provider in-process.
@@ -241,35 +243,42 @@ fn a_value_nested_to_the_limit_is_destroyed() {
     assert_all_gone(&place);
 }
 
-/// The files are as format 1 wrote them, and must never change.
-fn a_run_stored_in_format_1_is_cleaned_up() {
+/// Puts a recorded run directory where `cleanup` looks. Its files are as a release wrote them, and must never change.
+fn restore_run(name: &str) -> Place {
     let place = Place::new();
-    let stored = tfacc_peers::workspace().join("tests/e2e/stored-run-1");
-    let (root, provider) = (
-        place.path("").display().to_string(),
-        crate::support::provider_binary("faulty").display().to_string(),
-    );
-    for name in [
-        "run.json",
-        "run.lock",
-        "journal.jsonl",
-        "work/terraform.tfstate",
-        "configs/0/config.json",
-        "configs/0/files/main.tf",
-    ] {
-        let text = fs::read_to_string(stored.join(name)).unwrap();
-        place.write(
-            &format!("tmp/tfacc-run-stored/{name}"),
-            text.replace("@PLACE@/", &root).replace("@PROVIDER@", &provider),
-        );
-    }
-    fs::set_permissions(
-        place.path("tmp/tfacc-run-stored"),
-        std::os::unix::fs::PermissionsExt::from_mode(0o700),
-    )
-    .unwrap();
+    let directory = place.path("tmp/tfacc-run-stored");
+    copy_recording(&place, &tfacc_peers::workspace().join("tests/e2e").join(name), &directory);
+    fs::set_permissions(directory, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
     place.write("a", "").write("b", "");
+    place
+}
+
+fn copy_recording(place: &Place, from: &Path, to: &Path) {
+    if from.is_dir() {
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            copy_recording(place, &entry.path(), &to.join(entry.file_name()));
+        }
+        return;
+    }
+    let root = place.path("").display().to_string();
+    let text = fs::read_to_string(from).unwrap().replace("@PLACE@", root.trim_end_matches('/'));
+    write(to, text.replace("@PROVIDER@", &provider_binary("faulty").display().to_string()));
+}
+
+fn a_run_stored_in_format_1_is_cleaned_up() {
+    let place = restore_run("stored-run-1");
     exits(0, &mut place.tfacc(&["cleanup"]))
         .says(&["faulty_file.a", "faulty_file.b (created, but not in the state"]);
+    assert_all_gone(&place);
+}
+
+/// It was killed in its second step: `a` and `b` are in the state, and `c` was being created.
+fn a_run_that_release_fc1d6e7_left_is_cleaned_up() {
+    let place = restore_run("stored-run-fc1d6e7");
+    exits(0, &mut place.tfacc(&["cleanup"])).says(&[
+        "faulty_file.a",
+        "module.m.faulty_file.b",
+        "never returned: faulty_file.c",
+    ]);
     assert_all_gone(&place);
 }
