@@ -49,7 +49,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .stderr(Stdio::null())
         .spawn()?;
     let line = child.stdout.take().and_then(|output| BufReader::new(output).lines().next());
-    let memory = leakcheck::fuzz_go_seed(child.id());
+    let memory = internal::fuzz_go_seed(child.id());
     child.kill()?;
     child.wait()?;
     save("handshake", "real", line.ok_or("the provider printed nothing")??.as_bytes())?;

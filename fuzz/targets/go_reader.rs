@@ -2,5 +2,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    leakcheck::fuzz_go_reader(bytes);
+    leakcheck::internal::fuzz_go_reader(bytes);
 });

@@ -9,7 +9,7 @@ use pin_project_lite::pin_project;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
-use crate::Kind;
+use crate::kind::Kind;
 use crate::marks::{Registration, Role};
 use crate::scope::{Scope, Scoped};
 

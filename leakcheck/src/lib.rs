@@ -33,8 +33,17 @@
 //! | `census` | watched runtimes, snapshots, allowances and settling |
 //! | `os` | threads, sockets, files and processes, on Linux |
 //! | `names` | source lines for unlabelled tasks and sockets. It installs a global allocator, so leave it out if you have your own. `LEAKCHECK_NAMES=off` switches it off for one run |
-//! | `go` | the goroutines of a child process, on Linux |
+//! | `go` | the goroutines of a child process, on Linux. Start it with `GODEBUG=tracebackancestors=10`, and each has the line of its author's code that led to it |
 //! | `macros` | the test attribute |
+
+// A folder imports only those above it here. The loose files are the labels, which need no feature, and `calls`.
+//
+// os/      calls the operating system, with a module for each system
+// report/  holds, judges and renders what a census finds
+// names/   finds the lines behind unlabelled tasks and sockets
+// census/  takes the census of this process
+// go/      reads the goroutines of another process
+// child/   takes the census of another process
 
 mod kind;
 mod label;
@@ -61,8 +70,6 @@ mod report;
 #[cfg(feature = "census")]
 mod switch;
 
-#[cfg(feature = "go")]
-pub use go::fuzz::{fuzz_go_reader, fuzz_go_seed};
 pub use kind::{Kind, UnknownKind};
 pub use label::{Guard, Label, Labelled};
 pub use scope::{Scoped, catching, during};
@@ -70,17 +77,15 @@ pub use site::{begun_here, library_source};
 #[cfg(feature = "census")]
 pub use {
     census::guard::Census,
-    census::probe::{Detail, Probe},
+    census::probe::Probe,
     census::process::Process,
     census::runtime::Runtime,
     child::Child,
     report::allowance::{Allowance, Bound, Selector, at_most},
     report::rules::{Finding, Judgement, Rules, Verdict},
-    report::snapshot::{Activity, Panic, Snapshot, Stall, Survivor},
+    report::snapshot::{Activity, Detail, Panic, Snapshot, Stall, Survivor},
 };
 
-#[cfg(feature = "macros")]
-pub use census::attribute::{passed_in_own_process, run_test, test_runtime};
 /// Like `#[tokio::test]`, and fails the test if it leaks or one of its tasks panics.
 ///
 /// | Option | Meaning |

@@ -9,7 +9,7 @@ use std::time::Instant;
 use tokio::runtime::{self, Handle};
 use tokio::task;
 
-use crate::Label;
+use crate::label::Label;
 use crate::scope::Scope;
 
 static RECORDING: AtomicBool = AtomicBool::new(false);
@@ -41,7 +41,9 @@ pub(crate) fn live() -> Vec<Arc<Mark>> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// Made by `Label::spawn`, so it is a whole task.
     Spawned,
+    /// Made by `Label::wrap`, so it is some future within a task.
     Wrapped,
     Guard,
 }
@@ -53,6 +55,7 @@ pub(crate) struct Identity {
     pub label: Label,
 }
 
+/// A label in use, with what is known of its task.
 #[derive(Debug)]
 pub(crate) struct Mark {
     pub identity: Arc<Identity>,
@@ -81,7 +84,8 @@ impl Mark {
 
     pub fn place_in(&self, runtime: runtime::Id, task: task::Id) {
         let mut state = lock(&self.state);
-        (state.runtime, state.task) = (Some(runtime), Some(task));
+        state.runtime = Some(runtime);
+        state.task = Some(task);
     }
 
     /// Notes the polling task each time, since a future can be handed from one task to another.

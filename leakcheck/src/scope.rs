@@ -17,7 +17,9 @@ thread_local! {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scope {
+    /// The call.
     pub during: Option<Arc<str>>,
+    /// The guard that it is a part of.
     pub owner: Option<Arc<Identity>>,
 }
 
@@ -111,7 +113,9 @@ impl<F: Future> Future for Scoped<F> {
             catching: CATCHING.replace(*this.role == Role::Catching || CATCHING.get()),
         };
         #[cfg(feature = "census")]
-        if let (Role::Call, Some(Scope { during: Some(call), .. })) = (*this.role, this.scope) {
+        if *this.role == Role::Call
+            && let Some(Scope { during: Some(call), .. }) = this.scope
+        {
             return crate::census::stall::timed(call, || this.future.poll(context));
         }
         this.future.poll(context)

@@ -15,14 +15,15 @@ pub(crate) fn test(options: TokenStream, function: TokenStream) -> syn::Result<T
     if !sig.inputs.is_empty() || !sig.generics.params.is_empty() {
         return Err(Error::new_spanned(&sig, "a leakcheck test takes no arguments"));
     }
-    let (name, output) = (&sig.ident, &sig.output);
+    let name = &sig.ident;
+    let output = &sig.output;
     let failed = if returns_result(output) { quote!(|output| output.is_err()) } else { quote!(|_| false) };
     // With the name's span, a failure points at the test and not at the attribute.
     let arguments = quote!(builder, |census| census #census, #failed, #name());
-    let run = quote_spanned!(name.span()=> ::leakcheck::run_test(#arguments));
+    let run = quote_spanned!(name.span()=> ::leakcheck::internal::run_test(#arguments));
     let run = quote!({
         async fn #name() #output #block
-        let mut builder = ::leakcheck::test_runtime(#multi_thread);
+        let mut builder = ::leakcheck::internal::test_runtime(#multi_thread);
         let _ = (&mut builder) #runtime;
         #run
     });
@@ -36,7 +37,7 @@ pub(crate) fn test(options: TokenStream, function: TokenStream) -> syn::Result<T
         #[::core::prelude::v1::test]
         #(#attrs)*
         #vis fn #name() -> ::std::process::ExitCode {
-            if ::leakcheck::passed_in_own_process(::core::module_path!(), ::core::stringify!(#name)) {
+            if ::leakcheck::internal::passed_in_own_process(::core::module_path!(), ::core::stringify!(#name)) {
                 return ::std::process::ExitCode::SUCCESS;
             }
             ::std::process::Termination::report(#run)

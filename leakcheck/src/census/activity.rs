@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio_metrics::{RuntimeIntervals, RuntimeMonitor};
 
-use crate::Activity;
 use crate::marks::State;
+use crate::report::snapshot::Activity;
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(40);
 const LONGEST_LATELY: Duration = Duration::from_secs(1);
@@ -22,7 +22,8 @@ pub(super) struct Pulse {
 
 impl Pulse {
     pub fn new(handle: &Handle) -> Self {
-        let (intervals, now) = (RuntimeMonitor::new(handle).intervals(), Instant::now());
+        let intervals = RuntimeMonitor::new(handle).intervals();
+        let now = Instant::now();
         Self { handle: handle.clone(), intervals, tasks: 0, steady_since: now, last_active: now }
     }
 
@@ -30,6 +31,7 @@ impl Pulse {
         self.steady_since = Instant::now();
     }
 
+    /// Notes whether the runtime has done anything since the last time.
     pub fn take(&mut self) {
         let Some(interval) = self.intervals.next() else { return };
         if interval.live_tasks_count != self.tasks {
@@ -47,6 +49,8 @@ impl Pulse {
         (0..metrics.num_workers()).any(|worker| metrics.worker_park_unpark_count(worker).is_multiple_of(2))
     }
 
+    /// The activity of something that was `last` polled then.
+    ///
     /// Only the latter half of the window counts: in the first, tasks are still reaching their waits.
     fn since(&self, last: Instant) -> Activity {
         let window = self.steady_since.elapsed();

@@ -6,16 +6,17 @@ use std::process::{Command, Stdio};
 
 use tokio::runtime::Builder;
 
+use super::guard::Census;
+use super::probe::Probe;
+use super::runtime::Runtime;
 use super::{guard, neighbours};
-use crate::{Census, Probe, Runtime};
 
-#[doc(hidden)]
+/// The builder of a test's runtime.
 pub fn test_runtime(multi_thread: bool) -> Builder {
     if multi_thread { Builder::new_multi_thread() } else { Builder::new_current_thread() }
 }
 
-/// A test that has already failed is not checked: it returned before cleaning up.
-#[doc(hidden)]
+/// Runs a test, and then its census. A test that has already failed is not checked: it returned before cleaning up.
 #[track_caller]
 pub fn run_test<F: Future>(
     mut builder: Builder,
@@ -35,7 +36,6 @@ pub fn run_test<F: Future>(
 }
 
 /// Runs the test in a new process and panics if it fails there. False if this process is already its own.
-#[doc(hidden)]
 #[track_caller]
 pub fn passed_in_own_process(module: &str, function: &str) -> bool {
     if neighbours::is_only_test() {

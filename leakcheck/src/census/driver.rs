@@ -4,7 +4,8 @@ use std::thread;
 
 use tokio::sync::oneshot;
 
-use crate::{Runtime, os};
+use super::runtime::Runtime;
+use crate::os;
 
 /// The runtime's own setting cannot be read, and untouched stack costs nothing.
 const STACK_SIZE: usize = 64 << 20;

@@ -9,8 +9,12 @@ use tokio::sync::oneshot;
 
 use super::neighbours::Neighbours;
 use super::probe::{Settling, Step};
+use super::process::Process;
 use super::watch::{self, Watch};
-use crate::{Allowance, Bound, Judgement, Process, Rules, Selector, Snapshot, Survivor, Verdict, os};
+use crate::os;
+use crate::report::allowance::{Allowance, Bound, Selector};
+use crate::report::rules::{Judgement, Rules, Verdict};
+use crate::report::snapshot::{Snapshot, Survivor};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(2);
 

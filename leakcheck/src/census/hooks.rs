@@ -4,17 +4,14 @@
 //! appeared while the hook ran and no watched runtime waits for it, or if a hook's thread or event loop does.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use super::tasks::Tasks;
-use crate::marks;
 use crate::os::{self, Address, Baseline, Descriptor, Fresh, HookMark, Lineage, Registration, Target};
 
 #[derive(Debug)]
 pub(super) struct Hooks {
     pid: u32,
-    /// The serials of the marks that were made while a hook ran.
-    mark_serials: Vec<Range<u64>>,
+    any_has_run: bool,
     /// The hooks' event loops.
     pollers: BTreeSet<Descriptor>,
 }
@@ -26,18 +23,17 @@ impl Hooks {
             return None;
         }
         let _mark = HookMark::set();
-        let hooks = Self { pid: std::process::id(), mark_serials: Vec::new(), pollers: BTreeSet::new() };
+        let hooks = Self { pid: std::process::id(), any_has_run: false, pollers: BTreeSet::new() };
         (os::own_lineage()? == Lineage::Hook).then_some(hooks)
     }
 
     /// Runs a hook. Returns its result, and the descriptors that it has left open.
     pub fn run<T>(&mut self, hook: impl FnOnce() -> T, watched: &[Tasks]) -> (T, Vec<Descriptor>) {
         let before = os::descriptors(self.pid);
-        let first_mark = marks::next_serial();
         let mark = HookMark::set();
         let result = hook();
         drop(mark);
-        self.mark_serials.push(first_mark..marks::next_serial());
+        self.any_has_run = true;
 
         let (Ok(before), Ok(after)) = (before, os::descriptors(self.pid)) else {
             return (result, Vec::new());
@@ -51,10 +47,6 @@ impl Hooks {
         (result, opened)
     }
 
-    pub fn ran_at_mark(&self, serial: u64) -> bool {
-        self.mark_serials.iter().any(|serials| serials.contains(&serial))
-    }
-
     /// Moves a hook's descriptors into the baseline. Returns the addresses on which they listen.
     pub fn adopt(&mut self, descriptors: Vec<Descriptor>, baseline: &mut Baseline) -> Vec<Address> {
         self.pollers.extend(descriptors.iter().filter(|descriptor| is_poller(descriptor)).cloned());
@@ -66,7 +58,7 @@ impl Hooks {
     pub fn remove_theirs(&mut self, fresh: &mut Fresh, baseline: &mut Baseline) -> Vec<Address> {
         self.pollers.retain(|poller| baseline.descriptors.contains(poller));
         let mut threads = Vec::new();
-        if !self.mark_serials.is_empty() {
+        if self.any_has_run {
             let theirs = fresh.threads.extract_if(.., |thread| is_marked(self.pid, thread.id));
             threads.extend(theirs.map(|thread| thread.id));
             fresh.processes.retain(|descendant| !is_marked(descendant.process.pid, descendant.process.pid));
@@ -74,12 +66,8 @@ impl Hooks {
         if fresh.descriptors.is_empty() {
             return Vec::new();
         }
-        if fresh.descriptors.iter().any(is_poller) {
-            // A mock server that the test began just before the baseline may have built its event loop just after.
-            let earlier = baseline.threads.iter().filter(|&&thread| !os::is_uncounted(thread));
-            threads.extend(earlier);
-        }
-        let awaited: BTreeSet<_> = threads.into_iter().filter_map(os::awaited_descriptor).collect();
+        let mut awaited: BTreeSet<_> = threads.into_iter().filter_map(os::awaited_descriptor).collect();
+        awaited.extend(pollers_of_earlier_threads(fresh, baseline));
         let theirs = fresh.descriptors.extract_if(.., |descriptor| awaited.contains(&descriptor.number));
         let mut listeners = self.adopt(theirs.collect(), baseline);
         let theirs = self.take_registered(fresh);
@@ -103,6 +91,17 @@ impl Hooks {
         };
         fresh.descriptors.extract_if(.., is_theirs).collect()
     }
+}
+
+/// A mock server that the test began just before the baseline may have built its event loop just after.
+fn pollers_of_earlier_threads(fresh: &Fresh, baseline: &Baseline) -> Vec<i32> {
+    let pollers = fresh.descriptors.iter().filter(|descriptor| is_poller(descriptor));
+    let pollers: Vec<_> = pollers.map(|poller| poller.number).collect();
+    if pollers.is_empty() {
+        return Vec::new();
+    }
+    let threads = baseline.threads.iter().copied().filter(|&thread| !os::is_uncounted(thread));
+    threads.filter_map(os::awaited_descriptor).filter(|awaited| pollers.contains(awaited)).collect()
 }
 
 fn is_marked(pid: u32, thread: u32) -> bool {

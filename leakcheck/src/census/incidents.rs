@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::watch::Watch;
 use crate::marks::lock;
+use crate::report::snapshot::{Panic, Snapshot, Stall};
 use crate::scope::{self, Scope};
-use crate::{Panic, Snapshot, Stall, site};
+use crate::site;
 
 /// Past this many groups, calls are no longer told apart, so a panic in a loop cannot exhaust memory.
 const MOST_GROUPS: usize = 256;
@@ -37,12 +38,15 @@ impl Incidents {
     }
 
     fn add(&mut self, panic: Panic) {
-        let (key, count) = ((panic.location.clone(), panic.during.clone()), panic.count);
+        let key = (panic.location.clone(), panic.during.clone());
+        let count = panic.count;
         self.panics.entry(key).and_modify(|earlier| earlier.count += count).or_insert(panic);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.panics.values().for_each(|panic| self.add(panic.clone()));
+        for panic in other.panics.values() {
+            self.add(panic.clone());
+        }
         for (call, stall) in &other.stalls {
             let merge = |earlier: &mut Stall| {
                 earlier.count += stall.count;

@@ -5,6 +5,7 @@ mod activity;
 pub(crate) mod attribute;
 mod driver;
 pub(crate) mod guard;
+mod holdings;
 mod hooks;
 pub(crate) mod incidents;
 mod neighbours;

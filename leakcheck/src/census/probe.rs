@@ -3,26 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Activity, Finding, Kind, Rules, Snapshot, Verdict};
+use crate::kind::Kind;
+use crate::report::rules::{Finding, Rules, Verdict};
+use crate::report::snapshot::{Activity, Detail, Snapshot};
 
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// Most survivors end within this time, and are not worth naming.
 const STEADY: Duration = Duration::from_millis(10);
 const NAME_AGAIN: Duration = Duration::from_millis(250);
-
-/// How much a [`Probe`] finds out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Detail {
-    /// Every survivor is counted, but some lack a name. Cheap enough to repeat.
-    Counts,
-    /// Survivors are named and grouped. The first unlabelled one costs about a second, to load debug info.
-    Names,
-}
 
 /// Something that can take a census: [`Process`](crate::Process), [`Child`](crate::Child), or your own.
 pub trait Probe {
@@ -68,13 +57,21 @@ pub(crate) struct Settling<'a> {
     pause: Duration,
     totals: Option<BTreeMap<Kind, usize>>,
     last_change: Duration,
+    /// When to take the next named look, where a name may bear on the verdict.
     name_at: Duration,
 }
 
 impl<'a> Settling<'a> {
     pub fn new(grace: Duration, rules: &'a Rules) -> Self {
-        let (began, last_change) = (Instant::now(), Duration::ZERO);
-        Self { grace, rules, began, pause: FIRST_PAUSE, totals: None, last_change, name_at: STEADY }
+        Self {
+            grace,
+            rules,
+            began: Instant::now(),
+            pause: FIRST_PAUSE,
+            totals: None,
+            last_change: Duration::ZERO,
+            name_at: STEADY,
+        }
     }
 
     pub fn step(&mut self, probe: &mut (impl Probe + ?Sized)) -> Step {
@@ -83,16 +80,18 @@ impl<'a> Settling<'a> {
         let counts = probe.look(Detail::Counts);
         let totals = counts.totals();
         if self.totals.as_ref().is_some_and(|earlier| *earlier != totals) {
-            (self.last_change, self.name_at) = (now, now + STEADY);
+            self.last_change = now;
+            self.name_at = now + STEADY;
         }
         self.totals = Some(totals);
         if counts.survivors.is_empty() {
             return self.done(counts, now);
         }
-        let over = now >= self.grace;
-        if over || self.tolerates(&counts) || (self.rules.depend_on_names() && now >= self.name_at) {
+        let is_over = now >= self.grace;
+        let names_may_help = self.rules.depend_on_names() && now >= self.name_at;
+        if is_over || names_may_help || self.tolerates(&counts) {
             let named = probe.look(Detail::Names);
-            if over || self.tolerates(&named) {
+            if is_over || self.tolerates(&named) {
                 return self.done(named, now);
             }
             self.name_at = self.began.elapsed() + NAME_AGAIN;

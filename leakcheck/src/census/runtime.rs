@@ -49,7 +49,9 @@ impl Runtime {
         watch::begin_recording();
         let tag = os::new_tag();
         let threads = Arc::new(Threads::default());
-        let (name, on_start, on_stop) = (tag.clone(), threads.clone(), threads.clone());
+        let name = tag.clone();
+        let on_start = threads.clone();
+        let on_stop = threads.clone();
         builder
             .enable_all()
             // No thread lingers, so each one beyond the workers stands for a blocking task.

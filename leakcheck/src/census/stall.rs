@@ -33,7 +33,9 @@ pub(crate) fn timed<T>(call: &str, poll: impl FnOnce() -> T) -> T {
     if took >= TOO_LONG {
         let queued = queued_before.zip(os::time_queued()).map(|(before, after)| after.saturating_sub(before));
         if let Some(blocked) = blocked(took, queued) {
-            Watch::current().iter().for_each(|watch| lock(&watch.incidents).stalled(call, blocked));
+            for watch in Watch::current() {
+                lock(&watch.incidents).stalled(call, blocked);
+            }
         }
     }
     result
@@ -42,8 +44,12 @@ pub(crate) fn timed<T>(call: &str, poll: impl FnOnce() -> T) -> T {
 /// How long a poll blocked, if that is too long. Where its thread waited for a processor, so did whatever it
 /// slept on, such as a child that was starting, so the limit rises with that wait.
 fn blocked(took: Duration, queued: Option<Duration>) -> Option<Duration> {
-    let limit = queued.map_or(TOO_LONG_UNDER_LOAD, |queued| TOO_LONG_UNDER_LOAD.min(TOO_LONG + 4 * queued));
-    Some(took.saturating_sub(queued.unwrap_or_default())).filter(|blocked| *blocked >= limit)
+    let limit = match queued {
+        Some(queued) => TOO_LONG_UNDER_LOAD.min(TOO_LONG + 4 * queued),
+        None => TOO_LONG_UNDER_LOAD,
+    };
+    let blocked = took.saturating_sub(queued.unwrap_or_default());
+    (blocked >= limit).then_some(blocked)
 }
 
 #[cfg(test)]

@@ -11,12 +11,12 @@ use self::appearances::Appearances;
 use self::sockets::Sockets;
 use self::temp_dir::TempDir;
 use crate::calls::{Calls, Window};
-use crate::census::probe::{Detail, Probe};
+use crate::census::probe::Probe;
 #[cfg(feature = "go")]
 use crate::go;
 use crate::kind::Kind;
 use crate::os::{self, Baseline, Fresh};
-use crate::report::snapshot::Snapshot;
+use crate::report::snapshot::{Detail, Snapshot};
 use crate::report::tally::Tally;
 use crate::report::things;
 

@@ -23,7 +23,6 @@ const MOST_BYTES_READ: usize = 64 << 20;
 /// Reads `bytes` as a Go program with its memory, and as a SIGQUIT dump. No input may panic it.
 ///
 /// Returns the goroutines found in the memory.
-#[doc(hidden)]
 pub fn fuzz_go_reader(bytes: &[u8]) -> Vec<Survivor> {
     drop(super::judge_dump(None, &String::from_utf8_lossy(bytes)).to_string());
     let pieces = Pieces::parse(bytes.get(8..).unwrap_or_default());
@@ -33,7 +32,6 @@ pub fn fuzz_go_reader(bytes: &[u8]) -> Vec<Survivor> {
 }
 
 /// An input for [`fuzz_go_reader`] that holds what is read of the Go child `pid`.
-#[doc(hidden)]
 pub fn fuzz_go_seed(pid: u32) -> Option<Vec<u8>> {
     let pieces = RefCell::default();
     let file = Recorder { live: Live::program(pid)?, pieces: &pieces };

@@ -90,7 +90,8 @@ pub(crate) fn untraced<T>(work: impl FnOnce() -> T) -> T {
 
 #[inline(never)]
 fn record(address: usize) {
-    let (mut stack, mut depth) = ([0; DEEPEST_STACK], 0);
+    let mut stack = [0; DEEPEST_STACK];
+    let mut depth = 0;
     let visit = |frame: &backtrace::Frame| {
         stack[depth] = frame.ip().addr();
         depth += 1;
@@ -102,6 +103,7 @@ fn record(address: usize) {
         unsafe { backtrace::trace_unsynchronized(visit) };
     }
     let origin = Arc::new(Origin::here(&stack[..depth], current_task()));
+    // The address of a thread-local tells threads apart, and asking for it allocates nothing.
     let thread = UNTRACED.with(|flag| std::ptr::from_ref(flag).addr());
     let mut table = lock(&TABLE);
     let serial = table.next_serial;
@@ -157,13 +159,11 @@ impl Table {
         readable.then(|| unsafe { peek(address + offset) })
     }
 
+    /// Reads the id of the task at `address`, if it is one.
     fn identify(&mut self, address: usize) {
         let Some(offsets) = self.offsets else { return };
-        let (Some(scheduler), Some(id)) =
-            (self.word(address, offsets.scheduler), self.word(address, offsets.id))
-        else {
-            return;
-        };
+        let Some(scheduler) = self.word(address, offsets.scheduler) else { return };
+        let Some(id) = self.word(address, offsets.id) else { return };
         let looks_like_a_task = scheduler > u16::MAX.into() && scheduler.is_multiple_of(WORD) && id != 0;
         if let Some(record) =
             self.records.get_mut(&address).filter(|record| looks_like_a_task && record.task.is_none())
@@ -179,7 +179,9 @@ fn current_task() -> Option<Arc<Origin>> {
     let mut table = lock(&TABLE);
     if !table.tasks.contains_key(&task) {
         let newest: Vec<_> = table.newest.values().copied().collect();
-        newest.into_iter().for_each(|address| table.identify(address));
+        for address in newest {
+            table.identify(address);
+        }
     }
     Some(table.records.get(table.tasks.get(&task)?)?.origin.clone())
 }
@@ -201,19 +203,34 @@ pub(super) struct Block {
     pub running: bool,
 }
 
-/// The unfinished tasks of `runtime`, or with `scheduled` false, every other block that looks unfinished.
-pub(super) fn unfinished(runtime: &Handle, scheduled: bool, first_serial: u64) -> Vec<Block> {
+/// Which blocks to list, by whether they name a runtime as their scheduler.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scheduled {
+    OnRuntime,
+    /// Blocking tasks, the tasks of other runtimes, and blocks that are no tasks.
+    Otherwise,
+}
+
+/// The blocks from `first_serial` on that look like unfinished tasks.
+pub(super) fn unfinished(runtime: &Handle, wanted: Scheduled, first_serial: u64) -> Vec<Block> {
     let table = lock(&TABLE);
     let Some(offsets) = table.offsets else { return Vec::new() };
     let scheduler = word_of(runtime, offsets.scheduler_in_handle);
-    let read = |(&address, record): (&usize, &Record)| {
-        let state = table.word(address, 0)?;
-        let wanted = (table.word(address, offsets.scheduler) == scheduler) == scheduled;
-        (wanted && record.serial >= first_serial && state & COMPLETE == 0).then_some(())?;
-        let task = table.word(address, offsets.id)? as u64;
-        Some(Block { origin: record.origin.clone(), task, running: state & RUNNING != 0 })
-    };
-    table.records.iter().filter_map(read).collect()
+    let mut blocks = Vec::new();
+    for (&address, record) in table.records.iter().filter(|(_, record)| record.serial >= first_serial) {
+        let Some(state) = table.word(address, 0) else { continue };
+        let Some(task) = table.word(address, offsets.id) else { continue };
+        let is_on_runtime = table.word(address, offsets.scheduler) == scheduler;
+        let scheduled = if is_on_runtime { Scheduled::OnRuntime } else { Scheduled::Otherwise };
+        if scheduled == wanted && state & COMPLETE == 0 {
+            blocks.push(Block {
+                origin: record.origin.clone(),
+                task: task as u64,
+                running: state & RUNNING != 0,
+            });
+        }
+    }
+    blocks
 }
 
 /// The origins of all live allocations, less those with the `exempt` serials.
@@ -231,12 +248,13 @@ pub(super) fn origin_of_shared(contents: usize) -> Option<Arc<Origin>> {
 /// Starts recording, and returns whether a task looks as expected. It must not run within a runtime.
 pub(super) fn calibrate() -> bool {
     ON.store(cfg!(any(target_arch = "x86_64", target_arch = "aarch64")), Ordering::Relaxed);
-    let offsets = probe();
+    let offsets = find_offsets();
     lock(&TABLE).offsets = offsets;
     offsets.is_some()
 }
 
-fn probe() -> Option<Offsets> {
+/// Runs a task, and finds where in it the scheduler and the id are.
+fn find_offsets() -> Option<Offsets> {
     let runtime = untraced(|| Builder::new_current_thread().build()).ok()?;
     let state = |address| Some(lock(&TABLE).word(address, 0)? & (RUNNING | COMPLETE));
     let mut task = runtime.spawn(poll_fn(move |context| {
@@ -244,7 +262,9 @@ fn probe() -> Option<Offsets> {
         Poll::Ready((address, state(address)))
     }));
     let (address, while_running) = runtime.block_on(&mut task).ok()?;
-    (while_running? == RUNNING && state(address)? == COMPLETE).then_some(())?;
+    if while_running? != RUNNING || state(address)? != COMPLETE {
+        return None;
+    }
 
     let table = lock(&TABLE);
     let holds = |offset: usize, value: Option<usize>| value.is_some() && table.word(address, offset) == value;

@@ -86,10 +86,8 @@ impl Frame {
 /// `hyper-util` for `hyper-util-0.1.2/src/lib.rs`.
 fn package_of(file: &str) -> &str {
     let folder = file.split('/').next().unwrap_or(file);
-    folder
-        .split_once('.')
-        .and_then(|(to_major, _)| to_major.rsplit_once('-'))
-        .map_or(folder, |(name, _)| name)
+    let Some((up_to_major_version, _)) = folder.split_once('.') else { return folder };
+    up_to_major_version.rsplit_once('-').map_or(folder, |(name, _major)| name)
 }
 
 impl Cache {
@@ -145,6 +143,7 @@ pub(super) fn place(origin: &Origin) -> Arc<Place> {
     cache.places.entry(key).or_insert(Arc::new(blame(&frames))).clone()
 }
 
+/// Picks the site: the user's innermost frame, else a declared library's, else the first outside tokio.
 fn blame(frames: &[Frame]) -> Place {
     let by = |author: Author| frames.iter().position(|frame| frame.author == author);
     let outside_tokio = frames.iter().position(|frame| frame.package() != Some("tokio"));

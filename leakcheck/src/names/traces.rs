@@ -7,7 +7,7 @@ use std::thread;
 
 use tokio::runtime::Handle;
 
-use super::allocator::{self, Block};
+use super::allocator::{self, Block, Scheduled};
 use super::{ThreadPool, Traced, symbols};
 
 static WORKING: OnceLock<Result<(), &'static str>> = OnceLock::new();
@@ -23,14 +23,18 @@ pub(crate) fn start() {
                 .is_ok_and(|thread| thread.join().unwrap_or(false)),
             Err(_) => allocator::calibrate(),
         };
-        calibrated.then_some(()).ok_or("the allocator wrapper does not know this tokio or this processor")
+        if calibrated {
+            Ok(())
+        } else {
+            Err("the allocator wrapper does not know this tokio or this processor")
+        }
     });
 }
 
 /// The live tasks of `runtime` that were spawned since `first_serial`, or why they are not known.
 pub(crate) fn tasks(runtime: &Handle, first_serial: u64) -> Result<Vec<Traced>, &'static str> {
     WORKING.get().copied().unwrap_or(Err("the allocator wrapper has not started"))?;
-    Ok(allocator::unfinished(runtime, true, first_serial).into_iter().map(traced).collect())
+    Ok(allocator::unfinished(runtime, Scheduled::OnRuntime, first_serial).into_iter().map(traced).collect())
 }
 
 /// A blocking task's header does not name its runtime, so its origin has to tell what and whose it is.
@@ -38,7 +42,11 @@ pub(crate) fn blocking_tasks(runtime: &Handle) -> Vec<Traced> {
     let is_blocking_task = |Block { origin, running, .. }: &Block| {
         *running && origin.runtime == Some(runtime.id()) && symbols::is_spawn_blocking(origin)
     };
-    allocator::unfinished(runtime, false, 0).into_iter().filter(is_blocking_task).map(traced).collect()
+    allocator::unfinished(runtime, Scheduled::Otherwise, 0)
+        .into_iter()
+        .filter(is_blocking_task)
+        .map(traced)
+        .collect()
 }
 
 /// The I/O registration that an epoll's token leads to.

@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Survivor};
+use super::render::printable;
+use super::snapshot::Survivor;
+use crate::kind::Kind;
 
 /// Which survivors an [`Allowance`] covers. A [`Kind`] converts to one, and so does a name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,23 +27,28 @@ impl Selector {
         match self {
             Self::Kind(kind) => survivor.kind == *kind,
             Self::Name(pattern) => matches_pattern(pattern, &survivor.name),
-            Self::Site(wanted) => survivor.site.as_deref().is_some_and(|site| {
-                let file = site.rsplit_once(':').map_or(site, |(file, _)| file);
-                [site, file].into_iter().any(|path| {
-                    path.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
-                })
-            }),
+            Self::Site(wanted) => survivor.site.as_deref().is_some_and(|site| matches_site(wanted, site)),
         }
     }
+}
+
+fn matches_site(wanted: &str, site: &str) -> bool {
+    let file = site.rsplit_once(':').map_or(site, |(file, _line)| file);
+    let is_whole_parts = |leading: &str| leading.is_empty() || leading.ends_with('/');
+    [site, file].into_iter().any(|path| path.strip_suffix(wanted).is_some_and(is_whole_parts))
 }
 
 fn matches_pattern(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
-    between
-        .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
-        .is_some()
+    let Some(mut between) = text.strip_prefix(first).and_then(|text| text.strip_suffix(last)) else {
+        return false;
+    };
+    for part in middle.split('*') {
+        let Some((_, after_part)) = between.split_once(part) else { return false };
+        between = after_part;
+    }
+    true
 }
 
 impl From<Kind> for Selector {
@@ -96,8 +103,8 @@ impl fmt::Display for Allowance {
         match &self.selector {
             Selector::Kind(kind) => write!(f, "of kind {kind}")?,
             Selector::Name(name) => write!(f, "named {name:?}")?,
-            Selector::Site(site) => write!(f, "begun at {}", super::render::printable(site))?,
+            Selector::Site(site) => write!(f, "begun at {}", printable(site))?,
         }
-        write!(f, " ({})", super::render::printable(&self.reason))
+        write!(f, " ({})", printable(&self.reason))
     }
 }

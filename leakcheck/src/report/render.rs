@@ -1,10 +1,13 @@
 //! The text of a report. Blocks are not indented and have no final newline, so that callers can embed them.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
+use super::rules::{Finding, Judgement, Verdict};
+use super::snapshot::{Activity, Panic, Snapshot, Stall, Survivor};
 use super::tally::{IDLE_HTTP_CONNECTION, UNCLOSED_BODY};
-use crate::{Activity, Finding, Judgement, Kind, Panic, Snapshot, Stall, Survivor, Verdict};
+use crate::kind::Kind;
 
 const MOST_CALLS_SHOWN: usize = 6;
 const WORTH_TELLING: Duration = Duration::from_millis(50);
@@ -81,6 +84,17 @@ impl Survivor {
     }
 }
 
+fn commonest_calls(during: &BTreeMap<String, usize>) -> String {
+    let mut calls: Vec<_> = during.iter().collect();
+    calls.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let mut shown: Vec<_> =
+        calls.iter().take(MOST_CALLS_SHOWN).map(|(call, count)| format!("{call} ({count})")).collect();
+    if calls.len() > shown.len() {
+        shown.push(format!("and {} more", calls.len() - shown.len()));
+    }
+    shown.join(", ")
+}
+
 impl Display for Survivor {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{} x {} \"{}\"", self.count, noun(self.kind), printable(&self.name))?;
@@ -92,17 +106,7 @@ impl Display for Survivor {
             row(f, if opened { "opened at" } else { "spawned at" }, site)?;
         }
         if !self.during.is_empty() {
-            let mut calls: Vec<_> = self.during.iter().collect();
-            calls.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-            let mut shown: Vec<_> = calls
-                .iter()
-                .take(MOST_CALLS_SHOWN)
-                .map(|(call, count)| format!("{call} ({count})"))
-                .collect();
-            if calls.len() > shown.len() {
-                shown.push(format!("and {} more", calls.len() - shown.len()));
-            }
-            row(f, "during", &shown.join(", "))?;
+            row(f, "during", &commonest_calls(&self.during))?;
         }
         match self.activity {
             Activity::Unknown => {}
@@ -143,7 +147,8 @@ impl Display for Panic {
 
 impl Display for Stall {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (call, times) = (printable(&self.during), counted(self.count, "time"));
+        let call = printable(&self.during);
+        let times = counted(self.count, "time");
         write!(f, "{call} blocked its runtime {times}, for up to {:.1?}; use spawn_blocking", self.longest)
     }
 }
@@ -166,14 +171,14 @@ impl Snapshot {
     /// The lines that end a report: how long the census waited, and what it did not check.
     #[doc(hidden)]
     pub fn footnotes(&self) -> Vec<String> {
-        let waited = (!self.survivors.is_empty() && self.waited >= WORTH_TELLING).then(|| {
+        let mut notes = Vec::new();
+        if !self.survivors.is_empty() && self.waited >= WORTH_TELLING {
+            let waited = self.waited.as_secs_f64();
             let changed = self.last_change.as_millis();
-            format!("waited {:.1}s; nothing changed after the first {changed}ms", self.waited.as_secs_f64())
-        });
-        waited
-            .into_iter()
-            .chain(self.not_checked.iter().map(|what| format!("not checked: {}", printable(what))))
-            .collect()
+            notes.push(format!("waited {waited:.1}s; nothing changed after the first {changed}ms"));
+        }
+        notes.extend(self.not_checked.iter().map(|what| format!("not checked: {}", printable(what))));
+        notes
     }
 }
 
@@ -183,7 +188,10 @@ impl Display for Snapshot {
         if blocks.is_empty() {
             blocks.push("no survivor was found".into());
         }
-        blocks.extend(Some(self.footnotes().join("\n")).filter(|notes| !notes.is_empty()));
+        let footnotes = self.footnotes();
+        if !footnotes.is_empty() {
+            blocks.push(footnotes.join("\n"));
+        }
         f.write_str(&blocks.join("\n\n"))
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Allowance, Panic, Snapshot, Stall, Survivor};
+use super::allowance::Allowance;
+use super::snapshot::{Panic, Snapshot, Stall, Survivor};
 
 /// Which survivors are tolerated. By default, none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +17,7 @@ pub struct Rules {
     /// Makes what [HashiCorp's Go SDK started](Survivor::by_go_sdk) a warning, not a failure.
     #[doc(hidden)]
     pub spare_go_sdk: bool,
+    /// How many of each survivor, panic and stall have been reported, by key.
     carried: BTreeMap<String, usize>,
 }
 
@@ -38,16 +40,17 @@ impl Rules {
     /// Gives each survivor of `snapshot` its verdict.
     pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
         let mut findings: Vec<_> =
-            snapshot.survivors.iter().map(|survivor| self.unallowed(survivor)).collect();
+            snapshot.survivors.iter().map(|survivor| self.finding_without_allowance(survivor)).collect();
         for allowance in self.narrowest_first() {
             apply(&allowance, &mut findings);
         }
         findings.retain_mut(|Finding { survivor, verdict, .. }| {
-            *verdict == Verdict::Allowed || self.less_carried(&survivor.key(), &mut survivor.count)
+            *verdict == Verdict::Allowed || self.subtract_carried(&survivor.key(), &mut survivor.count)
         });
-        let (mut panics, mut stalls) = (snapshot.panics.clone(), snapshot.stalls.clone());
-        panics.retain_mut(|panic| self.less_carried(&panic_key(panic), &mut panic.count));
-        stalls.retain_mut(|stall| self.less_carried(&stall_key(stall), &mut stall.count));
+        let mut panics = snapshot.panics.clone();
+        panics.retain_mut(|panic| self.subtract_carried(&panic_key(panic), &mut panic.count));
+        let mut stalls = snapshot.stalls.clone();
+        stalls.retain_mut(|stall| self.subtract_carried(&stall_key(stall), &mut stall.count));
         let mut stale = self.allowances.clone();
         stale.retain(|allowance| {
             !snapshot.survivors.iter().any(|survivor| allowance.selector.matches(survivor))
@@ -60,7 +63,7 @@ impl Rules {
         !self.allowances.is_empty() || !self.carried.is_empty()
     }
 
-    fn unallowed(&self, survivor: &Survivor) -> Finding {
+    fn finding_without_allowance(&self, survivor: &Survivor) -> Finding {
         let verdict = if self.spare_go_sdk && survivor.by_go_sdk { Verdict::Warned } else { Verdict::Failed };
         Finding { survivor: survivor.clone(), verdict, allowance: None }
     }
@@ -72,7 +75,8 @@ impl Rules {
         all
     }
 
-    fn less_carried(&self, key: &str, count: &mut usize) -> bool {
+    /// Returns whether any is left.
+    fn subtract_carried(&self, key: &str, count: &mut usize) -> bool {
         *count = count.saturating_sub(self.carried.get(key).copied().unwrap_or(0));
         *count > 0
     }

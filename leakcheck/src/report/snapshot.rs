@@ -6,7 +6,18 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
-use crate::Kind;
+use crate::kind::Kind;
+
+/// How much a [`Probe`](crate::Probe) finds out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Detail {
+    /// Every survivor is counted, but some lack a name. Cheap enough to repeat.
+    Counts,
+    /// Survivors are named and grouped. The first unlabelled one costs about a second, to load debug info.
+    Names,
+}
 
 /// What was alive at one moment that was not there at the baseline. `Display` writes it as a report.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

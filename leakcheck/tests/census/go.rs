@@ -112,8 +112,8 @@ pub fn a_dump_gives_the_same_verdicts() {
     {
         let mut program = fixture();
         // The sighted probe only tells when the program has come to rest.
-        let (mut sighted, mut blind) =
-            (Child::new(program.process.id()), Child::without_memory(program.process.id()));
+        let mut sighted = Child::new(program.process.id());
+        let mut blind = Child::without_memory(program.process.id());
         for _ in 0..2 {
             program.order(&format!("{leak}{}", if repaired { " repaired" } else { "" }));
         }
@@ -152,18 +152,19 @@ pub fn damaged_memory_never_panics_the_reader() {
     eventually(&mut child, BRIEFLY, |snapshot| {
         snapshot.survivors.iter().any(|found| found.name == "main.ticker" && !found.stack.is_empty())
     });
-    let seed = leakcheck::fuzz_go_seed(program.process.id()).unwrap();
-    assert!(leakcheck::fuzz_go_reader(&seed).iter().any(|survivor| survivor.name == "main.ticker"));
-    let (mut next, rounds) =
-        (noise(1), if std::env::var_os("LEAKCHECK_LONG").is_some() { 20_000 } else { 200 });
+    let seed = leakcheck::internal::fuzz_go_seed(program.process.id()).unwrap();
+    assert!(leakcheck::internal::fuzz_go_reader(&seed).iter().any(|survivor| survivor.name == "main.ticker"));
+    let mut next = noise(1);
+    let rounds = if std::env::var_os("LEAKCHECK_LONG").is_some() { 20_000 } else { 200 };
     let mut still_read = 0;
     for _ in 0..rounds {
         let mut damaged = seed.clone();
         for _ in 0..1 << (next() % 9) {
-            let (at, value) = (next() % (seed.len() - 8), [0, 0x7f, 0xff, next() as u8][next() % 4]);
+            let at = next() % (seed.len() - 8);
+            let value = [0, 0x7f, 0xff, next() as u8][next() % 4];
             damaged[at..=at + next() % 8].fill(value);
         }
-        still_read += usize::from(!leakcheck::fuzz_go_reader(&damaged).is_empty());
+        still_read += usize::from(!leakcheck::internal::fuzz_go_reader(&damaged).is_empty());
     }
     assert!(0 < still_read && still_read < rounds, "the damage must matter, yet not always: {still_read}");
 }
@@ -258,7 +259,9 @@ pub fn part_of_a_dump_is_judged_as_a_part() {
     let mut program = fixture();
     let mut blind = Child::without_memory(program.process.id());
     program.order("response-body repaired");
-    (0..20).for_each(|_| program.order("ticker"));
+    for _ in 0..20 {
+        program.order("ticker");
+    }
     blind.snapshot();
     let dump = program.quit();
     let is_partial = |snapshot: &Snapshot| snapshot.not_checked.iter().any(|note| note.contains("only part"));
@@ -282,9 +285,10 @@ pub fn any_text_reads_as_a_dump() {
     for dump in [OLD_DUMP, LABELLED_DUMP].repeat(2000) {
         let mut damaged = dump.as_bytes().to_vec();
         for _ in 0..8 {
-            let (at, from) = (next() % damaged.len(), next() % damaged.len());
+            let at = next() % damaged.len();
+            let from = next() % damaged.len();
             damaged[at] = [damaged[from], next() as u8][next() % 2];
         }
-        assert_eq!(leakcheck::fuzz_go_reader(&damaged[..next() % damaged.len()]), []);
+        assert_eq!(leakcheck::internal::fuzz_go_reader(&damaged[..next() % damaged.len()]), []);
     }
 }

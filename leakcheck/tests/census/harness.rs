@@ -40,7 +40,8 @@ pub fn a_report_names_kind_site_call_and_state() {
         serde_json::from_str::<Snapshot>(&serde_json::to_string(&snapshot).unwrap()).unwrap(),
         snapshot
     );
-    (snapshot.survivors[0].site, snapshot.survivors[0].stack) = (Some("src/client.rs:88".into()), Vec::new());
+    snapshot.survivors[0].site = Some("src/client.rs:88".into());
+    snapshot.survivors[0].stack.clear();
     insta::assert_snapshot!(snapshot.survivors[0], @r#"
     3 x task "tokio::spawn"
         spawned at  src/client.rs:88
@@ -126,8 +127,8 @@ pub fn a_call_that_blocks_is_warned_of() {
     let (runtime, mut process) = watched();
     // Long enough for a warning on a busy machine too.
     let long = Duration::from_millis(2500);
-    let (waits, blocks) =
-        (async move { tokio::time::sleep(long).await }, async move { std::thread::sleep(long) });
+    let waits = async move { tokio::time::sleep(long).await };
+    let blocks = async move { std::thread::sleep(long) };
     runtime.handle().spawn(during("Waits", "", waits));
     runtime.handle().spawn(during("Blocks", "a.b", blocks));
     let snapshot = assert_settles_clean(&mut process);

@@ -57,7 +57,8 @@ pub async fn broker_receiver(app: App) {
 pub async fn stop_merger(app: App) {
     let (stop, stopping) = watch::channel(false);
     for _call in 0..3 {
-        let (mut stopping, (call, returned)) = (stopping.clone(), oneshot::channel::<()>());
+        let mut stopping = stopping.clone();
+        let (call, returned) = oneshot::channel::<()>();
         let stopped = Label::new(Kind::StopMerger, "merger").wrap(async move { stopping.changed().await });
         let merge = async move {
             tokio::select! {
@@ -191,7 +192,8 @@ pub async fn spin_on_a_closed_channel(app: App) {
 pub async fn child_of_an_aborted_task(app: App) {
     let (started, has_started) = oneshot::channel();
     let parent = tokio::spawn(async move {
-        let (mut children, nap) = (JoinSet::new(), pending::<()>());
+        let mut children = JoinSet::new();
+        let nap = pending::<()>();
         if app.repaired {
             children.spawn(nap);
         } else {
@@ -205,7 +207,8 @@ pub async fn child_of_an_aborted_task(app: App) {
 }
 
 pub async fn spawned_from_another_thread(app: App) {
-    let (runtime, (done, wait)) = (tokio::runtime::Handle::current(), oneshot::channel::<()>());
+    let runtime = tokio::runtime::Handle::current();
+    let (done, wait) = oneshot::channel::<()>();
     let callback = move || drop(runtime.spawn(wait)); // site
     std::thread::spawn(callback).join().unwrap();
     app.keep_unless_repaired(done);
@@ -218,7 +221,8 @@ pub async fn reader_of_an_open_pipe(app: App) {
 }
 
 pub async fn aborted_blocking_task(app: App) {
-    let ((jobs, queue), (started, has_started)) = (mpsc::channel::<u32>(), oneshot::channel());
+    let (jobs, queue) = mpsc::channel::<u32>();
+    let (started, has_started) = oneshot::channel();
     let task = spawn_blocking(move || (started.send(()), queue.recv())); // site
     has_started.await.unwrap();
     task.abort();

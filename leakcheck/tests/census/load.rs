@@ -50,7 +50,8 @@ async fn clean_work(server: &str, round: usize) {
 
 pub fn only_the_leaky_one_of_eight_fails() {
     let server = Helper::server();
-    let (address, together) = (&server.greeting, &Barrier::new(8));
+    let address = &server.greeting;
+    let together = &Barrier::new(8);
     let case = |index: usize| {
         let body = async move {
             together.wait();
@@ -61,9 +62,9 @@ pub fn only_the_leaky_one_of_eight_fails() {
                 _ => {}
             }
         };
-        let mut runtime = leakcheck::test_runtime(index.is_multiple_of(2));
+        let mut runtime = leakcheck::internal::test_runtime(index.is_multiple_of(2));
         runtime.worker_threads(2);
-        leakcheck::run_test(runtime, |census| census, |()| false, body);
+        leakcheck::internal::run_test(runtime, |census| census, |()| false, body);
     };
     under_load(|| {
         for round in 0..rounds(2, 100) {

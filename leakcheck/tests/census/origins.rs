@@ -121,6 +121,7 @@ pub fn idle_connections_are_counted_by_their_transports() {
         ("transport repaired", 2, 1),
         ("http2-transport", 3, 3),
         ("http2-transport repaired", 1, 1),
+        ("both-protocols", 6, 3),
     ] {
         let (_program, mut child) = after(fixture_binary(), &[order; 3]);
         let is_idle = |snapshot: &Snapshot| snapshot.totals() == [(Kind::Socket, connections)].into();

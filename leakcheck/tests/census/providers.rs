@@ -67,7 +67,6 @@ pub fn the_go_fixture_leaks_under_terraform() {
     leaky.terraform(&["plan", "-detailed-exitcode"]);
     let found =
         eventually(&mut child, BRIEFLY, |snapshot| snapshot.totals().contains_key(&Kind::BrokerReceiver));
-    // This version of terraform-plugin-go leaves a merger for every call.
     assert!(found.survivors.iter().all(|survivor| survivor.by_go_sdk), "{found}");
     assert_eq!(found.totals()[&Kind::BrokerReceiver], 1);
     println!("{found}");
@@ -146,7 +145,8 @@ fn assert_mergers(snapshot: &Snapshot, configure_calls: usize) {
 
 pub fn old_random_leaks_a_merger_per_configure() {
     let random = Attached::start("random", &tfacc_peers::old_random(), A_STRING);
-    let (mut child, mut rules) = (random.probe(), Rules::default());
+    let mut child = random.probe();
+    let mut rules = Rules::default();
     rules.spare_go_sdk = true;
     let calls = random.apply() + random.terraform(&["plan"]);
     let snapshot = child.settle(PATIENCE / 3, &rules);
@@ -159,7 +159,8 @@ pub fn old_random_leaks_a_merger_per_configure() {
 
 pub fn old_randoms_dump_shows_its_mergers() {
     let mut random = Attached::start("random", &tfacc_peers::old_random(), A_STRING);
-    let (mut sighted, blind) = (random.probe(), Child::without_memory(random.provider.process.id()));
+    let mut sighted = random.probe();
+    let blind = Child::without_memory(random.provider.process.id());
     let calls = random.apply();
     let seen = eventually(&mut sighted, BRIEFLY, |snapshot| snapshot.survivors.len() == 1);
     let dumped = blind.read_dump(&random.provider.quit());

@@ -69,7 +69,8 @@ pub fn carried_survivors_are_blamed_once() {
 }
 
 pub fn only_the_go_sdk_is_spared() {
-    let (mut rules, mut snapshot) = (Rules::default(), tasks(&[("a", 1), ("b", 1)]));
+    let mut rules = Rules::default();
+    let mut snapshot = tasks(&[("a", 1), ("b", 1)]);
     snapshot.survivors[0].by_go_sdk = true;
     assert_eq!(verdicts(&rules, &snapshot), [(Failed, 1), (Failed, 1)]);
     rules.spare_go_sdk = true;

@@ -39,7 +39,8 @@ pub fn run_alone(name: &str, test: fn()) {
 
 /// Through a file, since a leaked process would hold a pipe open.
 pub fn output_of(command: &mut Command) -> String {
-    let (mut log, mut output) = (tempfile::tempfile().unwrap(), String::new());
+    let mut log = tempfile::tempfile().unwrap();
+    let mut output = String::new();
     let status = command.stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap()).status().unwrap();
     log.rewind().unwrap();
     log.read_to_string(&mut output).unwrap();
