@@ -56,27 +56,24 @@
 //! provider instance. Stop cancels a call by dropping its handler, and what it had
 //! [recorded](Context::record) is kept.
 
-mod context;
-mod error;
-mod logs;
+mod call;
 mod model;
-mod registry;
+mod provider;
 mod serve;
-mod task;
-mod traits;
-pub mod validate;
 
-pub use context::{Context, Held};
-pub use error::{Error, Explain, Found, Result};
+pub use call::context::{Context, Held};
+pub use call::session::Session;
+pub use call::task::Task;
 pub use model::attributes::{Attributes, Plan, Stored};
 pub use model::computed::Computed;
 pub use model::convert::{Convert, Model};
+pub use model::error::{Error, Explain, Found, Result};
 pub use model::field::Field;
 pub use model::shape::Shape;
-pub use registry::Registry;
+pub use model::validate;
+pub use provider::registry::Registry;
+pub use provider::traits::{DataSource, Ephemeral, Function, Provider, Provisioner, Resource};
 pub use serve::entry::{serve, serve_provisioner};
-pub use serve::provisioner::Session;
-pub use task::Task;
 pub use tfacc_proto::{Broker, Offer, Protocol, Signal, Stream};
 /// Makes a struct a schema, a fieldless enum a choice of strings, or a newtype the same as what it wraps.
 ///
@@ -95,7 +92,6 @@ pub use tfacc_proto::{Broker, Offer, Protocol, Signal, Stream};
 /// struct.
 pub use tfacc_sdk_macros::Model;
 pub use tfacc_value as value;
-pub use traits::{DataSource, Ephemeral, Function, Provider, Provisioner, Resource};
 
 /// What nearly every provider needs.
 pub mod prelude {
@@ -108,7 +104,7 @@ pub mod prelude {
 /// For the derive macro and the harness. Not a stable API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::logs::route_logs;
+    pub use crate::call::logs::route_logs;
     pub use crate::model::convert::{attribute, expect_object, none_of, object};
     pub use crate::serve::entry::{provisioner_server, server};
 }

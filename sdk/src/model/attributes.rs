@@ -2,9 +2,9 @@
 
 use tfacc_value::{Json, Path, Step, Value};
 
-use super::convert::attribute;
+use super::convert::{Convert, Model, attribute};
+use super::error::{Error, Result};
 use super::state::read_stored;
-use crate::{Convert, Error, Model, Result};
 
 /// An object whose attributes may be null or unknown: a configuration, a state or an identity.
 #[derive(Clone, Debug)]

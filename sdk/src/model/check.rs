@@ -3,7 +3,8 @@
 use tfacc_value::{Error, Nesting, Step, Type};
 
 use super::duration;
-use crate::{Field, Shape};
+use super::field::Field;
+use super::shape::Shape;
 
 /// Where a field is.
 #[derive(Clone, Copy)]

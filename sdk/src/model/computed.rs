@@ -1,6 +1,8 @@
 use tfacc_value::{Type, Value};
 
-use crate::{Convert, Error, Field, Result};
+use super::convert::Convert;
+use super::error::{Error, Result};
+use super::field::Field;
 
 /// An attribute that the provider sets. It is unknown in the plan, and create and update must give it a value.
 ///

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use tfacc_value::{Error, Nesting, Number, Step, Type, Value};
 
-use crate::{Field, Shape};
+use super::field::Field;
+use super::shape::Shape;
 
 /// A type that can be the field of a model. Derive [`Model`](macro@crate::Model) for it, or implement this.
 #[diagnostic::on_unimplemented(

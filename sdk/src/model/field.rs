@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use tfacc_value::{Attribute, NestedBlock, NestedType, Nesting, Type, Value};
 
-use crate::validate::{self, Validator};
-use crate::{Convert, Shape};
+use super::convert::Convert;
+use super::shape::Shape;
+use super::validate::{self, Validator};
 
 type Comparison = Arc<dyn Fn(&Value, &Value) -> bool + Send + Sync>;
 type Conversion = fn(&Value) -> Result<Value, tfacc_value::Error>;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use tfacc_value::{Nesting, Path, Step, Value};
 
+use super::field::Field;
+use super::shape::Shape;
 use super::state::pair_objects;
-use crate::{Field, Shape};
 
 /// What becomes of a computed attribute that is not configured.
 #[derive(Clone, Copy)]

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tfacc_value::{Attribute, Block, Nesting, Schema, Type, Value};
 
 use super::duration;
-use crate::Field;
-use crate::validate::{self, Validator};
+use super::field::Field;
+use super::validate::{self, Validator};
 
 /// The name of the block in which users change timeouts.
 pub(crate) const TIMEOUTS: &str = "timeouts";

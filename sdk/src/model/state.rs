@@ -2,8 +2,8 @@
 
 use tfacc_value::{Data, Error, Json, Nesting, Step, Type, Value, msgpack};
 
-use super::shape::TIMEOUTS;
-use crate::{Field, Shape};
+use super::field::Field;
+use super::shape::{Shape, TIMEOUTS};
 
 /// Replaces each nested object of `value`, given its counterpart in `other`: the one at the same index or key,
 /// or in a set the first unused one that `matches`.

@@ -2,8 +2,10 @@
 
 use tfacc_value::{Diagnostic, Diagnostics, Nesting, Path, Step, Value};
 
-use crate::validate::{INVALID, Subject};
-use crate::{Error, Field, Shape};
+use super::error::Error;
+use super::field::Field;
+use super::shape::Shape;
+use super::validate::{INVALID, Subject};
 
 /// What one validation needs and finds.
 struct Walk {

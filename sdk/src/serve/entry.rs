@@ -8,11 +8,15 @@ use std::sync::Arc;
 use tfacc_proto::Protocol;
 use tfacc_proto::plugin::Server;
 
-use super::call::AnyProvider;
-use super::catalog::{Catalog, Entry, Lifecycle, input, invalid_schema};
 use super::instance::Instance;
-use super::{panics, provisioner};
-use crate::{Context, Model, Provider, Provisioner, Registry, logs};
+use super::provisioner;
+use crate::call::context::Context;
+use crate::call::life::AnyProvider;
+use crate::call::{logs, panics};
+use crate::model::convert::Model;
+use crate::provider::catalog::{Catalog, Entry, Lifecycle, input, invalid_schema};
+use crate::provider::registry::Registry;
+use crate::provider::traits::{Provider, Provisioner};
 
 /// Is a provider's whole `main`: serves the Terraform or OpenTofu that started it.
 ///

@@ -6,8 +6,8 @@ use tfacc_proto::message::*;
 use tfacc_proto::plugin::{self, Context};
 use tfacc_value::{Diagnostics, Value};
 
-use super::call::{Call, Configured, Shared, lock};
-use super::catalog::{Catalog, find};
+use crate::call::life::{Call, Configured, Shared, lock};
+use crate::provider::catalog::{Catalog, find};
 
 pub(super) struct Instance {
     catalog: Arc<Catalog>,

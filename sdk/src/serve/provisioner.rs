@@ -7,27 +7,9 @@ use tfacc_proto::BoxFuture;
 use tfacc_proto::plugin::{self, Output};
 use tfacc_value::{Diagnostics, Value};
 
-use super::call::{Call, Handler};
-use super::catalog::Entry;
-
-/// One run of a provisioner. Clone it for a task that has something to say.
-#[derive(Clone)]
-pub struct Session {
-    connection: Arc<BTreeMap<String, String>>,
-    output: Output,
-}
-
-impl Session {
-    /// Shows a line of output.
-    pub async fn say(&self, line: impl Into<String>) {
-        self.output.line(line).await;
-    }
-
-    /// An argument of the `connection` block, such as `host`.
-    pub fn connection(&self, argument: &str) -> Option<&str> {
-        self.connection.get(argument).map(String::as_str)
-    }
-}
+use crate::call::life::{Call, Handler};
+use crate::call::session::Session;
+use crate::provider::catalog::Entry;
 
 pub(super) type Served = Entry<Handler<(Value, Session), ()>>;
 

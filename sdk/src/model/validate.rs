@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use tfacc_value::{Number, Path, Value};
 
-use crate::model::duration;
-use crate::{Convert, Error, Result, Shape};
+use super::convert::Convert;
+use super::duration;
+use super::error::{Error, Result};
+use super::shape::Shape;
 
 pub(crate) const INVALID: &str = "Invalid attribute value";
 

@@ -11,9 +11,10 @@ use std::time::{Duration, SystemTime};
 use tfacc_proto::{BoxFuture, plugin};
 use tfacc_value::{Diagnostics, Json, Type, Value};
 
+use super::logs;
 use super::panics::caught;
-use crate::task::Tasks;
-use crate::{Error, Result, logs};
+use super::task::Tasks;
+use crate::model::error::{Error, Result};
 
 pub(crate) type AnyProvider = Arc<dyn Any + Send + Sync>;
 

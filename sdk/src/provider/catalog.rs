@@ -5,9 +5,13 @@ use std::sync::Arc;
 use tfacc_proto::{BoxFuture, Schemas};
 use tfacc_value::{Diagnostic, Diagnostics, Error, Value};
 
-use super::call::{AnyProvider, Call, Handler};
 use super::{function, lookup, resource};
-use crate::{Attributes, Context, Convert, Result, Shape};
+use crate::call::context::Context;
+use crate::call::life::{AnyProvider, Call, Handler};
+use crate::model::attributes::Attributes;
+use crate::model::convert::Convert;
+use crate::model::error::Result;
+use crate::model::shape::Shape;
 
 pub(crate) type Validate = fn(&Attributes, &Context) -> Result<()>;
 
@@ -38,8 +42,9 @@ impl<H: Sync> Entry<H> {
 
 /// A handler's input as its model.
 pub(crate) fn input<T: Convert>(value: &Value) -> Result<T> {
-    T::from_value(value)
-        .map_err(|error| crate::Error::of_value("Value does not fit the provider's model", error))
+    T::from_value(value).map_err(|error| {
+        crate::model::error::Error::of_value("Value does not fit the provider's model", error)
+    })
 }
 
 pub(crate) struct Lifecycle {
@@ -70,7 +75,9 @@ pub(crate) fn invalid_schema(subject: &str, error: Error) -> Diagnostic {
 /// The entry of this name. The entries are sorted.
 pub(crate) fn find<'a, H>(entries: &'a Entries<H>, name: &str) -> Result<&'a Entry<H>> {
     let found = entries.binary_search_by(|(own, _)| own.as_str().cmp(name));
-    found.map(|at| &entries[at].1).map_err(|_| crate::Error::new(format!("The provider has no {name:?}")))
+    found
+        .map(|at| &entries[at].1)
+        .map_err(|_| crate::model::error::Error::new(format!("The provider has no {name:?}")))
 }
 
 fn check<H>(entries: &mut Entries<H>, check: impl Fn(&Shape) -> Result<(), Error>, found: &mut Diagnostics) {

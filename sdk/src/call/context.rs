@@ -10,8 +10,10 @@ use tfacc_proto::Broker;
 use tfacc_proto::plugin::Signal;
 use tfacc_value::{Diagnostic, Path};
 
-use crate::serve::call::Call;
-use crate::{Convert, Error, Model, Result, Task};
+use super::life::Call;
+use super::task::Task;
+use crate::model::convert::{Convert, Model};
+use crate::model::error::{Error, Result};
 
 /// One call to the provider. It dereferences to the configured provider `P`.
 // A new method would hide a provider's own of that name. Add associated functions instead, as `Arc` does.

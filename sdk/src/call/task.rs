@@ -9,9 +9,10 @@ use tfacc_proto::BoxFuture;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::serve::call::{Call, lock};
-use crate::serve::panics::caught;
-use crate::{Error, Result, logs};
+use super::life::{Call, lock};
+use super::logs;
+use super::panics::caught;
+use crate::model::error::{Error, Result};
 
 /// The tasks of a call, or of a provider instance.
 #[derive(Default)]

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use tfacc_proto::message::{OpenResponse, ReadDataResponse, RenewResponse, Verdict};
 use tfacc_value::Value;
 
-use super::call::{Call, Handler, Notes};
 use super::catalog::{Entry, input};
 use super::resource::expect_known;
-use crate::{Context, DataSource, Ephemeral, Provider, Result, Shape};
+use super::traits::{DataSource, Ephemeral, Provider};
+use crate::call::context::Context;
+use crate::call::life::{Call, Handler, Notes};
+use crate::model::error::Result;
+use crate::model::shape::Shape;
 
 /// The key under which the host holds an ephemeral resource's value for renew and close. It never stores it.
 const OPENED: &str = "tfacc:opened";
@@ -54,7 +57,7 @@ async fn complete(
 }
 
 impl Entry<Handler<Value, Value>> {
-    pub(super) async fn read(&self, config: Value, call: Arc<Call>) -> ReadDataResponse {
+    pub(crate) async fn read(&self, config: Value, call: Arc<Call>) -> ReadDataResponse {
         let reading = complete(&self.shape, self.handlers, &config, &call);
         let state = call.run(self.shape.limit("read", &config), reading).await;
         let state = state.unwrap_or_else(|| Value::null(self.shape.ty()));
@@ -63,7 +66,7 @@ impl Entry<Handler<Value, Value>> {
 }
 
 impl Entry<Lease> {
-    pub(super) async fn open(&self, config: Value, call: Arc<Call>) -> OpenResponse {
+    pub(crate) async fn open(&self, config: Value, call: Arc<Call>) -> OpenResponse {
         let opening = async {
             let opened = complete(&self.shape, self.handlers.open, &config, &call).await?;
             call.set_private(OPENED, &opened, &self.shape.ty())?;
@@ -80,12 +83,12 @@ impl Entry<Lease> {
         call.finish()
     }
 
-    pub(super) async fn renew(&self, call: Arc<Call>) -> RenewResponse {
+    pub(crate) async fn renew(&self, call: Arc<Call>) -> RenewResponse {
         let Notes { diagnostics, private, renew_at, .. } = self.with_opened(self.handlers.renew, call).await;
         RenewResponse { private, renew_at, diagnostics }
     }
 
-    pub(super) async fn close(&self, call: Arc<Call>) -> Verdict {
+    pub(crate) async fn close(&self, call: Arc<Call>) -> Verdict {
         Verdict { diagnostics: self.with_opened(self.handlers.close, call).await.diagnostics }
     }
 }

@@ -9,7 +9,7 @@ use std::task::Poll;
 
 use tfacc_proto::BoxFuture;
 
-use crate::{Error, Result};
+use crate::model::error::{Error, Result};
 
 thread_local! {
     static LOCATION: Cell<Option<String>> = const { Cell::new(None) };

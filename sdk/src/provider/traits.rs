@@ -2,7 +2,12 @@
 
 use tfacc_proto::Protocol;
 
-use crate::{Attributes, Context, Convert, Error, Model, Plan, Registry, Result, Session, Stored};
+use super::registry::Registry;
+use crate::call::context::Context;
+use crate::call::session::Session;
+use crate::model::attributes::{Attributes, Plan, Stored};
+use crate::model::convert::{Convert, Model};
+use crate::model::error::{Error, Result};
 
 /// A configured provider: what its resources share, such as a client. Each `provider` block gets its own.
 pub trait Provider: Sized + Send + Sync + 'static {
@@ -63,7 +68,7 @@ pub trait Resource<P: Provider>: Model {
         identity: &Attributes,
         cx: &Context<P>,
     ) -> impl Future<Output = Result<Option<Self>>> + Send {
-        async { Self::import(&crate::serve::resource::sole_part(identity)?, cx).await }
+        async { Self::import(&super::resource::sole_part(identity)?, cx).await }
     }
 
     /// Checks the configuration, beyond its validators. It runs before the provider is configured.

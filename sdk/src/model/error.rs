@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use tfacc_value::{Diagnostic, Path, Value};
 
-use crate::Model;
+use super::convert::Model;
 
 /// The result of a handler.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use tfacc_proto::message::*;
 use tfacc_value::{Json, Path, Value, msgpack};
 
-use super::call::{Call, Handler, Notes};
 use super::catalog::{Entry, input};
-use crate::model::attributes::unreadable;
+use super::traits::{Provider, Resource};
+use crate::call::context::Context;
+use crate::call::life::{Call, Handler, Notes};
+use crate::model::attributes::{Attributes, Plan, Stored, unreadable};
+use crate::model::convert::Convert;
+use crate::model::error::{Error, Result};
 use crate::model::state::read_stored;
-use crate::{Attributes, Context, Convert, Error, Plan, Provider, Resource, Result, Stored};
 
 pub(crate) struct Handlers {
     create: Handler<Value, Value>,
@@ -111,7 +114,7 @@ impl Entry<Handlers> {
         self.shape.settle(&value.unknown_as_null(), &before.unknown_as_null())
     }
 
-    pub(super) async fn plan(&self, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
+    pub(crate) async fn plan(&self, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
         let PlanRequest { config, prior_state: prior, .. } = request;
         let planning = async {
             let (planned, replace) = self.shape.plan(&config, &prior);
@@ -135,7 +138,7 @@ impl Entry<Handlers> {
         }
     }
 
-    pub(super) async fn apply(&self, request: ApplyRequest, call: Arc<Call>) -> ApplyResponse {
+    pub(crate) async fn apply(&self, request: ApplyRequest, call: Arc<Call>) -> ApplyResponse {
         let ApplyRequest { prior_state: prior, planned_state: planned, config, .. } = &request;
         let (operation, before) = match (prior.is_null(), planned.is_null()) {
             (_, true) => ("delete", prior),
@@ -167,7 +170,7 @@ impl Entry<Handlers> {
             (None, Some(recorded)) => {
                 let recorded = self.shape.known_from(&self.shape.fitted(&recorded, before), prior);
                 // Settling runs the author's comparisons, which may be what has failed.
-                super::panics::catch(|| self.stored(&recorded, before))
+                crate::call::panics::catch(|| self.stored(&recorded, before))
                     .unwrap_or_else(|_| self.stored(&recorded, &self.null()))
             }
             (None, None) => prior.clone(),
@@ -181,7 +184,7 @@ impl Entry<Handlers> {
         }
     }
 
-    pub(super) async fn read(&self, request: ReadRequest, call: Arc<Call>) -> ReadResponse {
+    pub(crate) async fn read(&self, request: ReadRequest, call: Arc<Call>) -> ReadResponse {
         let before = request.current_state;
         let reading = async {
             let found = (self.handlers.read)(before.clone(), call.clone()).await?;
@@ -198,7 +201,7 @@ impl Entry<Handlers> {
         ReadResponse { new_state, private, new_identity, diagnostics, ..Default::default() }
     }
 
-    pub(super) async fn import(&self, request: ImportRequest, call: Arc<Call>) -> ImportResponse {
+    pub(crate) async fn import(&self, request: ImportRequest, call: Arc<Call>) -> ImportResponse {
         let ImportRequest { type_name, id, identity, .. } = request;
         let importing = async {
             let wanted = identity
@@ -226,7 +229,7 @@ impl Entry<Handlers> {
         }
     }
 
-    pub(super) async fn upgrade(&self, request: UpgradeRequest, call: Arc<Call>) -> UpgradeResponse {
+    pub(crate) async fn upgrade(&self, request: UpgradeRequest, call: Arc<Call>) -> UpgradeResponse {
         let UpgradeRequest { type_name, version, raw_state } = request;
         let upgrading = async {
             let (json, current) = (parse(&raw_state)?, self.shape.version);
@@ -255,7 +258,7 @@ impl Entry<Handlers> {
     }
 
     /// An identity is a copy of attributes of the state, so the next read fills in whatever is new.
-    pub(super) async fn upgrade_identity(
+    pub(crate) async fn upgrade_identity(
         &self,
         request: UpgradeIdentityRequest,
         call: Arc<Call>,
@@ -269,7 +272,7 @@ impl Entry<Handlers> {
         UpgradeIdentityResponse { upgraded_identity, diagnostics: call.finish().diagnostics }
     }
 
-    pub(super) async fn move_state(&self, request: MoveRequest, call: Arc<Call>) -> MoveResponse {
+    pub(crate) async fn move_state(&self, request: MoveRequest, call: Arc<Call>) -> MoveResponse {
         let moving = async {
             let source = Stored {
                 version: request.source_schema_version,

@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
-use crate::serve::catalog::{Catalog, Entry};
-use crate::serve::{function, lookup, resource};
-use crate::{DataSource, Ephemeral, Function, Provider, Resource, Shape};
+use super::catalog::{Catalog, Entry};
+use super::traits::{DataSource, Ephemeral, Function, Provider, Resource};
+use super::{function, lookup, resource};
+use crate::model::shape::Shape;
 
 /// What a provider offers. Names are given without the provider's own: `note` registers `notes_note`.
 /// An empty name registers the provider's name alone.

@@ -11,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-use crate::serve::call::{Call, lock};
+use super::life::{Call, lock};
 
 type Sink = Arc<dyn Fn(&str) + Send + Sync>;
 

@@ -6,13 +6,17 @@ use tfacc_proto::Parameter;
 use tfacc_proto::message::{FunctionError, FunctionResponse};
 use tfacc_value::{Diagnostic, Error, Step, Type, Value};
 
-use super::call::{self, Call};
 use super::catalog::{Entry, input};
-use crate::{Context, Convert, Field, Function, Shape};
+use super::traits::Function;
+use crate::call::context::Context;
+use crate::call::life::{self, Call};
+use crate::model::convert::Convert;
+use crate::model::field::Field;
+use crate::model::shape::Shape;
 
 pub(crate) struct Handler {
     returns: Type,
-    call: call::Handler<Value, Value>,
+    call: life::Handler<Value, Value>,
 }
 
 impl Handler {
@@ -58,7 +62,7 @@ impl Entry<Handler> {
         function
     }
 
-    pub(super) async fn call(&self, arguments: Vec<Value>, call: Arc<Call>) -> FunctionResponse {
+    pub(crate) async fn call(&self, arguments: Vec<Value>, call: Arc<Call>) -> FunctionResponse {
         let mut arguments = arguments.into_iter();
         let arguments = Value::object(self.shape.fields.iter().map(|(name, field)| match field.ty() {
             Type::List(element) if field.variadic => (name, Value::list((*element).clone(), &mut arguments)),
