@@ -60,7 +60,8 @@ impl Subscriber for JsonLines {
 
     fn event(&self, event: &Event<'_>) {
         let Some(sink) = lock(&SINK).clone() else { return };
-        let (mut line, metadata) = (Line::default(), event.metadata());
+        let metadata = event.metadata();
+        let mut line = Line::default();
         event.record(&mut line);
         let message = line.0.remove("message").unwrap_or_else(|| "".into());
         line.set("@message", message);
@@ -122,32 +123,13 @@ impl Visit for Line {
 
 /// RFC 3339 in UTC with microseconds, the one form that go-plugin reads.
 fn timestamp(time: SystemTime) -> String {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    let (mut day, second) = (since.as_secs() / 86_400, since.as_secs() % 86_400);
-    let leap = |year: u64| {
-        u64::from(year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400)))
-    };
-    let (mut year, mut month) = (1970, 1);
-    while day >= 365 + leap(year) {
-        day -= 365 + leap(year);
-        year += 1;
-    }
-    for length in [31, 28 + leap(year), 31, 30, 31, 30, 31, 31, 30, 31, 30] {
-        if day < length {
-            break;
-        }
-        day -= length;
-        month += 1;
-    }
-    let (day, hour, minute, second) = (day + 1, second / 3600, second / 60 % 60, second % 60);
-    format!("{year}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{:06}Z", since.subsec_micros())
+    // humantime panics on a clock that is set before 1970.
+    humantime::format_rfc3339_micros(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
 #[test]
-fn timestamps_follow_the_calendar() {
-    let at = |micros| timestamp(SystemTime::UNIX_EPOCH + std::time::Duration::from_micros(micros));
-    assert_eq!(at(0), "1970-01-01T00:00:00.000000Z");
-    assert_eq!(at(1_709_251_199_000_042), "2024-02-29T23:59:59.000042Z");
-    assert_eq!(at(1_735_689_599_000_000), "2024-12-31T23:59:59.000000Z");
-    assert_eq!(at(4_107_542_400_000_000), "2100-03-01T00:00:00.000000Z");
+fn a_timestamp_has_microseconds_and_is_never_before_1970() {
+    let span = std::time::Duration::from_micros(1_709_251_199_000_042);
+    assert_eq!(timestamp(SystemTime::UNIX_EPOCH + span), "2024-02-29T23:59:59.000042Z");
+    assert_eq!(timestamp(SystemTime::UNIX_EPOCH - span), "1970-01-01T00:00:00.000000Z");
 }
