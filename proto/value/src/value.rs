@@ -335,6 +335,24 @@ impl Value {
         rebuilt.with_marks(self.marks)
     }
 
+    /// Each element or entry, with the step that leads to it. A set's members have none.
+    #[doc(hidden)]
+    pub fn parts_by_step(&self) -> Vec<(Option<Step>, &Self)> {
+        match &self.data {
+            Data::List(_, elements) | Data::Tuple(elements) => {
+                elements.iter().enumerate().map(|(index, part)| (Some(Step::Index(index)), part)).collect()
+            }
+            Data::Set(_, members) => members.iter().map(|member| (None, member)).collect(),
+            Data::Map(_, entries) => {
+                entries.iter().map(|(key, part)| (Some(Step::Key(key.clone())), part)).collect()
+            }
+            Data::Object(entries) => {
+                entries.iter().map(|(name, part)| (Some(Step::Attribute(name.clone())), part)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Visits this value and then, wherever `visit` returns true, its parts. It does not enter sets.
     #[doc(hidden)]
     pub fn walk(&self, visit: &mut dyn FnMut(&Path, &Self) -> bool) {

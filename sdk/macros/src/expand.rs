@@ -50,7 +50,8 @@ fn wrapper(ty: &Type) -> String {
 
 fn check(field: &Field, options: &Options) -> Result<()> {
     let wrapper = wrapper(&field.ty);
-    let (is_option, is_computed) = (wrapper == "Option", wrapper == "Computed");
+    let is_option = wrapper == "Option";
+    let is_computed = wrapper == "Computed";
     let has = |name| options.find(name).is_some();
     let rules = [
         ("default", is_option || is_computed, "a field with a default always has a value: use a plain type"),
@@ -68,14 +69,18 @@ fn check(field: &Field, options: &Options) -> Result<()> {
         ("block", has("object"), "a field is either a `block` or an `object`"),
         ("variadic", wrapper != "Vec", "a variadic parameter must be a `Vec`"),
     ];
-    let broken =
-        rules.into_iter().find_map(|(name, broken, why)| Some((options.find(name).filter(|_| broken)?, why)));
-    broken.map_or(Ok(()), |(option, why)| Err(Error::new(option.span(), why)))
+    for (name, is_broken, why) in rules {
+        if is_broken && let Some(option) = options.find(name) {
+            return Err(Error::new(option.span(), why));
+        }
+    }
+    Ok(())
 }
 
 /// The expression that builds a field's `Field`.
 fn declaration(field: &Field, options: &Options) -> TokenStream {
-    let (ty, calls) = (&field.ty, &options.calls);
+    let ty = &field.ty;
+    let calls = &options.calls;
     let default = options.default.as_ref().map(|default| match default {
         Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => {
             quote!(.default(::std::string::String::from(#text)))
@@ -87,7 +92,10 @@ fn declaration(field: &Field, options: &Options) -> TokenStream {
 
 fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
     let mut names = Vec::<String>::new();
-    let (mut declared, mut types, mut reads, mut writes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut declared = Vec::new();
+    let mut types = Vec::new();
+    let mut reads = Vec::new();
+    let mut writes = Vec::new();
     for (field, ident) in fields.iter().filter_map(|field| Some((field, field.ident.as_ref()?))) {
         let options = Options::read(&field.attrs, ON_FIELD)?;
         check(field, &options)?;
@@ -101,13 +109,16 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
             return Err(Error::new(name.span(), format!("two fields are named `{text}`")));
         }
         names.push(text);
-        let (ty, span) = (&field.ty, field.ty.span());
+        let ty = &field.ty;
+        let span = field.ty.span();
         declared.push(declaration(field, &options));
         types.push(quote_spanned!(span=> <#ty as ::tfacc_sdk::Convert>::ty()));
         reads.push(quote!(#ident: ::tfacc_sdk::internal::attribute::<#ty>(value, #name)?));
         writes.push(quote_spanned!(span=> <#ty as ::tfacc_sdk::Convert>::to_value(&self.#ident)));
     }
-    let (name, calls, count) = (&input.ident, Options::read(&input.attrs, ON_STRUCT)?.calls, names.len());
+    let name = &input.ident;
+    let calls = Options::read(&input.attrs, ON_STRUCT)?.calls;
+    let count = names.len();
     let convert = convert(
         input,
         quote! {
@@ -140,7 +151,8 @@ fn newtype(input: &DeriveInput, field: &Field) -> Result<TokenStream> {
     Options::read(&input.attrs, &[])?;
     let options = Options::read(&field.attrs, ON_FIELD)?;
     check(field, &options)?;
-    let (ty, declared) = (&field.ty, declaration(field, &options));
+    let ty = &field.ty;
+    let declared = declaration(field, &options);
     Ok(convert(
         input,
         quote! {

@@ -87,7 +87,8 @@ impl Options {
             return Err(meta.error(format!("`{name}` is given twice")));
         }
         self.seen.push(name.clone());
-        let (span, has_value) = (name.span(), meta.input.peek(syn::Token![=]));
+        let span = name.span();
+        let has_value = meta.input.peek(syn::Token![=]);
         match form {
             Form::Flag if has_value => return Err(meta.error(format!("`{name}` takes no value"))),
             Form::Flag => self.calls.extend(quote_spanned!(span=> .#name())),

@@ -52,6 +52,7 @@ pub(crate) struct Call {
     notes: Mutex<Notes>,
 }
 
+/// What a call gives back besides its value.
 #[derive(Default)]
 pub(crate) struct Notes {
     pub diagnostics: Diagnostics,
@@ -61,6 +62,7 @@ pub(crate) struct Notes {
     pub renew_at: Option<SystemTime>,
 }
 
+/// While one is held, a cancelled handler is not dropped.
 pub(crate) struct Shield<'a>(&'a AtomicUsize);
 
 impl Drop for Shield<'_> {
@@ -122,7 +124,8 @@ impl Call {
     }
 
     pub fn set_private(&self, key: &str, value: &Value, ty: &Type) -> Result<(), tfacc_value::Error> {
-        let (json, mut notes) = (value.to_stored_json(ty)?, self.notes());
+        let json = value.to_stored_json(ty)?;
+        let mut notes = self.notes();
         let mut members = Json::from_slice(&notes.private).unwrap_or_default().members().clone();
         members.insert(key.into(), json);
         members.retain(|_, member| !member.is_null());
@@ -136,9 +139,16 @@ impl Call {
         limit: Option<Duration>,
         work: impl Future<Output = Result<T>> + Send,
     ) -> Option<T> {
-        let outcome = logs::about(self, caught(Box::pin(self.until_cancelled(limit, Box::pin(work))))).await;
+        let cancellable = Box::pin(self.until_cancelled(limit, Box::pin(work)));
+        let outcome = logs::about(self, caught(cancellable)).await;
         self.tasks.end().await;
-        outcome.flatten().map_err(|error| self.fail(error)).ok()
+        match outcome.flatten() {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.fail(error);
+                None
+            }
+        }
     }
 
     async fn until_cancelled<T>(
@@ -167,7 +177,7 @@ impl Call {
         });
         let mut cause = None;
         poll_fn(|cx| {
-            // Looked at first, so that the handler is polled once with the signal set before it is dropped.
+            // The cancellation comes first, so that the handler sees the signal once before it is dropped.
             if cause.is_none()
                 && let Poll::Ready(error) = cancelling.as_mut().poll(cx)
             {

@@ -40,8 +40,9 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
 }
 
 pub(crate) async fn caught<T>(mut work: BoxFuture<'_, T>) -> Result<T> {
-    let poll = poll_fn(|cx| {
-        catch(|| work.as_mut().poll(cx)).map_or_else(|error| Poll::Ready(Err(error)), |poll| poll.map(Ok))
+    let poll = poll_fn(|cx| match catch(|| work.as_mut().poll(cx)) {
+        Ok(poll) => poll.map(Ok),
+        Err(error) => Poll::Ready(Err(error)),
     });
     leakcheck::catching(poll).await
 }

@@ -21,6 +21,7 @@ pub(crate) struct Tasks(Mutex<Vec<JoinHandle<()>>>);
 impl Tasks {
     pub fn spawn(&self, label: Label, work: BoxFuture<'static, ()>) {
         let mut tasks = lock(&self.0);
+        // Finished tasks are dropped only when the list would grow, which keeps a spawn cheap.
         if tasks.len() == tasks.capacity() {
             tasks.retain(|task| !task.is_finished());
         }
@@ -30,7 +31,9 @@ impl Tasks {
     /// Aborts them all, and waits until they are gone.
     pub async fn end(&self) {
         let tasks = std::mem::take(&mut *lock(&self.0));
-        tasks.iter().for_each(JoinHandle::abort);
+        for task in &tasks {
+            task.abort();
+        }
         for task in tasks {
             let _ = task.await;
         }
@@ -39,7 +42,9 @@ impl Tasks {
 
 impl Drop for Tasks {
     fn drop(&mut self) {
-        lock(&self.0).iter().for_each(JoinHandle::abort);
+        for task in lock(&self.0).iter() {
+            task.abort();
+        }
     }
 }
 

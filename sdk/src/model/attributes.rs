@@ -55,6 +55,7 @@ impl Plan {
         self.set_value(name, value.to_value())
     }
 
+    /// Free of generics, so that it is compiled only once.
     fn set_value(&mut self, name: &str, value: Value) -> Result<()> {
         if self.planned.0.get(name).is_none() {
             return Err(
@@ -62,8 +63,9 @@ impl Plan {
             );
         }
         let step = Step::Attribute(name.into());
-        self.planned.0 =
-            self.planned.0.map_children(|at, old| if at == Some(&step) { &value } else { old }.clone());
+        let replace =
+            |at: Option<&Step>, old: &Value| if at == Some(&step) { value.clone() } else { old.clone() };
+        self.planned.0 = self.planned.0.map_children(replace);
         Ok(())
     }
 

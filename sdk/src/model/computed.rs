@@ -1,3 +1,5 @@
+//! An attribute that the provider sets.
+
 use tfacc_value::{Type, Value};
 
 use super::convert::Convert;

@@ -44,10 +44,12 @@ pub trait Model: Convert {
 }
 
 fn expected(what: impl Display, value: &Value) -> Error {
-    let but = match () {
-        () if value.is_null() => ", not null",
-        () if !value.is_known() => ", but is not known yet",
-        () => "",
+    let but = if value.is_null() {
+        ", not null"
+    } else if !value.is_known() {
+        ", but is not known yet"
+    } else {
+        ""
     };
     Error::new(format_args!("must be {what}{but}"))
 }
@@ -74,6 +76,7 @@ pub fn none_of(choices: &[&str]) -> Error {
     Error::new(format_args!("must be one of {}", quoted.join(", ")))
 }
 
+/// Each row is `RustType: TerraformType, what a wrong value must be, how to read it, how to write it`.
 macro_rules! plain {
     ($($rust:ty: $ty:ident, $what:expr, $read:expr, $write:expr;)*) => {$(
         impl Convert for $rust {

@@ -193,11 +193,13 @@ impl Field {
 
     /// Its objects have a plain object type, as protocol 5 allows. Every attribute must then be written.
     pub fn object(self) -> Self {
-        let flat = Self { holds: Holds::Plain(self.ty()), ..self.clone() };
-        self.nested_shape()
-            .into_iter()
-            .flat_map(|(_, shape)| &shape.fields)
-            .fold(flat, |flat, (_, inner)| flat.holding(inner))
+        let mut flat = Self { holds: Holds::Plain(self.ty()), ..self.clone() };
+        if let Some((_, shape)) = self.nested_shape() {
+            for (_, inner) in &shape.fields {
+                flat = flat.holding(inner);
+            }
+        }
+        flat
     }
 
     /// Notes that `inner` is now only part of a plain type, where it can have no options.
@@ -295,7 +297,8 @@ impl Field {
         let (nesting, shape) = self.nested_shape().filter(|_| self.is_block)?;
         let mut nested = NestedBlock::new(nesting, shape.to_block());
         if nesting == Nesting::Single && self.is_required() {
-            (nested.min_items, nested.max_items) = (1, 1);
+            nested.min_items = 1;
+            nested.max_items = 1;
         }
         if !self.description.is_empty() {
             nested.block.description = self.description.clone();
@@ -305,6 +308,7 @@ impl Field {
     }
 }
 
+/// Whether two collections have the same elements, by `same`.
 fn all_same(a: &Value, b: &Value, same: &Comparison) -> bool {
     let keys = |value: &Value| value.entries().map(|entries| entries.keys().cloned().collect::<Vec<_>>());
     let covered = |a: &Value, b: &Value| a.children().all(|a| b.children().any(|b| a == b || same(a, b)));

@@ -80,13 +80,12 @@ impl Shape {
         if self.timeouts.is_empty() {
             return self;
         }
-        let block = self.timeouts.iter().fold(Self::new(), |block, (operation, limit)| {
+        let mut block = Self::new();
+        for (operation, limit) in &self.timeouts {
             let about = format!("How long {operation} may take. The default is {limit}.");
-            block.field(
-                operation,
-                Field::of::<Option<String>>().description(about).validate(validate::duration()),
-            )
-        });
+            let field = Field::of::<Option<String>>().description(about).validate(validate::duration());
+            block = block.field(operation, field);
+        }
         self.field(TIMEOUTS, Field::nested(Nesting::Single, block).optional().block())
     }
 
@@ -108,9 +107,10 @@ impl Shape {
     pub(crate) fn to_block(&self) -> Block {
         let mut block = Block::default();
         for (name, field) in &self.fields {
-            match field.to_block() {
-                Some(nested) => drop(block.blocks.insert(name.clone(), nested)),
-                None => drop(block.attributes.insert(name.clone(), field.to_attribute())),
+            if let Some(nested) = field.to_block() {
+                block.blocks.insert(name.clone(), nested);
+            } else {
+                block.attributes.insert(name.clone(), field.to_attribute());
             }
         }
         block.description = self.description.clone();

@@ -42,6 +42,7 @@ impl Shape {
         })
     }
 
+    /// `object` with each field, at any depth, as `choose` decides from it and its counterpart in `other`.
     fn blend(&self, object: &Value, other: Option<&Value>, choose: Choose<'_>) -> Value {
         self.map_fields(object, |name, field, value| {
             let other = other.and_then(|other| other.get(name));
@@ -80,28 +81,24 @@ impl Shape {
         Value::object(self.fields.iter().map(|(name, field)| {
             let ty = field.ty();
             let mut candidates = [value, fallback].into_iter().filter_map(|object| object.get(name));
-            (
-                name,
-                candidates
-                    .find(|part| msgpack::encode(part, &ty).is_ok())
-                    .cloned()
-                    .unwrap_or(Value::null(ty)),
-            )
+            let fitting = candidates.find(|part| msgpack::encode(part, &ty).is_ok());
+            (name, fitting.cloned().unwrap_or(Value::null(ty)))
         }))
     }
 
     /// Whether the `timeouts` block is all that has changed. The object itself knows nothing of that.
     pub(crate) fn differs_only_in_timeouts(&self, a: &Value, b: &Value) -> bool {
-        !self.timeouts.is_empty()
-            && self.fields.iter().all(|(name, _)| (a.get(name) == b.get(name)) != (name == TIMEOUTS))
+        let differing = self.fields.iter().map(|(name, _)| name).filter(|name| a.get(name) != b.get(name));
+        !self.timeouts.is_empty() && differing.eq([TIMEOUTS])
     }
 
     /// What a handler gave, ready to be stored: with the `timeouts` block of `before`, without write-only
     /// values, and in the words of `before` wherever those mean the same.
     pub(crate) fn settle(&self, value: &Value, before: &Value) -> Value {
         let mut value = value.clone();
-        if let (Some(block), Some(entries)) =
-            (self.get(TIMEOUTS).filter(|_| !self.timeouts.is_empty()), value.entries())
+        if !self.timeouts.is_empty()
+            && let Some(block) = self.get(TIMEOUTS)
+            && let Some(entries) = value.entries()
         {
             let timeouts = before.get(TIMEOUTS).cloned().unwrap_or_else(|| Value::null(block.ty()));
             value = Value::object(entries.clone().into_iter().chain([(TIMEOUTS.into(), timeouts)]));
@@ -142,6 +139,7 @@ pub(crate) fn read_stored(json: &Json, ty: &Type) -> Result<Value, Error> {
     Value::from_stored_json(&prune(json, ty), ty)
 }
 
+/// `json` without the attributes that `ty` lacks.
 fn prune(json: &Json, ty: &Type) -> Json {
     match (json, ty) {
         (Json::Object(members), Type::Object(object)) => Json::object(

@@ -35,29 +35,37 @@ pub(crate) struct Subject<'a> {
     pub parent: &'a Value,
 }
 
+/// How many of some attributes are set. An unknown one may yet turn out null.
+struct Tally {
+    certainly_set: usize,
+    possibly_set: usize,
+}
+
 impl Validator {
     fn new(check: impl Fn(&Subject<'_>) -> Result<()> + Send + Sync + 'static) -> Self {
         Self { check: Arc::new(check), names: Vec::new(), mistake: None }
     }
 
     fn must(requirement: String, holds: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Self {
-        Self::new(move |Subject { name, value, .. }| match !value.is_wholly_known() || holds(value) {
-            true => Ok(()),
-            false => Err(Error::new(INVALID).detail(format!("{name} {requirement}."))),
+        Self::new(move |Subject { name, value, .. }| {
+            if value.is_wholly_known() && !holds(value) {
+                return Err(Error::new(INVALID).detail(format!("{name} {requirement}.")));
+            }
+            Ok(())
         })
     }
 
-    /// `holds` gets how many of `names` are certainly set, and how many may be.
-    fn among(names: &[&str], requirement: &'static str, holds: fn(usize, usize, usize) -> bool) -> Self {
+    /// A rule about how many of the attributes `names` are set.
+    fn among(names: &[&str], requirement: &'static str, holds: fn(Tally) -> bool) -> Self {
         let names: Vec<String> = names.iter().map(|name| name.to_string()).collect();
         let others = names.clone();
         let validator = Self::new(move |Subject { name, parent, .. }| {
             if parent.get(name).is_some_and(Value::is_null) {
                 return Ok(());
             }
-            let set = others.iter().filter_map(|name| parent.get(name)).filter(|value| !value.is_null());
-            let certain = set.clone().filter(|value| value.is_known()).count();
-            if holds(certain, set.count(), others.len()) {
+            let not_null = others.iter().filter_map(|name| parent.get(name)).filter(|value| !value.is_null());
+            let certainly_set = not_null.clone().filter(|value| value.is_known()).count();
+            if holds(Tally { certainly_set, possibly_set: not_null.count() }) {
                 return Ok(());
             }
             let detail = format!("{name} {requirement} {}.", others.join(", "));
@@ -81,9 +89,12 @@ impl Validator {
 
 /// Your own check. `T` is the attribute's type, or what that borrows as, such as `str`.
 pub fn with<T: ToOwned<Owned: Convert> + ?Sized + 'static>(check: fn(&T) -> Result<()>) -> Validator {
-    Validator::new(move |Subject { value, .. }| match value.is_wholly_known() {
-        true => check(T::Owned::from_value(value).map_err(|error| Error::of_value(INVALID, error))?.borrow()),
-        false => Ok(()),
+    Validator::new(move |Subject { value, .. }| {
+        if !value.is_wholly_known() {
+            return Ok(());
+        }
+        let own = T::Owned::from_value(value).map_err(|error| Error::of_value(INVALID, error))?;
+        check(own.borrow())
     })
 }
 
@@ -162,37 +173,37 @@ pub fn duration() -> Validator {
 /// `validator` holds for each element of a list, set or map.
 pub fn each(validator: Validator) -> Validator {
     let check = validator.check.clone();
-    let each = Validator::new(move |subject| {
-        let mut outcome = Ok(());
-        let _ = subject.value.map_children(|step, value| {
-            if outcome.is_ok() && value.is_known() && !value.is_null() {
-                let name = &format!("Each element of {}", subject.name);
-                let path: Path = step.cloned().into_iter().collect();
-                outcome = check(&Subject { name, value, ..*subject }).map_err(|error| error.within(&path));
+    let check_each = move |subject: &Subject<'_>| {
+        let name = &format!("Each element of {}", subject.name);
+        for (step, value) in subject.value.parts_by_step() {
+            if value.is_known() && !value.is_null() {
+                let path: Path = step.into_iter().collect();
+                check(&Subject { name, value, ..*subject }).map_err(|error| error.within(&path))?;
             }
-            value.clone()
-        });
-        outcome
-    });
-    Validator { check: each.check, ..validator }
+        }
+        Ok(())
+    };
+    Validator { check: Arc::new(check_each), ..validator }
 }
 
 /// If this attribute is set, none of these is.
 pub fn conflicts_with<const N: usize>(others: [&str; N]) -> Validator {
-    Validator::among(&others, "cannot be set together with", |certain, _, _| certain == 0)
+    Validator::among(&others, "cannot be set together with", |tally| tally.certainly_set == 0)
 }
 
 /// If this attribute is set, so are all of these.
 pub fn requires<const N: usize>(others: [&str; N]) -> Validator {
-    Validator::among(&others, "can be set only together with", |_, possible, all| possible == all)
+    Validator::among(&others, "can be set only together with", |tally| tally.possibly_set == N)
 }
 
 /// On a struct: exactly one of these attributes is set.
 pub fn exactly_one_of<const N: usize>(names: [&str; N]) -> Validator {
-    Validator::among(&names, "Set exactly one of", |certain, possible, _| certain <= 1 && possible >= 1)
+    Validator::among(&names, "Set exactly one of", |tally| {
+        tally.certainly_set <= 1 && tally.possibly_set >= 1
+    })
 }
 
 /// On a struct: at least one of these attributes is set.
 pub fn at_least_one_of<const N: usize>(names: [&str; N]) -> Validator {
-    Validator::among(&names, "Set at least one of", |_, possible, _| possible >= 1)
+    Validator::among(&names, "Set at least one of", |tally| tally.possibly_set >= 1)
 }

@@ -1,115 +1,133 @@
 //! Checks a configuration against its shape.
 
-use tfacc_value::{Diagnostic, Diagnostics, Nesting, Path, Step, Value};
+use tfacc_value::{Diagnostic, Diagnostics, Nesting, Path, Step, Type, Value};
 
-use super::error::Error;
+use super::error::{Error, Result};
 use super::field::Field;
 use super::shape::Shape;
 use super::validate::{INVALID, Subject};
 
-/// What one validation needs and finds.
-struct Walk {
-    write_only_allowed: bool,
+/// Whether a configuration may set a write-only attribute.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WriteOnly {
+    Allowed,
+    /// The block is not a resource's, or the host is too old.
+    Refused,
+}
+
+/// Errors and warnings about `config`. What is unknown is checked in a later call, once it is known.
+pub(crate) fn validate_config(shape: &Shape, config: &Value, write_only: WriteOnly) -> Diagnostics {
+    let mut validation = Validation { write_only, found: Diagnostics::new() };
+    validation.object(shape, config, &Path::default());
+    validation.found
+}
+
+struct Validation {
+    write_only: WriteOnly,
     found: Diagnostics,
 }
 
-impl Walk {
+impl Validation {
     fn fail(&mut self, error: Error, path: &Path) {
         self.found.push(error.within(path).into_parts().0);
     }
-}
 
-impl Shape {
-    /// Errors and warnings about `config`. What is unknown is checked in a later call, once it is known.
-    pub(crate) fn validate_config(&self, config: &Value, write_only_allowed: bool) -> Diagnostics {
-        let mut walk = Walk { write_only_allowed, found: Diagnostics::new() };
-        self.walk(config, &Path::default(), &mut walk);
-        walk.found
+    fn warn(&mut self, summary: &str, advice: &str, path: &Path) {
+        self.found.push(Diagnostic::warning(summary, advice).with_attribute(path.clone()));
     }
 
-    fn walk(&self, object: &Value, path: &Path, walk: &mut Walk) {
+    fn object(&mut self, shape: &Shape, object: &Value, path: &Path) {
         if object.entries().is_none() {
             return;
         }
-        if let Some(advice) = &self.deprecated {
-            walk.found.push(Diagnostic::warning("Deprecated", advice).with_attribute(path.clone()));
+        if let Some(advice) = &shape.deprecated {
+            self.warn("Deprecated", advice, path);
         }
-        let parent = &self.map_fields(object, |_, field, value| match field.to_block() {
+        // To a validator, a block that is not written is not set.
+        let parent = &shape.map_fields(object, |_, field, value| match field.to_block() {
             Some(block) if *value == block.empty_value() => Value::null(field.ty()),
             _ => value.clone(),
         });
-        for (name, field) in &self.fields {
+        for (name, field) in &shape.fields {
             if let Some(value) = object.get(name) {
-                let subject = Subject { name, value, parent };
-                field.walk(&subject, &path.join(Step::Attribute(name.clone())), walk);
+                self.field(
+                    field,
+                    &Subject { name, value, parent },
+                    &path.join(Step::Attribute(name.clone())),
+                );
             }
         }
-        for validator in &self.validators {
+        for validator in &shape.validators {
             if let Err(error) = validator.check(&Subject { name: "", value: object, parent }) {
-                walk.fail(error, path);
+                self.fail(error, path);
             }
         }
     }
-}
 
-impl Field {
-    fn walk(&self, subject: &Subject<'_>, path: &Path, walk: &mut Walk) {
+    fn field(&mut self, field: &Field, subject: &Subject<'_>, path: &Path) {
         let Subject { name, value, .. } = *subject;
-        if value.is_null() && self.is_required() && self.ty() != tfacc_value::Type::Dynamic {
-            let summary = if self.is_block { "Missing required block" } else { "Missing required argument" };
-            return walk.fail(Error::new(summary).detail(format!("{name} must be set.")), path);
+        if value.is_null() && field.is_required() && field.ty() != Type::Dynamic {
+            let summary = if field.is_block { "Missing required block" } else { "Missing required argument" };
+            self.fail(Error::new(summary).detail(format!("{name} must be set.")), path);
         }
         if value.is_null() || !value.is_known() {
             return;
         }
-        if let Some(advice) = self.deprecated.as_ref().filter(|_| !self.is_block || value.length() != Some(0))
-        {
-            walk.found.push(Diagnostic::warning("Deprecated attribute", advice).with_attribute(path.clone()));
+        let is_written = !field.is_block || value.length() != Some(0);
+        if let Some(advice) = field.deprecated.as_ref().filter(|_| is_written) {
+            self.warn("Deprecated attribute", advice, path);
         }
-        if self.write_only && !walk.write_only_allowed {
+        if field.write_only && self.write_only == WriteOnly::Refused {
             let detail = format!("{name} is write-only, which needs Terraform 1.11 or OpenTofu 1.11.");
-            walk.fail(Error::new("Write-only attribute not allowed").detail(detail), path);
+            self.fail(Error::new("Write-only attribute not allowed").detail(detail), path);
         }
-        let before = walk.found.len();
-        self.walk_objects(value, path, walk);
+        let found_before = self.found.len();
+        if let Some((nesting, shape)) = field.nested_shape() {
+            self.nested_objects(nesting, shape, value, path);
+        }
         // An error within would fail the conversion of the whole too, and be shown twice.
-        if value.is_wholly_known()
-            && !walk.found[before..].iter().any(Diagnostic::is_error)
-            && let Some(converts) = self.converts
-            && let Err(error) = converts(&self.defaulted(value))
-        {
-            let error = error.within(Step::Attribute(name.into()));
-            let inner: Path = error.path.steps()[1..].iter().cloned().collect();
-            return walk.fail(
-                Error::new(INVALID).detail(format!("{} {}.", error.path, error.message)).at(inner),
-                path,
-            );
+        let has_error_within = self.found[found_before..].iter().any(Diagnostic::is_error);
+        if !has_error_within && let Err(error) = check_conversion(field, name, value) {
+            self.fail(error, path);
+            return;
         }
-        for error in self.validators.iter().filter_map(|validator| validator.check(subject).err()) {
-            walk.fail(error, path);
+        for validator in &field.validators {
+            if let Err(error) = validator.check(subject) {
+                self.fail(error, path);
+            }
         }
     }
 
-    fn defaulted(&self, value: &Value) -> Value {
-        match self.nested_shape() {
-            Some((nesting, shape)) => nesting.map_objects(value, |object| shape.with_defaults(object)),
-            None => value.clone(),
+    fn nested_objects(&mut self, nesting: Nesting, shape: &Shape, value: &Value, path: &Path) {
+        if nesting == Nesting::Single {
+            self.object(shape, value, path);
+            return;
         }
-    }
-
-    fn walk_objects(&self, value: &Value, path: &Path, walk: &mut Walk) {
-        match self.nested_shape() {
-            None => {}
-            Some((Nesting::Single, shape)) => shape.walk(value, path, walk),
-            Some((_, shape)) => drop(value.map_children(|step, object| {
-                let before = walk.found.len();
-                shape.walk(object, &step.map_or_else(|| path.clone(), |step| path.join(step.clone())), walk);
-                if step.is_none() {
+        for (step, object) in value.parts_by_step() {
+            let found_before = self.found.len();
+            match step {
+                Some(step) => self.object(shape, object, &path.join(step)),
+                None => {
+                    self.object(shape, object, path);
                     // No path leads into a set.
-                    walk.found[before..].iter_mut().for_each(|found| found.attribute = path.clone());
+                    for found in &mut self.found[found_before..] {
+                        found.attribute = path.clone();
+                    }
                 }
-                object.clone()
-            })),
+            }
         }
     }
+}
+
+/// Fails if the field's Rust type cannot hold `value`.
+fn check_conversion(field: &Field, name: &str, value: &Value) -> Result<()> {
+    let Some(convert) = field.converts.filter(|_| value.is_wholly_known()) else { return Ok(()) };
+    let with_defaults = match field.nested_shape() {
+        Some((nesting, shape)) => nesting.map_objects(value, |object| shape.with_defaults(object)),
+        None => value.clone(),
+    };
+    let Err(error) = convert(&with_defaults) else { return Ok(()) };
+    let within_field = error.path.clone();
+    let error = error.within(Step::Attribute(name.into()));
+    Err(Error::new(INVALID).detail(format!("{} {}.", error.path, error.message)).at(within_field))
 }

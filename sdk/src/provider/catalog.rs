@@ -9,12 +9,15 @@ use super::{function, lookup, resource};
 use crate::call::context::Context;
 use crate::call::life::{AnyProvider, Call, Handler};
 use crate::model::attributes::Attributes;
+use crate::model::check::{Role, check_schema};
 use crate::model::convert::Convert;
 use crate::model::error::Result;
 use crate::model::shape::Shape;
+use crate::model::validation::{WriteOnly, validate_config};
 
 pub(crate) type Validate = fn(&Attributes, &Context) -> Result<()>;
 
+/// One thing that is registered: its schema, and its handlers `H`.
 pub(crate) struct Entry<H> {
     pub shape: Shape,
     validate: Validate,
@@ -28,9 +31,9 @@ impl<H> Entry<H> {
 }
 
 impl<H: Sync> Entry<H> {
-    pub async fn validate(&self, config: Value, write_only_allowed: bool, call: Arc<Call>) -> Diagnostics {
+    pub async fn validate(&self, config: Value, write_only: WriteOnly, call: Arc<Call>) -> Diagnostics {
         let validating = async {
-            let found = self.shape.validate_config(&config, write_only_allowed);
+            let found = validate_config(&self.shape, &config, write_only);
             let is_valid = !found.has_errors();
             call.notes().diagnostics.extend(found);
             if is_valid { (self.validate)(&Attributes(config), &Context::bare(call.clone())) } else { Ok(()) }
@@ -63,11 +66,6 @@ pub(crate) struct Catalog {
     pub functions: Entries<function::Handler>,
 }
 
-/// The names that Terraform keeps for itself in each kind of block.
-const IN_PROVIDER: &[&str] = &["alias", "version"];
-const IN_RESOURCE: &[&str] =
-    &["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"];
-
 pub(crate) fn invalid_schema(subject: &str, error: Error) -> Diagnostic {
     Diagnostic::error("Invalid schema", format!("In {subject}: {error}."))
 }
@@ -80,7 +78,11 @@ pub(crate) fn find<'a, H>(entries: &'a Entries<H>, name: &str) -> Result<&'a Ent
         .map_err(|_| crate::model::error::Error::new(format!("The provider has no {name:?}")))
 }
 
-fn check<H>(entries: &mut Entries<H>, check: impl Fn(&Shape) -> Result<(), Error>, found: &mut Diagnostics) {
+fn sort_and_check<H>(
+    entries: &mut Entries<H>,
+    check: impl Fn(&Shape) -> Result<(), Error>,
+    found: &mut Diagnostics,
+) {
     entries.sort_by(|(a, _), (b, _)| a.cmp(b));
     for (at, (name, entry)) in entries.iter().enumerate() {
         let repeated = at > 0 && entries[at - 1].0 == *name;
@@ -91,8 +93,14 @@ fn check<H>(entries: &mut Entries<H>, check: impl Fn(&Shape) -> Result<(), Error
 
 impl Catalog {
     pub fn new(name: &'static str, provider: Entry<Lifecycle>) -> Self {
-        let (resources, data_sources, ephemerals, functions) = Default::default();
-        Self { name, provider, resources, data_sources, ephemerals, functions }
+        Self {
+            name,
+            provider,
+            resources: Vec::new(),
+            data_sources: Vec::new(),
+            ephemerals: Vec::new(),
+            functions: Vec::new(),
+        }
     }
 
     pub fn type_name(&self, name: &str) -> String {
@@ -103,12 +111,12 @@ impl Catalog {
     pub fn seal(&mut self) -> Schemas {
         let mut schemas = Schemas::default();
         let found = &mut schemas.diagnostics;
-        let provider = self.provider.shape.check(false, IN_PROVIDER);
+        let provider = check_schema(&self.provider.shape, Role::Provider);
         found.extend(provider.err().map(|error| invalid_schema("the provider block", error)));
-        check(&mut self.resources, |shape| shape.check(true, IN_RESOURCE), found);
-        check(&mut self.data_sources, |shape| shape.check(false, IN_RESOURCE), found);
-        check(&mut self.ephemerals, |shape| shape.check(false, IN_RESOURCE), found);
-        check(&mut self.functions, function::check, found);
+        sort_and_check(&mut self.resources, |shape| check_schema(shape, Role::Resource), found);
+        sort_and_check(&mut self.data_sources, |shape| check_schema(shape, Role::Lookup), found);
+        sort_and_check(&mut self.ephemerals, |shape| check_schema(shape, Role::Lookup), found);
+        sort_and_check(&mut self.functions, function::check, found);
         if found.has_errors() {
             return schemas;
         }
@@ -117,13 +125,15 @@ impl Catalog {
             schemas.resources.insert(name.clone(), shape.to_schema());
             schemas.identities.extend(shape.identity_schema().map(|identity| (name.clone(), identity)));
         }
-        schemas
-            .data_sources
-            .extend(self.data_sources.iter().map(|(name, it)| (name.clone(), it.shape.to_schema())));
-        schemas
-            .ephemeral_resources
-            .extend(self.ephemerals.iter().map(|(name, it)| (name.clone(), it.shape.to_schema())));
-        schemas.functions.extend(self.functions.iter().map(|(name, it)| (name.clone(), it.signature())));
+        for (name, entry) in &self.data_sources {
+            schemas.data_sources.insert(name.clone(), entry.shape.to_schema());
+        }
+        for (name, entry) in &self.ephemerals {
+            schemas.ephemeral_resources.insert(name.clone(), entry.shape.to_schema());
+        }
+        for (name, entry) in &self.functions {
+            schemas.functions.insert(name.clone(), function::signature(entry));
+        }
         schemas.capabilities.get_provider_schema_optional = true;
         schemas.capabilities.move_resource_state = true;
         schemas

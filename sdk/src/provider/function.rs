@@ -10,9 +10,11 @@ use super::catalog::{Entry, input};
 use super::traits::Function;
 use crate::call::context::Context;
 use crate::call::life::{self, Call};
+use crate::model::check::{Role, check_schema};
 use crate::model::convert::Convert;
 use crate::model::field::Field;
 use crate::model::shape::Shape;
+use crate::model::validation::{WriteOnly, validate_config};
 
 pub(crate) struct Handler {
     returns: Type,
@@ -39,7 +41,7 @@ pub(super) fn check(shape: &Shape) -> Result<(), Error> {
             return Err(error.within(Step::Attribute(name.clone())));
         }
     }
-    shape.check(false, &[])
+    check_schema(shape, Role::Function)
 }
 
 fn parameter((name, field): &(String, Field)) -> Parameter {
@@ -50,53 +52,52 @@ fn parameter((name, field): &(String, Field)) -> Parameter {
     parameter
 }
 
-impl Entry<Handler> {
-    pub(super) fn signature(&self) -> tfacc_proto::Function {
-        let Shape { fields, description, deprecated, .. } = &self.shape;
-        let fixed = fields.iter().filter(|(_, field)| !field.variadic).map(parameter).collect();
-        let mut function = tfacc_proto::Function::new(fixed, self.handlers.returns.clone());
-        function.variadic = fields.iter().find(|(_, field)| field.variadic).map(parameter);
-        function.summary = description.lines().next().unwrap_or_default().into();
-        function.description = description.clone();
-        function.deprecated = deprecated.clone();
-        function
-    }
+pub(super) fn signature(entry: &Entry<Handler>) -> tfacc_proto::Function {
+    let Shape { fields, description, deprecated, .. } = &entry.shape;
+    let fixed = fields.iter().filter(|(_, field)| !field.variadic).map(parameter).collect();
+    let mut function = tfacc_proto::Function::new(fixed, entry.handlers.returns.clone());
+    function.variadic = fields.iter().find(|(_, field)| field.variadic).map(parameter);
+    function.summary = description.lines().next().unwrap_or_default().into();
+    function.description = description.clone();
+    function.deprecated = deprecated.clone();
+    function
+}
 
-    pub(crate) async fn call(&self, arguments: Vec<Value>, call: Arc<Call>) -> FunctionResponse {
-        let mut arguments = arguments.into_iter();
-        let arguments = Value::object(self.shape.fields.iter().map(|(name, field)| match field.ty() {
-            Type::List(element) if field.variadic => (name, Value::list((*element).clone(), &mut arguments)),
-            ty => (name, arguments.next().unwrap_or_else(|| Value::null(ty))),
-        }));
-        let calling = async {
-            let found = self.shape.validate_config(&arguments, false);
-            if found.has_errors() {
-                call.notes().diagnostics.extend(found);
-                return Ok(None);
-            }
-            (self.handlers.call)(self.shape.with_defaults(&arguments), call.clone()).await.map(Some)
-        };
-        let result = call.run(None, calling).await.flatten();
-        match (result, call.finish().diagnostics.into_iter().find(Diagnostic::is_error)) {
-            (Some(result), None) => FunctionResponse { result, error: None },
-            (_, error) => {
-                FunctionResponse { error: error.map(|error| self.blame(&error)), ..Default::default() }
-            }
+pub(crate) async fn call(entry: &Entry<Handler>, arguments: Vec<Value>, call: Arc<Call>) -> FunctionResponse {
+    let mut arguments = arguments.into_iter();
+    let arguments = Value::object(entry.shape.fields.iter().map(|(name, field)| match field.ty() {
+        Type::List(element) if field.variadic => (name, Value::list((*element).clone(), &mut arguments)),
+        ty => (name, arguments.next().unwrap_or_else(|| Value::null(ty))),
+    }));
+    let calling = async {
+        let found = validate_config(&entry.shape, &arguments, WriteOnly::Refused);
+        if found.has_errors() {
+            call.notes().diagnostics.extend(found);
+            return Ok(None);
+        }
+        (entry.handlers.call)(entry.shape.with_defaults(&arguments), call.clone()).await.map(Some)
+    };
+    let result = call.run(None, calling).await.flatten();
+    match (result, call.finish().diagnostics.into_iter().find(Diagnostic::is_error)) {
+        (Some(result), None) => FunctionResponse { result, error: None },
+        (_, error) => {
+            FunctionResponse { error: error.map(|error| blame(entry, &error)), ..Default::default() }
         }
     }
+}
 
-    fn blame(&self, error: &Diagnostic) -> FunctionError {
-        let argument = self.shape.fields.iter().enumerate().find_map(|(at, (name, field))| {
-            match error.attribute.steps() {
-                [Step::Attribute(own), Step::Index(index), ..] if own == name && field.variadic => {
-                    Some(at + index)
-                }
-                // With no argument there, an index would be out of range for the host.
-                [Step::Attribute(own), ..] if own == name && !field.variadic => Some(at),
-                _ => None,
+/// The error, with the position of the argument that it is about.
+fn blame(entry: &Entry<Handler>, error: &Diagnostic) -> FunctionError {
+    let argument = entry.shape.fields.iter().enumerate().find_map(|(at, (name, field))| {
+        match error.attribute.steps() {
+            [Step::Attribute(own), Step::Index(index), ..] if own == name && field.variadic => {
+                Some(at + index)
             }
-        });
-        // Terraform adds a full stop of its own.
-        FunctionError { text: error.to_string().trim_end_matches('.').into(), argument }
-    }
+            // With no argument there, an index would be out of range for the host.
+            [Step::Attribute(own), ..] if own == name && !field.variadic => Some(at),
+            _ => None,
+        }
+    });
+    // Terraform adds a full stop of its own.
+    FunctionError { text: error.to_string().trim_end_matches('.').into(), argument }
 }

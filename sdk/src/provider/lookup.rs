@@ -46,6 +46,7 @@ impl Lease {
     }
 }
 
+/// Has `handler` fill in what the configuration leaves to the provider.
 async fn complete(
     shape: &Shape,
     handler: Handler<Value, Value>,
@@ -53,42 +54,43 @@ async fn complete(
     call: &Arc<Call>,
 ) -> Result<Value> {
     let value = handler(shape.with_defaults(config), call.clone()).await?;
-    expect_known(&value).map(|()| shape.settle(&value, config))
+    expect_known(&value)?;
+    Ok(shape.settle(&value, config))
 }
 
-impl Entry<Handler<Value, Value>> {
-    pub(crate) async fn read(&self, config: Value, call: Arc<Call>) -> ReadDataResponse {
-        let reading = complete(&self.shape, self.handlers, &config, &call);
-        let state = call.run(self.shape.limit("read", &config), reading).await;
-        let state = state.unwrap_or_else(|| Value::null(self.shape.ty()));
-        ReadDataResponse { state, diagnostics: call.finish().diagnostics, ..Default::default() }
-    }
+pub(crate) async fn read(
+    entry: &Entry<Handler<Value, Value>>,
+    config: Value,
+    call: Arc<Call>,
+) -> ReadDataResponse {
+    let reading = complete(&entry.shape, entry.handlers, &config, &call);
+    let state = call.run(entry.shape.limit("read", &config), reading).await;
+    let state = state.unwrap_or_else(|| Value::null(entry.shape.ty()));
+    ReadDataResponse { state, diagnostics: call.finish().diagnostics, ..Default::default() }
 }
 
-impl Entry<Lease> {
-    pub(crate) async fn open(&self, config: Value, call: Arc<Call>) -> OpenResponse {
-        let opening = async {
-            let opened = complete(&self.shape, self.handlers.open, &config, &call).await?;
-            call.set_private(OPENED, &opened, &self.shape.ty())?;
-            Ok(opened)
-        };
-        let result = call.run(self.shape.limit("read", &config), opening).await;
-        let result = result.unwrap_or_else(|| Value::null(self.shape.ty()));
-        let Notes { diagnostics, private, renew_at, .. } = call.finish();
-        OpenResponse { result, private, renew_at, diagnostics, ..Default::default() }
-    }
+pub(crate) async fn open(entry: &Entry<Lease>, config: Value, call: Arc<Call>) -> OpenResponse {
+    let opening = async {
+        let opened = complete(&entry.shape, entry.handlers.open, &config, &call).await?;
+        call.set_private(OPENED, &opened, &entry.shape.ty())?;
+        Ok(opened)
+    };
+    let result = call.run(entry.shape.limit("read", &config), opening).await;
+    let result = result.unwrap_or_else(|| Value::null(entry.shape.ty()));
+    let Notes { diagnostics, private, renew_at, .. } = call.finish();
+    OpenResponse { result, private, renew_at, diagnostics, ..Default::default() }
+}
 
-    async fn with_opened(&self, handler: Handler<Value, ()>, call: Arc<Call>) -> Notes {
-        call.run(None, async { handler(call.private(OPENED, &self.shape.ty())?, call.clone()).await }).await;
-        call.finish()
-    }
+async fn with_opened(entry: &Entry<Lease>, handler: Handler<Value, ()>, call: Arc<Call>) -> Notes {
+    call.run(None, async { handler(call.private(OPENED, &entry.shape.ty())?, call.clone()).await }).await;
+    call.finish()
+}
 
-    pub(crate) async fn renew(&self, call: Arc<Call>) -> RenewResponse {
-        let Notes { diagnostics, private, renew_at, .. } = self.with_opened(self.handlers.renew, call).await;
-        RenewResponse { private, renew_at, diagnostics }
-    }
+pub(crate) async fn renew(entry: &Entry<Lease>, call: Arc<Call>) -> RenewResponse {
+    let Notes { diagnostics, private, renew_at, .. } = with_opened(entry, entry.handlers.renew, call).await;
+    RenewResponse { private, renew_at, diagnostics }
+}
 
-    pub(crate) async fn close(&self, call: Arc<Call>) -> Verdict {
-        Verdict { diagnostics: self.with_opened(self.handlers.close, call).await.diagnostics }
-    }
+pub(crate) async fn close(entry: &Entry<Lease>, call: Arc<Call>) -> Verdict {
+    Verdict { diagnostics: with_opened(entry, entry.handlers.close, call).await.diagnostics }
 }

@@ -12,6 +12,7 @@ use crate::call::life::{Call, Handler, Notes};
 use crate::model::attributes::{Attributes, Plan, Stored, unreadable};
 use crate::model::convert::Convert;
 use crate::model::error::{Error, Result};
+use crate::model::planning;
 use crate::model::state::read_stored;
 
 pub(crate) struct Handlers {
@@ -82,6 +83,7 @@ pub(crate) fn sole_part(identity: &Attributes) -> Result<String> {
 
 /// Fails if a handler has left a computed attribute without a value.
 pub(super) fn expect_known(value: &Value) -> Result<()> {
+    // The walk follows the first unknown down to its deepest part.
     let mut unset = Path::default();
     value.walk(&mut |path, part| {
         let is_culprit = !part.is_wholly_known() && path.starts_with(&unset);
@@ -104,194 +106,223 @@ fn parse(state: &StoredState) -> Result<Json> {
     Json::from_slice(&state.json).map_err(unreadable)
 }
 
-impl Entry<Handlers> {
-    fn null(&self) -> Value {
-        Value::null(self.shape.ty())
-    }
+fn null(entry: &Entry<Handlers>) -> Value {
+    Value::null(entry.shape.ty())
+}
 
-    /// What a handler gave, as state. Here a computed attribute without a value is null.
-    fn stored(&self, value: &Value, before: &Value) -> Value {
-        self.shape.settle(&value.unknown_as_null(), &before.unknown_as_null())
-    }
+/// What a handler gave, as state. Here a computed attribute without a value is null.
+fn stored(entry: &Entry<Handlers>, value: &Value, before: &Value) -> Value {
+    entry.shape.settle(&value.unknown_as_null(), &before.unknown_as_null())
+}
 
-    pub(crate) async fn plan(&self, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
-        let PlanRequest { config, prior_state: prior, .. } = request;
-        let planning = async {
-            let (planned, replace) = self.shape.plan(&config, &prior);
-            let prior = (!prior.is_null()).then(|| Attributes(prior.clone()));
-            let plan =
-                Plan { config: Attributes(config.clone()), prior, planned: Attributes(planned), replace };
-            (self.handlers.plan)(plan, call.clone()).await
-        };
-        let plan = if request.proposed_new_state.is_null() { None } else { call.run(None, planning).await };
-        let (planned_state, requires_replace) =
-            plan.map_or((self.null(), Vec::new()), |plan| (plan.planned.0, plan.replace));
-        let Notes { diagnostics, private: planned_private, .. } = call.finish();
-        let planned_identity = self.shape.identity_of(&planned_state).or(request.prior_identity);
-        PlanResponse {
-            planned_state,
-            requires_replace,
-            planned_private,
-            planned_identity,
-            diagnostics,
-            ..Default::default()
+pub(crate) async fn plan(entry: &Entry<Handlers>, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
+    let PlanRequest { config, prior_state: prior, .. } = request;
+    let planning = async {
+        let implied = planning::plan(&entry.shape, &config, Some(&prior).filter(|prior| !prior.is_null()));
+        (entry.handlers.plan)(implied, call.clone()).await
+    };
+    let is_delete = request.proposed_new_state.is_null();
+    let plan = if is_delete { None } else { call.run(None, planning).await };
+    let (planned_state, requires_replace) = match plan {
+        Some(plan) => (plan.planned.0, plan.replace),
+        None => (null(entry), Vec::new()),
+    };
+    let Notes { diagnostics, private: planned_private, .. } = call.finish();
+    let planned_identity = entry.shape.identity_of(&planned_state).or(request.prior_identity);
+    PlanResponse {
+        planned_state,
+        requires_replace,
+        planned_private,
+        planned_identity,
+        diagnostics,
+        ..Default::default()
+    }
+}
+
+/// What an apply does to its object.
+#[derive(Clone, Copy, PartialEq)]
+enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+impl Operation {
+    fn of(request: &ApplyRequest) -> Self {
+        if request.planned_state.is_null() {
+            Self::Delete
+        } else if request.prior_state.is_null() {
+            Self::Create
+        } else {
+            Self::Update
         }
     }
 
-    pub(crate) async fn apply(&self, request: ApplyRequest, call: Arc<Call>) -> ApplyResponse {
-        let ApplyRequest { prior_state: prior, planned_state: planned, config, .. } = &request;
-        let (operation, before) = match (prior.is_null(), planned.is_null()) {
-            (_, true) => ("delete", prior),
-            (true, _) => ("create", planned),
-            _ => ("update", planned),
-        };
-        let applying = async {
-            let wanted = self.shape.with_secrets(planned, config);
-            let state = match operation {
-                "create" => (self.handlers.create)(wanted, call.clone()).await?,
-                "update" if self.shape.differs_only_in_timeouts(planned, prior) => return Ok(planned.clone()),
-                "update" => (self.handlers.update)((wanted, prior.clone()), call.clone()).await?,
-                _ => return (self.handlers.delete)(prior.clone(), call.clone()).await.map(|()| self.null()),
-            };
-            // The object exists, whatever goes wrong from here on.
-            let earlier = call.notes().recorded.replace(state.clone());
-            expect_known(&state)?;
-            let state = self.shape.settle(&state, planned);
-            if let Err(error) = msgpack::encode(&state, &self.shape.ty()) {
-                call.notes().recorded = Some(self.shape.fitted(&state, earlier.as_ref().unwrap_or(planned)));
-                return Err(Error::of_value("Provider produced a value that does not fit its schema", error));
-            }
-            Ok(state)
-        };
-        let applied = call.run(self.shape.limit(operation, before), applying).await;
-        let Notes { diagnostics, private, recorded, .. } = call.finish();
-        let new_state = match (applied.filter(|_| !diagnostics.has_errors()), recorded) {
-            (Some(state), _) => state,
-            (None, Some(recorded)) => {
-                let recorded = self.shape.known_from(&self.shape.fitted(&recorded, before), prior);
-                // Settling runs the author's comparisons, which may be what has failed.
-                crate::call::panics::catch(|| self.stored(&recorded, before))
-                    .unwrap_or_else(|_| self.stored(&recorded, &self.null()))
-            }
-            (None, None) => prior.clone(),
-        };
-        ApplyResponse {
-            new_identity: self.shape.identity_of(&new_state),
-            new_state,
-            private,
-            diagnostics,
-            ..Default::default()
+    /// Its name in a `timeouts` block.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
         }
     }
+}
 
-    pub(crate) async fn read(&self, request: ReadRequest, call: Arc<Call>) -> ReadResponse {
-        let before = request.current_state;
-        let reading = async {
-            let found = (self.handlers.read)(before.clone(), call.clone()).await?;
-            Ok(found.map_or_else(
-                || self.null(),
-                |state| self.stored(&self.shape.known_from(&state, &before), &before),
-            ))
-        };
-        let read =
-            if before.is_null() { None } else { call.run(self.shape.limit("read", &before), reading).await };
-        let new_state = read.unwrap_or_else(|| before.clone());
-        let Notes { diagnostics, private, .. } = call.finish();
-        let new_identity = self.shape.identity_of(&new_state).or(request.current_identity);
-        ReadResponse { new_state, private, new_identity, diagnostics, ..Default::default() }
-    }
-
-    pub(crate) async fn import(&self, request: ImportRequest, call: Arc<Call>) -> ImportResponse {
-        let ImportRequest { type_name, id, identity, .. } = request;
-        let importing = async {
-            let wanted = identity
-                .as_ref()
-                .map_or_else(|| format!("id {id:?}"), |identity| format!("identity {identity}"));
-            let missing = Error::new("Cannot import non-existent remote object")
-                .detail(format!("There is no {type_name} with the {wanted}."));
-            Ok(self.stored(
-                &(self.handlers.import)((id, identity), call.clone()).await?.ok_or(missing)?,
-                &self.null(),
-            ))
-        };
-        let state = call.run(self.shape.limit("read", &self.null()), importing).await;
-        let Notes { diagnostics, private, .. } = call.finish();
-        let imported = state.map(|state| Imported {
-            type_name,
-            identity: self.shape.identity_of(&state),
-            state,
-            private,
-        });
-        ImportResponse {
-            imported_resources: imported.into_iter().collect(),
-            diagnostics,
-            ..Default::default()
+/// Runs the author's create, update or delete, and gives the state to store.
+async fn carry_out(entry: &Entry<Handlers>, request: &ApplyRequest, call: &Arc<Call>) -> Result<Value> {
+    let ApplyRequest { prior_state: prior, planned_state: planned, config, .. } = request;
+    let Entry { shape, handlers, .. } = entry;
+    let wanted = shape.with_secrets(planned, config);
+    let state = match Operation::of(request) {
+        Operation::Create => (handlers.create)(wanted, call.clone()).await?,
+        Operation::Update if shape.differs_only_in_timeouts(planned, prior) => return Ok(planned.clone()),
+        Operation::Update => (handlers.update)((wanted, prior.clone()), call.clone()).await?,
+        Operation::Delete => {
+            (handlers.delete)(prior.clone(), call.clone()).await?;
+            return Ok(null(entry));
         }
+    };
+    // The object exists, whatever goes wrong from here on.
+    let earlier = call.notes().recorded.replace(state.clone());
+    expect_known(&state)?;
+    let state = shape.settle(&state, planned);
+    if let Err(error) = msgpack::encode(&state, &shape.ty()) {
+        call.notes().recorded = Some(shape.fitted(&state, earlier.as_ref().unwrap_or(planned)));
+        return Err(Error::of_value("Provider produced a value that does not fit its schema", error));
     }
+    Ok(state)
+}
 
-    pub(crate) async fn upgrade(&self, request: UpgradeRequest, call: Arc<Call>) -> UpgradeResponse {
-        let UpgradeRequest { type_name, version, raw_state } = request;
-        let upgrading = async {
-            let (json, current) = (parse(&raw_state)?, self.shape.version);
-            if version > current {
-                let detail = format!(
-                    "The state has version {version}, and this provider knows {type_name} up to {current}."
-                );
-                return Err(Error::new("The state is from a newer version of the provider").detail(detail));
-            }
-            if version == current {
-                let state = self.shape.read_stored(&json).map_err(unreadable)?;
-                return Ok(self.stored(&state, &state));
-            }
-            let timeouts = Json::object([("timeouts", json["timeouts"].clone())]);
-            let before = read_stored(&timeouts, &self.shape.ty()).unwrap_or_else(|_| self.null());
-            Ok(self.stored(
-                &(self.handlers.upgrade)(
-                    &Stored { version, type_name, provider: None, json },
-                    &Context::bare(call.clone()),
-                )?,
-                &before,
-            ))
-        };
-        let upgraded_state = call.run(None, upgrading).await.unwrap_or_else(|| self.null());
-        UpgradeResponse { upgraded_state, diagnostics: call.finish().diagnostics }
-    }
-
-    /// An identity is a copy of attributes of the state, so the next read fills in whatever is new.
-    pub(crate) async fn upgrade_identity(
-        &self,
-        request: UpgradeIdentityRequest,
-        call: Arc<Call>,
-    ) -> UpgradeIdentityResponse {
-        let upgrading = async {
-            let Some(schema) = self.shape.identity_schema() else { return Ok(None) };
-            let (json, ty) = (parse(&request.raw_identity)?, schema.block.implied_type());
-            Ok(Some(read_stored(&json, &ty).unwrap_or_else(|_| schema.block.empty_value())))
-        };
-        let upgraded_identity = call.run(None, upgrading).await.flatten();
-        UpgradeIdentityResponse { upgraded_identity, diagnostics: call.finish().diagnostics }
-    }
-
-    pub(crate) async fn move_state(&self, request: MoveRequest, call: Arc<Call>) -> MoveResponse {
-        let moving = async {
-            let source = Stored {
-                version: request.source_schema_version,
-                json: parse(&request.source_state)?,
-                type_name: request.source_type_name,
-                provider: Some(request.source_provider_address),
-            };
-            let refusal = format!("A {} cannot become a {}.", source.type_name, request.target_type_name);
-            let state = (self.handlers.move_from)(&source, &Context::bare(call.clone()))?
-                .ok_or(Error::new("Unsupported move").detail(refusal))?;
-            Ok(self.stored(&state, &self.null()))
-        };
-        let target_state = call.run(None, moving).await.unwrap_or_else(|| self.null());
-        let Notes { diagnostics, private: target_private, .. } = call.finish();
-        MoveResponse {
-            target_identity: self.shape.identity_of(&target_state),
-            target_state,
-            target_private,
-            diagnostics,
+pub(crate) async fn apply(entry: &Entry<Handlers>, request: ApplyRequest, call: Arc<Call>) -> ApplyResponse {
+    let operation = Operation::of(&request);
+    let prior = &request.prior_state;
+    let before = if operation == Operation::Delete { prior } else { &request.planned_state };
+    let limit = entry.shape.limit(operation.name(), before);
+    let applied = call.run(limit, carry_out(entry, &request, &call)).await;
+    let Notes { diagnostics, private, recorded, .. } = call.finish();
+    let new_state = match (applied.filter(|_| !diagnostics.has_errors()), recorded) {
+        (Some(state), _) => state,
+        (None, Some(recorded)) => {
+            let recorded = entry.shape.known_from(&entry.shape.fitted(&recorded, before), prior);
+            // Settling runs the author's comparisons, which may be what has failed.
+            crate::call::panics::catch(|| stored(entry, &recorded, before))
+                .unwrap_or_else(|_| stored(entry, &recorded, &null(entry)))
         }
+        (None, None) => prior.clone(),
+    };
+    ApplyResponse {
+        new_identity: entry.shape.identity_of(&new_state),
+        new_state,
+        private,
+        diagnostics,
+        ..Default::default()
+    }
+}
+
+pub(crate) async fn read(entry: &Entry<Handlers>, request: ReadRequest, call: Arc<Call>) -> ReadResponse {
+    let before = request.current_state;
+    let reading = async {
+        let found = (entry.handlers.read)(before.clone(), call.clone()).await?;
+        let Some(found) = found else { return Ok(null(entry)) };
+        Ok(stored(entry, &entry.shape.known_from(&found, &before), &before))
+    };
+    let read =
+        if before.is_null() { None } else { call.run(entry.shape.limit("read", &before), reading).await };
+    let new_state = read.unwrap_or_else(|| before.clone());
+    let Notes { diagnostics, private, .. } = call.finish();
+    let new_identity = entry.shape.identity_of(&new_state).or(request.current_identity);
+    ReadResponse { new_state, private, new_identity, diagnostics, ..Default::default() }
+}
+
+pub(crate) async fn import(
+    entry: &Entry<Handlers>,
+    request: ImportRequest,
+    call: Arc<Call>,
+) -> ImportResponse {
+    let ImportRequest { type_name, id, identity, .. } = request;
+    let importing = async {
+        let wanted =
+            identity.as_ref().map_or_else(|| format!("id {id:?}"), |identity| format!("identity {identity}"));
+        let missing = Error::new("Cannot import non-existent remote object")
+            .detail(format!("There is no {type_name} with the {wanted}."));
+        let found = (entry.handlers.import)((id, identity), call.clone()).await?.ok_or(missing)?;
+        Ok(stored(entry, &found, &null(entry)))
+    };
+    let state = call.run(entry.shape.limit("read", &null(entry)), importing).await;
+    let Notes { diagnostics, private, .. } = call.finish();
+    let imported =
+        state.map(|state| Imported { type_name, identity: entry.shape.identity_of(&state), state, private });
+    ImportResponse { imported_resources: imported.into_iter().collect(), diagnostics, ..Default::default() }
+}
+
+pub(crate) async fn upgrade(
+    entry: &Entry<Handlers>,
+    request: UpgradeRequest,
+    call: Arc<Call>,
+) -> UpgradeResponse {
+    let UpgradeRequest { type_name, version, raw_state } = request;
+    let upgrading = async {
+        let json = parse(&raw_state)?;
+        let current = entry.shape.version;
+        if version > current {
+            let detail = format!(
+                "The state has version {version}, and this provider knows {type_name} up to {current}."
+            );
+            return Err(Error::new("The state is from a newer version of the provider").detail(detail));
+        }
+        if version == current {
+            let state = entry.shape.read_stored(&json).map_err(unreadable)?;
+            return Ok(stored(entry, &state, &state));
+        }
+        let timeouts = Json::object([("timeouts", json["timeouts"].clone())]);
+        let before = read_stored(&timeouts, &entry.shape.ty()).unwrap_or_else(|_| null(entry));
+        let old = Stored { version, type_name, provider: None, json };
+        let upgraded = (entry.handlers.upgrade)(&old, &Context::bare(call.clone()))?;
+        Ok(stored(entry, &upgraded, &before))
+    };
+    let upgraded_state = call.run(None, upgrading).await.unwrap_or_else(|| null(entry));
+    UpgradeResponse { upgraded_state, diagnostics: call.finish().diagnostics }
+}
+
+/// An identity is a copy of attributes of the state, so the next read fills in whatever is new.
+pub(crate) async fn upgrade_identity(
+    entry: &Entry<Handlers>,
+    request: UpgradeIdentityRequest,
+    call: Arc<Call>,
+) -> UpgradeIdentityResponse {
+    let upgrading = async {
+        let Some(schema) = entry.shape.identity_schema() else { return Ok(None) };
+        let json = parse(&request.raw_identity)?;
+        let ty = schema.block.implied_type();
+        Ok(Some(read_stored(&json, &ty).unwrap_or_else(|_| schema.block.empty_value())))
+    };
+    let upgraded_identity = call.run(None, upgrading).await.flatten();
+    UpgradeIdentityResponse { upgraded_identity, diagnostics: call.finish().diagnostics }
+}
+
+pub(crate) async fn move_state(
+    entry: &Entry<Handlers>,
+    request: MoveRequest,
+    call: Arc<Call>,
+) -> MoveResponse {
+    let moving = async {
+        let source = Stored {
+            version: request.source_schema_version,
+            json: parse(&request.source_state)?,
+            type_name: request.source_type_name,
+            provider: Some(request.source_provider_address),
+        };
+        let refusal = format!("A {} cannot become a {}.", source.type_name, request.target_type_name);
+        let state = (entry.handlers.move_from)(&source, &Context::bare(call.clone()))?
+            .ok_or(Error::new("Unsupported move").detail(refusal))?;
+        Ok(stored(entry, &state, &null(entry)))
+    };
+    let target_state = call.run(None, moving).await.unwrap_or_else(|| null(entry));
+    let Notes { diagnostics, private: target_private, .. } = call.finish();
+    MoveResponse {
+        target_identity: entry.shape.identity_of(&target_state),
+        target_state,
+        target_private,
+        diagnostics,
     }
 }

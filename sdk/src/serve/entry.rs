@@ -13,6 +13,7 @@ use super::provisioner;
 use crate::call::context::Context;
 use crate::call::life::AnyProvider;
 use crate::call::{logs, panics};
+use crate::model::check::{Role, check_schema};
 use crate::model::convert::Model;
 use crate::provider::catalog::{Catalog, Entry, Lifecycle, input, invalid_schema};
 use crate::provider::registry::Registry;
@@ -31,7 +32,9 @@ pub fn serve_provisioner<T: Provisioner>() -> ExitCode {
 }
 
 fn run(server: Server, namespace: &str, name: &str) -> ExitCode {
-    logs::route_logs(name, |line| drop(io::stderr().write_all(format!("{line}\n").as_bytes())));
+    logs::route_logs(name, |line| {
+        let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    });
     server.run(&format!("{namespace}/{name}"))
 }
 
@@ -64,9 +67,13 @@ pub fn server<P: Provider>() -> Server {
 
 fn serve_catalog(mut catalog: Catalog, protocol: Option<Protocol>) -> Server {
     prepare();
-    let (schemas, catalog) = (catalog.seal(), Arc::new(catalog));
+    let schemas = catalog.seal();
+    let catalog = Arc::new(catalog);
     let server = Server::provider(schemas, move || Instance::new(catalog.clone()));
-    protocol.into_iter().fold(server, Server::only)
+    match protocol {
+        Some(protocol) => server.only(protocol),
+        None => server,
+    }
 }
 
 /// The provisioner as a server.
@@ -78,7 +85,7 @@ pub fn provisioner_server<T: Provisioner>() -> Server {
 
 fn serve_entry(entry: provisioner::Served) -> Server {
     prepare();
-    let mistake = entry.shape.check(false, &["connection", "on_failure", "when"]).err();
+    let mistake = check_schema(&entry.shape, Role::Provisioner).err();
     let diagnostics =
         mistake.map(|error| invalid_schema("the provisioner block", error)).into_iter().collect();
     Server::provisioner(entry.shape.to_schema(), diagnostics, entry)

@@ -7,7 +7,9 @@ use tfacc_proto::plugin::{self, Context};
 use tfacc_value::{Diagnostics, Value};
 
 use crate::call::life::{Call, Configured, Shared, lock};
+use crate::model::validation::WriteOnly;
 use crate::provider::catalog::{Catalog, find};
+use crate::provider::{function, lookup, resource};
 
 pub(super) struct Instance {
     catalog: Arc<Catalog>,
@@ -49,29 +51,30 @@ impl plugin::Provider for Instance {
         if request.config.children().all(|value| value.is_null() || value.length() == Some(0)) {
             return ValidateProviderResponse { diagnostics: Diagnostics::new() };
         }
-        let diagnostics = self.catalog.provider.validate(request.config, false, self.call(cx, "", &[])).await;
+        let diagnostics =
+            self.catalog.provider.validate(request.config, WriteOnly::Refused, self.call(cx, "", &[])).await;
         ValidateProviderResponse { diagnostics }
     }
 
     async fn configure(&self, request: ConfigureRequest, cx: &Context) -> Verdict {
         self.close().await;
-        let (entry, config) = (&self.catalog.provider, request.config);
+        let entry = &self.catalog.provider;
+        let config = request.config;
         let _ = self.shared.terraform_version.set(request.terraform_version);
         if let Some(attribute) = first_unknown(&config) {
             *lock(&self.shared.provider) = Configured::Later(attribute);
             return Verdict::default();
         }
-        let mut diagnostics = entry.validate(config.clone(), false, self.call(cx, "", &[])).await;
+        let mut diagnostics =
+            entry.validate(config.clone(), WriteOnly::Refused, self.call(cx, "", &[])).await;
         if diagnostics.has_errors() {
             // Its warnings were shown when it was validated.
             diagnostics.retain(tfacc_value::Diagnostic::is_error);
             return Verdict { diagnostics };
         }
         let call = self.call(cx, "", &[]);
-        match call
-            .run(None, (entry.handlers.configure)(entry.shape.with_defaults(&config), call.clone()))
-            .await
-        {
+        let configuring = (entry.handlers.configure)(entry.shape.with_defaults(&config), call.clone());
+        match call.run(None, configuring).await {
             Some(provider) => *lock(&self.shared.provider) = Configured::Yes(provider),
             None => self.shared.tasks.end().await,
         }
@@ -88,18 +91,20 @@ impl plugin::Provider for Instance {
 
     async fn validate_resource(&self, request: ValidateResourceRequest, cx: &Context) -> Verdict {
         let ValidateResourceRequest { type_name, config, client_capabilities } = request;
-        let (entry, call) =
-            (entry!(self.catalog.resources, type_name, Verdict), self.call(cx, &type_name, &[]));
-        Verdict {
-            diagnostics: entry
-                .validate(config, client_capabilities.write_only_attributes_allowed, call)
-                .await,
-        }
+        let call = self.call(cx, &type_name, &[]);
+        let entry = entry!(self.catalog.resources, type_name, Verdict);
+        let write_only = if client_capabilities.write_only_attributes_allowed {
+            WriteOnly::Allowed
+        } else {
+            WriteOnly::Refused
+        };
+        Verdict { diagnostics: entry.validate(config, write_only, call).await }
     }
 
     async fn upgrade_state(&self, request: UpgradeRequest, cx: &Context) -> UpgradeResponse {
         let call = self.call(cx, &request.type_name, &[]);
-        entry!(self.catalog.resources, call.type_name, UpgradeResponse).upgrade(request, call).await
+        let entry = entry!(self.catalog.resources, call.type_name, UpgradeResponse);
+        resource::upgrade(entry, request, call).await
     }
 
     async fn upgrade_identity(
@@ -108,71 +113,79 @@ impl plugin::Provider for Instance {
         cx: &Context,
     ) -> UpgradeIdentityResponse {
         let call = self.call(cx, &request.type_name, &[]);
-        entry!(self.catalog.resources, call.type_name, UpgradeIdentityResponse)
-            .upgrade_identity(request, call)
-            .await
+        let entry = entry!(self.catalog.resources, call.type_name, UpgradeIdentityResponse);
+        resource::upgrade_identity(entry, request, call).await
     }
 
     async fn read(&self, request: ReadRequest, cx: &Context) -> ReadResponse {
         let call = self.call(cx, &request.type_name, &request.private);
-        entry!(self.catalog.resources, call.type_name, ReadResponse).read(request, call).await
+        let entry = entry!(self.catalog.resources, call.type_name, ReadResponse);
+        resource::read(entry, request, call).await
     }
 
     async fn plan(&self, request: PlanRequest, cx: &Context) -> PlanResponse {
         let call = self.call(cx, &request.type_name, &request.prior_private);
-        entry!(self.catalog.resources, call.type_name, PlanResponse).plan(request, call).await
+        let entry = entry!(self.catalog.resources, call.type_name, PlanResponse);
+        resource::plan(entry, request, call).await
     }
 
     async fn apply(&self, request: ApplyRequest, cx: &Context) -> ApplyResponse {
         let call = self.call(cx, &request.type_name, &request.planned_private);
-        entry!(self.catalog.resources, call.type_name, ApplyResponse).apply(request, call).await
+        let entry = entry!(self.catalog.resources, call.type_name, ApplyResponse);
+        resource::apply(entry, request, call).await
     }
 
     async fn import(&self, request: ImportRequest, cx: &Context) -> ImportResponse {
         let call = self.call(cx, &request.type_name, &[]);
-        entry!(self.catalog.resources, call.type_name, ImportResponse).import(request, call).await
+        let entry = entry!(self.catalog.resources, call.type_name, ImportResponse);
+        resource::import(entry, request, call).await
     }
 
     async fn move_state(&self, request: MoveRequest, cx: &Context) -> MoveResponse {
         let call = self.call(cx, &request.target_type_name, &[]);
-        entry!(self.catalog.resources, call.type_name, MoveResponse).move_state(request, call).await
+        let entry = entry!(self.catalog.resources, call.type_name, MoveResponse);
+        resource::move_state(entry, request, call).await
     }
 
     async fn validate_data_source(&self, request: ValidateRequest, cx: &Context) -> Verdict {
         let call = self.call(cx, &request.type_name, &[]);
         let entry = entry!(self.catalog.data_sources, call.type_name, Verdict);
-        Verdict { diagnostics: entry.validate(request.config, false, call).await }
+        Verdict { diagnostics: entry.validate(request.config, WriteOnly::Refused, call).await }
     }
 
     async fn read_data_source(&self, request: ReadDataRequest, cx: &Context) -> ReadDataResponse {
         let call = self.call(cx, &request.type_name, &[]);
-        entry!(self.catalog.data_sources, call.type_name, ReadDataResponse).read(request.config, call).await
+        let entry = entry!(self.catalog.data_sources, call.type_name, ReadDataResponse);
+        lookup::read(entry, request.config, call).await
     }
 
     async fn validate_ephemeral(&self, request: ValidateRequest, cx: &Context) -> Verdict {
         let call = self.call(cx, &request.type_name, &[]);
         let entry = entry!(self.catalog.ephemerals, call.type_name, Verdict);
-        Verdict { diagnostics: entry.validate(request.config, false, call).await }
+        Verdict { diagnostics: entry.validate(request.config, WriteOnly::Refused, call).await }
     }
 
     async fn open_ephemeral(&self, request: OpenRequest, cx: &Context) -> OpenResponse {
         let call = self.call(cx, &request.type_name, &[]);
-        entry!(self.catalog.ephemerals, call.type_name, OpenResponse).open(request.config, call).await
+        let entry = entry!(self.catalog.ephemerals, call.type_name, OpenResponse);
+        lookup::open(entry, request.config, call).await
     }
 
     async fn renew_ephemeral(&self, request: LeaseRequest, cx: &Context) -> RenewResponse {
         let call = self.call(cx, &request.type_name, &request.private);
-        entry!(self.catalog.ephemerals, call.type_name, RenewResponse).renew(call).await
+        let entry = entry!(self.catalog.ephemerals, call.type_name, RenewResponse);
+        lookup::renew(entry, call).await
     }
 
     async fn close_ephemeral(&self, request: LeaseRequest, cx: &Context) -> Verdict {
         let call = self.call(cx, &request.type_name, &request.private);
-        entry!(self.catalog.ephemerals, call.type_name, Verdict).close(call).await
+        let entry = entry!(self.catalog.ephemerals, call.type_name, Verdict);
+        lookup::close(entry, call).await
     }
 
     async fn call_function(&self, request: FunctionRequest, cx: &Context) -> FunctionResponse {
         match find(&self.catalog.functions, &request.name) {
-            Ok(entry) => entry.call(request.arguments, self.call(cx, &request.name, &[])).await,
+            Ok(entry) => function::call(entry, request.arguments, self.call(cx, &request.name, &[])).await,
             Err(error) => {
                 let error = Some(FunctionError { text: error.to_string(), argument: None });
                 FunctionResponse { error, ..Default::default() }

@@ -9,13 +9,19 @@ use tfacc_value::{Diagnostics, Value};
 
 use crate::call::life::{Call, Handler};
 use crate::call::session::Session;
+use crate::model::validation::WriteOnly;
 use crate::provider::catalog::Entry;
 
 pub(super) type Served = Entry<Handler<(Value, Session), ()>>;
 
 impl plugin::Provisioner for Served {
     fn validate<'a>(&'a self, config: Value, cx: &'a plugin::Context) -> BoxFuture<'a, Diagnostics> {
-        Box::pin(Entry::validate(self, config, false, Call::new(&Arc::default(), cx, "", Vec::new())))
+        Box::pin(Entry::validate(
+            self,
+            config,
+            WriteOnly::Refused,
+            Call::new(&Arc::default(), cx, "", Vec::new()),
+        ))
     }
 
     fn provision<'a>(
