@@ -7,6 +7,11 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use tfacc::command::{Leaks, parse_duration};
 
+pub const PREFIX: &str = "terraform-provider-";
+
+/// Up to this length, a name fits in the lines of the templates as rustfmt lays them out.
+const LONGEST_NAME: usize = 40;
+
 const EXIT_STATUS: &str = "Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
 
 const RUN_EXAMPLES: &str = "\
@@ -137,7 +142,7 @@ pub struct Cleanup {
 #[derive(Args)]
 pub struct New {
     /// The provider's name. The crate is written to ./terraform-provider-NAME
-    #[arg(value_parser = crate::new::parse_name)]
+    #[arg(value_parser = parse_name)]
     pub name: String,
     /// Take tfacc from this git repository
     #[arg(long, value_name = "URL", value_hint = clap::ValueHint::Url)]
@@ -158,5 +163,20 @@ fn named_path(text: &str) -> Result<(String, PathBuf), String> {
             Ok((name.strip_prefix("terraform-provider-").unwrap_or(name).into(), path.into()))
         }
         _ => Err("write it as NAME=PATH, such as random=./terraform-provider-random".into()),
+    }
+}
+
+/// A name that Terraform and cargo both accept. It may come with the prefix of its binary.
+fn parse_name(text: &str) -> Result<String, String> {
+    let name = text.strip_prefix(PREFIX).unwrap_or(text);
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9'));
+    if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.split('-').all(is_word) {
+        Err("start with a letter, and use lower-case letters, digits and dashes between them".into())
+    } else if name.len() > LONGEST_NAME {
+        Err(format!("use at most {LONGEST_NAME} characters"))
+    } else if name.split('-').next() == Some("terraform") {
+        Err("Terraform keeps this name for itself".into())
+    } else {
+        Ok(name.into())
     }
 }

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use tfacc::command::{Printer, clean_up};
 use tfacc::report::{CaseReport, Status};
 
-use crate::{arguments, exit_code, print, print_json};
+use crate::arguments;
+use crate::output::{exit_code, print, print_json};
 
 pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
     let printer = Printer::new(&io::stdout());

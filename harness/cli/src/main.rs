@@ -3,6 +3,7 @@
 mod arguments;
 mod cleanup;
 mod new;
+mod output;
 mod progress;
 mod run;
 
@@ -10,11 +11,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use tfacc::Report;
 use tfacc::command::{self, Printer};
-use tfacc::report::Status;
 
 use crate::arguments::{Arguments, Command};
+use crate::output::print;
 
 fn main() -> ExitCode {
     command::serve_if_worker();
@@ -32,22 +32,4 @@ fn main() -> ExitCode {
         let _ = writeln!(io::stderr(), "error: {}", Printer::new(&io::stderr()).text(&error));
         ExitCode::from(2)
     })
-}
-
-/// A reader that has seen enough is no error.
-fn print(text: &str) -> Result<(), String> {
-    match writeln!(io::stdout(), "{}", text.trim_end_matches('\n')) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write to standard output: {error}"))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn print_json(report: &Report) -> Result<(), String> {
-    print(&serde_json::to_string(report).map_err(|error| error.to_string())?)
-}
-
-fn exit_code(report: &Report) -> ExitCode {
-    if report.status() == Status::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

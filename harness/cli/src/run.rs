@@ -5,8 +5,9 @@ use std::thread::available_parallelism;
 
 use tfacc::command::{Run, Settings, write_junit};
 
+use crate::arguments;
+use crate::output::{exit_code, print_json};
 use crate::progress::{Progress, Stream};
-use crate::{arguments, exit_code, print_json};
 
 pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
     let mut settings = Settings::from_env()?;

@@ -9,7 +9,6 @@ mod channel;
 mod server;
 mod socket;
 mod stream;
-mod unix;
 
 pub use channel::Channel;
 pub use server::{Incoming, Responder, Service, serve};

@@ -15,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::{TcpStream, UnixListener};
 use tokio::runtime::Handle;
 
-use super::unix::Unix;
+use crate::os::Unix;
 
 /// Where a plugin listens.
 #[derive(Clone, Debug, PartialEq, Eq)]

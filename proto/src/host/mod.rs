@@ -8,12 +8,14 @@ mod log;
 mod process;
 mod provisioner;
 mod proxy;
+mod running;
 mod tap;
 
 pub use connection::Connection;
 pub use endpoint::Endpoint;
-pub use launch::{Launch, LaunchError, Plugin};
+pub use launch::{Launch, LaunchError};
 pub use provisioner::ProvisionerConnection;
+pub use running::Plugin;
 #[doc(hidden)]
 pub use {
     link::Router,

@@ -4,10 +4,13 @@
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod other;
+mod stream;
 
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use other::*;
+
+pub(crate) use stream::Unix;
 
 pub(crate) use std::os::unix::fs::symlink;

@@ -4,36 +4,12 @@
 use crate::{Data, Error, Json, Step, Type, Value};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+pub(crate) enum Form {
     Plain,
     Stored,
 }
 
-impl Value {
-    /// The plain form, whatever the marks. Unknowns and infinities have none.
-    pub fn to_json(&self) -> Result<Json, Error> {
-        encode(self, None)
-    }
-
-    /// The stored form of a value that the schema declares as `ty`.
-    #[doc(hidden)]
-    pub fn to_stored_json(&self, ty: &Type) -> Result<Json, Error> {
-        encode(self, Some(ty))
-    }
-
-    /// Reads the plain form. Where `ty` is dynamic, arrays become tuples and objects stay objects.
-    pub fn from_json(json: &Json, ty: &Type) -> Result<Self, Error> {
-        decode(json, ty, Form::Plain)
-    }
-
-    /// Reads the stored form. A missing attribute is null; one that `ty` lacks is an error.
-    #[doc(hidden)]
-    pub fn from_stored_json(json: &Json, ty: &Type) -> Result<Self, Error> {
-        decode(json, ty, Form::Stored)
-    }
-}
-
-fn encode(value: &Value, declared: Option<&Type>) -> Result<Json, Error> {
+pub(crate) fn encode(value: &Value, declared: Option<&Type>) -> Result<Json, Error> {
     if declared == Some(&Type::Dynamic) {
         let actual = value.ty();
         if actual != Type::Dynamic {
@@ -68,7 +44,7 @@ fn encode(value: &Value, declared: Option<&Type>) -> Result<Json, Error> {
     }
 }
 
-fn decode(json: &Json, ty: &Type, form: Form) -> Result<Value, Error> {
+pub(crate) fn decode(json: &Json, ty: &Type, form: Form) -> Result<Value, Error> {
     let part =
         |step: Step, json: &Json, ty: &Type| decode(json, ty, form).map_err(|error| error.within(step));
     let elements = |types: &mut dyn Iterator<Item = &Type>| -> Result<Vec<Value>, Error> {

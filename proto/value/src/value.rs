@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use crate::{Error, Marks, Number, Path, Refinements, Step, Type, set_order};
+use crate::typed_json::{self, Form};
+use crate::{Error, Json, Marks, Number, Path, Refinements, Step, Type, set_order};
 
 /// A Terraform value. Immutable, and cheap to clone.
 ///
@@ -389,6 +390,30 @@ impl Value {
             Data::Unknown(ty, _) => Self::null(ty.clone()).with_marks(self.marks),
             _ => self.map_children(|_, child| child.unknown_as_null()),
         }
+    }
+}
+
+impl Value {
+    /// The plain form, whatever the marks. Unknowns and infinities have none.
+    pub fn to_json(&self) -> Result<Json, Error> {
+        typed_json::encode(self, None)
+    }
+
+    /// The stored form of a value that the schema declares as `ty`.
+    #[doc(hidden)]
+    pub fn to_stored_json(&self, ty: &Type) -> Result<Json, Error> {
+        typed_json::encode(self, Some(ty))
+    }
+
+    /// Reads the plain form. Where `ty` is dynamic, arrays become tuples and objects stay objects.
+    pub fn from_json(json: &Json, ty: &Type) -> Result<Self, Error> {
+        typed_json::decode(json, ty, Form::Plain)
+    }
+
+    /// Reads the stored form. A missing attribute is null; one that `ty` lacks is an error.
+    #[doc(hidden)]
+    pub fn from_stored_json(json: &Json, ty: &Type) -> Result<Self, Error> {
+        typed_json::decode(json, ty, Form::Stored)
     }
 }
 

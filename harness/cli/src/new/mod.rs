@@ -9,12 +9,8 @@ use std::{fs, io};
 use tfacc::command::Printer;
 
 use self::source::Source;
-use crate::{arguments, print};
-
-const PREFIX: &str = "terraform-provider-";
-
-/// Up to this length, a name fits in the lines of the templates as rustfmt lays them out.
-const LONGEST_NAME: usize = 40;
+use crate::arguments::{self, PREFIX};
+use crate::output::print;
 
 const TEMPLATES: [(&str, &str); 8] = [
     ("Cargo.toml", include_str!("templates/Cargo.toml.in")),
@@ -63,19 +59,4 @@ pub fn run(arguments: arguments::New) -> Result<ExitCode, String> {
 fn write(file: &Path, text: &str) -> io::Result<()> {
     file.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(file, text)
-}
-
-/// A name that Terraform and cargo both accept. It may come with the prefix of its binary.
-pub fn parse_name(text: &str) -> Result<String, String> {
-    let name = text.strip_prefix(PREFIX).unwrap_or(text);
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9'));
-    if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.split('-').all(is_word) {
-        Err("start with a letter, and use lower-case letters, digits and dashes between them".into())
-    } else if name.len() > LONGEST_NAME {
-        Err(format!("use at most {LONGEST_NAME} characters"))
-    } else if name.split('-').next() == Some("terraform") {
-        Err("Terraform keeps this name for itself".into())
-    } else {
-        Ok(name.into())
-    }
 }

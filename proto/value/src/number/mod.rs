@@ -1,4 +1,7 @@
-mod arithmetic;
+//! Terraform's numbers, and arithmetic on them.
+
+mod decimal;
+mod finite;
 mod text;
 
 use std::cmp::Ordering;
@@ -7,6 +10,8 @@ use std::sync::Arc;
 
 use dashu_int::UBig;
 use dashu_int::ops::BitTest;
+
+use self::finite::{Finite, product, quotient, sum};
 
 /// The precision of a number that was written as text.
 const TEXT_BITS: u16 = 512;
@@ -40,14 +45,6 @@ enum Repr {
     },
 }
 
-/// `mantissa * 2^exponent`, where the mantissa is odd or zero.
-#[derive(Clone)]
-struct Finite {
-    negative: bool,
-    mantissa: UBig,
-    exponent: i64,
-}
-
 /// Why text or an operation gives no number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -71,42 +68,6 @@ impl fmt::Display for NumberError {
 }
 
 impl std::error::Error for NumberError {}
-
-impl Finite {
-    fn new(negative: bool, mantissa: UBig, exponent: i64) -> Self {
-        match mantissa.trailing_zeros() {
-            Some(zeros) => Self { negative, mantissa: mantissa >> zeros, exponent: exponent + zeros as i64 },
-            None => Self { negative, mantissa, exponent: 0 },
-        }
-    }
-
-    /// The magnitude is below 2 to this power.
-    fn top(&self) -> i64 {
-        self.mantissa.bit_len() as i64 + self.exponent
-    }
-
-    fn rounded(self, precision: u16) -> Self {
-        let excess = self.mantissa.bit_len().saturating_sub(precision.into());
-        if excess == 0 {
-            return self;
-        }
-        // The mantissa is odd, so the dropped bits are exactly a half only when there is one of them.
-        let up = self.mantissa.bit(excess - 1) && (excess > 1 || self.mantissa.bit(excess));
-        Self::new(self.negative, (self.mantissa >> excess) + u8::from(up), self.exponent + excess as i64)
-    }
-
-    /// The magnitude in units of `2^exponent`, less any fraction.
-    fn scaled_to(&self, exponent: i64) -> UBig {
-        let shift = self.exponent - exponent;
-        if shift >= 0 { &self.mantissa << shift as usize } else { &self.mantissa >> -shift as usize }
-    }
-
-    fn to_i128(&self) -> Option<i128> {
-        let fits = self.exponent >= 0 && self.top() < 128;
-        let magnitude = i128::try_from(fits.then(|| self.scaled_to(0))?).ok()?;
-        Some(if self.negative { -magnitude } else { magnitude })
-    }
-}
 
 impl Number {
     /// Positive infinity.
@@ -235,6 +196,137 @@ impl Number {
         };
         let signs = below_zero(other).cmp(&below_zero(self));
         signs.then(if below_zero(self) { magnitudes.reverse() } else { magnitudes })
+    }
+}
+
+type Outcome = Result<Number, NumberError>;
+
+// Each operation finds the exact result and rounds it once, which is what matches Terraform digit for digit.
+impl Number {
+    fn common_precision(&self, other: &Self) -> u16 {
+        self.precision.max(other.precision)
+    }
+
+    /// The result of `operation` where it needs no rounding and no thought for the sign of zero.
+    fn small(&self, other: &Self, operation: fn(i64, i64) -> Option<i64>) -> Option<Self> {
+        let precision = self.common_precision(other);
+        let (Repr::Small(a), Repr::Small(b)) = (&self.repr, &other.repr) else { return None };
+        let result = operation(*a, *b).filter(|&result| result != 0 && precision >= INTEGER_BITS)?;
+        Some(Self { repr: Repr::Small(result), precision })
+    }
+
+    fn infinite_times(&self, other: &Self) -> Self {
+        let negative = self.is_sign_negative() != other.is_sign_negative();
+        Self { repr: Repr::Infinite { negative }, precision: self.common_precision(other) }
+    }
+
+    /// `self + other`.
+    #[doc(hidden)]
+    pub fn checked_add(&self, other: &Self) -> Outcome {
+        if let Some(result) = self.small(other, i64::checked_add) {
+            return Ok(result);
+        }
+        match (self.finite(), other.finite()) {
+            (Some(a), Some(b)) => Self::pack_in_range(sum(&a, &b), self.common_precision(other)),
+            (None, None) if self.is_sign_negative() != other.is_sign_negative() => {
+                Err(NumberError::Undefined)
+            }
+            (None, _) => Ok(self.clone()),
+            (_, None) => Ok(other.clone()),
+        }
+    }
+
+    /// `self - other`.
+    #[doc(hidden)]
+    pub fn checked_sub(&self, other: &Self) -> Outcome {
+        self.checked_add(&other.negated())
+    }
+
+    /// `self * other`. The precision grows to hold the product, up to 512 bits.
+    #[doc(hidden)]
+    pub fn checked_mul(&self, other: &Self) -> Outcome {
+        if let Some(result) = self.small(other, i64::checked_mul) {
+            return Ok(result);
+        }
+        match (self.finite(), other.finite()) {
+            (Some(a), Some(b)) => {
+                let product = product(&a, &b).rounded(TEXT_BITS);
+                let needed = product.mantissa.bit_len() as u16;
+                Self::pack_in_range(product, self.common_precision(other).max(needed))
+            }
+            _ if self.is_zero() || other.is_zero() => Err(NumberError::Undefined),
+            _ => Ok(self.infinite_times(other)),
+        }
+    }
+
+    /// `self / other`. Anything but zero, divided by zero, is infinite.
+    #[doc(hidden)]
+    pub fn checked_div(&self, other: &Self) -> Outcome {
+        let precision = self.common_precision(other);
+        match (self.finite(), other.finite()) {
+            (None, None) => Err(NumberError::Undefined),
+            _ if self.is_zero() && other.is_zero() => Err(NumberError::Undefined),
+            (Some(a), Some(b)) if !other.is_zero() => {
+                Self::pack_in_range(quotient(&a, &b, precision), precision)
+            }
+            (Some(a), None) => {
+                Ok(Self::pack(Finite::new(a.negative != other.is_sign_negative(), UBig::ZERO, 0), precision))
+            }
+            _ => Ok(self.infinite_times(other)),
+        }
+    }
+
+    /// `self % other`, with the sign of `self`. As in Terraform, `x % 0` is `x`.
+    #[doc(hidden)]
+    pub fn checked_rem(&self, other: &Self) -> Outcome {
+        if other.is_zero() {
+            return Ok(self.clone());
+        }
+        let (a, b) = self.finite().zip(other.finite()).ok_or(NumberError::Undefined)?;
+        let precision = self.common_precision(other);
+        let ratio = quotient(&a, &b, precision).rounded(precision);
+        let whole = ratio.scaled_to(0);
+        let whole = Finite::new(ratio.negative && whole != UBig::ZERO, whole, 0).rounded(self.precision);
+        let multiple = product(&b, &whole).rounded(self.precision);
+        Self::pack_in_range(sum(&a, &Finite { negative: !multiple.negative, ..multiple }), self.precision)
+    }
+
+    /// `-self`.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn negated(&self) -> Self {
+        let negative = !self.is_sign_negative();
+        match self.finite() {
+            Some(finite) => Self::pack(Finite { negative, ..finite }, self.precision),
+            None => Self { repr: Repr::Infinite { negative }, precision: self.precision },
+        }
+    }
+
+    /// The magnitude.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn abs(&self) -> Self {
+        if self.is_sign_negative() { self.negated() } else { self.clone() }
+    }
+
+    /// The nearest integer that is no greater.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn floor(&self) -> Self {
+        self.to_integer(self.is_sign_negative())
+    }
+
+    /// The nearest integer that is no less.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn ceil(&self) -> Self {
+        self.to_integer(!self.is_sign_negative())
+    }
+
+    fn to_integer(&self, away_from_zero: bool) -> Self {
+        let Some(finite) = self.finite() else { return self.clone() };
+        let magnitude = finite.scaled_to(0) + u8::from(away_from_zero && !self.is_integer());
+        Self::pack(Finite::new(finite.negative && magnitude != UBig::ZERO, magnitude, 0), self.precision)
     }
 }
 

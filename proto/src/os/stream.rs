@@ -13,7 +13,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
-pub(super) struct Unix {
+pub(crate) struct Unix {
     socket: AsyncFd<UnixStream>,
     /// A duplicate that waits for free space, for as long as there is none.
     stalled: Option<AsyncFd<UnixStream>>,
@@ -33,7 +33,7 @@ impl Unix {
     /// A Unix socket connects at once, or not at all.
     #[cfg(target_os = "linux")]
     pub async fn connect(path: &Path) -> io::Result<Self> {
-        let socket = crate::os::connect_unix(path)?;
+        let socket = super::connect_unix(path)?;
         leakcheck::begun_here(|| Self::new(socket.into()))
     }
 
