@@ -1,6 +1,6 @@
 //! Conditions on the engine under which a case or a step runs.
 
-use crate::support::version::{Constraint, Version};
+use tfacc_engine::internal::{Constraint, Version};
 
 /// What an engine says that it is.
 #[derive(Clone, Debug)]

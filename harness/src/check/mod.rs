@@ -13,6 +13,7 @@ use tfacc_value::{Path, Value};
 use self::condition::Condition;
 use self::matcher::{Matcher, When};
 use self::snapshot::Snapshot;
+use crate::report::progress::SharedSecrets;
 use crate::report::{Failure, Phase};
 use crate::support::{Callback, guarded};
 use crate::view::action::Action;
@@ -61,6 +62,7 @@ pub(crate) struct Around<'a> {
     /// The plan whose values `now` holds, where that is the subject.
     pub plan: Option<&'a Plan>,
     pub history: &'a History,
+    pub secrets: &'a SharedSecrets,
     pub variables: &'a BTreeMap<String, Value>,
 }
 

@@ -117,7 +117,7 @@ impl Snapshot {
             text = Regex::new(pattern)
                 .map_or(text.clone(), |pattern| pattern.replace_all(&text, mask).into_owned());
         }
-        crate::worker::link::with_secrets(|secrets| secrets.scrubber().scrub(&mut text));
+        around.secrets.with(|secrets| secrets.scrubber().scrub(&mut text));
         text
     }
 

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::{env, io};
 
+use tfacc_engine::internal::Cause;
 use tfacc_proto::grpc::Address;
 use tfacc_value::{Diagnostic, Json};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::{Mode, Operation, Outcome, Underway, Wanted, Wiring, child, output};
+use super::{Mode, Operation, Outcome, Places, Underway, Wanted, Wiring, output};
 use crate::case::gate::Identity;
+use crate::os;
 use crate::store::run_dir::{RunDir, write_private};
 use crate::support::environment::variable;
 
@@ -40,6 +42,8 @@ const NOT_INHERITED: [&str; 7] = [
 pub(crate) struct Cli {
     program: PathBuf,
     run: RunDir,
+    /// Each command holds a share in it, so that no other worker tears down while one runs.
+    work_lock: File,
     environment: Vec<(&'static str, OsString)>,
     wiring: RefCell<Wiring>,
     /// Whether the last `init` left the state in a backend.
@@ -53,7 +57,8 @@ struct Finished {
 }
 
 impl Cli {
-    pub fn new(program: &Path, run: &RunDir, temporary: &Path, log: Option<&Path>) -> Result<Self, String> {
+    pub fn new(program: &Path, places: Places) -> Result<Self, String> {
+        let Places { run, temporary, log, work_lock } = places;
         let settings = run.0.join("offline.tfrc");
         fs::write(&settings, OFFLINE)
             .map_err(|error| format!("cannot write {}: {error}", settings.display()))?;
@@ -77,6 +82,7 @@ impl Cli {
         Ok(Self {
             program: program.into(),
             run: run.clone(),
+            work_lock,
             environment,
             wiring: RefCell::default(),
             in_backend,
@@ -84,13 +90,11 @@ impl Cli {
     }
 
     pub fn wire(&self, wiring: Wiring) -> Result<(), String> {
-        let folder = self.run.work().join("terraform.d/plugins").join(crate::os::platform());
+        let folder = self.run.work().join("terraform.d/plugins").join(os::platform());
         for provisioner in &wiring.provisioners {
             let link = folder.join(format!("terraform-provisioner-{}", provisioner.name));
-            let _ = fs::remove_file(&link);
-            (fs::create_dir_all(&folder)
-                .and_then(|()| std::os::unix::fs::symlink(&provisioner.binary, &link)))
-            .map_err(|error| format!("cannot make {}: {error}", link.display()))?;
+            let linked = fs::create_dir_all(&folder).and_then(|()| os::files::link_to(&provisioner.binary, &link));
+            linked.map_err(|error| format!("cannot make {}: {error}", link.display()))?;
         }
         self.wiring.replace(wiring);
         Ok(())
@@ -135,10 +139,10 @@ impl Cli {
         command.args(arguments).current_dir(self.run.work()).envs(self.environment.iter().cloned());
         command.env("TF_REATTACH_PROVIDERS", self.reattach().to_string());
         command
-            .stdin(crate::worker::link::work_lock()?)
+            .stdin(self.work_lock.try_clone()?)
             .stdout(File::create(&stdout)?)
             .stderr(File::create(&stderr)?);
-        let status = child::run(command, stop).await?;
+        let status = os::cli::run(command, stop).await?;
         Ok(Finished {
             status,
             stdout: fs::read(stdout)?,
@@ -176,6 +180,7 @@ impl Cli {
             _ => {}
         }
         outcome.diagnostics.extend(output::in_text(&finished.stderr, &work));
+        output::mark_failed_saves(&mut outcome.diagnostics);
         let code = finished.status.code();
         if code == Some(0)
             || (code == Some(2) && arguments[0] == "plan" && finished.stderr.is_empty() && !outcome.failed())
@@ -295,9 +300,8 @@ impl Cli {
             self.command(&["state", "pull", "-no-color"], &CancellationToken::new(), &mut pulling).await
             && let Err(error) = write_private(&self.run.pulled_state(), &pulled.stdout)
         {
-            pulling
-                .diagnostics
-                .push(Diagnostic::error("Failed to save a copy of the state", error.to_string()));
+            let failure = Diagnostic::error("Failed to save a copy of the state", error.to_string());
+            pulling.diagnostics.push(failure.with_cause(Cause::StateNotSaved));
         }
         outcome.diagnostics.append(&mut pulling.diagnostics);
     }

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
+use tfacc_engine::internal::{LongLine, excerpt};
 use tfacc_hcl::{Body, Shape};
 use tfacc_value::{Diagnostic, Path, Span};
 
 use crate::report::DiagnosticReport;
-use crate::store::variables::is_variables_file;
-
-const WIDEST_SOURCE: usize = 200;
 
 /// A CLI does not pass on the attribute that a provider named, so `attributes` has it by the message.
 pub(crate) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Path>>) -> DiagnosticReport {
@@ -33,7 +31,7 @@ pub(crate) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Pa
         address,
         site: diagnostic.span.as_ref().map(ToString::to_string),
         // A line of a variables file may hold a secret that could not be read.
-        source: diagnostic.span.as_ref().filter(|span| !is_variables_file(span.file())).map(marked_line),
+        source: diagnostic.span.as_ref().filter(|span| !is_variables_file(span.file())).map(|span| excerpt(span, LongLine::Hide)),
         summary: diagnostic.summary,
         detail: diagnostic.detail,
     }
@@ -44,10 +42,8 @@ pub(crate) fn key(diagnostic: &Diagnostic) -> String {
     diagnostic.summary.split_whitespace().chain(diagnostic.detail.split_whitespace()).collect()
 }
 
-pub(crate) fn is_about_saving_state(diagnostic: &Diagnostic) -> bool {
-    let summary = diagnostic.summary.to_lowercase();
-    let saving = ["save", "saving", "persist", "write", "writing"].iter().any(|verb| summary.contains(verb));
-    diagnostic.address.is_none() && summary.contains("state") && saving
+fn is_variables_file(name: &str) -> bool {
+    name.strip_suffix(".json").unwrap_or(name).ends_with(".tfvars")
 }
 
 /// Reads `module.m.provider["host/namespace/name"].alias`.
@@ -99,16 +95,4 @@ fn place(span: &Span) -> Option<Place> {
         (argument.name_span.range().start..argument.expr.span().range().end).contains(&offset)
     });
     Some(Place { block: Some(address), argument: within.map(|argument| argument.name.to_string()) })
-}
-
-fn marked_line(span: &Span) -> String {
-    let (number, column) = span.position();
-    let line = span.source().text().lines().nth(number - 1).unwrap_or_default().replace('\t', " ");
-    // A line is shown whole or not at all, since half a secret could not be struck out.
-    if line.chars().count() > WIDEST_SOURCE {
-        return format!("{number} | (a long line)");
-    }
-    let (indent, width) =
-        (number.to_string().len(), span.text().lines().next().unwrap_or_default().chars().count().max(1));
-    format!("{number} | {line}\n{:indent$} | {}{}", "", " ".repeat(column - 1), "^".repeat(width))
 }

@@ -1,13 +1,14 @@
 //! The seam between steps and engines: operations go in, and Terraform's JSON and diagnostics come out.
 
-mod child;
 mod cli;
 pub(crate) mod diagnostics;
 mod embedded;
 mod output;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use tfacc_engine::internal::Cause;
 use tfacc_proto::grpc::Address;
 use tfacc_proto::host::Endpoint;
 use tfacc_value::{Diagnostic, Json};
@@ -61,7 +62,6 @@ pub(crate) enum Mode {
 pub(crate) enum Wanted {
     Always,
     UnlessEmpty,
-    Never,
 }
 
 #[derive(Default)]
@@ -76,6 +76,20 @@ pub(crate) struct Outcome {
 impl Outcome {
     pub fn failed(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// Whether the state has all that the engine was told.
+    pub fn saved_the_state(&self) -> bool {
+        !self.crashed && self.caused_by(Cause::StateNotSaved).is_none()
+    }
+
+    /// The error by which the embedded engine refused a feature. No test can be about that error.
+    pub fn refusal(&self) -> Option<&Diagnostic> {
+        self.caused_by(Cause::Unsupported).filter(|diagnostic| diagnostic.is_error())
+    }
+
+    fn caused_by(&self, cause: Cause) -> Option<&Diagnostic> {
+        self.diagnostics.iter().find(|diagnostic| diagnostic.cause == Some(cause))
     }
 }
 
@@ -113,6 +127,14 @@ pub(crate) struct Underway {
     pub call: Call,
 }
 
+/// Where an engine works.
+pub(crate) struct Places<'a> {
+    pub run: &'a RunDir,
+    pub temporary: &'a Path,
+    pub log: Option<&'a Path>,
+    pub work_lock: File,
+}
+
 #[allow(clippy::large_enum_variant, reason = "a process has only one")]
 pub(crate) enum Driver {
     Embedded(embedded::Embedded),
@@ -120,10 +142,10 @@ pub(crate) enum Driver {
 }
 
 impl Driver {
-    pub fn new(engine: &Engine, run: &RunDir, temporary: &Path, log: Option<&Path>) -> Result<Self, String> {
+    pub fn new(engine: &Engine, places: Places) -> Result<Self, String> {
         Ok(match &engine.cli {
-            None => Self::Embedded(embedded::Embedded::new(run)),
-            Some(program) => Self::Cli(cli::Cli::new(program, run, temporary, log)?),
+            None => Self::Embedded(embedded::Embedded::new(places.run)),
+            Some(program) => Self::Cli(cli::Cli::new(program, places)?),
         })
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
+use tfacc_engine::internal::Cause;
 use tfacc_value::{Diagnostic, Json, Source, Span};
 
 use super::Underway;
@@ -77,6 +78,17 @@ pub(super) fn in_text(text: &str, work: &Path) -> Vec<Diagnostic> {
         .iter_mut()
         .for_each(|diagnostic| diagnostic.detail.truncate(diagnostic.detail.trim_end().len()));
     diagnostics
+}
+
+/// Marks the errors by which a CLI says that it could not write the state.
+pub(super) fn mark_failed_saves(diagnostics: &mut [Diagnostic]) {
+    const VERBS: [&str; 5] = ["save", "saving", "persist", "write", "writing"];
+    for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.address.is_none()) {
+        let summary = diagnostic.summary.to_lowercase();
+        if summary.contains("state") && VERBS.iter().any(|verb| summary.contains(verb)) {
+            diagnostic.cause = Some(Cause::StateNotSaved);
+        }
+    }
 }
 
 /// Reads `main.tf line 5, in resource ...`.

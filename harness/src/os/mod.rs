@@ -1,11 +1,15 @@
 //! Calls the operating system.
 
+pub(crate) mod cli;
+pub(crate) mod files;
 pub(crate) mod local_socket;
+mod orphans;
 pub(crate) mod thread_directory;
+pub(crate) mod worker;
 
 use std::env::consts::{ARCH, OS};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+
+pub(crate) use self::orphans::{Orphans, ask_for_dump};
 
 /// This system, as Go names it.
 pub(crate) fn platform() -> String {
@@ -16,8 +20,4 @@ pub(crate) fn platform() -> String {
         other => other,
     };
     format!("{}_{architecture}", if OS == "macos" { "darwin" } else { OS })
-}
-
-pub(crate) fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use tfacc_proto::Rpc;
@@ -12,15 +12,20 @@ use tokio::sync::Notify;
 
 use crate::case::step_kinds::Call;
 use crate::driver::Underway;
+use crate::report::findings::Findings;
+use crate::report::progress::SharedSecrets;
+use crate::settings::Engine;
 use crate::store::run_dir::RunDir;
 use crate::support::lock;
 
 pub(crate) struct Calls {
     pub run: RunDir,
-    pub kill_at: Option<usize>,
+    pub secrets: SharedSecrets,
+    /// The number of the call after which a test wants the provider killed.
+    kill_at: Option<usize>,
     /// Whether a CLI makes the calls.
     pub proxied: bool,
-    pub answered: AtomicUsize,
+    answered: AtomicUsize,
     pub a_delete_failed: AtomicBool,
     pub seen: Mutex<Seen>,
     /// Signalled when a call begins or ends.
@@ -34,7 +39,7 @@ pub(crate) struct Calls {
 pub(crate) struct Seen {
     /// The attributes that providers' diagnostics named, by the message.
     pub attributes: HashMap<String, Vec<Path>>,
-    pub warnings: Vec<String>,
+    pub findings: Findings,
 }
 
 #[derive(Clone)]
@@ -61,9 +66,29 @@ impl fmt::Display for InFlight {
 }
 
 impl Calls {
-    pub fn new(run: RunDir, kill_at: Option<usize>, proxied: bool) -> Self {
-        let (answered, a_delete_failed, seen, changed, in_flight, warned_of) = Default::default();
-        Self { run, kill_at, proxied, answered, a_delete_failed, seen, changed, in_flight, warned_of }
+    pub fn new(run: RunDir, engine: &Engine, secrets: SharedSecrets, kill_at: Option<usize>) -> Self {
+        Self {
+            run,
+            secrets,
+            kill_at,
+            proxied: engine.cli.is_some(),
+            answered: AtomicUsize::new(0),
+            a_delete_failed: AtomicBool::new(false),
+            seen: Mutex::default(),
+            changed: Notify::new(),
+            in_flight: Mutex::default(),
+            warned_of: Mutex::default(),
+        }
+    }
+
+    /// Counts an answer, and returns whether it is the one after which the provider is to be killed.
+    pub fn count_answer(&self) -> bool {
+        self.kill_at == Some(self.answered.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Whether a call in flight is a create, a read, an update or a delete.
+    pub fn action_of(&self, id: u64) -> Option<Call> {
+        lock(&self.in_flight).get(&id)?.call
     }
 
     pub fn begin(&self, id: u64, call: InFlight) {
@@ -89,15 +114,20 @@ impl Calls {
     /// A CLI's calls get their addresses from what it has `underway`, once all of a sort have reached the provider.
     pub fn in_flight(&self, underway: impl FnOnce() -> Vec<Underway>) -> Vec<InFlight> {
         let mut calls: Vec<_> = lock(&self.in_flight).values().cloned().collect();
+        if calls.is_empty() {
+            return calls;
+        }
         let mut sorts = HashMap::<_, Vec<_>>::new();
-        for begun in if calls.is_empty() { Vec::new() } else { underway() } {
+        for begun in underway() {
             sorts.entry((Some(begun.type_name), Some(begun.call))).or_default().push(begun.address);
         }
         for ((type_name, call), addresses) in sorts {
             let alike: Vec<_> =
                 calls.iter_mut().filter(|other| other.type_name == type_name && other.call == call).collect();
             if alike.len() == addresses.len() {
-                alike.into_iter().zip(addresses).for_each(|(call, address)| call.address = Some(address));
+                for (call, address) in alike.into_iter().zip(addresses) {
+                    call.address = Some(address);
+                }
             }
         }
         calls
@@ -109,7 +139,15 @@ impl Calls {
     }
 
     pub fn warn(&self, warning: String) {
-        lock(&self.seen).warnings.push(warning);
+        lock(&self.seen).findings.warnings.push(warning);
+    }
+
+    pub fn note(&self, note: String) {
+        lock(&self.seen).findings.notes.push(note);
+    }
+
+    pub fn note_unchecked(&self, what: String) {
+        lock(&self.seen).findings.not_checked.push(what);
     }
 
     pub fn take_seen(&self) -> Seen {

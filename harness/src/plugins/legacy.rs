@@ -5,7 +5,7 @@ use tfacc_value::Block;
 
 use super::calls::Calls;
 
-/// Warns once for each attribute of each type.
+/// Makes one note for each attribute of each type.
 pub(crate) fn note_faults(
     calls: &Calls,
     type_name: &str,
@@ -13,7 +13,7 @@ pub(crate) fn note_faults(
     request: &Request,
     response: &Response,
 ) {
-    let (what, faults) = match (request, response) {
+    let (what, mut faults) = match (request, response) {
         (Request::PlanResourceChange(asked), Response::PlanResourceChange(answer))
             if answer.legacy_type_system && !asked.config.is_null() =>
         {
@@ -32,10 +32,9 @@ pub(crate) fn note_faults(
         }
         _ => return,
     };
-    let mut faults = faults;
     faults.retain(|fault| calls.is_news(format!("{what} {type_name} {}", fault.path)));
     if !faults.is_empty() {
         let faults: String = faults.iter().map(|fault| format!("\n{fault}")).collect();
-        calls.warn(format!("{type_name} gave {what}, which Terraform forgives only the legacy SDK{faults}"));
+        calls.note(format!("{type_name} gave {what}, which Terraform forgives only the legacy SDK{faults}"));
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,7 +24,7 @@ impl Logs {
         else {
             return Ok(Self(None));
         };
-        let file = File::options().append(true).create(true).mode(0o600).open(&path);
+        let file = crate::os::files::append_privately(&path);
         let file = file.map_err(|error| format!("cannot open the log {}: {error}", path.display()))?;
         Ok(Self(Some(Arc::new((path, file)))))
     }

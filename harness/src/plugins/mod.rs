@@ -1,9 +1,18 @@
 //! Starts, taps and stops providers.
 
+pub(crate) mod call_log;
 pub(crate) mod calls;
-pub(crate) mod echo;
-pub(crate) mod legacy;
+mod contents;
+mod echo;
+mod in_process;
+pub(crate) mod launcher;
+mod legacy;
 pub(crate) mod logs;
-pub(crate) mod mirror;
-pub(crate) mod providers;
-pub(crate) mod tap;
+mod mirror;
+mod pool;
+pub(crate) mod process;
+pub(crate) mod replay;
+pub(crate) mod resolve;
+pub(crate) mod set;
+mod tap;
+pub(crate) mod view;

@@ -1,6 +1,7 @@
 //! What running cases gave, as data. `tfacc run --json` prints a [`Report`]; `Display` writes one for people.
 
 pub(crate) mod digest;
+pub(crate) mod findings;
 pub(crate) mod github;
 pub(crate) mod junit;
 pub(crate) mod log;

@@ -309,7 +309,7 @@ fn describe(leak: &Leak) -> String {
     }
     match leak.ends {
         Ends::OnStop => row("ends", &"only on Stop, which a normal run never sends"),
-        Ends::Never => row("ends", &"never, not even on Stop"),
+        Ends::Never => row("ends", &"not even on Stop"),
         Ends::OnClose => row("ends", &"when the instance closes, which one long apply never does"),
         Ends::Late => row("ends", &"after the grace period; if it is only slow, allow a longer one"),
         Ends::Unknown => {}
@@ -362,15 +362,24 @@ fn growth_table(rows: &[Growth]) -> String {
     table
 }
 
-impl fmt::Display for DiagnosticReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", if self.is_error() { "Error" } else { "Warning" }, self.summary)?;
+impl DiagnosticReport {
+    /// Its summary, its place, its source and its detail.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let mut lines = vec![self.summary.clone()];
         let place: Vec<_> = [self.subject(), self.site.clone()].into_iter().flatten().collect();
         if !place.is_empty() {
-            write!(f, "\n    at {}", place.join(", "))?;
+            lines.push(format!("at {}", place.join(", ")));
         }
-        let lines = self.source.iter().flat_map(|source| source.lines()).chain(self.detail.lines());
-        lines.into_iter().try_for_each(|line| write!(f, "\n    {line}"))
+        let source = self.source.as_deref().unwrap_or_default();
+        lines.extend(source.lines().chain(self.detail.lines()).map(str::to_owned));
+        lines
+    }
+}
+
+impl fmt::Display for DiagnosticReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let severity = if self.is_error() { "Error" } else { "Warning" };
+        write!(f, "{severity}: {}", self.lines().join("\n    "))
     }
 }
 

@@ -9,7 +9,7 @@ use super::{adoption, not_begun, rerun};
 use crate::case::builder::Case;
 use crate::case::provider::{Provider, binary, mirror};
 use crate::case::step::{StepSpec, Task};
-use crate::os::is_executable;
+use crate::os::files::is_executable;
 use crate::report::text::{Detail, Style, inert};
 use crate::report::{CaseReport, Report, Status};
 use crate::settings::baseline::Cases;

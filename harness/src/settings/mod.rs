@@ -12,7 +12,7 @@ use leakcheck::Allowance;
 use serde::{Deserialize, Serialize};
 
 use self::baseline::Baseline;
-use crate::os::is_executable;
+use crate::os::files::is_executable;
 use crate::support::environment::{path_variable, switch, variable};
 use crate::support::files::absolute;
 

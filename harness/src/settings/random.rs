@@ -10,6 +10,13 @@ use crate::support::lock;
 static FRESH_SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..1_000_000_000_000));
 /// The random part of each name that this process drew.
 static DRAWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static SEED: Mutex<Seed> = Mutex::new(Seed::Unused(None));
+
+enum Seed {
+    /// With whom to tell of its first use.
+    Unused(Option<fn()>),
+    Used,
+}
 
 thread_local! {
     /// Each test has a sequence of its own, so that its names do not depend on which others run.
@@ -34,8 +41,18 @@ pub(crate) fn begin(test: &str) {
     SEQUENCE.set(Some(sequence_for(test)));
 }
 
+/// Calls `notify` once this process has used the seed, which may be at once.
+pub(crate) fn when_drawn(notify: fn()) {
+    match &mut *lock(&SEED) {
+        Seed::Unused(waiting) => *waiting = Some(notify),
+        Seed::Used => notify(),
+    }
+}
+
 fn draw<T>(draw: impl FnOnce(&mut fastrand::Rng) -> T) -> T {
-    crate::worker::link::note_seed();
+    if let Seed::Unused(Some(notify)) = std::mem::replace(&mut *lock(&SEED), Seed::Used) {
+        notify();
+    }
     let of_thread = || sequence_for(std::thread::current().name().unwrap_or_default());
     SEQUENCE.with_borrow_mut(|sequence| draw(sequence.get_or_insert_with(of_thread)))
 }

@@ -4,11 +4,12 @@ use std::fs;
 
 use tfacc_value::{Path, Step, Value, quote};
 
-use super::step::Running;
+use super::running::{Running, planning};
 use crate::case::import::{ImportSpec, Key};
 use crate::check::{Subject, imported};
 use crate::driver::{Mode, Operation};
 use crate::report::{Failure, Phase};
+use crate::store::run_dir::RunDir;
 use crate::store::state_file::StateFile;
 use crate::store::workspace::IMPORT_BLOCK;
 use crate::testbed::Halt;
@@ -16,6 +17,7 @@ use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::describe_change;
 use crate::view::state::{State, as_text};
+use crate::view::typing::implied_value;
 
 enum Identifier {
     Id(String),
@@ -26,140 +28,134 @@ fn identity_of(path: &Path) -> Path {
     [Step::Attribute("identity".into())].into_iter().chain(path.steps().iter().cloned()).collect()
 }
 
-impl Running<'_, '_> {
-    pub fn import(&mut self, import: &ImportSpec) -> Result<(), Halt> {
-        self.session.enter(Phase::Import);
-        let path = address::parse(&import.address).unwrap_or_default();
-        let original = self.session.state.clone();
-        if import.verify
-            && !import.persist
-            && let Err(error) = original.at(&path)
-        {
-            return Err(self.session.fail(format!("there is nothing to compare the import with\n{error}\nif the case did not create it, make the import unverified")));
-        }
-        let identifier = self.identifier(import, &path, &original)?;
-        let stored = self.session.run.read_state();
-        let stored = self.session.or_fail(stored)?;
-        let held = self
-            .session
-            .workspace
-            .hold_state(&stored.retaining(|object| !address::same(&object.address(), &path)));
-        self.session.or_fail(held)?;
-
-        let failures_before = self.session.notes.failures.len();
-        let mut outcome = match (&identifier, import.by_block) {
-            (Identifier::Id(id), false) => self.import_by_command(import, id),
-            _ => self.import_by_block(&path, &identifier),
-        }
-        .map(|result| {
-            self.verify(import, &path, &original, &result);
-            self.check(Subject::Result, &result, None);
-        });
-        if import.persist && outcome.is_ok() && self.session.notes.failures.len() == failures_before {
-            outcome = self.persist(import, &path, &stored);
-        }
-        let _ = fs::remove_file(self.session.run.work().join(IMPORT_BLOCK));
-        let restored = self.session.workspace.restore_state();
-        self.session.or_fail(restored).and(outcome)
+pub(super) fn run(step: &mut Running, import: &ImportSpec) -> Result<(), Halt> {
+    step.testbed.clock.enter(Phase::Import);
+    let path = address::parse(&import.address).unwrap_or_default();
+    let original = step.testbed.state().clone();
+    if import.verify
+        && !import.persist
+        && let Err(error) = original.at(&path)
+    {
+        let help = "if the case did not create it, make the import unverified";
+        return Err(step.testbed.fail(format!("there is nothing to compare the import with\n{error}\n{help}")));
     }
+    let identifier = identifier(step, import, &path, &original)?;
+    let stored = step.testbed.run.read_state();
+    let stored = step.testbed.or_fail(stored)?;
+    let scratch = stored.retaining(|object| !address::same(&object.address(), &path));
 
-    fn identifier(&mut self, import: &ImportSpec, path: &Path, state: &State) -> Result<Identifier, Halt> {
-        let found = match &import.key {
-            Key::Id(id) => {
-                return self
-                    .session
-                    .hook("the `id_with` hook", &self.spec.site, || id(state))
-                    .map(Identifier::Id);
-            }
-            Key::Identity(Some(json)) => Ok(Identifier::Identity(crate::view::typing::implied_value(json))),
-            Key::Identity(None) => state.at(&identity_of(path)).map(Identifier::Identity),
-            Key::Attribute(attribute) => {
-                let whole: Path = path.steps().iter().chain(attribute.steps()).cloned().collect();
-                let text = |value: Value| as_text(&value).ok_or_else(|| format!("{whole} is {value}"));
-                state.at(&whole).and_then(text).map(Identifier::Id)
-            }
+    let outcome = step.with_scratch_state(&scratch, |step| {
+        let failures_before = step.testbed.findings.failures.len();
+        let result = match &identifier {
+            Identifier::Id(id) if !import.by_block => import_by_command(step, import, id)?,
+            _ => import_by_block(step, &path, &identifier)?,
         };
-        self.session
-            .or_fail(found.map_err(|error| format!("there is no ID or identity to import by\n{error}")))
-    }
+        verify(step, import, &path, &original, &result);
+        step.check(Subject::Result, &result, None);
+        if import.persist && step.testbed.findings.failures.len() == failures_before {
+            persist(step, import, &path, &stored)?;
+        }
+        Ok(())
+    });
+    let _ = fs::remove_file(step.testbed.run.work().join(IMPORT_BLOCK));
+    outcome
+}
 
-    fn import_by_command(&mut self, import: &ImportSpec, id: &str) -> Result<State, Halt> {
-        self.session.perform(Phase::Import, Operation::Import { address: &import.address, id })?;
-        let shown = self.session.perform(Phase::Import, Operation::ShowState)?;
-        Ok(self.session.state_from(shown.unwrap_or_default()))
-    }
+fn identifier(step: &mut Running, import: &ImportSpec, path: &Path, state: &State) -> Result<Identifier, Halt> {
+    let found = match &import.key {
+        Key::Id(make_id) => {
+            let id = step.testbed.hook("the `id_with` hook", &step.spec.site, || make_id(state))?;
+            Ok(Identifier::Id(id))
+        }
+        Key::Identity(Some(json)) => Ok(Identifier::Identity(implied_value(json))),
+        Key::Identity(None) => state.at(&identity_of(path)).map(Identifier::Identity),
+        Key::Attribute(attribute) => {
+            let whole: Path = path.steps().iter().chain(attribute.steps()).cloned().collect();
+            let text = |value: Value| as_text(&value).ok_or_else(|| format!("{whole} is {value}"));
+            state.at(&whole).and_then(text).map(Identifier::Id)
+        }
+    };
+    found.map_err(|error| step.testbed.fail(format!("there is no ID or identity to import by\n{error}")))
+}
 
-    fn import_by_block(&mut self, path: &Path, identifier: &Identifier) -> Result<State, Halt> {
-        let argument = match identifier {
-            Identifier::Id(id) => format!("id = {}", quote(id)),
-            Identifier::Identity(identity) => format!("identity = {}", identity.unmarked_deep()),
-        };
-        let written = fs::write(
-            self.session.run.work().join(IMPORT_BLOCK),
-            format!("import {{\n  to = {path}\n  {argument}\n}}\n"),
-        );
-        self.session.or_fail(written.map_err(|error| format!("cannot write the import block: {error}")))?;
-        let json = self.session.perform(Phase::Import, super::tasks::planning(Mode::Normal))?;
-        let plan = self.adopt_plan(json.unwrap_or_default());
-        self.check(Subject::Plan, plan.values(), Some(&plan));
-        let change = self.session.or_fail(plan.change(path))?;
-        let problem = match (change.action, self.expects_change(Subject::Plan)) {
-            _ if change.besides.is_none() => Some("does not import it"),
-            (Action::NoOp, true) if self.spec.non_empty_plan => {
-                Some("only imports it, but the step expects changes")
-            }
-            (Action::NoOp, _) | (_, true) => None,
-            _ => Some("changes it, besides importing it"),
-        };
-        if let Some(problem) = problem {
-            self.session.note(
-                Failure::new(Phase::Import, format!("the plan for {path} {problem}"))
-                    .detail(describe_change(&change, self.show)),
-            );
-        }
-        Ok(plan.prior())
-    }
+fn import_by_command(step: &mut Running, import: &ImportSpec, id: &str) -> Result<State, Halt> {
+    step.testbed.perform(Phase::Import, Operation::Import { address: &import.address, id })?;
+    let shown = step.testbed.perform(Phase::Import, Operation::ShowState)?;
+    Ok(step.testbed.state_from(shown.unwrap_or_default()))
+}
 
-    fn verify(&mut self, import: &ImportSpec, path: &Path, original: &State, result: &State) {
-        let (arrived, Ok(stored)) = (result.at(path), original.at(path)) else { return };
-        let mut differences = match arrived {
-            // Another object in its place would leave this one with no state.
-            _ if !import.verify && !import.persist => return,
-            Ok(arrived) => imported::compare(&stored, &arrived, &import.ignored, self.show),
-            Err(error) => vec![error],
-        };
-        if let (Ok(stored), Ok(arrived)) = (original.at(&identity_of(path)), result.at(&identity_of(path))) {
-            differences.extend(
-                imported::compare(&stored, &arrived, &[], self.show)
-                    .iter()
-                    .map(|line| format!("identity.{line}")),
-            );
-        }
-        if !differences.is_empty() {
-            self.session.note(
-                Failure::new(Phase::Import, format!("the imported {path} differs from the state"))
-                    .detail(differences.join("\n")),
-            );
-        }
+fn import_by_block(step: &mut Running, path: &Path, identifier: &Identifier) -> Result<State, Halt> {
+    let argument = match identifier {
+        Identifier::Id(id) => format!("id = {}", quote(id)),
+        Identifier::Identity(identity) => format!("identity = {}", identity.unmarked_deep()),
+    };
+    let block = format!("import {{\n  to = {path}\n  {argument}\n}}\n");
+    if let Err(error) = fs::write(step.testbed.run.work().join(IMPORT_BLOCK), block) {
+        return Err(step.testbed.fail(format!("cannot write the import block: {error}")));
     }
+    let json = step.testbed.perform(Phase::Import, planning(Mode::Normal))?;
+    let plan = step.adopt_plan(json);
+    step.check_plan(Subject::Plan, &plan);
+    let change = step.testbed.or_fail(plan.change(path))?;
+    let problem = match change.action {
+        _ if change.besides.is_none() => Some("does not import it"),
+        Action::NoOp if step.spec.non_empty_plan => Some("only imports it, but the step expects changes"),
+        Action::NoOp => None,
+        _ if step.expects_change(Subject::Plan) => None,
+        _ => Some("changes it, besides importing it"),
+    };
+    if let Some(problem) = problem {
+        let detail = describe_change(&change, step.testbed.show);
+        step.testbed.note(Failure::new(Phase::Import, format!("the plan for {path} {problem}")).detail(detail));
+    }
+    Ok(plan.prior())
+}
 
-    fn persist(&mut self, import: &ImportSpec, path: &Path, earlier: &StateFile) -> Result<(), Halt> {
-        let workspace = &mut self.session.workspace;
-        let kept = workspace.mark_applied().and_then(|()| workspace.keep_scratch_state());
-        self.session.or_fail(kept)?;
-        if !import.by_block {
-            return self.session.reread_state(Ok(()));
-        }
-        let applied = self.change(Phase::Apply, Operation::Apply);
-        // An apply that failed before it recorded the import must not lose the object that the state held.
-        if applied.is_err() && self.session.state.at(path).is_err() {
-            let lost = earlier.retaining(|object| address::same(&object.address(), path));
-            let state = self.session.run.read_state().map(|state| {
-                lost.objects().fold(state, |state, object| state.adding(object.resource.clone()))
-            });
-            let written = state.and_then(|state| state.write(&self.session.run.state()));
-            self.session.or_fail(written)?;
-        }
-        applied
+fn verify(step: &mut Running, import: &ImportSpec, path: &Path, original: &State, result: &State) {
+    // An import that persists is always compared, since another object in its place would leave this one with no state.
+    if !import.verify && !import.persist {
+        return;
     }
+    let Ok(stored) = original.at(path) else { return };
+    let show = step.testbed.show;
+    let mut differences = match result.at(path) {
+        Ok(arrived) => imported::compare(&stored, &arrived, &import.ignored, show),
+        Err(error) => vec![error],
+    };
+    if let Ok(stored) = original.at(&identity_of(path))
+        && let Ok(arrived) = result.at(&identity_of(path))
+    {
+        for line in imported::compare(&stored, &arrived, &[], show) {
+            differences.push(format!("identity.{line}"));
+        }
+    }
+    if !differences.is_empty() {
+        let summary = format!("the imported {path} differs from the state");
+        step.testbed.note(Failure::new(Phase::Import, summary).detail(differences.join("\n")));
+    }
+}
+
+fn persist(step: &mut Running, import: &ImportSpec, path: &Path, earlier: &StateFile) -> Result<(), Halt> {
+    step.mark_applied()?;
+    let kept = step.testbed.workspace.keep_scratch_state();
+    step.testbed.or_fail(kept)?;
+    if !import.by_block {
+        return step.testbed.reread_state(Ok(()));
+    }
+    let applied = step.change(Phase::Apply, Operation::Apply);
+    // An apply that failed before it recorded the import must not lose the object that the state held.
+    if applied.is_err() && step.testbed.state().at(path).is_err() {
+        let lost = earlier.retaining(|object| address::same(&object.address(), path));
+        let written = put_back(&step.testbed.run, &lost);
+        step.testbed.or_fail(written)?;
+    }
+    applied
+}
+
+fn put_back(run: &RunDir, lost: &StateFile) -> Result<(), String> {
+    let mut state = run.read_state()?;
+    for object in lost.objects() {
+        state = state.adding(object.resource.clone());
+    }
+    state.write(&run.state())
 }

@@ -1,8 +1,12 @@
 //! Carries out steps and teardown.
 
-pub(crate) mod growth;
-pub(crate) mod import;
-pub(crate) mod interrupt;
-pub(crate) mod step;
-pub(crate) mod tasks;
-pub(crate) mod teardown;
+pub(crate) mod case_run;
+mod disappears;
+mod expectations;
+mod growth;
+mod import;
+mod interrupt;
+mod running;
+mod step;
+mod tasks;
+mod teardown;

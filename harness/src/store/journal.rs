@@ -5,14 +5,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tfacc_value::Json;
 
+use crate::os::files::append_privately;
+use crate::support::files::write_json_line;
 use super::run_dir::RunDir;
 use super::state_file::StateFile;
 
@@ -44,10 +45,7 @@ pub(crate) fn note(run: &RunDir, created: &Created) -> io::Result<()> {
 }
 
 fn append(file: &Path, entry: &impl Serialize) -> io::Result<()> {
-    crate::support::files::write_json_line(
-        File::options().append(true).create(true).mode(0o600).open(file)?,
-        entry,
-    )
+    write_json_line(append_privately(file)?, entry)
 }
 
 /// Notes that the create `call` for `subject` is being sent or, without a subject, that it has been answered.

@@ -15,7 +15,6 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -73,7 +72,7 @@ impl RunDir {
     /// Makes one, and returns it with the lock that keeps it live.
     pub fn create(record: &Record) -> io::Result<(Self, File)> {
         fs::create_dir_all(Self::parent())?;
-        let private = fs::Permissions::from_mode(0o700);
+        let private = crate::os::files::private_permissions();
         let directory =
             tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(Self::parent())?;
         let run = Self(directory.path().canonicalize()?);
@@ -108,10 +107,7 @@ impl RunDir {
 
     /// A record names programs to run, so only a directory that nobody else can have written is believed.
     fn is_own(&self) -> bool {
-        let own = |found: fs::Metadata| {
-            found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0
-        };
-        self.0.symlink_metadata().is_ok_and(|found| found.is_dir() && own(found))
+        crate::os::files::is_own_folder(&self.0)
     }
 
     pub fn record(&self) -> PathBuf {

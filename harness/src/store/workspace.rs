@@ -6,14 +6,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tfacc_value::Value;
+use tfacc_engine::internal::Inspection;
+use tfacc_value::{Json, Type, Value};
 
 use super::run_dir::{RunDir, read_json, write_json};
-use super::scan::Scan;
 use super::state_file::StateFile;
 use crate::case::config::{Config, Source, Variables};
 use crate::case::provider::Origin;
+use crate::report::progress::SharedSecrets;
 use crate::support::files;
+use crate::support::text::listed;
+use crate::view::typing::Shown;
 
 /// Such files load in the order of their names, and the last wins.
 const VARIABLES: &str = "~tfacc.auto.tfvars.json";
@@ -31,9 +34,10 @@ pub(crate) struct Kept {
 
 pub(crate) struct Workspace {
     run: RunDir,
+    secrets: SharedSecrets,
     pub kept: Vec<Kept>,
     /// Of the configuration in the working directory.
-    pub scan: Scan,
+    pub inspection: Inspection,
     pub variables: BTreeMap<String, Value>,
     current: Option<usize>,
     installed: Vec<PathBuf>,
@@ -42,7 +46,7 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     /// Finds what an earlier worker kept, if there was one.
-    pub fn open(run: &RunDir) -> Self {
+    pub fn open(run: &RunDir, secrets: SharedSecrets) -> Self {
         let kept: Vec<Kept> =
             (0..).map_while(|number| read_json(&run.config(number).join("config.json")).ok()).collect();
         let earlier = (0..kept.len()).flat_map(|number| {
@@ -51,8 +55,9 @@ impl Workspace {
         let installed = earlier.chain([IMPORT_BLOCK.into()]).collect();
         Self {
             run: run.clone(),
+            secrets,
             kept,
-            scan: Scan::default(),
+            inspection: Inspection::default(),
             variables: BTreeMap::new(),
             current: None,
             installed,
@@ -76,39 +81,34 @@ impl Workspace {
         {
             return Ok(());
         }
-        let (number, files) = (self.kept.len(), self.run.config(self.kept.len()).join("files"));
+        let number = self.kept.len();
+        let files = self.run.config(number).join("files");
         copy_configuration(&config.0, &files)
             .map_err(|error| format!("cannot copy the configuration: {error}"))?;
-        let scan = Scan::of(&files);
-        if let Some(module) = &scan.stray_module {
+        let inspection = Inspection::of(&files);
+        if let Some(module) = &inspection.stray_module {
             let help = "a configuration's directory is copied, so put the module, or a link to it, within that directory";
             return Err(format!("the module {} lies outside the configuration\n{help}", module.display()));
         }
-        self.variables = super::variables::resolve(&scan.variables, &files, all);
-        crate::worker::link::with_secrets(|secrets| {
-            self.variables.values().for_each(|value| secrets.add_marked(value))
-        });
-        let unread = scan.partial && scan.variables.is_empty();
-        if let Some(name) = own.keys().find(|name| !unread && !scan.variables.contains_key(*name)) {
-            let declared = crate::support::text::listed(scan.variables.keys());
-            return Err(format!(
-                "the step sets the variable {name:?}, which its configuration does not declare\nit declares {declared}"
-            ));
+        self.variables = inspection.variable_values(&files, &typed(all));
+        for value in self.variables.values() {
+            self.secrets.with(|secrets| secrets.add_marked(value));
         }
+        require_declared(own, &inspection)?;
         let declared: BTreeMap<_, _> =
-            all.iter().filter(|(name, _)| scan.variables.contains_key(*name)).collect();
+            all.iter().filter(|(name, _)| inspection.variables.contains_key(*name)).collect();
         let written =
             if declared.is_empty() { Ok(()) } else { write_json(&files.join(VARIABLES), &declared) };
         self.kept.push(kept);
         written
             .and_then(|()| write_json(&self.run.config(number).join("config.json"), &self.kept[number]))
             .map_err(|error| format!("cannot write in {}: {error}", files.display()))?;
-        self.install(number, Some(scan))?;
+        self.install(number, Some(inspection))?;
         self.latest = latest;
         Ok(())
     }
 
-    pub fn install(&mut self, number: usize, scan: Option<Scan>) -> Result<(), String> {
+    pub fn install(&mut self, number: usize, inspection: Option<Inspection>) -> Result<(), String> {
         if self.current == Some(number) {
             return Ok(());
         }
@@ -122,13 +122,15 @@ impl Workspace {
                 .filter(|folder| folder != &Path::new(""))
                 .try_for_each(|folder| fs::remove_dir(work.join(folder)));
         }
-        (self.current, self.latest) = (None, None);
+        self.current = None;
+        self.latest = None;
         let copied = files::list(&files, &|_| false).and_then(|listed| {
             self.installed = listed;
             self.installed.iter().try_for_each(|file| files::copy(&files.join(file), &work.join(file)))
         });
         copied.map_err(|error| format!("cannot write the configuration to {}: {error}", work.display()))?;
-        (self.current, self.scan) = (Some(number), scan.unwrap_or_else(|| Scan::of(&files)));
+        self.current = Some(number);
+        self.inspection = inspection.unwrap_or_else(|| Inspection::of(&files));
         Ok(())
     }
 
@@ -150,7 +152,7 @@ impl Workspace {
 
     /// Puts the case's state aside, and `scratch` in its place.
     pub fn hold_state(&self, scratch: &StateFile) -> Result<(), String> {
-        if self.scan.has_backend {
+        if self.inspection.has_backend {
             return Err("this step needs a scratch state, so its configuration can have no backend".into());
         }
         StateFile::read(&self.run.state())?.write(&self.run.held_state())?;
@@ -170,6 +172,25 @@ impl Workspace {
     /// Makes the scratch state the case's own.
     pub fn keep_scratch_state(&self) -> Result<(), String> {
         fs::remove_file(self.run.held_state()).map_err(|error| format!("cannot keep the new state: {error}"))
+    }
+}
+
+fn typed(variables: &Variables) -> BTreeMap<String, Value> {
+    let value_of = |json| Shown::known(json, &Json::Null).typed(&Type::Dynamic);
+    variables.iter().map(|(name, json)| (name.clone(), value_of(json))).collect()
+}
+
+fn require_declared(variables: &Variables, inspection: &Inspection) -> Result<(), String> {
+    // The engine will say what is wrong with a file that could not be read.
+    if inspection.partial && inspection.variables.is_empty() {
+        return Ok(());
+    }
+    match variables.keys().find(|name| !inspection.variables.contains_key(*name)) {
+        None => Ok(()),
+        Some(name) => Err(format!(
+            "the step sets the variable {name:?}, which its configuration does not declare\nit declares {}",
+            listed(inspection.variables.keys())
+        )),
     }
 }
 

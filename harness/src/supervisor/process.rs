@@ -16,7 +16,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::store::run_dir::Launcher;
 use crate::support::lock;
-use crate::worker::messages::{Event, Job, WORKER_VARIABLE};
+use crate::report::progress::Event;
+use crate::worker::messages::{Job, WORKER_VARIABLE};
 
 const LOG_BYTES: usize = 256 * 1024;
 

@@ -14,7 +14,8 @@ use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
 use crate::settings::Settings;
 use crate::store::run_dir::{Record, RunDir};
 use crate::support::wait::{Deadline, poll_until};
-use crate::worker::messages::{Event, Job};
+use crate::report::progress::Event;
+use crate::worker::messages::Job;
 
 /// The time for a worker to do what it must once its own waits have run out.
 const MARGIN: Duration = Duration::from_secs(10);

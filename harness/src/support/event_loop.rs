@@ -8,19 +8,24 @@ use leakcheck::Runtime;
 
 type Acceptor = Pin<Box<dyn Future<Output = ()>>>;
 
-pub(crate) struct Pilot {
+pub(crate) struct EventLoop {
     pub runtime: Runtime,
     /// Accept loops are polled beside the work and are no tasks, so a clean census counts zero.
     acceptors: RefCell<Vec<Acceptor>>,
 }
 
-impl Pilot {
+impl EventLoop {
     pub fn new() -> std::io::Result<Self> {
         Ok(Self { runtime: Runtime::current_thread()?, acceptors: RefCell::default() })
     }
 
     pub fn keep_accepting(&self, acceptor: impl Future<Output = ()> + 'static) {
         self.acceptors.borrow_mut().push(Box::pin(acceptor));
+    }
+
+    /// For work that has a deadline of its own.
+    pub fn run(&self, work: impl Future<Output = ()>) {
+        self.until(work, std::future::pending::<()>());
     }
 
     /// Polls `work` until it ends, or else until `wake` does. Pass a pinned reference to go on with it later.

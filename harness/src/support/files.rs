@@ -1,7 +1,6 @@
 //! Paths, files and directory trees.
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -76,7 +75,7 @@ pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
         for entry in
             walkdir::WalkDir::new(root).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
         {
-            let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
+            let _ = fs::set_permissions(entry.path(), crate::os::files::private_permissions());
         }
         fs::remove_dir_all(root)
     })

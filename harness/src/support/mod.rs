@@ -4,7 +4,6 @@ pub(crate) mod environment;
 pub(crate) mod event_loop;
 pub(crate) mod files;
 pub(crate) mod text;
-pub(crate) mod version;
 pub(crate) mod wait;
 
 use std::io::Write;

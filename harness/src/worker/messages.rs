@@ -1,14 +1,12 @@
 //! What passes between a case's process, the *worker*, and the process that started it, the *supervisor*.
 //!
-//! Each message is a line of JSON on a socket, which is the worker's standard input.
+//! Each message is a line of JSON on a socket, which is the worker's standard input. The worker's messages are
+//! [events](crate::report::progress::Event).
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::progress::Stage;
-use crate::report::{Document, Failure, Phase, StepReport, Teardown};
 use crate::settings::{Engine, Settings};
 use crate::store::run_dir::Recipe;
 
@@ -26,24 +24,4 @@ pub(crate) struct Job {
     pub directory: PathBuf,
     pub sockets: PathBuf,
     pub recipe: Recipe,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Event {
-    /// The worker has begun something that should end within the time given.
-    Entered(Stage, Phase, Duration),
-    Secrets(Vec<String>),
-    UsedSeed,
-    Started(String),
-    Step(Box<StepReport>),
-    /// The state that a recovering worker found.
-    Found(Document),
-    Skipped(String),
-    Failed(Failure),
-    Warned(String),
-    TornDown(Box<Teardown>),
-    /// The worker has nothing more to do.
-    Done,
-    /// The worker cannot go on, has said why, and leaves teardown to another.
-    GaveUp,
 }

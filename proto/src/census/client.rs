@@ -29,6 +29,18 @@ impl Plugin {
 }
 
 impl CensusProbe {
+    /// Has the plugin keep each instance until it is released. Returns whether it will.
+    #[doc(hidden)]
+    pub fn hold_instances(&self) -> bool {
+        self.ask(&Question::Hold, Duration::ZERO).not_checked.is_empty()
+    }
+
+    /// Closes the instances that are held. Returns whether their close hooks returned within `limit`.
+    #[doc(hidden)]
+    pub fn release_instances(&self, limit: Duration) -> bool {
+        self.ask(&Question::Release { limit }, limit).not_checked.is_empty()
+    }
+
     fn ask(&self, question: &Question, grace: Duration) -> Snapshot {
         let asking = || {
             let mut stream = UnixStream::connect(&self.0)?;

@@ -12,11 +12,13 @@ pub(crate) mod service;
 pub(crate) const VARIABLE: &str = "TFACC_CENSUS_SOCKET";
 pub(crate) const SOCKET: &str = "census";
 
-/// The answer to each is a `Snapshot`.
+/// The answer to each is a `Snapshot`. To `Hold` and `Release`, one with anything unchecked means no.
 #[cfg(feature = "census")]
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Question {
     Look(leakcheck::Detail),
     Settle { grace: std::time::Duration, rules: leakcheck::Rules },
+    Hold,
+    Release { limit: std::time::Duration },
 }

@@ -2,15 +2,16 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::{env, thread};
 
 use leakcheck::{Probe, Process, Runtime, Snapshot};
 
 use super::{Question, VARIABLE};
+use crate::plugin::Holding;
 
 /// If the host asks for a census, gives the runtime to serve on. Whatever is open by now is the baseline.
-pub(crate) fn offer() -> io::Result<Option<Runtime>> {
+pub(crate) fn offer(holding: Arc<Holding>) -> io::Result<Option<Runtime>> {
     let Some(path) = env::var_os(VARIABLE) else { return Ok(None) };
     // A plugin that a plugin starts inherits the variable, and finds the socket taken.
     let Ok(listener) = UnixListener::bind(&path) else { return Ok(None) };
@@ -22,19 +23,25 @@ pub(crate) fn offer() -> io::Result<Option<Runtime>> {
         process.exempt_accepted(path);
         let _ = ready.send(());
         while let Ok((stream, _)) = listener.accept() {
-            let _ = answer(&stream, &mut process);
+            let _ = answer(&stream, &mut process, &holding);
         }
     })?;
     is_ready.recv().map_err(io::Error::other)?;
     Ok(Some(runtime))
 }
 
-fn answer(mut stream: &UnixStream, process: &mut Process) -> io::Result<()> {
+fn answer(mut stream: &UnixStream, process: &mut Process, holding: &Arc<Holding>) -> io::Result<()> {
     let mut question = String::new();
     BufReader::new(stream).read_line(&mut question)?;
     let snapshot = match serde_json::from_str(&question) {
         Ok(Question::Look(detail)) => process.look(detail),
         Ok(Question::Settle { grace, rules }) => process.settle(grace, &rules),
+        Ok(Question::Hold) => {
+            holding.begin();
+            Snapshot::default()
+        }
+        Ok(Question::Release { limit }) if holding.release(limit) => Snapshot::default(),
+        Ok(Question::Release { .. }) => Snapshot::unchecked("a close hook that is still running".to_owned()),
         Err(error) => {
             Snapshot::unchecked(format!("everything: the provider's SDK is of another version: {error}"))
         }

@@ -38,6 +38,7 @@
 //! ```
 
 mod context;
+mod holding;
 mod process;
 mod provider;
 mod provisioner;
@@ -45,6 +46,8 @@ mod server;
 mod stdio;
 
 pub use context::{Context, Signal};
+#[doc(hidden)]
+pub use holding::{CLOSE_HOOK, Holding};
 pub use provider::Provider;
 pub use provisioner::{Output, Provisioner};
 pub use server::Server;

@@ -76,7 +76,7 @@ impl Server {
         let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
         self.stdout = Some(stdout.clone());
         let listener = Listener::private()?;
-        let runtime = Workers::start()?;
+        let runtime = Workers::start(&self)?;
         let handshake = Handshake { protocol: self.negotiate(), address: listener.address(), certificate };
         original.write_all(format!("{handshake}\n").as_bytes())?;
 
@@ -129,7 +129,7 @@ impl Server {
                 _ = terminate.recv() => {}
             }
         };
-        self.serve_until(&listener, Workers::start()?, ending).await
+        self.serve_until(&listener, Workers::start(&self)?, ending).await
     }
 
     async fn serve_until(
@@ -159,10 +159,11 @@ struct Workers {
 }
 
 impl Workers {
-    fn start() -> io::Result<Self> {
+    #[cfg_attr(not(feature = "census"), allow(unused_variables))]
+    fn start(server: &Server) -> io::Result<Self> {
         // The service's thread keeps this runtime alive.
         #[cfg(feature = "census")]
-        if let Some(watched) = crate::census::service::offer()? {
+        if let Some(watched) = crate::census::service::offer(server.holding().clone())? {
             return Ok(Self { handle: watched.handle().clone(), plain: None });
         }
         let runtime = Builder::new_multi_thread().enable_all().build()?;

@@ -11,6 +11,7 @@ use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::holding::Holding;
 use super::provider::Factory;
 use super::stdio::Stdout;
 use super::{Context, Provider, Provisioner, Signal, provisioner};
@@ -50,13 +51,19 @@ struct Shared {
     /// Replaced at each Stop, so that later calls are unaffected.
     stop: Mutex<CancellationToken>,
     shutdown: CancellationToken,
+    holding: Arc<Holding>,
 }
 
 impl Server {
     fn new(kind: Box<dyn Kind>, schemas: Schemas, protocols: &[Protocol]) -> Self {
         leakcheck::library_source(concat!(env!("CARGO_MANIFEST_DIR"), "/src"));
-        let shared =
-            Shared { kind, schemas: schemas.into(), stop: Mutex::default(), shutdown: Default::default() };
+        let shared = Shared {
+            kind,
+            schemas: schemas.into(),
+            stop: Mutex::default(),
+            shutdown: CancellationToken::new(),
+            holding: Arc::default(),
+        };
         Self {
             shared: Arc::new(shared),
             protocols: protocols.into(),
@@ -93,6 +100,12 @@ impl Server {
         &self.shared.schemas
     }
 
+    /// Lets a harness delay the closing of instances.
+    #[doc(hidden)]
+    pub fn holding(&self) -> &Arc<Holding> {
+        &self.shared.holding
+    }
+
     /// Does what the Stop rpc does: cancels every call in flight, and sets every `stopped` signal given out.
     pub fn stop(&self) {
         std::mem::take(&mut *lock(&self.shared.stop)).cancel();
@@ -125,23 +138,28 @@ impl Server {
         };
         self.shutdown();
         while connections.join_next().await.is_some() {}
+        self.holding().close_all().await;
         outcome
     }
 
     async fn serve(self, stream: Stream) {
-        let (instance, broker) = (self.shared.kind.instance(), Broker::new(self.security.clone()));
+        let instance = self.shared.kind.instance();
+        let broker = Broker::new(self.security.clone());
+        let last_call = Mutex::new(self.holding().period());
         let mut calls = JoinSet::new();
         let serving = async {
             let Ok(stream) = self.security.accept(stream).await else { return };
-            let route = |request, respond| self.route(Incoming::new(request, respond), &instance, &broker);
+            let route = |request, respond| {
+                *lock(&last_call) = self.holding().period();
+                self.route(Incoming::new(request, respond), &instance, &broker)
+            };
             accept_calls(stream, &mut calls, route).await;
         };
         self.shared.shutdown.run_until_cancelled(serving).await;
         broker.close();
         while calls.join_next().await.is_some() {}
-        if let Some(closing) = instance.close() {
-            leakcheck::during("Close", "", closing).await;
-        }
+        let last_call = *lock(&last_call);
+        self.holding().hold_or_close(instance, last_call).await;
     }
 
     /// Runs in the order of the calls' arrival, so a Stop reaches every call that came before it.

@@ -8,7 +8,7 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 /// Runs `command` to its end, with one SIGINT if `stop` is cancelled. A second would make it drop its state.
-pub(super) async fn run(mut command: Command, stop: &CancellationToken) -> io::Result<ExitStatus> {
+pub(crate) async fn run(mut command: Command, stop: &CancellationToken) -> io::Result<ExitStatus> {
     // In a group of its own it is not killed along with a worker, and has time to save the state.
     command.process_group(0);
     interrupt_when_orphaned(&mut command);

@@ -1,0 +1,221 @@
+//! Decides what a survivor's number follows: the calls, the instances, or nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::family::{Family, FamilyId, Parents, Sort};
+use crate::plugins::call_log::{CallLog, Class, Effect};
+use crate::report::{Ends, Per};
+use crate::support::text::counted;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Standing {
+    Bounded,
+    /// A leak, unless a healthy instance is seen to hold as many by the end of the step.
+    Suspect,
+    Leak,
+}
+
+/// A family as one operation left it, and what is made of it.
+#[derive(Clone, Debug)]
+pub(super) struct Sighting {
+    pub family: Family,
+    pub standing: Standing,
+    pub per: Option<Per>,
+    pub why: String,
+    pub ends: Ends,
+    /// The reads that may have begun it, and that have yet to be repeated.
+    pub untested: BTreeSet<Class>,
+    /// The amount of its whole sort in the same look.
+    amount_of_sort: usize,
+    overlap: usize,
+}
+
+impl Sighting {
+    pub fn rule(&mut self, standing: Standing, per: Per, why: impl Into<String>) {
+        self.standing = standing;
+        self.per = Some(per);
+        self.why = why.into();
+    }
+
+    /// The lifetime of something bounded, in a process that has had one instance.
+    fn rule_bounded(&mut self, why: impl Into<String>) {
+        let is_connection = self.family.all(|member| member.evidence.pooled);
+        let per = if is_connection || self.family.is_from_configure() { Per::Instance } else { Per::Process };
+        self.rule(Standing::Bounded, per, why);
+    }
+}
+
+/// Whether the reads of an operation can be made again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reads {
+    Repeatable,
+    /// They can only be counted, as writes are.
+    Unrepeatable,
+}
+
+/// What the case has shown of one provider so far.
+#[derive(Default)]
+pub(super) struct Experience {
+    /// The most of each sort that one instance was shown to hold without growing.
+    levels: BTreeMap<Sort, usize>,
+    /// The reads under which each family has levelled off.
+    tested: BTreeMap<FamilyId, BTreeSet<Class>>,
+    /// The families that rose when reads were repeated, each with the figures.
+    growing: BTreeMap<FamilyId, String>,
+    outlived_a_close: BTreeSet<FamilyId>,
+}
+
+impl Experience {
+    /// Judges one look by counting. A sighting with `untested` reads is bounded only until they are repeated.
+    pub fn assess(&self, families: Vec<Family>, calls: &CallLog, reads: Reads) -> Vec<Sighting> {
+        let mut amounts = BTreeMap::<Sort, usize>::new();
+        for family in &families {
+            *amounts.entry(family.id.sort.clone()).or_default() += family.amount();
+        }
+        let mut sightings = Vec::new();
+        for family in families {
+            let mut sighting = Sighting {
+                standing: Standing::Suspect,
+                per: None,
+                why: String::new(),
+                ends: Ends::Unknown,
+                untested: BTreeSet::new(),
+                amount_of_sort: amounts[&family.id.sort],
+                overlap: calls.overlap(),
+                family,
+            };
+            self.assess_one(&mut sighting, calls, reads);
+            sightings.push(sighting);
+        }
+        sightings
+    }
+
+    fn assess_one(&self, sighting: &mut Sighting, calls: &CallLog, reads: Reads) {
+        let family = &sighting.family;
+        if let Some(why) = self.growing.get(&family.id) {
+            return sighting.rule(Standing::Leak, Per::Call, why);
+        }
+        if family.is_known_bug() && family.all(|member| member.by_go_sdk) {
+            return rule_known_bug(sighting);
+        }
+        let classes = match family.parents(calls) {
+            Parents::Known(classes) => classes,
+            Parents::Unlogged(_) if is_one_pool(family) => return sighting.rule_bounded("one pool holds them"),
+            Parents::Unlogged(Some(call)) => {
+                return sighting.rule(Standing::Suspect, Per::Call, format!("{call} cannot be repeated"));
+            }
+            Parents::Unlogged(None) => return,
+        };
+        let is_counted = |class: &&Class| match class.effect() {
+            Effect::Configure => false,
+            Effect::Read => reads == Reads::Unrepeatable,
+            Effect::Write => true,
+        };
+        // Where several classes overlapped, the rarest is the one that a leak would hide behind.
+        match classes.iter().filter(is_counted).min_by_key(|class| calls.count(class)) {
+            Some(class) => compare_with_calls(sighting, class, calls),
+            None if family.is_from_configure() => sighting.rule_bounded("Configure began it"),
+            None => sighting.rule_bounded("no more appeared when the reads were repeated"),
+        }
+        if reads == Reads::Repeatable {
+            sighting.untested = classes.into_iter().filter(|class| class.effect() == Effect::Read).collect();
+            let tested = self.tested.get(&sighting.family.id);
+            if self.covers(sighting) && tested.is_some_and(|tested| tested.is_superset(&sighting.untested)) {
+                sighting.untested.clear();
+            }
+        }
+    }
+
+    /// Whether a healthy instance has held as many of this sort.
+    fn covers(&self, sighting: &Sighting) -> bool {
+        let Some(level) = self.levels.get(&sighting.family.id.sort) else { return false };
+        let more_overlap = if sighting.family.follows_overlap() { sighting.overlap.saturating_sub(1) } else { 0 };
+        sighting.amount_of_sort <= level + more_overlap
+    }
+
+    pub fn excuses(&self, sighting: &Sighting) -> bool {
+        sighting.standing == Standing::Suspect && self.covers(sighting)
+    }
+
+    /// Clears a suspect that what has been seen since explains.
+    pub fn reconsider(&self, sighting: &mut Sighting) {
+        if self.excuses(sighting) {
+            sighting.rule_bounded("an instance holds as many after reads, and no more when they are repeated");
+        }
+    }
+
+    pub fn is_growing(&self, family: &Family) -> bool {
+        self.growing.contains_key(&family.id)
+    }
+
+    pub fn learn_growth(&mut self, sighting: &mut Sighting, why: String) {
+        sighting.rule(Standing::Leak, Per::Call, &why);
+        self.growing.insert(sighting.family.id.clone(), why);
+    }
+
+    /// Remembers what one instance held that has been shown to be bounded.
+    pub fn learn_levels(&mut self, sightings: &[Sighting]) {
+        let mut amounts = BTreeMap::<&Sort, usize>::new();
+        for sighting in sightings.iter().filter(|sighting| sighting.standing != Standing::Leak) {
+            let id = &sighting.family.id;
+            self.tested.entry(id.clone()).or_default().extend(sighting.untested.iter().cloned());
+            if sighting.standing == Standing::Bounded {
+                *amounts.entry(&id.sort).or_default() += sighting.family.amount();
+            }
+        }
+        for (sort, amount) in amounts {
+            let level = self.levels.entry(sort.clone()).or_default();
+            *level = amount.max(*level);
+        }
+    }
+
+    pub fn has_levels(&self) -> bool {
+        !self.levels.is_empty()
+    }
+
+    pub fn has_outlived_a_close(&self, family: &Family) -> bool {
+        self.outlived_a_close.contains(&family.id)
+    }
+
+    pub fn learn_outliving(&mut self, family: &Family) {
+        self.outlived_a_close.insert(family.id.clone());
+    }
+}
+
+pub(super) fn rule_known_bug(sighting: &mut Sighting) {
+    if sighting.family.is_from_configure() {
+        sighting.rule(Standing::Leak, Per::Instance, "each Configure call leaves one");
+    } else {
+        sighting.rule(Standing::Leak, Per::Call, "it outlives the call that began it");
+    }
+}
+
+fn is_one_pool(family: &Family) -> bool {
+    family.has_known_pools() && family.origins() <= 1
+}
+
+/// A call that cannot be repeated leaves only this: a leak has a survivor for each, and a pool has fewer.
+fn compare_with_calls(sighting: &mut Sighting, class: &Class, calls: &CallLog) {
+    let family = &sighting.family;
+    let made = calls.count(class);
+    let origins = family.origins();
+    let figures = format!("{} left {}", calls_of(made, class), family.count());
+    if is_one_pool(family) {
+        return sighting.rule_bounded("one pool holds them");
+    }
+    let has_levelled_off = if family.follows_overlap() { family.count() < made } else { 2 * origins <= made };
+    if has_levelled_off {
+        return sighting.rule_bounded(format!("{figures}, so not every call leaves one"));
+    }
+    if origins == 1 && family.all(|member| member.evidence.library_only) {
+        return sighting.rule_bounded("a library began it once, with none of the provider's code in sight");
+    }
+    if made == 1 {
+        return sighting.rule(Standing::Suspect, Per::Call, format!("{figures}, and nothing shows a bound"));
+    }
+    sighting.rule(Standing::Suspect, Per::Call, figures);
+}
+
+fn calls_of(count: usize, class: &Class) -> String {
+    format!("{} ({class})", counted(count, "call"))
+}

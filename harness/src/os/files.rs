@@ -1,0 +1,33 @@
+//! Owners, permissions and links.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
+}
+
+/// Whether this is a folder, and no link to one, that nobody but this user can have written.
+pub(crate) fn is_own_folder(path: &Path) -> bool {
+    let Ok(found) = path.symlink_metadata() else { return false };
+    let is_ours = found.uid() == rustix::process::geteuid().as_raw();
+    found.is_dir() && is_ours && found.mode() & 0o022 == 0
+}
+
+/// Those of a folder that only this user may enter.
+pub(crate) fn private_permissions() -> Permissions {
+    Permissions::from_mode(0o700)
+}
+
+/// Opens a file for appending. If it is new, only this user may read it.
+pub(crate) fn append_privately(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Makes `link` lead to `target`, in place of whatever it was.
+pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
+    let _ = fs::remove_file(link);
+    std::os::unix::fs::symlink(target, link)
+}

@@ -1,0 +1,110 @@
+//! Starts plugin binaries.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use leakcheck::internal::{Collector, environment};
+use tfacc_proto::host::{Launch, Plugin};
+
+use super::logs::Logs;
+use super::process::{ChildHost, Host, PluginProcess, Role};
+use crate::case::provider::Origin;
+use crate::os::Orphans;
+use crate::support::lock;
+
+/// Every process that a case's plugins are, or have left behind. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Children {
+    plugins: Arc<Mutex<Vec<Weak<Plugin>>>>,
+    orphans: Arc<Mutex<Vec<Orphans>>>,
+}
+
+impl Children {
+    pub fn adopt(&self, orphans: Orphans) {
+        lock(&self.orphans).push(orphans);
+    }
+
+    pub fn plugins(&self) -> Vec<Arc<Plugin>> {
+        lock(&self.plugins).iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn orphan_ids(&self) -> Vec<u32> {
+        lock(&self.orphans).iter().flat_map(Orphans::ids).collect()
+    }
+
+    /// Kills each with its process group, which the death signal would miss.
+    pub fn kill_all(&self) {
+        for plugin in self.plugins() {
+            plugin.kill();
+        }
+        for orphans in lock(&self.orphans).drain(..) {
+            orphans.kill();
+        }
+    }
+}
+
+/// What all the children of a case are started with.
+pub(crate) struct Launcher {
+    pub work: PathBuf,
+    /// Holds each child's sockets and temporary folder.
+    pub scratch: PathBuf,
+    pub logs: Logs,
+    pub timeout: Duration,
+    pub collector: Collector,
+    pub children: Children,
+}
+
+impl Launcher {
+    pub fn new_temp_dir(&self) -> Result<PathBuf, String> {
+        static NEXT_NUMBER: AtomicUsize = AtomicUsize::new(0);
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let folder = self.scratch.join(format!("t{number}"));
+        fs::create_dir_all(&folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
+        Ok(folder)
+    }
+
+    pub async fn start(
+        &self,
+        origin: &Origin,
+        binary: &Path,
+        role: Role,
+        temp_dir: PathBuf,
+    ) -> Result<Arc<PluginProcess>, String> {
+        let mut launch = Launch::new(binary)
+            .current_dir(&self.work)
+            .sockets_in(&self.scratch)
+            .temp_dir(&temp_dir)
+            .log_to(self.logs.sink())
+            .with_census()
+            .timeout(self.timeout);
+        for (name, value) in self.variables(origin, binary) {
+            launch = launch.env(name, value);
+        }
+        let plugin = Arc::new(launch.start_async().await.map_err(|error| error.to_string())?);
+        lock(&self.children.plugins).push(Arc::downgrade(&plugin));
+        let endpoint = plugin.endpoint().clone();
+        let host = Host::Child(Box::new(ChildHost::new(plugin, temp_dir)));
+        Ok(PluginProcess::new(&origin.name, role, endpoint, host))
+    }
+
+    /// A later variable replaces an earlier one, so the user's come last.
+    fn variables(&self, origin: &Origin, binary: &Path) -> Vec<(String, String)> {
+        let users_tune_collector = origin.env.contains_key("GOGC") || origin.env.contains_key("GOMEMLIMIT");
+        let collector = if users_tune_collector { Collector::Free } else { self.collector };
+        let mut variables = environment(binary, collector);
+        let mut users = origin.env.clone();
+        for (name, value) in &mut variables {
+            if name == "GODEBUG"
+                && let Some(settings) = users.remove("GODEBUG")
+            {
+                *value = format!("{value},{settings}");
+            }
+        }
+        variables.extend(self.logs.child_environment().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(users);
+        variables
+    }
+}

@@ -1,0 +1,122 @@
+//! One run of a case: its start, its steps in order, and its teardown.
+
+use std::path::Path;
+
+use super::{step, teardown};
+use crate::case::builder::Case;
+use crate::case::config::{Config, Variables};
+use crate::case::gate::Barred;
+use crate::check::History;
+use crate::report::Status;
+use crate::report::progress::{Event, Stage};
+use crate::settings::Settings;
+use crate::store::state_file::StateFile;
+use crate::testbed::clock::Limit;
+use crate::testbed::{Halt, Testbed};
+use crate::view::state::State;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Run,
+    /// Only tear down, after a run that did not.
+    Recover,
+}
+
+pub(crate) enum Ending {
+    Finished,
+    /// A call will not return, so another process must tear down.
+    GaveUp,
+}
+
+/// A case, and what its steps leave for those that follow.
+pub(crate) struct CaseRun<'a> {
+    pub(super) case: &'a Case,
+    pub(super) settings: &'a Settings,
+    pub(super) purpose: Purpose,
+    /// The state as it was before the latest destroy step.
+    pub(super) destroyed: Option<State>,
+    /// That of the latest step which expected no error, for steps that have none.
+    pub(super) inherited: Option<(Config, Variables)>,
+    pub(super) history: History,
+    pub(super) ran_every_step: bool,
+}
+
+impl<'a> CaseRun<'a> {
+    pub fn new(case: &'a Case, settings: &'a Settings, purpose: Purpose) -> Self {
+        Self {
+            case,
+            settings,
+            purpose,
+            destroyed: None,
+            inherited: None,
+            history: History::default(),
+            ran_every_step: false,
+        }
+    }
+
+    pub fn run(mut self, testbed: &mut Testbed) -> Ending {
+        if self.purpose == Purpose::Run {
+            let started = self.start(testbed);
+            for failure in testbed.findings.take().failures {
+                testbed.progress.tell(Event::Failed(failure));
+            }
+            match started.and_then(|()| self.run_steps(testbed)) {
+                Ok(()) => self.ran_every_step = true,
+                Err(Halt::Stuck) => return Ending::GaveUp,
+                Err(Halt::Skipped(reason)) => testbed.progress.tell(Event::Skipped(reason)),
+                Err(Halt::Failed | Halt::Errors(_)) => {}
+            }
+        }
+        teardown::run(&self, testbed)
+    }
+
+    /// All that comes before the first step.
+    fn start(&self, testbed: &mut Testbed) -> Result<(), Halt> {
+        if self.case.has_gates() {
+            match self.case.gates.bar(&testbed.identity()?) {
+                Some(Barred::Skip(reason)) => return Err(Halt::Skipped(reason)),
+                Some(Barred::Fail(reason)) => return Err(testbed.fail(format!("the case {reason}"))),
+                None => {}
+            }
+        }
+        self.run_hooks(testbed)?;
+        if let Some(file) = &self.case.initial_state {
+            let copied = copy_state(file, &testbed.run.state());
+            let state = testbed.or_fail(copied)?;
+            testbed.set_state(state.shown());
+        }
+        Ok(())
+    }
+
+    pub(super) fn run_hooks(&self, testbed: &mut Testbed) -> Result<(), Halt> {
+        for hook in &self.case.before {
+            testbed.hook("a `before` hook", &hook.site, || (hook.item)(&()))?;
+        }
+        Ok(())
+    }
+
+    fn run_steps(&mut self, testbed: &mut Testbed) -> Result<(), Halt> {
+        let mut case_limit = Limit::new("the case's", self.case.timeout.unwrap_or(self.settings.case_timeout));
+        for (index, spec) in self.case.steps.iter().enumerate() {
+            let step_limit = Limit::new("the step's", spec.timeout.unwrap_or(self.settings.step_timeout));
+            testbed.clock.begin(Stage::Step(index), step_limit.earlier(case_limit.clone()));
+            self.history.previous = testbed.state().clone();
+            let (report, outcome) = step::run(self, testbed, spec, index);
+            if report.status == Status::Passed {
+                self.history.steps.push((index, report.name.clone(), testbed.state().clone()));
+            }
+            testbed.progress.tell(Event::Step(Box::new(report)));
+            outcome?;
+            case_limit.extend(testbed.clock.excused());
+        }
+        Ok(())
+    }
+}
+
+fn copy_state(from: &Path, to: &Path) -> Result<StateFile, String> {
+    // To `StateFile`, a file that is missing is an empty state.
+    from.metadata().map_err(|error| format!("cannot read the state {}: {error}", from.display()))?;
+    let state = StateFile::read(from)?;
+    state.write(to)?;
+    Ok(state)
+}
