@@ -11,7 +11,7 @@ use crate::support::{fails, passes, says, trials};
 trials! {
     each_engine_with_peers:
         the_command_replaces_a_random_string, old_random_leaks_a_merger_per_configure, old_random_fails_when_strict,
-        current_providers_are_clean, an_upgrade_keeps_the_result, legacy_plan_faults_are_reported, a_go_leak_fails,
+        current_providers_are_clean, an_upgrade_keeps_the_result, legacy_plan_faults_are_only_notes, a_go_leak_fails,
         the_suite_passes;
     with_peers:
         randoms_memory_grows, unreadable_memory_falls_back_to_a_dump, a_mirror_obeys_version_constraints,
@@ -107,17 +107,15 @@ fn an_upgrade_keeps_the_result(engine: &str) {
     assert_eq!((report.steps[0].leaks.len(), report.steps[1].leaks.len()), (1, 0));
 }
 
-fn legacy_plan_faults_are_reported(engine: &str) {
+fn legacy_plan_faults_are_only_notes(engine: &str) {
     let old = passes(Case::local(binary(old_random())).engine(engine).step(apply(PET)));
     says(
-        &old.steps[0].warnings.concat(),
+        &old.steps[0].notes.concat(),
         &["random_pet gave an invalid plan, which Terraform forgives only the legacy SDK", "separator"],
     );
-    assert!(
-        passes(Case::local(binary(provider("random"))).engine(engine).step(apply(PET))).steps[0]
-            .warnings
-            .is_empty()
-    );
+    assert!(!old.to_string().contains("invalid plan"), "Terraform only logs it: {old}");
+    let current = passes(Case::local(binary(provider("random"))).engine(engine).step(apply(PET)));
+    assert!(current.steps[0].notes.is_empty());
 }
 
 fn a_go_leak_fails(engine: &str) {

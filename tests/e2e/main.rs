@@ -9,14 +9,18 @@ mod case_files;
 mod checks;
 mod command;
 mod diagnostics;
+mod go_leaks;
+mod habits;
 mod hashicorp;
 mod imports;
+mod lives;
 mod load;
 mod manual;
 mod mocks;
 mod outside;
 mod recovery;
 mod reports;
+mod rust_leaks;
 mod steps;
 mod suite;
 mod support;
@@ -28,6 +32,7 @@ fn main() -> ExitCode {
     let program = std::env::args().next().unwrap_or_default();
     match program.rsplit_once("/terraform-provider-").map(|(_, name)| name) {
         Some("faulty") => tfacc_sdk::serve::<faulty::Faulty>(),
+        Some("habits") => tfacc_sdk::serve::<habits::Habits>(),
         Some("leaky") => tfacc_sdk::serve::<leaky::Leaky>(),
         Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
         _ if std::env::var_os(suite::VARIABLE).is_some() => suite::main(),
@@ -38,13 +43,16 @@ fn main() -> ExitCode {
             checks::trials(),
             command::trials(),
             diagnostics::trials(),
+            go_leaks::trials(),
             hashicorp::trials(),
             imports::trials(),
+            lives::trials(),
             load::trials(),
             manual::trials(),
             mocks::trials(),
             recovery::trials(),
             reports::trials(),
+            rust_leaks::trials(),
             steps::trials(),
             suite::trials(),
             tls::trials(),

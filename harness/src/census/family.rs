@@ -117,7 +117,8 @@ impl Family {
             return Parents::Known(calls.classes().cloned().collect());
         }
         let labels: Vec<_> = self.members.iter().flat_map(labels).collect();
-        let classes: BTreeSet<_> = labels.iter().flat_map(|label| calls.classes_named(label)).cloned().collect();
+        let classes: BTreeSet<_> =
+            labels.iter().flat_map(|label| calls.classes_named(label)).cloned().collect();
         if classes.is_empty() {
             return Parents::Unlogged(labels.first().map(|label| label.to_string()));
         }

@@ -100,7 +100,9 @@ impl Experience {
         }
         let classes = match family.parents(calls) {
             Parents::Known(classes) => classes,
-            Parents::Unlogged(_) if is_one_pool(family) => return sighting.rule_bounded("one pool holds them"),
+            Parents::Unlogged(_) if is_one_pool(family) => {
+                return sighting.rule_bounded("one pool holds them");
+            }
             Parents::Unlogged(Some(call)) => {
                 return sighting.rule(Standing::Suspect, Per::Call, format!("{call} cannot be repeated"));
             }
@@ -129,7 +131,8 @@ impl Experience {
     /// Whether a healthy instance has held as many of this sort.
     fn covers(&self, sighting: &Sighting) -> bool {
         let Some(level) = self.levels.get(&sighting.family.id.sort) else { return false };
-        let more_overlap = if sighting.family.follows_overlap() { sighting.overlap.saturating_sub(1) } else { 0 };
+        let more_overlap =
+            if sighting.family.follows_overlap() { sighting.overlap.saturating_sub(1) } else { 0 };
         sighting.amount_of_sort <= level + more_overlap
     }
 
@@ -140,7 +143,8 @@ impl Experience {
     /// Clears a suspect that what has been seen since explains.
     pub fn reconsider(&self, sighting: &mut Sighting) {
         if self.excuses(sighting) {
-            sighting.rule_bounded("an instance holds as many after reads, and no more when they are repeated");
+            sighting
+                .rule_bounded("an instance holds as many after reads, and no more when they are repeated");
         }
     }
 

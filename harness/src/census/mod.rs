@@ -24,14 +24,14 @@ use leakcheck::internal::ChildExt;
 use leakcheck::{Allowance, Probe, Process, Rules, Survivor, Verdict};
 use tokio_util::sync::CancellationToken;
 
+use self::adoption::Adoption;
 use self::inspection::Inspection;
 use self::ledger::Ledger;
-use self::adoption::Adoption;
-use self::terms::Strictness;
-pub(crate) use self::terms::Terms;
 use self::lifetime::{Experience, Sighting};
 use self::stopping::stop;
 use self::subject::{Subject, subjects};
+use self::terms::Strictness;
+pub(crate) use self::terms::Terms;
 use self::within::Owner;
 use crate::plugins::call_log::CallLog;
 use crate::plugins::process::{PluginProcess, Role};
@@ -58,7 +58,11 @@ struct Tools {
 
 impl Tools {
     /// Runs calls of our own to their end, unless the deadline or an interrupt comes first.
-    fn finish(&self, deadline: Deadline, calls: impl Future<Output = Result<(), String>>) -> Result<(), String> {
+    fn finish(
+        &self,
+        deadline: Deadline,
+        calls: impl Future<Output = Result<(), String>>,
+    ) -> Result<(), String> {
         let time_is_up = self.interrupt.run_until_cancelled(deadline.reached());
         match self.events.until(calls, time_is_up) {
             Some(outcome) => outcome,
@@ -155,7 +159,9 @@ impl Census {
         // A close hook, a provisioner or the engine may have left something since the last inspection.
         for subject in subjects(plugins.end_operation()) {
             let may_have_changed = |child: &PluginProcess| {
-                child.keeps_connections_apart() || child.role == Role::Provisioner || !subject.calls().is_empty()
+                child.keeps_connections_apart()
+                    || child.role == Role::Provisioner
+                    || !subject.calls().is_empty()
             };
             if subject.child().is_none_or(may_have_changed) {
                 self.inspect(&subject, plugins);
@@ -190,14 +196,20 @@ impl Census {
     }
 
     /// Repeats the calls of the plan that has just been made, in place of its inspection.
-    pub fn growth(&mut self, plugins: &PluginSet, rounds: usize, deadline: Deadline) -> Result<Vec<Growth>, String> {
+    pub fn growth(
+        &mut self,
+        plugins: &PluginSet,
+        rounds: usize,
+        deadline: Deadline,
+    ) -> Result<Vec<Growth>, String> {
         plugins.exempt_from(&mut self.own);
         let mut served = plugins.served();
         served.retain(|served| !served.calls.is_empty());
         let mut rows = Vec::new();
         for subject in subjects(served).iter().filter(|subject| !subject.served.is_empty()) {
-            let measure =
-                |probe: &mut dyn Probe| growth::of_process(probe, &subject.served, rounds, deadline, &self.tools);
+            let measure = |probe: &mut dyn Probe| {
+                growth::of_process(probe, &subject.served, rounds, deadline, &self.tools)
+            };
             rows.extend(subject.with_probe(&mut self.own, measure)?);
         }
         rows.sort_by(|a, b| a.provider.cmp(&b.provider));
@@ -235,7 +247,9 @@ impl Census {
         let Some(child) = served.process.child() else { return };
         let Some(calls) = self.calls_for_dumps.remove(&served.process.id) else { return };
         let whole_life = Served { process: served.process.clone(), schemas: served.schemas.clone(), calls };
-        self.judge(&Subject { served: vec![whole_life] }, |inspection| outside::inspect_dump(inspection, child));
+        self.judge(&Subject { served: vec![whole_life] }, |inspection| {
+            outside::inspect_dump(inspection, child)
+        });
         plugins.kill(&served.process);
     }
 

@@ -18,9 +18,12 @@ pub(super) fn stop<'a>(processes: impl Iterator<Item = &'a PluginProcess>, tools
     for process in processes {
         match tools.events.until(process.stop(), Deadline::after(tools.stop_wait).reached()) {
             Some(Ok(())) => {}
-            Some(Err(error)) => failures.push(Failure::new(Phase::Census, error.summary).detail(error.detail)),
+            Some(Err(error)) => {
+                failures.push(Failure::new(Phase::Census, error.summary).detail(error.detail))
+            }
             None => {
-                let summary = format!("the plugin {} did not answer Stop within {:?}", process.name, tools.stop_wait);
+                let summary =
+                    format!("the plugin {} did not answer Stop within {:?}", process.name, tools.stop_wait);
                 failures.push(Failure::new(Phase::Census, summary));
             }
         }
@@ -29,7 +32,12 @@ pub(super) fn stop<'a>(processes: impl Iterator<Item = &'a PluginProcess>, tools
 }
 
 /// For the processes of SDK providers. Any other that held a leak has been asked already, and retired.
-pub(super) fn learn_what_stop_ends(own: &mut Process, plugins: &PluginSet, tools: &Tools, findings: &mut Findings) {
+pub(super) fn learn_what_stop_ends(
+    own: &mut Process,
+    plugins: &PluginSet,
+    tools: &Tools,
+    findings: &mut Findings,
+) {
     plugins.exempt_from(own);
     for subject in subjects(plugins.served()) {
         if subject.child().is_some_and(|child| !child.keeps_connections_apart()) {

@@ -56,7 +56,8 @@ pub(super) fn inspect(inspection: &mut Inspection, owner: Owner) -> Vec<Sighting
             sighting.family = family;
         }
         let is_each_instances = left_again.contains(&sighting.family.id)
-            || (inspection.experience.has_outlived_a_close(&sighting.family) && !is_shared_pool(&sighting.family));
+            || (inspection.experience.has_outlived_a_close(&sighting.family)
+                && !is_shared_pool(&sighting.family));
         rule_outliving(&mut sighting, is_each_instances, owner);
         inspection.experience.learn_outliving(&sighting.family);
         sightings.push(sighting);
@@ -140,13 +141,21 @@ fn rule_outliving(sighting: &mut Sighting, is_each_instances: bool, owner: Owner
         Standing::Suspect if family.is_known_bug() => sighting.standing = Standing::Leak,
         _ if family.is_known_bug() => rule_known_bug(sighting),
         Standing::Bounded if is_each_instances => {
-            sighting.rule(Standing::Leak, Per::Instance, "each instance leaves some, and closing it does not end them");
+            sighting.rule(
+                Standing::Leak,
+                Per::Instance,
+                "each instance leaves some, and closing it does not end them",
+            );
         }
         Standing::Bounded if is_shared_pool(family) => {
             sighting.rule(Standing::Bounded, Per::Process, "it is a library's pool for the whole process");
         }
         Standing::Bounded if owner == Owner::Test => {
-            sighting.rule(Standing::Leak, Per::Process, "it was begun once, and in-process it outlives the test");
+            sighting.rule(
+                Standing::Leak,
+                Per::Process,
+                "it was begun once, and in-process it outlives the test",
+            );
         }
         Standing::Bounded => sighting.rule(Standing::Bounded, Per::Process, "another instance left no more"),
         Standing::Suspect if is_shared_pool(family) => {}

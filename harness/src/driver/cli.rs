@@ -93,7 +93,8 @@ impl Cli {
         let folder = self.run.work().join("terraform.d/plugins").join(os::platform());
         for provisioner in &wiring.provisioners {
             let link = folder.join(format!("terraform-provisioner-{}", provisioner.name));
-            let linked = fs::create_dir_all(&folder).and_then(|()| os::files::link_to(&provisioner.binary, &link));
+            let linked =
+                fs::create_dir_all(&folder).and_then(|()| os::files::link_to(&provisioner.binary, &link));
             linked.map_err(|error| format!("cannot make {}: {error}", link.display()))?;
         }
         self.wiring.replace(wiring);

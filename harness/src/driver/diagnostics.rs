@@ -31,7 +31,11 @@ pub(crate) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Pa
         address,
         site: diagnostic.span.as_ref().map(ToString::to_string),
         // A line of a variables file may hold a secret that could not be read.
-        source: diagnostic.span.as_ref().filter(|span| !is_variables_file(span.file())).map(|span| excerpt(span, LongLine::Hide)),
+        source: diagnostic
+            .span
+            .as_ref()
+            .filter(|span| !is_variables_file(span.file()))
+            .map(|span| excerpt(span, LongLine::Hide)),
         summary: diagnostic.summary,
         detail: diagnostic.detail,
     }

@@ -36,9 +36,8 @@ pub(super) fn configuration_in(request: &Request) -> Option<&Value> {
         Request::PlanResourceChange(plan) => Some(&plan.config),
         Request::ValidateProviderConfig(validate) => Some(&validate.config),
         Request::ValidateResourceConfig(validate) => Some(&validate.config),
-        Request::ValidateDataResourceConfig(validate) | Request::ValidateEphemeralResourceConfig(validate) => {
-            Some(&validate.config)
-        }
+        Request::ValidateDataResourceConfig(validate)
+        | Request::ValidateEphemeralResourceConfig(validate) => Some(&validate.config),
         _ => None,
     }
 }
@@ -91,13 +90,15 @@ fn holds_secret(attribute: &Attribute) -> bool {
 }
 
 pub(super) fn has_secrets(block: &Block) -> bool {
-    block.attributes.values().any(holds_secret) || block.blocks.values().any(|nested| has_secrets(&nested.block))
+    block.attributes.values().any(holds_secret)
+        || block.blocks.values().any(|nested| has_secrets(&nested.block))
 }
 
 /// A call that fails leaves no plan or state to learn its secrets from, and its error may quote them.
 pub(super) fn note_secrets(block: &Block, value: &Value, secrets: &SharedSecrets) {
     if has_secrets(block) {
-        let marked = block.replace_where(value, &is_secret, &|secret| secret.clone().with_marks(Marks::SENSITIVE));
+        let marked =
+            block.replace_where(value, &is_secret, &|secret| secret.clone().with_marks(Marks::SENSITIVE));
         secrets.with(|secrets| secrets.add_marked(&marked));
     }
 }

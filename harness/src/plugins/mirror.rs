@@ -58,7 +58,8 @@ fn namespaces_with(mirror: &Path, name: &str, need: &Need) -> Vec<PathBuf> {
 }
 
 fn release_in(folder: PathBuf) -> Option<Release> {
-    let is_provider = |file: &PathBuf| file_name(file).starts_with("terraform-provider-") && is_executable(file);
+    let is_provider =
+        |file: &PathBuf| file_name(file).starts_with("terraform-provider-") && is_executable(file);
     let folder_name = file_name(&folder);
     let binary = entries(folder.join(platform())).filter(is_provider).min()?;
     Some(Release { version: folder_name.parse().ok()?, folder_name, binary })
@@ -84,7 +85,8 @@ mod tests {
             let program = std::env::current_exe().unwrap();
             crate::os::files::link_to(&program, &folder.join("terraform-provider-pet")).unwrap();
         }
-        let need = Need { versions: constraints.iter().map(ToString::to_string).collect(), ..Need::default() };
+        let need =
+            Need { versions: constraints.iter().map(ToString::to_string).collect(), ..Need::default() };
         let binary = find(mirror.path(), "pet", &need).unwrap().unwrap();
         file_name(binary.ancestors().nth(2).unwrap())
     }

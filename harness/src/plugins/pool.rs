@@ -274,7 +274,11 @@ impl State {
 }
 
 impl Router for Pool {
-    fn route<'a>(&'a self, connection: u64, wire: Option<&'a Wire>) -> BoxFuture<'a, Result<Endpoint, Status>> {
+    fn route<'a>(
+        &'a self,
+        connection: u64,
+        wire: Option<&'a Wire>,
+    ) -> BoxFuture<'a, Result<Endpoint, Status>> {
         Box::pin(async move {
             let process = self.choose(connection, wire).await.map_err(Status::unavailable)?;
             if let Some(wire) = wire {

@@ -149,7 +149,9 @@ impl PluginProcess {
                 server.holding().begin();
                 true
             }
-            Host::Child(child) => child.view().within.as_ref().is_some_and(|service| service.hold_instances()),
+            Host::Child(child) => {
+                child.view().within.as_ref().is_some_and(|service| service.hold_instances())
+            }
         }
     }
 

@@ -8,8 +8,8 @@ use tfacc_proto::host::{Call as Wire, Connection};
 use tfacc_value::Diagnostic;
 
 use super::call_log::{CallLog, Class, Instance};
-use super::process::PluginProcess;
 use super::contents::error_in;
+use super::process::PluginProcess;
 
 /// A process, and the calls that it answered in one operation.
 pub(crate) struct Served {
@@ -53,7 +53,8 @@ impl Replay {
             if reads.is_empty() && !needs_instance {
                 continue;
             }
-            let connection = Connection::open(&served.process.endpoint).await.map_err(|error| error.detail)?;
+            let connection =
+                Connection::open(&served.process.endpoint).await.map_err(|error| error.detail)?;
             let configure = instance.configure.clone();
             self.lines.push(Line { connection, schemas: served.schemas.clone(), configure, reads });
             if needs_instance && let Some(line) = self.lines.last_mut() {

@@ -89,7 +89,8 @@ impl PluginSet {
         };
         let failed = |errors| format!("cannot get the schemas of the provider {}\n{errors}", origin.name);
         pool.learn(schemas.await.map_err(failed)?);
-        let proxy = if self.calls.proxied { Some(self.servers.proxy(endpoint.clone(), census)?) } else { None };
+        let proxy =
+            if self.calls.proxied { Some(self.servers.proxy(endpoint.clone(), census)?) } else { None };
         let door = Door { endpoint, proxy };
         self.plugins.push(Plugin { pool, door: Some(door.clone()), in_use: true });
         Ok(door)

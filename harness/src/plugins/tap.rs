@@ -116,7 +116,8 @@ impl ProviderTap {
         if !upgraded.upgraded_state.is_null() || upgraded.diagnostics.has_errors() {
             return None;
         }
-        let detail = format!("The provider {} upgraded a stored object to null, which would lose it.", self.name());
+        let detail =
+            format!("The provider {} upgraded a stored object to null, which would lose it.", self.name());
         upgraded.diagnostics.push(Diagnostic::error("Invalid resource state upgrade", detail));
         wire.reply(&Response::UpgradeResourceState(upgraded), schemas).ok()
     }
@@ -124,7 +125,8 @@ impl ProviderTap {
     fn note_created(&self, wire: &Wire, applied: &ApplyResponse) {
         if !applied.new_state.is_null() {
             // A create whose object cannot be written down stays on record as unanswered.
-            let Some(created) = self.pool.schemas().and_then(|schemas| self.entry(wire, applied, schemas)) else {
+            let Some(created) = self.pool.schemas().and_then(|schemas| self.entry(wire, applied, schemas))
+            else {
                 return;
             };
             self.journalled(journal::note(&self.calls.run, &created));
@@ -135,7 +137,8 @@ impl ProviderTap {
     fn entry(&self, wire: &Wire, applied: &ApplyResponse, schemas: &Schemas) -> Option<Created> {
         let type_name = wire.type_name.clone()?;
         let schema = schemas.resources.get(&type_name)?;
-        let state = schema.block.replace_where(&applied.new_state, &|it| it.write_only, &|it| Value::null(it.ty()));
+        let state =
+            schema.block.replace_where(&applied.new_state, &|it| it.write_only, &|it| Value::null(it.ty()));
         Some(Created {
             provider: self.name().into(),
             type_name,
@@ -204,7 +207,9 @@ impl Tap for ProviderTap {
             {
                 *reply = second_reply;
             }
-            if let Some(refusal) = reply.as_ref().ok().and_then(|reply| self.refuse_empty_upgrade(wire, reply)) {
+            if let Some(refusal) =
+                reply.as_ref().ok().and_then(|reply| self.refuse_empty_upgrade(wire, reply))
+            {
                 *reply = Ok(refusal);
             }
             match reply {

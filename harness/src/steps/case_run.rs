@@ -96,7 +96,8 @@ impl<'a> CaseRun<'a> {
     }
 
     fn run_steps(&mut self, testbed: &mut Testbed) -> Result<(), Halt> {
-        let mut case_limit = Limit::new("the case's", self.case.timeout.unwrap_or(self.settings.case_timeout));
+        let mut case_limit =
+            Limit::new("the case's", self.case.timeout.unwrap_or(self.settings.case_timeout));
         for (index, spec) in self.case.steps.iter().enumerate() {
             let step_limit = Limit::new("the step's", spec.timeout.unwrap_or(self.settings.step_timeout));
             testbed.clock.begin(Stage::Step(index), step_limit.earlier(case_limit.clone()));

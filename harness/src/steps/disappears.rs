@@ -9,8 +9,8 @@ use crate::driver::{Mode, Operation};
 use crate::report::{Failure, Phase};
 use crate::store::state_file::Stored;
 use crate::testbed::Halt;
-use crate::view::address;
 use crate::view::action::Action;
+use crate::view::address;
 
 pub(super) fn run(step: &mut Running, target: &str, by: Option<&Hook>) -> Result<(), Halt> {
     let state = step.testbed.state().clone();
@@ -38,7 +38,8 @@ fn delete_unseen(step: &mut Running, target: &str, path: &Path) -> Result<(), Ha
     let Some(object) = stored.objects().find(|object| is_target(object) && object.is_managed()) else {
         return Err(step.testbed.fail(format!("{target} is not a managed resource instance")));
     };
-    let needed: Vec<_> = object.instance["dependencies"].items().iter().filter_map(|name| name.as_str()).collect();
+    let needed: Vec<_> =
+        object.instance["dependencies"].items().iter().filter_map(|name| name.as_str()).collect();
     let is_needed = |object: &Stored| needed.contains(&&*address::without_keys(&object.address()));
     let scratch = stored.retaining(|object| is_target(&object) || is_needed(&object));
 

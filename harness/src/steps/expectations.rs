@@ -66,7 +66,8 @@ fn report_unexpected_warnings(step: &mut Running, said: &[DiagnosticReport]) {
             continue;
         }
         if spec.deny_warnings || step.case_run.case.deny_warnings {
-            step.testbed.note(Failure::new(Phase::Check, format!("warnings are denied: {}", warning.summary)));
+            step.testbed
+                .note(Failure::new(Phase::Check, format!("warnings are denied: {}", warning.summary)));
         } else if step.testbed.findings.failures.is_empty() {
             // A failed step shows every diagnostic anyway.
             step.testbed.findings.warnings.push(warning.lines().join("\n"));

@@ -25,7 +25,8 @@ pub(super) fn run(step: &mut Running, rounds: usize, max_bytes_per_round: Option
         }
     }
     for row in memory {
-        let rise = format!("the memory of {} grows by {} with each plan", row.provider, mebibytes(row.per_round));
+        let rise =
+            format!("the memory of {} grows by {} with each plan", row.provider, mebibytes(row.per_round));
         match max_bytes_per_round {
             Some(most) if row.per_round > most as f64 => {
                 testbed.fail(format!("{rise}, which is over {most} bytes"));

@@ -37,7 +37,9 @@ pub(super) fn run(step: &mut Running, import: &ImportSpec) -> Result<(), Halt> {
         && let Err(error) = original.at(&path)
     {
         let help = "if the case did not create it, make the import unverified";
-        return Err(step.testbed.fail(format!("there is nothing to compare the import with\n{error}\n{help}")));
+        return Err(step
+            .testbed
+            .fail(format!("there is nothing to compare the import with\n{error}\n{help}")));
     }
     let identifier = identifier(step, import, &path, &original)?;
     let stored = step.testbed.run.read_state();
@@ -61,7 +63,12 @@ pub(super) fn run(step: &mut Running, import: &ImportSpec) -> Result<(), Halt> {
     outcome
 }
 
-fn identifier(step: &mut Running, import: &ImportSpec, path: &Path, state: &State) -> Result<Identifier, Halt> {
+fn identifier(
+    step: &mut Running,
+    import: &ImportSpec,
+    path: &Path,
+    state: &State,
+) -> Result<Identifier, Halt> {
     let found = match &import.key {
         Key::Id(make_id) => {
             let id = step.testbed.hook("the `id_with` hook", &step.spec.site, || make_id(state))?;
@@ -106,7 +113,8 @@ fn import_by_block(step: &mut Running, path: &Path, identifier: &Identifier) -> 
     };
     if let Some(problem) = problem {
         let detail = describe_change(&change, step.testbed.show);
-        step.testbed.note(Failure::new(Phase::Import, format!("the plan for {path} {problem}")).detail(detail));
+        step.testbed
+            .note(Failure::new(Phase::Import, format!("the plan for {path} {problem}")).detail(detail));
     }
     Ok(plan.prior())
 }

@@ -28,7 +28,9 @@ pub(super) fn run(step: &mut Running, interrupt: &InterruptSpec) -> Result<(), H
         let applied = run_until_call(step.testbed, Phase::Apply, Operation::Apply, interrupt, &path);
         if let Ended::ByItself(_) = step.testbed.reread_state(applied)? {
             let InterruptSpec { call, address, .. } = interrupt;
-            let why = format!("the run made no {call} call for {address}, or that call returned before Stop was due");
+            let why = format!(
+                "the run made no {call} call for {address}, or that call returned before Stop was due"
+            );
             return Err(step.testbed.fail(format!("nothing was interrupted\n{why}")));
         }
     }
@@ -52,7 +54,8 @@ fn run_until_call(
     path: &Path,
 ) -> Result<Ended, Halt> {
     let is_chosen = |call: &InFlight| {
-        call.call == Some(interrupt.call) && call.address.as_ref().is_some_and(|text| address::same(text, path))
+        call.call == Some(interrupt.call)
+            && call.address.as_ref().is_some_and(|text| address::same(text, path))
     };
     let is_due = |testbed: &mut Testbed| match &interrupt.when {
         _ if !testbed.calls_in_flight().iter().any(is_chosen) => Ok(false),
@@ -62,8 +65,10 @@ fn run_until_call(
         }),
     };
     let InterruptSpec { call, address, within, .. } = interrupt;
-    let overdue =
-        format!("the {call} call for {address} did not return within {} of Stop", humantime::format_duration(*within));
+    let overdue = format!(
+        "the {call} call for {address} did not return within {} of Stop",
+        humantime::format_duration(*within)
+    );
     testbed.interrupt_when(phase, operation, Patience { within: *within, failure: &overdue }, is_due)
 }
 

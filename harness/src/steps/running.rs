@@ -109,8 +109,11 @@ impl Running<'_, '_> {
                 self.testbed.clock.enter(Phase::Check);
             }
             let test = &check.item.test;
-            let outcome =
-                if test.is_users_code() { self.testbed.as_users_code(|| test.run(&around)) } else { test.run(&around) };
+            let outcome = if test.is_users_code() {
+                self.testbed.as_users_code(|| test.run(&around))
+            } else {
+                test.run(&around)
+            };
             if let Err(failure) = outcome {
                 self.testbed.note(failure.at(&check.site));
                 checked = Checked::Failed;

@@ -136,7 +136,8 @@ fn finish(step: Running, outcome: Result<(), Halt>) -> (StepReport, Result<(), H
     }
     let Findings { failures, warnings, notes, diagnostics, leaks, not_checked } = testbed.findings.take();
     let state = testbed.document(testbed.state().json());
-    let mut report = StepReport { state, failures, warnings, notes, diagnostics, leaks, not_checked, ..report };
+    let mut report =
+        StepReport { state, failures, warnings, notes, diagnostics, leaks, not_checked, ..report };
     let outcome = match outcome {
         Err(Halt::Stuck) => outcome,
         _ if !report.failures.is_empty() => Err(Halt::Failed),

@@ -104,14 +104,24 @@ impl Expectation {
 }
 
 /// No plan stands for an empty one.
-fn hold_against(step: &mut Running, phase: Phase, name: &str, plan: Option<&Plan>, expected: Expectation) -> Checked {
+fn hold_against(
+    step: &mut Running,
+    phase: Phase,
+    name: &str,
+    plan: Option<&Plan>,
+    expected: Expectation,
+) -> Checked {
     let failure = match (plan.filter(|plan| !plan.is_empty()), expected) {
         (None, Expectation::Empty) | (Some(_), Expectation::Changes) => return Checked::Passed,
-        (Some(plan), Expectation::Empty) if phase == Phase::Replan && plan.is_settled() => return Checked::Passed,
+        (Some(plan), Expectation::Empty) if phase == Phase::Replan && plan.is_settled() => {
+            return Checked::Passed;
+        }
         (Some(plan), Expectation::Empty) => {
             Failure::new(phase, format!("{name} is not empty")).detail(describe_plan(plan, step.testbed.show))
         }
-        (None, Expectation::Changes) => Failure::new(phase, format!("{name} is empty, but the step expects changes")),
+        (None, Expectation::Changes) => {
+            Failure::new(phase, format!("{name} is empty, but the step expects changes"))
+        }
     };
     step.testbed.note(failure);
     Checked::Failed

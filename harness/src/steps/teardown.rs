@@ -45,7 +45,8 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
         true => Status::Passed,
         false => Status::Failed,
     };
-    let teardown = Teardown { status, failures, warnings, diagnostics, leaks, not_checked, ..Teardown::default() };
+    let teardown =
+        Teardown { status, failures, warnings, diagnostics, leaks, not_checked, ..Teardown::default() };
     testbed.progress.tell(Event::TornDown(Box::new(teardown)));
     ending
 }
@@ -125,7 +126,8 @@ fn destroy(testbed: &mut Testbed, attempt: Attempt) -> Result<(), Halt> {
     // An operation that ends in order drops the journal, so what is only there must be dealt with first.
     let unadopted = adopt_unrecorded(testbed)?;
     testbed.keep_in_journal(unadopted);
-    let others: Vec<_> = testbed.workspace.kept.iter().rev().flat_map(|kept| kept.providers.clone()).collect();
+    let others: Vec<_> =
+        testbed.workspace.kept.iter().rev().flat_map(|kept| kept.providers.clone()).collect();
     attach_plugins(testbed, &others)?;
     testbed.perform(Phase::Destroy, Operation::Destroy { refresh: attempt.refresh, target: None })?;
     Ok(())

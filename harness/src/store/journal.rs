@@ -12,10 +12,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tfacc_value::Json;
 
-use crate::os::files::append_privately;
-use crate::support::files::write_json_line;
 use super::run_dir::RunDir;
 use super::state_file::StateFile;
+use crate::os::files::append_privately;
+use crate::support::files::write_json_line;
 
 /// An object that a provider said that it had created.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

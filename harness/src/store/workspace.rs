@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tfacc_engine::internal::Inspection;
-use tfacc_value::{Json, Type, Value};
+use tfacc_value::Value;
 
 use super::run_dir::{RunDir, read_json, write_json};
 use super::state_file::StateFile;
@@ -16,7 +16,7 @@ use crate::case::provider::Origin;
 use crate::report::progress::SharedSecrets;
 use crate::support::files;
 use crate::support::text::listed;
-use crate::view::typing::Shown;
+use crate::view::typing::implied_value;
 
 /// Such files load in the order of their names, and the last wins.
 const VARIABLES: &str = "~tfacc.auto.tfvars.json";
@@ -176,8 +176,7 @@ impl Workspace {
 }
 
 fn typed(variables: &Variables) -> BTreeMap<String, Value> {
-    let value_of = |json| Shown::known(json, &Json::Null).typed(&Type::Dynamic);
-    variables.iter().map(|(name, json)| (name.clone(), value_of(json))).collect()
+    variables.iter().map(|(name, json)| (name.clone(), implied_value(json))).collect()
 }
 
 fn require_declared(variables: &Variables, inspection: &Inspection) -> Result<(), String> {

@@ -14,9 +14,9 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::report::progress::Event;
 use crate::store::run_dir::Launcher;
 use crate::support::lock;
-use crate::report::progress::Event;
 use crate::worker::messages::{Job, WORKER_VARIABLE};
 
 const LOG_BYTES: usize = 256 * 1024;

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use super::process::{News, Worker};
 use super::signals::Subscription;
 use crate::case::builder::Case;
+use crate::report::progress::Event;
 use crate::report::progress::Stage;
 use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
 use crate::settings::Settings;
 use crate::store::run_dir::{Record, RunDir};
 use crate::support::wait::{Deadline, poll_until};
-use crate::report::progress::Event;
 use crate::worker::messages::Job;
 
 /// The time for a worker to do what it must once its own waits have run out.

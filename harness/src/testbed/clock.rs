@@ -44,7 +44,11 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub fn new(time_to_start: Duration, interrupt: CancellationToken, progress: &'static dyn Progress) -> Self {
+    pub fn new(
+        time_to_start: Duration,
+        interrupt: CancellationToken,
+        progress: &'static dyn Progress,
+    ) -> Self {
         let name = format!("the time of {} for starting", format_duration(time_to_start));
         Self {
             stage: Stage::Starting,

@@ -85,7 +85,8 @@ impl Testbed {
         let Parts { engine, settings, run, scratch, logs, interrupt, progress, work_lock, .. } = parts;
         let events = Rc::new(EventLoop::new().map_err(|error| format!("cannot start a runtime: {error}"))?);
         let secrets = SharedSecrets::new(progress);
-        let driver = Driver::new(engine, Places { run: &run, temporary: scratch, log: logs.path(), work_lock })?;
+        let driver =
+            Driver::new(engine, Places { run: &run, temporary: scratch, log: logs.path(), work_lock })?;
         let calls = Calls::new(run.clone(), engine, secrets.clone(), parts.kill_at_call);
         let launcher = Launcher {
             work: run.work(),

@@ -50,15 +50,18 @@ impl Testbed {
     }
 
     /// Makes a plan, and then its calls again until there have been `rounds`. Returns the plan and what grew.
-    pub fn measure_growth(&mut self, plan: Operation, rounds: usize) -> Result<(Option<Json>, Vec<Growth>), Halt> {
+    pub fn measure_growth(
+        &mut self,
+        plan: Operation,
+        rounds: usize,
+    ) -> Result<(Option<Json>, Vec<Growth>), Halt> {
         let planned = self.perform_unexamined(Phase::Plan, plan);
-        let outcome = planned.and_then(|json| {
-            match self.census.growth(&self.plugins, rounds, self.clock.deadline()) {
+        let outcome =
+            planned.and_then(|json| match self.census.growth(&self.plugins, rounds, self.clock.deadline()) {
                 Ok(growth) => Ok((json, growth)),
                 Err(_) if self.clock.is_time_up() => Err(self.time_up()),
                 Err(reason) => Err(self.fail(format!("the plan's calls could not be repeated\n{reason}"))),
-            }
-        });
+            });
         self.examine_after(&outcome);
         outcome
     }
@@ -203,18 +206,28 @@ impl Testbed {
     }
 
     /// Stops `work` as Ctrl-C does, and gives it the time to end that the settings allow.
-    fn wind_down<T>(&mut self, work: Pin<&mut impl Future<Output = T>>, stop: &CancellationToken) -> Result<T, Halt> {
+    fn wind_down<T>(
+        &mut self,
+        work: Pin<&mut impl Future<Output = T>>,
+        stop: &CancellationToken,
+    ) -> Result<T, Halt> {
         self.clock.enter_for(self.clock.phase(), self.stop_wait);
         if let Some(outcome) = self.stop_within(self.stop_wait, work, stop) {
             return Ok(outcome);
         }
-        let calls: String = self.calls_in_flight().iter().map(|call| format!("\nstill running: {call}")).collect();
+        let calls: String =
+            self.calls_in_flight().iter().map(|call| format!("\nstill running: {call}")).collect();
         let time = format_duration(self.stop_wait);
         self.fail(format!("the run did not end within {time} of Stop, and was killed{calls}"));
         Err(Halt::Stuck)
     }
 
-    fn stop_within<T>(&self, time: Duration, work: impl Future<Output = T>, stop: &CancellationToken) -> Option<T> {
+    fn stop_within<T>(
+        &self,
+        time: Duration,
+        work: impl Future<Output = T>,
+        stop: &CancellationToken,
+    ) -> Option<T> {
         let earlier = self.calls().ids();
         stop.cancel();
         // A Stop can overtake the call that it is meant for, and then cancels nothing.

@@ -23,14 +23,22 @@ pub(crate) fn attach_plugins(testbed: &mut Testbed, fallback: &[Vec<Origin>]) ->
     let groups = [&kept.providers, fallback].concat();
     let inspection = &testbed.workspace.inspection;
     let may_have_aliases = inspection.has_aliases || inspection.partial;
-    let mut wiring =
-        Wiring { has_modules: inspection.has_modules, has_backend: inspection.has_backend, ..Wiring::default() };
+    let mut wiring = Wiring {
+        has_modules: inspection.has_modules,
+        has_backend: inspection.has_backend,
+        ..Wiring::default()
+    };
 
     testbed.plugins.use_none();
     for (name, need) in needed_providers(testbed, &groups)? {
         let origin = testbed.or_fail(resolve(&name, &need, &groups))?;
         let Door { endpoint, proxy } = door_of(testbed, origin)?;
-        wiring.providers.push(Attachment { name, sources: need.sources.into_iter().collect(), endpoint, proxy });
+        wiring.providers.push(Attachment {
+            name,
+            sources: need.sources.into_iter().collect(),
+            endpoint,
+            proxy,
+        });
     }
     testbed.plugins.expect(if may_have_aliases { Configurations::Several } else { Configurations::One });
 

@@ -57,7 +57,8 @@ fn run_on_a_large_stack(job: &'static Job, case: Case) -> io::Result<()> {
     let lock_file = RunDir(job.directory.clone()).work_lock();
     let work_lock = File::options().read(true).append(true).create(true).open(lock_file)?;
     work_lock.lock()?;
-    let worker = Worker { job, work_lock, interrupt: CancellationToken::new(), children: Children::default() };
+    let worker =
+        Worker { job, work_lock, interrupt: CancellationToken::new(), children: Children::default() };
     link::listen(job, worker.interrupt.clone(), worker.children.clone())?;
     let thread = std::thread::Builder::new().name("tfacc-case".into()).stack_size(STACK);
     let _ = thread.spawn(move || worker.run_and_report(&case))?.join();
