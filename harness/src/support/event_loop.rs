@@ -37,8 +37,9 @@ impl EventLoop {
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
-                () = accepting => None,
                 outcome = work => Some(outcome),
+                // After the work, which may have added an acceptor that it now waits for.
+                () = accepting => None,
                 _ = wake => None,
             }
         })
