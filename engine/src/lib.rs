@@ -45,12 +45,10 @@ pub use plan::options::{Options, PlanMode};
 pub use provider::plugins::Plugins;
 pub use show::render::render;
 pub use state::State;
+pub use support::TERRAFORM_VERSION;
 #[doc(hidden)]
 pub use {
     commands::required_providers,
     object::{apply_faults, plan_faults},
     state::storable,
 };
-
-/// The release of Terraform whose answers the engine gives. Providers and state files are told this version.
-pub const TERRAFORM_VERSION: &str = "1.15.5";

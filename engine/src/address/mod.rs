@@ -1,13 +1,18 @@
 //! Addresses of modules, resources and providers, written and ordered as Terraform does.
 
+mod provider;
 pub(crate) mod reference;
+mod target;
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
-use tfacc_hcl::{Selector, Traversal};
+use tfacc_hcl::Traversal;
 use tfacc_value::{Diagnostics, Json, Value, quote};
+
+pub(crate) use self::provider::{ProviderAddress, Source, is_provider_name};
+pub(crate) use self::target::Target;
 
 pub(crate) type Name = Arc<str>;
 
@@ -41,9 +46,6 @@ impl Key {
         *self == Self::None || self == other
     }
 }
-
-/// A call and one of its instances.
-type ModuleStep = (Name, Key);
 
 /// A module instance; without keys, a module of the configuration. The root's path is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -177,168 +179,6 @@ impl InstanceAddress {
     }
 }
 
-/// A module or a resource, or an instance of either, as written in `-target`, `moved` and `import`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
-    pub module: ModulePath,
-    pub resource: Option<(ResourceName, Key)>,
-}
-
-impl Target {
-    pub fn parse(text: &str) -> Result<Self, Diagnostics> {
-        Self::from_traversal(&Traversal::parse(text)?)
-    }
-
-    pub fn from_traversal(traversal: &Traversal) -> Result<Self, Diagnostics> {
-        let invalid = |summary, detail| Diagnostics::from(traversal.span.error(summary, detail));
-        let root = Selector::Attribute(traversal.root.clone());
-        let mut steps = std::iter::once(&root).chain(&traversal.steps).peekable();
-        let key_of = |step: Option<&Selector>| match step {
-            Some(Selector::Index(key)) => Key::from_value(key)
-                .ok_or_else(|| invalid("Invalid address", "A key is a string or a whole number.")),
-            _ => Ok(Key::None),
-        };
-        let is = |step: &Selector, word: &str| step.name().is_some_and(|name| &**name == word);
-        let mut module = Vec::new();
-        while steps.next_if(|step| is(step, "module")).is_some() {
-            let name = steps.next().and_then(Selector::name);
-            let name =
-                name.ok_or_else(|| invalid("Invalid address operator", "A name must follow \"module.\"."))?;
-            module.push((name.clone(), key_of(steps.next_if(|step| step.name().is_none()))?));
-        }
-        let module = module.into_iter().collect();
-        let mode = match steps.peek() {
-            None => return Ok(Self { module, resource: None }),
-            Some(step) if is(step, "data") => Mode::Data,
-            Some(step) if is(step, "ephemeral") => Mode::Ephemeral,
-            Some(_) => Mode::Managed,
-        };
-        steps.next_if(|step| mode != Mode::Managed || is(step, "resource"));
-        let (kind, name) = (steps.next().and_then(Selector::name), steps.next().and_then(Selector::name));
-        let key = key_of(steps.next_if(|step| step.name().is_none()))?;
-        match (kind, name, steps.next()) {
-            (Some(kind), Some(name), None) => Ok(Self {
-                module,
-                resource: Some((ResourceName { mode, kind: kind.clone(), name: name.clone() }, key)),
-            }),
-            _ => Err(invalid(
-                "Invalid address",
-                "A resource is addressed by its type, its name and at most a key.",
-            )),
-        }
-    }
-
-    pub fn instance(&self) -> Option<InstanceAddress> {
-        let (name, key) = self.resource.clone()?;
-        Some(InstanceAddress { resource: ResourceAddress { module: self.module.clone(), name }, key })
-    }
-
-    pub fn without_keys(&self) -> Self {
-        Self {
-            module: self.module.without_keys(),
-            resource: self.resource.clone().map(|(name, _)| (name, Key::None)),
-        }
-    }
-
-    /// Whether the target is `module` or a module around it. Only its last step may leave the key out.
-    pub fn contains_module(&self, module: &ModulePath) -> bool {
-        let (own, other) = (self.module.steps(), module.steps());
-        let matches = |(i, (own_step, step)): (usize, (&ModuleStep, &ModuleStep))| {
-            own_step == step || (i + 1 == own.len() && own_step.0 == step.0 && own_step.1.selects(&step.1))
-        };
-        self.resource.is_none() && own.len() <= other.len() && own.iter().zip(other).enumerate().all(matches)
-    }
-
-    pub fn contains(&self, resource: &ResourceAddress, key: &Key) -> bool {
-        match &self.resource {
-            Some((name, own_key)) => {
-                self.module == resource.module && *name == resource.name && own_key.selects(key)
-            }
-            None => self.contains_module(&resource.module),
-        }
-    }
-}
-
-/// `host/namespace/type`, in lower case.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Source(Name);
-
-impl Source {
-    const DEFAULT_HOST: &str = "registry.terraform.io";
-
-    pub fn builtin() -> Self {
-        Self("terraform.io/builtin/terraform".into())
-    }
-
-    /// The provider that a local name means when no `required_providers` entry says otherwise.
-    pub fn implied(name: &str) -> Self {
-        if name == "terraform" {
-            Self::builtin()
-        } else {
-            Self(format!("{}/hashicorp/{name}", Self::DEFAULT_HOST).into())
-        }
-    }
-
-    /// Reads `[[host/]namespace/]type`. The error is a summary.
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let text = text.to_lowercase();
-        let (host, namespace, kind) = match text.split('/').collect::<Vec<_>>()[..] {
-            ref parts if parts.contains(&"") => return Err("Invalid provider source string"),
-            [kind] => (Self::DEFAULT_HOST, "hashicorp", kind),
-            [namespace, kind] => (Self::DEFAULT_HOST, namespace, kind),
-            [host, namespace, kind] => (host, namespace, kind),
-            _ => return Err("Invalid provider source string"),
-        };
-        match () {
-            () if !is_provider_name(kind) || kind.starts_with("terraform-") => Err("Invalid provider type"),
-            () if !is_provider_name(namespace) && namespace != "-" => Err("Invalid provider namespace"),
-            () => Ok(Self(format!("{host}/{namespace}/{kind}").into())),
-        }
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn type_name(&self) -> &str {
-        self.0.rsplit('/').next().unwrap_or_default()
-    }
-
-    /// The same provider on Terraform's registry, if this one is on OpenTofu's.
-    pub fn on_default_host(&self) -> Self {
-        let path = self.0.strip_prefix("registry.opentofu.org/");
-        path.map_or_else(|| self.clone(), |path| Self(format!("{}/{path}", Self::DEFAULT_HOST).into()))
-    }
-}
-
-pub(crate) fn is_provider_name(name: &str) -> bool {
-    name.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
-}
-
-/// One configuration of a provider.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ProviderAddress {
-    pub module: ModulePath,
-    pub source: Source,
-    pub alias: Option<Name>,
-}
-
-impl ProviderAddress {
-    /// Reads the form in state files: `module.m.provider["host/namespace/type"].alias`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (module, rest) = text.split_once("provider[\"")?;
-        let (source, alias) = rest.split_once("\"]")?;
-        let module = module
-            .strip_suffix('.')
-            .map_or(Some(ModulePath::default()), |path| Some(Target::parse(path).ok()?.module))?;
-        Some(Self {
-            module,
-            source: Source::parse(source).ok()?,
-            alias: alias.strip_prefix('.').map(Name::from),
-        })
-    }
-}
-
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -377,24 +217,5 @@ impl fmt::Display for ResourceAddress {
 impl fmt::Display for InstanceAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.resource, self.key)
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.instance().map_or_else(|| self.module.to_string(), |instance| instance.to_string()).fmt(f)
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl fmt::Display for ProviderAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.module.qualify(format_args!("provider[\"{}\"]", self.source)))?;
-        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}"))
     }
 }

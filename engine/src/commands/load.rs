@@ -1,71 +1,20 @@
 //! What an operation reads before it starts, and what a plan keeps for its apply.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use tfacc_hcl::did_you_mean;
-use tfacc_value::{Block, Diagnostic, Diagnostics, Value};
+use tfacc_value::Diagnostics;
 
-use crate::address::{InstanceAddress, Key, Mode, Name, ResourceAddress, ResourceName, Source, Target};
+use crate::address::{InstanceAddress, Mode, Target};
 use crate::config::Config;
 use crate::config::variables;
 use crate::graph::Graph;
 use crate::operation::Operation;
+use crate::plan::Inputs;
 use crate::plan::options::Options;
+use crate::provider::Schemas;
 use crate::provider::local_exec;
-use crate::provider::{Catalog, Kind};
 use crate::state::State;
 use crate::support::{Fallible, fail};
-
-pub(crate) struct Inputs {
-    pub config: Config,
-    pub schemas: Schemas,
-    pub graph: Graph,
-    pub variables: BTreeMap<Name, Value>,
-    pub targets: Vec<Target>,
-    pub replace: Vec<InstanceAddress>,
-    pub timestamp: String,
-    /// What each call of a provider function has given, which must hold through plan and apply.
-    pub function_results: Mutex<HashMap<String, Value>>,
-}
-
-#[derive(Default)]
-pub(crate) struct Schemas {
-    pub providers: HashMap<Source, Arc<Catalog>>,
-    pub provisioners: HashMap<Name, Block>,
-}
-
-impl Schemas {
-    pub fn kind(&self, source: &Source, resource: &ResourceName) -> Fallible<Arc<Kind>> {
-        let (catalog, ResourceName { mode, kind, .. }) = (self.providers.get(source), resource);
-        catalog.and_then(|catalog| catalog.kind(*mode, kind)).ok_or_else(|| {
-            let other = [Mode::Managed, Mode::Data, Mode::Ephemeral]
-                .into_iter()
-                .find(|mode| catalog.is_some_and(|c| c.kind(*mode, kind).is_some()));
-            let hint = match other {
-                Some(other) => format!(" Did you mean its {} of that name?", other.noun()),
-                None => did_you_mean(
-                    kind,
-                    catalog.into_iter().flat_map(|catalog| catalog.types(*mode).keys().map(String::as_str)),
-                ),
-            };
-            let detail = format!("The provider {source} does not support {} {kind:?}.{hint}", mode.noun());
-            Diagnostic::error(format!("Invalid {}", mode.noun()), detail).into()
-        })
-    }
-}
-
-impl Inputs {
-    /// Whether a target names this resource of the configuration, or any of its instances.
-    pub fn is_aimed_at(&self, resource: &ResourceAddress) -> bool {
-        self.targets.iter().any(|target| target.without_keys().contains(resource, &Key::None))
-    }
-
-    pub fn is_targeted(&self, address: &InstanceAddress) -> bool {
-        self.targets.is_empty()
-            || self.targets.iter().any(|target| target.contains(&address.resource, &address.key))
-    }
-}
 
 impl Operation {
     /// Without options, no variable gets a value.

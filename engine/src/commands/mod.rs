@@ -1,7 +1,11 @@
 //! The engine's public face.
 
-pub(crate) mod load;
-pub(crate) mod plan;
+mod apply;
+mod load;
+mod moves;
+mod plan;
+mod state;
+mod validate;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

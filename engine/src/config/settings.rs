@@ -10,8 +10,8 @@ use super::arguments::{list, text};
 use super::providers::{ProviderName, check_local_name};
 use super::refusal;
 use super::version::Constraint;
-use crate::TERRAFORM_VERSION;
 use crate::address::{Name, Source};
+use crate::support::TERRAFORM_VERSION;
 
 /// An entry of `required_providers`.
 #[derive(Debug)]

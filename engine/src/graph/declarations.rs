@@ -9,7 +9,7 @@ use super::{Graph, Node, NodeId, Relations};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Key, Mode, Name, ResourceAddress};
 use crate::config::{Condition, Config, ModuleId, Resource};
-use crate::operation::Schemas;
+use crate::provider::Schemas;
 use crate::support::Fallible;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

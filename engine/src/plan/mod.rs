@@ -1,5 +1,6 @@
 //! A plan: the changes that would make the objects match the configuration.
 
+mod inputs;
 pub(crate) mod moves;
 pub(crate) mod options;
 pub(crate) mod order;
@@ -8,10 +9,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use tfacc_value::{Json, Path, Value};
+use tfacc_value::{Path, Value};
 
+pub(crate) use self::inputs::Inputs;
 use crate::address::{InstanceAddress, Name, ProviderAddress};
-use crate::operation::Inputs;
 use crate::plan::options::PlanMode;
 use crate::provider::Kind;
 use crate::state::checks::Checks;
@@ -113,24 +114,6 @@ pub(crate) struct OutputChange {
     pub action: Action,
     pub before: Value,
     pub after: Value,
-}
-
-impl Plan {
-    /// Whether no resource and no output would change, move or be imported. For a refresh-only plan, whether
-    /// the state would stay as it is.
-    pub fn is_empty(&self) -> bool {
-        let idle = |((address, _), change): (&(InstanceAddress, Deposed), &Arc<Change>)| {
-            change.action == Action::NoOp && change.importing.is_none() && !self.moved.contains_key(address)
-        };
-        self.changes.iter().all(idle)
-            && self.outputs.values().all(|output| output.action == Action::NoOp)
-            && (self.mode != PlanMode::RefreshOnly || crate::show::drift(self).is_empty())
-    }
-
-    /// The plan as `terraform show -json` prints it.
-    pub fn to_json(&self) -> Json {
-        crate::show::plan(self)
-    }
 }
 
 impl fmt::Debug for Plan {

@@ -9,7 +9,7 @@ use super::{Members, known};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Mode, ProviderAddress};
 use crate::config::{ModuleCall, ModuleId, Repetition, Resource};
-use crate::operation::Inputs;
+use crate::plan::Inputs;
 
 pub(super) fn configuration(inputs: &Inputs) -> Json {
     let mut members = without_empty([("provider_config", providers(inputs))]);

@@ -9,11 +9,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use tfacc_value::{Json, Marks, Type, Value};
 
 pub(crate) use self::plan::{drift, plan};
-use crate::TERRAFORM_VERSION;
 use crate::address::{InstanceAddress, ModulePath, ProviderAddress};
 use crate::state::{Object, State};
+use crate::support::TERRAFORM_VERSION;
 
 type Members = Vec<(&'static str, Json)>;
+
+impl State {
+    /// The state as `terraform show -json` prints it.
+    pub fn to_json(&self) -> Json {
+        crate::show::state(self)
+    }
+}
 
 pub(crate) fn state(state: &State) -> Json {
     let mut members: Members = vec![("format_version", "1.0".into())];

@@ -3,11 +3,31 @@
 use tfacc_value::{Json, Marks, Step, Value};
 
 use super::{Members, known, resource, sensitive, unknown, values};
-use crate::TERRAFORM_VERSION;
 use crate::address::{InstanceAddress, Mode, ProviderAddress};
 use crate::plan::options::PlanMode;
 use crate::plan::{Action, Change, OutputChange, Plan};
+use crate::state::Deposed;
+use crate::support::TERRAFORM_VERSION;
 use crate::support::nothing;
+use std::sync::Arc;
+
+impl Plan {
+    /// Whether no resource and no output would change, move or be imported. For a refresh-only plan, whether
+    /// the state would stay as it is.
+    pub fn is_empty(&self) -> bool {
+        let idle = |((address, _), change): (&(InstanceAddress, Deposed), &Arc<Change>)| {
+            change.action == Action::NoOp && change.importing.is_none() && !self.moved.contains_key(address)
+        };
+        self.changes.iter().all(idle)
+            && self.outputs.values().all(|output| output.action == Action::NoOp)
+            && (self.mode != PlanMode::RefreshOnly || crate::show::drift(self).is_empty())
+    }
+
+    /// The plan as `terraform show -json` prints it.
+    pub fn to_json(&self) -> Json {
+        crate::show::plan(self)
+    }
+}
 
 pub(crate) fn plan(plan: &Plan) -> Json {
     let mut members: Members = vec![

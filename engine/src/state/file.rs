@@ -11,10 +11,10 @@ use serde_json::value::RawValue;
 use tfacc_value::{Cause, Diagnostic, Json, Marks, Path, Step, Type, Value};
 
 use super::{Object, State};
-use crate::TERRAFORM_VERSION;
 use crate::address::{Key, Mode, ModulePath, ProviderAddress, ResourceAddress, ResourceName, Target};
 use crate::state::checks::Checks;
 use crate::support::Fallible;
+use crate::support::TERRAFORM_VERSION;
 
 pub(super) const NAME: &str = "terraform.tfstate";
 

@@ -6,6 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tfacc_value::{Diagnostic, Diagnostics, Type, Value};
 
+/// The release of Terraform whose answers the engine gives. Providers and state files are told this version.
+pub const TERRAFORM_VERSION: &str = "1.15.5";
+
 pub(crate) type Fallible<T = ()> = Result<T, Diagnostics>;
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

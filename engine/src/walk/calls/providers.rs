@@ -4,8 +4,8 @@ use tfacc_hcl::Body;
 use tfacc_proto::message::{ClientCapabilities, ConfigureRequest, ValidateProviderRequest};
 use tfacc_value::{Diagnostics, Source, Span, Value};
 
-use crate::TERRAFORM_VERSION;
 use crate::address::ProviderAddress;
+use crate::support::TERRAFORM_VERSION;
 use crate::support::{Fallible, fail};
 use crate::walk::calls::instance::{Instance, placed};
 use crate::walk::{Phase, Site, Walk};

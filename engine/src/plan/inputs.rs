@@ -1,0 +1,33 @@
+//! What a plan is made from, and keeps for its apply.
+
+use crate::address::{InstanceAddress, Key, Name, ResourceAddress, Target};
+use crate::config::Config;
+use crate::graph::Graph;
+use crate::provider::Schemas;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+use tfacc_value::Value;
+
+pub(crate) struct Inputs {
+    pub config: Config,
+    pub schemas: Schemas,
+    pub graph: Graph,
+    pub variables: BTreeMap<Name, Value>,
+    pub targets: Vec<Target>,
+    pub replace: Vec<InstanceAddress>,
+    pub timestamp: String,
+    /// What each call of a provider function has given, which must hold through plan and apply.
+    pub function_results: Mutex<HashMap<String, Value>>,
+}
+
+impl Inputs {
+    /// Whether a target names this resource of the configuration, or any of its instances.
+    pub fn is_aimed_at(&self, resource: &ResourceAddress) -> bool {
+        self.targets.iter().any(|target| target.without_keys().contains(resource, &Key::None))
+    }
+
+    pub fn is_targeted(&self, address: &InstanceAddress) -> bool {
+        self.targets.is_empty()
+            || self.targets.iter().any(|target| target.contains(&address.resource, &address.key))
+    }
+}
