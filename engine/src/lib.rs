@@ -12,7 +12,8 @@
 //! let directory = tempfile::tempdir()?;
 //! std::fs::write(directory.path().join("main.tf"), r#"resource "terraform_data" "a" { input = 6 * 7 }"#)?;
 //!
-//! let (engine, options) = (Engine::new(directory.path()), Options::new());
+//! let engine = Engine::new(directory.path());
+//! let options = Options::new();
 //! let plan = engine.plan(&options).await.into_result()?;
 //! let state = engine.apply(&plan).await.into_result()?;
 //! assert_eq!(state.addresses(), ["terraform_data.a"]);
@@ -39,10 +40,9 @@ mod support;
 mod walk;
 
 pub use commands::{Engine, Outcome};
-pub use operation::event::{Activity, Event};
-pub use plan::Plan;
-pub use plan::options::{Options, PlanMode};
-pub use provider::plugins::Plugins;
+pub use operation::{Activity, Event};
+pub use plan::{Options, Plan, PlanMode};
+pub use provider::Plugins;
 pub use show::render::render;
 pub use state::State;
 pub use support::TERRAFORM_VERSION;

@@ -33,6 +33,20 @@ impl Key {
         }
     }
 
+    pub fn index(&self) -> Option<usize> {
+        match self {
+            Self::Index(index) => Some(*index),
+            _ => None,
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Name(name) => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn to_json(&self) -> Option<Json> {
         match self {
             Self::None => None,
@@ -47,12 +61,15 @@ impl Key {
     }
 }
 
+/// A call and one of its instances.
+pub(crate) type ModuleStep = (Name, Key);
+
 /// A module instance; without keys, a module of the configuration. The root's path is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct ModulePath(Arc<[(Name, Key)]>);
+pub(crate) struct ModulePath(Arc<[ModuleStep]>);
 
 impl ModulePath {
-    pub fn steps(&self) -> &[(Name, Key)] {
+    pub fn steps(&self) -> &[ModuleStep] {
         &self.0
     }
 
@@ -64,12 +81,8 @@ impl ModulePath {
         self.0.iter().cloned().chain([(call.clone(), key)]).collect()
     }
 
-    pub fn prefix(&self, len: usize) -> Self {
-        self.0[..len].iter().cloned().collect()
-    }
-
     pub fn parent(&self) -> Self {
-        self.prefix(self.0.len().saturating_sub(1))
+        self.0[..self.0.len().saturating_sub(1)].iter().cloned().collect()
     }
 
     pub fn without_keys(&self) -> Self {
@@ -85,12 +98,13 @@ impl ModulePath {
     }
 }
 
-impl FromIterator<(Name, Key)> for ModulePath {
-    fn from_iter<I: IntoIterator<Item = (Name, Key)>>(steps: I) -> Self {
+impl FromIterator<ModuleStep> for ModulePath {
+    fn from_iter<I: IntoIterator<Item = ModuleStep>>(steps: I) -> Self {
         Self(steps.into_iter().collect())
     }
 }
 
+/// Shorter paths come first.
 impl Ord for ModulePath {
     fn cmp(&self, other: &Self) -> Ordering {
         (self.0.len(), &self.0).cmp(&(other.0.len(), &other.0))
@@ -134,6 +148,7 @@ impl Mode {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ResourceName {
     pub mode: Mode,
+    /// Its type, such as `random_pet`.
     pub kind: Name,
     pub name: Name,
 }
@@ -146,6 +161,7 @@ pub(crate) struct ResourceAddress {
 }
 
 impl ResourceAddress {
+    /// The address of its block, which stands for all instances of the module.
     pub fn in_config(&self) -> Self {
         Self { module: self.module.without_keys(), name: self.name.clone() }
     }
@@ -159,6 +175,13 @@ impl ResourceAddress {
 pub(crate) struct InstanceAddress {
     pub resource: ResourceAddress,
     pub key: Key,
+}
+
+/// The one instance of a resource that has neither `count` nor `for_each`.
+impl From<ResourceAddress> for InstanceAddress {
+    fn from(resource: ResourceAddress) -> Self {
+        Self { resource, key: Key::None }
+    }
 }
 
 impl InstanceAddress {
@@ -191,11 +214,11 @@ impl fmt::Display for Key {
 
 impl fmt::Display for ModulePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let separator = |position| if position == 0 { "" } else { "." };
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(i, (name, key))| write!(f, "{}module.{name}{key}", separator(i)))
+        for (position, (name, key)) in self.0.iter().enumerate() {
+            let separator = if position == 0 { "" } else { "." };
+            write!(f, "{separator}module.{name}{key}")?;
+        }
+        Ok(())
     }
 }
 

@@ -33,11 +33,13 @@ impl Source {
             [host, namespace, kind] => (host, namespace, kind),
             _ => return Err("Invalid provider source string"),
         };
-        match () {
-            () if !is_provider_name(kind) || kind.starts_with("terraform-") => Err("Invalid provider type"),
-            () if !is_provider_name(namespace) && namespace != "-" => Err("Invalid provider namespace"),
-            () => Ok(Self(format!("{host}/{namespace}/{kind}").into())),
+        if !is_provider_name(kind) || kind.starts_with("terraform-") {
+            return Err("Invalid provider type");
         }
+        if !is_provider_name(namespace) && namespace != "-" {
+            return Err("Invalid provider namespace");
+        }
+        Ok(Self(format!("{host}/{namespace}/{kind}").into()))
     }
 
     pub fn as_str(&self) -> &str {
@@ -50,8 +52,10 @@ impl Source {
 
     /// The same provider on Terraform's registry, if this one is on OpenTofu's.
     pub fn on_default_host(&self) -> Self {
-        let path = self.0.strip_prefix("registry.opentofu.org/");
-        path.map_or_else(|| self.clone(), |path| Self(format!("{}/{path}", Self::DEFAULT_HOST).into()))
+        match self.0.strip_prefix("registry.opentofu.org/") {
+            Some(path) => Self(format!("{}/{path}", Self::DEFAULT_HOST).into()),
+            None => self.clone(),
+        }
     }
 }
 
@@ -72,9 +76,10 @@ impl ProviderAddress {
     pub fn parse(text: &str) -> Option<Self> {
         let (module, rest) = text.split_once("provider[\"")?;
         let (source, alias) = rest.split_once("\"]")?;
-        let module = module
-            .strip_suffix('.')
-            .map_or(Some(ModulePath::default()), |path| Some(Target::parse(path).ok()?.module))?;
+        let module = match module.strip_suffix('.') {
+            Some(path) => Target::parse(path).ok()?.module,
+            None => ModulePath::default(),
+        };
         Some(Self {
             module,
             source: Source::parse(source).ok()?,
@@ -92,6 +97,9 @@ impl fmt::Display for Source {
 impl fmt::Display for ProviderAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.module.qualify(format_args!("provider[\"{}\"]", self.source)))?;
-        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}"))
+        if let Some(alias) = &self.alias {
+            write!(f, ".{alias}")?;
+        }
+        Ok(())
     }
 }

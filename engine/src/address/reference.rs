@@ -33,16 +33,15 @@ pub(crate) struct Reference {
 
 impl Reference {
     pub fn parse(traversal: &Traversal) -> Result<Self, Diagnostics> {
-        let (root, span) = (&traversal.root, &traversal.span);
+        let Traversal { root, span, .. } = traversal;
         let mut steps = traversal.steps.iter().peekable();
-        let mut name = || {
-            let detail =
-                format!("The name {root:?} cannot be used by itself: more must follow it after a dot.");
-            steps
-                .next()
-                .and_then(Selector::name)
-                .cloned()
-                .ok_or_else(|| Diagnostics::from(span.error("Invalid reference", detail)))
+        let mut name = || match steps.next().and_then(Selector::name) {
+            Some(name) => Ok(name.clone()),
+            None => {
+                let detail =
+                    format!("The name {root:?} cannot be used by itself: more must follow it after a dot.");
+                Err(span.error("Invalid reference", detail))
+            }
         };
         let resource = |mode, kind, name| Subject::Resource(ResourceName { mode, kind, name }, Key::None);
         let mut subject = match &**root {
@@ -72,6 +71,10 @@ impl Reference {
             *output = steps.next_if(|step| step.name().is_some()).and_then(Selector::name).cloned();
         }
         Ok(Self { subject, rest: steps.cloned().collect(), root: root.clone(), span: span.clone() })
+    }
+
+    pub fn is_to(&self, resource: &ResourceName) -> bool {
+        matches!(&self.subject, Subject::Resource(name, _) if name == resource)
     }
 
     /// The references that parse. The others fail when their expression is evaluated.

@@ -1,12 +1,11 @@
 //! Addresses as users write them.
 
-use super::{InstanceAddress, Key, Mode, ModulePath, Name, ResourceAddress, ResourceName};
+use super::{InstanceAddress, Key, Mode, ModulePath, ModuleStep, ResourceAddress, ResourceName};
+use crate::support::{Fallible, fail_at};
 use std::fmt;
+use std::iter::Peekable;
 use tfacc_hcl::{Selector, Traversal};
-use tfacc_value::Diagnostics;
-
-/// A call and one of its instances.
-type ModuleStep = (Name, Key);
+use tfacc_value::Span;
 
 /// A module or a resource, or an instance of either, as written in `-target`, `moved` and `import`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,46 +15,59 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    pub fn parse(text: &str) -> Result<Self, Diagnostics> {
+    pub fn parse(text: &str) -> Fallible<Self> {
         Self::from_traversal(&Traversal::parse(text)?)
     }
 
-    pub fn from_traversal(traversal: &Traversal) -> Result<Self, Diagnostics> {
-        let invalid = |summary, detail| Diagnostics::from(traversal.span.error(summary, detail));
+    pub fn from_traversal(traversal: &Traversal) -> Fallible<Self> {
+        let span = &traversal.span;
         let root = Selector::Attribute(traversal.root.clone());
         let mut steps = std::iter::once(&root).chain(&traversal.steps).peekable();
-        let key_of = |step: Option<&Selector>| match step {
-            Some(Selector::Index(key)) => Key::from_value(key)
-                .ok_or_else(|| invalid("Invalid address", "A key is a string or a whole number.")),
-            _ => Ok(Key::None),
-        };
-        let is = |step: &Selector, word: &str| step.name().is_some_and(|name| &**name == word);
         let mut module = Vec::new();
-        while steps.next_if(|step| is(step, "module")).is_some() {
-            let name = steps.next().and_then(Selector::name);
-            let name =
-                name.ok_or_else(|| invalid("Invalid address operator", "A name must follow \"module.\"."))?;
-            module.push((name.clone(), key_of(steps.next_if(|step| step.name().is_none()))?));
+        while take_word(&mut steps, "module") {
+            let Some(call) = steps.next().and_then(Selector::name) else {
+                return fail_at(span, "Invalid address operator", "A name must follow \"module.\".");
+            };
+            module.push((call.clone(), take_key(&mut steps, span)?));
         }
         let module = module.into_iter().collect();
-        let mode = match steps.peek() {
-            None => return Ok(Self { module, resource: None }),
-            Some(step) if is(step, "data") => Mode::Data,
-            Some(step) if is(step, "ephemeral") => Mode::Ephemeral,
-            Some(_) => Mode::Managed,
+        if steps.peek().is_none() {
+            return Ok(Self { module, resource: None });
+        }
+        let mode = if take_word(&mut steps, "data") {
+            Mode::Data
+        } else if take_word(&mut steps, "ephemeral") {
+            Mode::Ephemeral
+        } else {
+            take_word(&mut steps, "resource");
+            Mode::Managed
         };
-        steps.next_if(|step| mode != Mode::Managed || is(step, "resource"));
-        let (kind, name) = (steps.next().and_then(Selector::name), steps.next().and_then(Selector::name));
-        let key = key_of(steps.next_if(|step| step.name().is_none()))?;
+        let kind = steps.next().and_then(Selector::name).cloned();
+        let name = steps.next().and_then(Selector::name).cloned();
+        let key = take_key(&mut steps, span)?;
         match (kind, name, steps.next()) {
-            (Some(kind), Some(name), None) => Ok(Self {
-                module,
-                resource: Some((ResourceName { mode, kind: kind.clone(), name: name.clone() }, key)),
-            }),
-            _ => Err(invalid(
+            (Some(kind), Some(name), None) => {
+                Ok(Self { module, resource: Some((ResourceName { mode, kind, name }, key)) })
+            }
+            _ => fail_at(
+                span,
                 "Invalid address",
                 "A resource is addressed by its type, its name and at most a key.",
-            )),
+            ),
+        }
+    }
+
+    /// This target, which starts from the module `base`, as it is addressed from the root.
+    pub fn under(&self, base: &ModulePath) -> Self {
+        let module = base.steps().iter().chain(self.module.steps()).cloned().collect();
+        Self { module, resource: self.resource.clone() }
+    }
+
+    /// Whether its last step names one instance.
+    pub fn ends_with_key(&self) -> bool {
+        match &self.resource {
+            Some((_, key)) => *key != Key::None,
+            None => self.module.steps().last().is_some_and(|(_, key)| *key != Key::None),
         }
     }
 
@@ -71,13 +83,11 @@ impl Target {
         }
     }
 
-    /// Whether the target is `module` or a module around it. Only its last step may leave the key out.
-    pub fn contains_module(&self, module: &ModulePath) -> bool {
-        let (own, other) = (self.module.steps(), module.steps());
-        let matches = |(i, (own_step, step)): (usize, (&ModuleStep, &ModuleStep))| {
-            own_step == step || (i + 1 == own.len() && own_step.0 == step.0 && own_step.1.selects(&step.1))
-        };
-        self.resource.is_none() && own.len() <= other.len() && own.iter().zip(other).enumerate().all(matches)
+    /// Whether the target's module is `module` or one around it. Only its last step may leave the key out.
+    fn contains_module(&self, module: &ModulePath) -> bool {
+        let Some(((own_call, own_key), parents)) = self.module.steps().split_last() else { return true };
+        let below_parents: Option<&[ModuleStep]> = module.steps().strip_prefix(parents);
+        matches!(below_parents, Some([(call, key), ..]) if call == own_call && own_key.selects(key))
     }
 
     pub fn contains(&self, resource: &ResourceAddress, key: &Key) -> bool {
@@ -92,6 +102,25 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.instance().map_or_else(|| self.module.to_string(), |instance| instance.to_string()).fmt(f)
+        match self.instance() {
+            Some(instance) => instance.fmt(f),
+            None => self.module.fmt(f),
+        }
+    }
+}
+
+/// Takes the next step if it is `word`.
+fn take_word<'a>(steps: &mut Peekable<impl Iterator<Item = &'a Selector>>, word: &str) -> bool {
+    steps.next_if(|step| step.name().is_some_and(|name| &**name == word)).is_some()
+}
+
+/// Takes the next step if it is a key in brackets.
+fn take_key<'a>(steps: &mut Peekable<impl Iterator<Item = &'a Selector>>, span: &Span) -> Fallible<Key> {
+    let Some(Selector::Index(key)) = steps.next_if(|step| step.name().is_none()) else {
+        return Ok(Key::None);
+    };
+    match Key::from_value(key) {
+        Some(key) => Ok(key),
+        None => fail_at(span, "Invalid address", "A key is a string or a whole number."),
     }
 }

@@ -1,67 +1,77 @@
 //! Carrying a plan out.
 
-use crate::address::{Mode, ResourceAddress};
-use crate::graph::{Graph, Node};
-use crate::operation::Operation;
-use crate::plan::options::PlanMode;
-use crate::plan::{Action, Plan};
-use crate::state::{State, Writer};
-use crate::support::{Fallible, fail};
-use crate::walk::Walk;
 use tfacc_value::Diagnostic;
 
-impl Operation {
-    pub async fn apply(&self, plan: Plan) -> Fallible<State> {
-        let stored = State::read(&self.root)?;
-        if (&stored.lineage, stored.serial) != (&plan.prior.lineage, plan.prior.serial) {
-            return fail("Saved plan is stale", "The state has changed since the plan was made.");
-        }
-        let mut state = plan.prior.clone();
-        state
-            .outputs
-            .retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
-        if plan.mode == PlanMode::RefreshOnly {
-            let unknown = plan.outputs.iter().filter(|(_, change)| !change.after.is_wholly_known());
-            state
-                .outputs
-                .extend(unknown.map(|(name, change)| (name.clone(), change.after.unknown_as_null())));
-            state.checks = plan.checks;
-            return Writer::new(&self.root).write(&mut state).map(|()| state);
-        }
+use super::state::decoded;
+use crate::address::Mode;
+use crate::config::ROOT;
+use crate::graph::{Graph, Node, NodeId};
+use crate::operation::Operation;
+use crate::plan::{Action, Plan, PlanMode, order};
+use crate::state::{State, Writer, file};
+use crate::support::{Fallible, fail};
+use crate::walk::{self, Route};
 
-        let graph = Graph::applying(&plan)?;
-        let whole = plan.mode == PlanMode::Normal && plan.inputs.targets.is_empty();
-        let mut roots = graph.select(|node| match node {
-            Node::Apply(address) | Node::Destroy(address, _) => {
-                plan.mode == PlanMode::Destroy || plan.inputs.is_targeted(address)
-            }
-            Node::Resource(id, resource) if !whole && plan.mode == PlanMode::Normal => {
-                plan.inputs.is_aimed_at(&ResourceAddress {
-                    module: plan.inputs.config.modules[*id].path.clone(),
-                    name: resource.name.clone(),
-                })
-            }
-            Node::Output(0, _) => whole,
-            Node::Output(_, output) => whole && !output.preconditions.is_empty(),
-            Node::Variable(_, variable) => whole && !variable.validations.is_empty(),
-            Node::Resource(_, resource) => whole && resource.name.mode == Mode::Ephemeral,
-            Node::Check(..) => whole,
-            _ => false,
-        });
-        if plan.mode == PlanMode::Normal && !whole {
-            roots.extend(graph.outputs_within(&roots));
+pub(super) async fn apply(operation: &Operation, plan: Plan) -> Fallible<State> {
+    let stored = file::read(&operation.root)?;
+    if stored.lineage != plan.prior.lineage || stored.serial != plan.prior.serial {
+        return fail("Saved plan is stale", "The state has changed since the plan was made.");
+    }
+    let mut state = plan.prior.clone();
+    state
+        .outputs
+        .retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
+    if plan.mode == PlanMode::RefreshOnly {
+        return store_refreshed(operation, plan, state);
+    }
+
+    let graph = order::graph(&plan)?;
+    let route = Route { graph: &graph, roots: roots(&plan, &graph) };
+    let state = walk::apply(operation, &plan, state, route).await?;
+    if !plan.inputs.targets.is_empty() {
+        let detail = "The plan was limited to its targets.";
+        operation.report([Diagnostic::warning("Applied changes may be incomplete", detail)]);
+    }
+    Ok(decoded(operation, state).await)
+}
+
+fn store_refreshed(operation: &Operation, plan: Plan, mut state: State) -> Fallible<State> {
+    for (name, change) in plan.outputs {
+        if !change.after.is_wholly_known() {
+            state.outputs.insert(name, change.after.unknown_as_null());
         }
-        let walk = Walk::applying(self, &plan, &graph, state);
-        walk.check_saving()?;
-        let result = walk.run(&graph, roots).await;
-        walk.settle_checks(&plan.checks);
-        self.report([result, walk.save()].into_iter().filter_map(Result::err).flatten());
-        if !plan.inputs.targets.is_empty() {
-            self.report([Diagnostic::warning(
-                "Applied changes may be incomplete",
-                "The plan was limited to its targets.",
-            )]);
+    }
+    state.checks = plan.checks;
+    Writer::new(&operation.root).write(&mut state)?;
+    Ok(state)
+}
+
+fn roots(plan: &Plan, graph: &Graph) -> Vec<NodeId> {
+    let inputs = &plan.inputs;
+    if plan.mode == PlanMode::Destroy {
+        return graph.select(|node| matches!(node, Node::Apply(_) | Node::Destroy(..)));
+    }
+    if inputs.targets.is_empty() {
+        return graph.select(has_effect);
+    }
+    let mut roots = graph.select(|node| match node {
+        Node::Apply(address) | Node::Destroy(address, _) => inputs.is_targeted(address),
+        Node::Resource(module, resource) => {
+            inputs.has_target_in(&inputs.config.address_of(*module, resource))
         }
-        Ok(self.decoded(walk.take_results().state).await)
+        _ => false,
+    });
+    roots.extend(graph.outputs_within(&roots));
+    roots
+}
+
+/// Whether an apply visits the node even if no other waits for it.
+fn has_effect(node: &Node) -> bool {
+    match node {
+        Node::Apply(_) | Node::Destroy(..) | Node::Check(..) | Node::Output(ROOT, _) => true,
+        Node::Output(_, output) => !output.preconditions.is_empty(),
+        Node::Variable(_, variable) => !variable.validations.is_empty(),
+        Node::Resource(_, resource) => resource.name.mode == Mode::Ephemeral,
+        _ => false,
     }
 }

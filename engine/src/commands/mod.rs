@@ -1,4 +1,4 @@
-//! The engine's public face.
+//! The engine's public face, and a function for each of its commands.
 
 mod apply;
 mod load;
@@ -17,12 +17,11 @@ use tokio::sync::watch;
 
 use crate::address::Source;
 use crate::config::Config;
-use crate::operation::Operation;
-use crate::operation::event::{Event, Hook};
-use crate::plan::Plan;
-use crate::plan::options::{Options, PlanMode};
-use crate::provider::plugins::Plugins;
+use crate::operation::{Event, Hook, Operation};
+use crate::plan::{Options, Plan, PlanMode};
+use crate::provider::Plugins;
 use crate::state::State;
+use crate::support::limits::MAX_INSTANCES;
 use crate::support::{Fallible, lock};
 
 /// What an operation gives, with its errors and warnings.
@@ -39,7 +38,10 @@ pub struct Outcome<T> {
 impl<T> Outcome<T> {
     /// The value, or all the diagnostics if any is an error.
     pub fn into_result(self) -> Result<T, Diagnostics> {
-        self.value.filter(|_| !self.diagnostics.has_errors()).ok_or(self.diagnostics)
+        match self.value {
+            Some(value) if !self.diagnostics.has_errors() => Ok(value),
+            _ => Err(self.diagnostics),
+        }
     }
 }
 
@@ -85,7 +87,7 @@ impl Engine {
     /// Sets how many resource instances are worked on at once. The default is 10, and the least is 1.
     #[must_use]
     pub fn parallelism(self, parallelism: usize) -> Self {
-        Self { parallelism: parallelism.clamp(1, crate::support::limits::MAX_INSTANCES), ..self }
+        Self { parallelism: parallelism.clamp(1, MAX_INSTANCES), ..self }
     }
 
     /// Tells `hook` of all progress. It is called within the operation, so it must not block.
@@ -120,25 +122,31 @@ impl Engine {
             never = stopping => never,
         };
         operation.session.close().await;
-        let value = result.map_err(|errors| operation.report(errors)).ok();
+        let value = match result {
+            Ok(value) => Some(value),
+            Err(errors) => {
+                operation.report(errors);
+                None
+            }
+        };
         Outcome { value, diagnostics: operation.into_diagnostics() }
     }
 
     /// Checks the configuration, without variables, state or configured providers.
     pub async fn validate(&self) -> Diagnostics {
-        self.run(|operation| Box::pin(operation.validate())).await.diagnostics
+        self.run(|operation| Box::pin(validate::validate(operation))).await.diagnostics
     }
 
     /// Validates, and then plans. Nothing is written.
     pub async fn plan(&self, options: &Options) -> Outcome<Plan> {
         let options = options.clone();
-        self.run(|operation| Box::pin(operation.plan(options))).await
+        self.run(|operation| Box::pin(plan::plan(operation, options))).await
     }
 
     /// Carries a plan out, unless the state has changed since it was made.
     pub async fn apply(&self, plan: &Plan) -> Outcome<State> {
         let plan = plan.clone();
-        self.run(|operation| Box::pin(operation.apply(plan))).await
+        self.run(|operation| Box::pin(apply::apply(operation, plan))).await
     }
 
     /// Brings the state up to date with the objects.
@@ -152,30 +160,39 @@ impl Engine {
     }
 
     async fn plan_and_apply(&self, options: Options) -> Outcome<State> {
-        self.run(|operation| Box::pin(async { operation.apply(operation.plan(options).await?).await })).await
+        self.run(|operation| {
+            Box::pin(async {
+                let plan = plan::plan(operation, options).await?;
+                apply::apply(operation, plan).await
+            })
+        })
+        .await
     }
 
     /// Adds the object `id` to the state as the resource instance at `address`, like `terraform import`.
     pub async fn import(&self, address: &str, id: &str, options: &Options) -> Outcome<State> {
-        let (address, id, options) = (address.to_owned(), id.to_owned(), options.clone());
-        self.run(|operation| Box::pin(operation.import(address, id, options))).await
+        let address = address.to_owned();
+        let id = id.to_owned();
+        let options = options.clone();
+        self.run(|operation| Box::pin(state::import(operation, address, id, options))).await
     }
 
     /// Marks a resource instance to be replaced by the next plan.
     pub async fn taint(&self, address: &str) -> Diagnostics {
         let address = address.to_owned();
-        self.run(|operation| Box::pin(async move { operation.taint(&address) })).await.diagnostics
+        self.run(|operation| Box::pin(async move { state::taint(operation, &address) })).await.diagnostics
     }
 
     /// The value of an expression in the root module, with resources as the state has them.
     pub async fn evaluate(&self, expression: &str, options: &Options) -> Outcome<Value> {
-        let (expression, options) = (expression.to_owned(), options.clone());
-        self.run(|operation| Box::pin(operation.evaluate(expression, options))).await
+        let expression = expression.to_owned();
+        let options = options.clone();
+        self.run(|operation| Box::pin(state::evaluate(operation, expression, options))).await
     }
 
     /// The stored state. It needs no configuration, and does without the schemas of a provider that fails.
     pub async fn state(&self) -> Outcome<State> {
-        self.run(|operation| Box::pin(operation.state())).await
+        self.run(|operation| Box::pin(state::show(operation))).await
     }
 
     /// Asks the running operation, its providers and its provisioners to stop, and returns when it has ended.

@@ -5,156 +5,168 @@ use std::sync::Arc;
 
 use tfacc_value::Diagnostic;
 
-use crate::address::{InstanceAddress, Mode, ResourceAddress};
+use super::load;
+use super::moves::move_objects;
+use super::validate::validate_inputs;
+use crate::address::{Mode, ResourceAddress};
 use crate::config::variables;
 use crate::graph::{Graph, Node, NodeId};
 use crate::operation::Operation;
-use crate::plan::Inputs;
-use crate::plan::options::{Options, PlanMode};
-use crate::plan::{Action, OutputChange, Plan};
-use crate::state::State;
-use crate::support::{Fallible, fail, nothing};
-use crate::walk::{Phase, Planning, Results, Walk};
+use crate::plan::{Action, Changes, Inputs, Options, Origins, OutputChange, Plan, PlanMode, order};
+use crate::state::checks::Checks;
+use crate::state::{State, file};
+use crate::support::{Fallible, fail};
+use crate::walk::{self, PlanRequest, Planning, Results, Route};
 
-pub(super) type Moved = BTreeMap<InstanceAddress, InstanceAddress>;
-
-impl Operation {
-    pub async fn plan(&self, options: Options) -> Fallible<Plan> {
-        let (mode, refresh) = (options.mode, !options.skip_refresh);
-        if (mode == PlanMode::RefreshOnly && !refresh)
-            || (mode != PlanMode::Normal && !options.replace.is_empty())
-        {
-            return fail(
-                "Incompatible plan options",
-                "A refresh-only plan cannot skip the refresh, and only a normal plan can replace.",
-            );
-        }
-        let mut state = State::read(&self.root)?;
-        let inputs = Arc::new(self.load(&mut state, Some(&options)).await?);
-        variables::require_all(inputs.config.root(), &inputs.variables)?;
-        self.validate_inputs(&inputs).await?;
-        if !inputs.targets.is_empty() {
-            self.report([Diagnostic::warning(
-                "Resource targeting is in effect",
-                "The plan may leave out changes that the configuration asks for.",
-            )]);
-        }
-        let mut moved = self.move_objects(&inputs, &mut state).await?;
-        self.session.recycle_unconfigured().await;
-        let stored_outputs = state.outputs.clone();
-        if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
-            let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };
-            state = self.walk_plan(&inputs, planning, state, &moved).await?.state;
-            // For Terraform, moves and drift belong to that first plan, and the destroy shows neither.
-            moved.clear();
-        }
-        let planning =
-            Planning { mode, refresh: refresh && mode != PlanMode::Destroy, before_destroy: false };
-        let mut results = self.walk_plan(&inputs, planning, state, &moved).await?;
-        let gone = |name: &_| {
-            inputs.targets.is_empty()
-                && (mode == PlanMode::Destroy || !inputs.config.root().outputs.contains_key(name))
-        };
-        for (name, before) in
-            stored_outputs.iter().chain(&results.state.outputs).filter(|(name, _)| gone(*name))
-        {
-            results.outputs.insert(
-                name.clone(),
-                OutputChange { action: Action::Delete, before: before.clone(), after: nothing() },
-            );
-        }
-
-        let forgotten: Vec<_> = results
-            .changes
-            .iter()
-            .filter(|(_, change)| change.action == Action::Forget)
-            .map(|((address, _), _)| address.to_string())
-            .collect();
-        if !forgotten.is_empty() {
-            let detail = format!(
-                "These will be left as they are, and dropped from the state: {}.",
-                forgotten.join(", ")
-            );
-            self.report([Diagnostic::warning("Some objects will no longer be managed by Terraform", detail)]);
-        }
-        results.state.checks = Default::default();
-        let Results { state: prior, previous, changes, outputs, checks } = results;
-        let plan = Plan { inputs, mode, previous, prior, changes, outputs, moved, checks };
-        // Only destructions can add a cycle to the configuration's graph.
-        if plan.changes.values().any(|change| change.action == Action::Delete || change.action.is_replace()) {
-            Graph::applying(&plan)?;
-        }
-        Ok(plan)
+pub(super) async fn plan(operation: &Operation, options: Options) -> Fallible<Plan> {
+    check_options(&options)?;
+    let mode = options.mode;
+    let refresh = !options.skip_refresh;
+    let mut state = file::read(&operation.root)?;
+    let inputs = Arc::new(load::inputs(operation, &mut state, Some(&options)).await?);
+    variables::require_all(inputs.config.root(), &inputs.variables)?;
+    validate_inputs(operation, &inputs).await?;
+    if !inputs.targets.is_empty() {
+        let detail = "The plan may leave out changes that the configuration asks for.";
+        operation.report([Diagnostic::warning("Resource targeting is in effect", detail)]);
     }
+    let mut moved = move_objects(operation, &inputs, &mut state).await?;
+    operation.session.recycle_unconfigured().await;
 
-    async fn walk_plan(
-        &self,
-        inputs: &Inputs,
-        planning: Planning,
-        state: State,
-        moved: &Moved,
-    ) -> Fallible<Results> {
-        let mut graph = inputs.graph.clone();
-        let destroying = planning.mode == PlanMode::Destroy;
-        if destroying {
-            graph.freeze_resources();
-        }
-        let mut orphans = BTreeMap::new();
-        for (address, stored) in &state.resources {
-            let declared = inputs.config.resource(address);
-            if destroying || declared.is_none() {
-                let node = *orphans
-                    .entry(address.in_config())
-                    .or_insert_with_key(|address| graph.add(Node::Orphans(address.clone())));
-                let provider = declared.map_or_else(
-                    || stored.provider.clone(),
-                    |(id, resource)| inputs.config.resolve_provider(id, &resource.provider),
-                );
-                if address.name.mode == Mode::Managed {
-                    let provider = graph.provider(&provider);
-                    graph.connect(node, provider);
-                }
+    let stored_outputs = state.outputs.clone();
+    if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
+        let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };
+        state = plan_once(operation, &inputs, planning, state, &moved).await?.state;
+        // For Terraform, moves and drift belong to that first plan, and the destroy shows neither.
+        moved.clear();
+    }
+    let planning = Planning { mode, refresh: refresh && mode != PlanMode::Destroy, before_destroy: false };
+    let Results { state: mut prior, previous, changes, mut outputs, checks } =
+        plan_once(operation, &inputs, planning, state, &moved).await?;
+
+    if inputs.targets.is_empty() {
+        for (name, before) in stored_outputs.iter().chain(&prior.outputs) {
+            if mode == PlanMode::Destroy || !inputs.config.root().outputs.contains_key(name) {
+                outputs.insert(name.clone(), OutputChange::deleting(before));
             }
         }
-        let (roots, aimed) = match (inputs.targets.is_empty(), destroying) {
-            (true, true) => (orphans.into_values().collect(), BTreeSet::new()),
-            (true, false) => (graph.select(|node| !matches!(node, Node::Provider(_))), BTreeSet::new()),
-            (false, _) => targeted(inputs, &graph, &orphans, destroying.then_some(&state)),
-        };
-        let walk = Walk::new(self, inputs, Phase::Plan(planning), state).aimed_at(aimed).after_moves(moved);
-        walk.run(&graph, roots).await?;
-        if !destroying {
-            walk.check_refactoring()?;
-        }
-        Ok(walk.take_results())
+    }
+    warn_of_forgotten(operation, &changes);
+    prior.checks = Checks::default();
+    let plan = Plan { inputs, mode, previous, prior, changes, outputs, moved, checks };
+    // Only destructions can add a cycle to the configuration's graph.
+    if plan.changes.values().any(|change| change.action.destroys()) {
+        order::graph(&plan)?;
+    }
+    Ok(plan)
+}
+
+fn check_options(options: &Options) -> Fallible {
+    let does_nothing = options.mode == PlanMode::RefreshOnly && options.skip_refresh;
+    let cannot_replace = options.mode != PlanMode::Normal && !options.replace.is_empty();
+    if does_nothing || cannot_replace {
+        let detail = "A refresh-only plan cannot skip the refresh, and only a normal plan can replace.";
+        return fail("Incompatible plan options", detail);
+    }
+    Ok(())
+}
+
+fn warn_of_forgotten(operation: &Operation, changes: &Changes) {
+    let forgotten = changes.iter().filter(|(_, change)| change.action == Action::Forget);
+    let names: Vec<_> = forgotten.map(|((address, _), _)| address.to_string()).collect();
+    if !names.is_empty() {
+        let detail =
+            format!("These will be left as they are, and dropped from the state: {}.", names.join(", "));
+        operation
+            .report([Diagnostic::warning("Some objects will no longer be managed by Terraform", detail)]);
     }
 }
 
-/// The nodes of a targeted plan, and the resources of which only the targeted instances count. A destroy also
-/// takes what depends on its targets in `destroyed`.
-fn targeted(
+async fn plan_once(
+    operation: &Operation,
     inputs: &Inputs,
-    graph: &Graph,
-    orphans: &BTreeMap<ResourceAddress, NodeId>,
-    destroyed: Option<&State>,
-) -> (Vec<NodeId>, BTreeSet<ResourceAddress>) {
-    let is_target = |address: &ResourceAddress| inputs.is_aimed_at(address);
-    let declared =
-        graph.resources.iter().filter(|_| destroyed.is_none()).map(|(address, (node, _))| (address, node));
-    let (mut aimed, mut roots): (BTreeSet<_>, Vec<_>) = declared
-        .chain(orphans)
-        .filter(|(address, _)| is_target(address))
-        .map(|(address, node)| (address.clone(), *node))
-        .unzip();
-    if let Some(state) = destroyed {
-        let dependents =
-            state.objects().filter(|(_, _, object, _)| object.dependencies.iter().any(is_target));
-        for dependent in dependents.map(|(address, ..)| address.resource.in_config()) {
-            roots.extend(orphans.get(&dependent));
-            aimed.remove(&dependent);
+    planning: Planning,
+    state: State,
+    moved: &Origins,
+) -> Fallible<Results> {
+    let destroying = planning.mode == PlanMode::Destroy;
+    let mut graph = if destroying { inputs.graph.with_frozen_resources() } else { inputs.graph.clone() };
+    let orphans = add_orphans(&mut graph, inputs, &state, planning.mode);
+    let Selection { roots, partly_planned } = if destroying {
+        Selection::to_destroy(inputs, &orphans, &state)
+    } else {
+        Selection::to_change(inputs, &orphans, &graph)
+    };
+    let request = PlanRequest { planning, partly_planned: &partly_planned, moved };
+    walk::plan(operation, inputs, state, request, Route { graph: &graph, roots }).await
+}
+
+/// The nodes that plan the end of stored resources, by address in the configuration.
+type Orphans = BTreeMap<ResourceAddress, NodeId>;
+
+/// Adds a node for each stored resource that is not declared, and in a destroy for all.
+fn add_orphans(graph: &mut Graph, inputs: &Inputs, state: &State, mode: PlanMode) -> Orphans {
+    let mut orphans = Orphans::new();
+    for (address, stored) in &state.resources {
+        let declared_provider = inputs.config.provider_of(address);
+        if declared_provider.is_some() && mode != PlanMode::Destroy {
+            continue;
         }
-        return (roots, aimed);
+        let entry = orphans.entry(address.in_config());
+        let node = *entry.or_insert_with_key(|in_config| graph.add(Node::Orphans(in_config.clone())));
+        if address.name.mode == Mode::Managed {
+            let provider = graph.provider(declared_provider.as_ref().unwrap_or(&stored.provider));
+            graph.connect(node, provider);
+        }
     }
-    roots.extend(graph.outputs_within(&roots));
-    (roots, aimed)
+    orphans
+}
+
+/// What a plan covers.
+#[derive(Default)]
+struct Selection {
+    roots: Vec<NodeId>,
+    /// The resources of which only the targeted instances count.
+    partly_planned: BTreeSet<ResourceAddress>,
+}
+
+impl Selection {
+    fn to_change(inputs: &Inputs, orphans: &Orphans, graph: &Graph) -> Self {
+        if inputs.targets.is_empty() {
+            return Self { roots: graph.all_but_providers(), ..Self::default() };
+        }
+        let mut selection = Self::targets_among(inputs, graph.resources.iter().chain(orphans));
+        selection.roots.extend(graph.outputs_within(&selection.roots));
+        selection
+    }
+
+    /// A destroy also takes what depends on its targets.
+    fn to_destroy(inputs: &Inputs, orphans: &Orphans, state: &State) -> Self {
+        if inputs.targets.is_empty() {
+            return Self { roots: orphans.values().copied().collect(), ..Self::default() };
+        }
+        let mut selection = Self::targets_among(inputs, orphans);
+        for entry in state.entries() {
+            if entry.object.dependencies.iter().any(|dependency| inputs.has_target_in(dependency)) {
+                let dependent = entry.address.resource.in_config();
+                selection.roots.extend(orphans.get(&dependent));
+                selection.partly_planned.remove(&dependent);
+            }
+        }
+        selection
+    }
+
+    fn targets_among<'a>(
+        inputs: &Inputs,
+        resources: impl IntoIterator<Item = (&'a ResourceAddress, &'a NodeId)>,
+    ) -> Self {
+        let mut selection = Self::default();
+        for (address, node) in resources {
+            if inputs.has_target_in(address) {
+                selection.roots.push(*node);
+                selection.partly_planned.insert(address.clone());
+            }
+        }
+        selection
+    }
 }

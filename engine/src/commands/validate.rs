@@ -1,19 +1,18 @@
 //! Checking a configuration.
 
-use crate::graph::Node;
+use super::load;
 use crate::operation::Operation;
 use crate::plan::Inputs;
 use crate::state::State;
 use crate::support::Fallible;
-use crate::walk::{Phase, Walk};
+use crate::walk::{self, Route};
 
-impl Operation {
-    pub async fn validate(&self) -> Fallible {
-        self.validate_inputs(&self.load(&mut State::default(), None).await?).await
-    }
+pub(super) async fn validate(operation: &Operation) -> Fallible {
+    let inputs = load::inputs(operation, &mut State::default(), None).await?;
+    validate_inputs(operation, &inputs).await
+}
 
-    pub async fn validate_inputs(&self, inputs: &Inputs) -> Fallible {
-        let roots = inputs.graph.select(|node| !matches!(node, Node::Provider(_)));
-        Walk::new(self, inputs, Phase::Validate, State::default()).run(&inputs.graph, roots).await
-    }
+pub(super) async fn validate_inputs(operation: &Operation, inputs: &Inputs) -> Fallible {
+    let route = Route { graph: &inputs.graph, roots: inputs.graph.all_but_providers() };
+    walk::validate(operation, inputs, route).await
 }

@@ -6,6 +6,7 @@ use tfacc_hcl::{Block, Body, Content, Expr, Label, Shape, Traversal, convert, is
 use tfacc_value::{Diagnostics, Type, Value};
 
 use crate::address::Name;
+use crate::support::ok_or_report;
 
 /// A top-level block, with the bodies that override files lay over it.
 pub(super) struct Declaration {
@@ -42,7 +43,7 @@ impl From<Block> for Declaration {
 /// The value of an argument that must be a constant of type `ty`.
 fn constant(content: &Content, name: &str, ty: &Type, diagnostics: &mut Diagnostics) -> Option<Value> {
     let expr = content.get(name)?;
-    let value = expr.constant().map_err(|errors| diagnostics.extend(errors)).ok()?;
+    let value = ok_or_report(expr.constant(), diagnostics)?;
     let fault = match convert(&value, ty) {
         Ok(value) if !value.is_null() => return Some(value),
         Ok(_) => "null value is not allowed".to_owned(),
@@ -76,9 +77,17 @@ pub(super) fn list<'a>(expr: &'a Expr, diagnostics: &mut Diagnostics) -> &'a [Ex
 
 pub(super) fn traversal(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Traversal> {
     let found = expr.traversal();
-    let detail = "A single static reference is required: only attributes, and indexes with constant keys.";
-    diagnostics.extend(found.is_none().then(|| expr.span().error("Invalid expression", detail)));
+    if found.is_none() {
+        let detail =
+            "A single static reference is required: only attributes, and indexes with constant keys.";
+        diagnostics.push(expr.span().error("Invalid expression", detail));
+    }
     found
+}
+
+/// What the arguments of a body without a schema refer to.
+pub(crate) fn argument_references(body: &Body) -> Vec<Traversal> {
+    body.attributes(&mut Vec::new()).iter().flat_map(|attribute| attribute.expr.references()).collect()
 }
 
 pub(super) fn depends_on(content: &Content, diagnostics: &mut Diagnostics) -> Vec<Traversal> {
@@ -95,24 +104,31 @@ pub(super) fn single<'a>(
     kind: &'a str,
     diagnostics: &mut Diagnostics,
 ) -> Option<&'a Block> {
-    let summary =
-        if kind == "_" { "Duplicate escaping block".to_owned() } else { format!("Duplicate {kind} block") };
-    diagnostics.extend(
-        content
-            .blocks_of(kind)
-            .skip(1)
-            .map(|extra| extra.span.error(&summary, "Only one such block is allowed.")),
-    );
-    content.blocks_of(kind).next()
+    let mut blocks = content.blocks_of(kind);
+    let first = blocks.next();
+    for extra in blocks {
+        let noun = if kind == "_" { "escaping" } else { kind };
+        diagnostics
+            .push(extra.span.error(format!("Duplicate {noun} block"), "Only one such block is allowed."));
+    }
+    first
 }
 
 /// `rest` with the contents of the `_` block, where arguments named like meta-arguments go.
-pub(super) fn unescaped(content: &Content, rest: Body, diagnostics: &mut Diagnostics) -> Body {
-    single(content, "_", diagnostics).map(|block| rest.overridden_by(&block.body)).unwrap_or(rest)
+pub(super) fn with_escaped_arguments(content: &Content, rest: Body, diagnostics: &mut Diagnostics) -> Body {
+    match single(content, "_", diagnostics) {
+        Some(block) => rest.overridden_by(&block.body),
+        None => rest,
+    }
 }
 
 /// Refuses the blocks whose types Terraform keeps for later use.
-pub(super) fn reserved(content: &Content, kinds: &[&str], place: &str, diagnostics: &mut Diagnostics) {
+pub(super) fn refuse_reserved_blocks(
+    content: &Content,
+    kinds: &[&str],
+    place: &str,
+    diagnostics: &mut Diagnostics,
+) {
     for block in content.blocks.iter().filter(|block| kinds.contains(&&*block.kind)) {
         let detail = format!(
             "The block type name {:?} is reserved for use by Terraform in a future version.",
@@ -134,13 +150,21 @@ impl Repetition {
         match (content.get("count"), content.get("for_each")) {
             (None, None) => Self::Single,
             (None, Some(each)) => Self::ForEach(each.clone()),
-            (Some(count), each) => {
+            (Some(count), None) => Self::Count(count.clone()),
+            (Some(count), Some(each)) => {
                 let summary = r#"Invalid combination of "count" and "for_each""#;
-                diagnostics
-                    .extend(each.map(|each| each.span().error(summary, "Only one of the two may be used.")));
+                diagnostics.push(each.span().error(summary, "Only one of the two may be used."));
                 Self::Count(count.clone())
             }
         }
+    }
+
+    pub fn is_single(&self) -> bool {
+        matches!(self, Self::Single)
+    }
+
+    pub fn references(&self) -> Vec<Traversal> {
+        self.expr().map(Expr::references).unwrap_or_default()
     }
 
     pub fn expr(&self) -> Option<&Expr> {
@@ -160,20 +184,20 @@ pub(crate) struct Condition {
 
 impl Condition {
     pub(super) fn read_all(content: &Content, kind: &str, diagnostics: &mut Diagnostics) -> Vec<Self> {
-        let read = |block: &Block| {
-            let content = block.body.content(
-                &Shape { required: &["condition", "error_message"], ..Shape::default() },
-                diagnostics,
-            );
-            let (test, message) = (content.get("condition")?.clone(), content.get("error_message")?.clone());
-            if test.references().is_empty() {
-                let detail =
-                    "The condition must refer to something in the configuration, or it would check nothing.";
-                diagnostics.push(test.span().error(format!("Invalid {kind} expression"), detail));
-            }
-            Some(Self { test, message })
-        };
-        content.blocks_of(kind).filter_map(read).collect()
+        content.blocks_of(kind).filter_map(|block| Self::read(block, diagnostics)).collect()
+    }
+
+    fn read(block: &Block, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let shape = Shape { required: &["condition", "error_message"], ..Shape::default() };
+        let content = block.body.content(&shape, diagnostics);
+        let test = content.get("condition")?.clone();
+        let message = content.get("error_message")?.clone();
+        if test.references().is_empty() {
+            let detail =
+                "The condition must refer to something in the configuration, or it would check nothing.";
+            diagnostics.push(test.span().error(format!("Invalid {} expression", block.kind), detail));
+        }
+        Some(Self { test, message })
     }
 
     pub fn references(&self) -> impl Iterator<Item = Traversal> + use<> {

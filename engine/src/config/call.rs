@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use tfacc_hcl::{Body, Content, Expr, Shape, Traversal};
 use tfacc_value::{Diagnostics, Span};
 
-use super::arguments::{Declaration, Repetition, depends_on, reserved, text, unescaped};
+use super::arguments::{
+    Declaration, Repetition, depends_on, refuse_reserved_blocks, text, with_escaped_arguments,
+};
 use super::providers::ProviderName;
 use super::{Module, files, refusal};
 use crate::address::Name;
@@ -32,11 +34,11 @@ impl ModuleCall {
             blocks: &[("_", 0), ("lifecycle", 0), ("locals", 0), ("provider", 1)],
         };
         let (content, rest) = declaration.body().split(&shape, diagnostics);
-        reserved(&content, &["lifecycle", "locals", "provider"], "module", diagnostics);
+        refuse_reserved_blocks(&content, &["lifecycle", "locals", "provider"], "module", diagnostics);
         Some(Self {
             name: declaration.name(0, "module instance", diagnostics),
             span: declaration.block.span.clone(),
-            body: unescaped(&content, rest, diagnostics),
+            body: with_escaped_arguments(&content, rest, diagnostics),
             repetition: Repetition::read(&content, diagnostics),
             depends_on: depends_on(&content, diagnostics),
             providers: content
@@ -47,22 +49,17 @@ impl ModuleCall {
         })
     }
 
-    /// The expression given for one variable of the called module.
-    pub fn argument(&self, name: &str) -> Option<Expr> {
-        self.body
-            .split(&Shape { optional: &[name], ..Shape::default() }, &mut Vec::new())
-            .0
-            .get(name)
-            .cloned()
-    }
-
-    /// The arguments, as the variables of the called module allow them.
-    pub fn arguments(&self, called: &Module, diagnostics: &mut Diagnostics) -> Content {
-        let names = |required| {
-            called.variables.values().filter(move |v| v.default.is_none() == required).map(|v| &*v.name)
-        };
-        let (required, optional): (Vec<_>, Vec<_>) = (names(true).collect(), names(false).collect());
-        self.body.content(&Shape { required: &required, optional: &optional, blocks: &[] }, diagnostics)
+    /// Holds the arguments against the variables of the called module.
+    pub(super) fn check_arguments(&self, called: &Module, diagnostics: &mut Diagnostics) {
+        let mut required = Vec::new();
+        let mut optional = Vec::new();
+        for (name, variable) in &called.variables {
+            match variable.default {
+                Some(_) => optional.push(&**name),
+                None => required.push(&**name),
+            }
+        }
+        self.body.content(&Shape { required: &required, optional: &optional, blocks: &[] }, diagnostics);
     }
 }
 
@@ -77,31 +74,26 @@ fn local_source(content: &Content, diagnostics: &mut Diagnostics) -> Option<Stri
         diagnostics.push(refusal("remote modules", expr.span()));
         return None;
     }
-    let detail = "A module with a local path as its source has no versions.";
-    diagnostics.extend(
-        content
-            .get("version")
-            .map(|version| version.span().error("Invalid registry module source address", detail)),
-    );
+    if let Some(version) = content.get("version") {
+        let detail = "A module with a local path as its source has no versions.";
+        diagnostics.push(version.span().error("Invalid registry module source address", detail));
+    }
     Some(source)
 }
 
 fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> BTreeMap<ProviderName, ProviderName> {
     let mut passed = BTreeMap::new();
-    if expr.pairs().is_none() {
+    let Some(pairs) = expr.pairs() else {
         diagnostics.push(expr.span().error("Invalid expression", "A static map expression is required."));
-    }
-    for (inside, outside) in expr.pairs().unwrap_or_default() {
-        if let (Some(name), Some(given)) =
-            (ProviderName::read(inside, diagnostics), ProviderName::read(outside, diagnostics))
-            && passed.insert(name, given).is_some()
-        {
-            diagnostics.push(
-                inside.span().error(
-                    "Duplicate provider address",
-                    "A configuration was already passed under this name.",
-                ),
-            );
+        return passed;
+    };
+    for (inside, outside) in pairs {
+        let name = ProviderName::read(inside, diagnostics);
+        let given = ProviderName::read(outside, diagnostics);
+        let (Some(name), Some(given)) = (name, given) else { continue };
+        if passed.insert(name, given).is_some() {
+            let detail = "A configuration was already passed under this name.";
+            diagnostics.push(inside.span().error("Duplicate provider address", detail));
         }
     }
     passed

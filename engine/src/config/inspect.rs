@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use tfacc_hcl::{Attribute, Block, Body, Content, Expr, Shape, TypeConstraint};
+use tfacc_hcl::{Attribute, Block, Body, Expr, Shape, TypeConstraint};
 use tfacc_value::{Diagnostics, Marks, Value};
 
 use crate::config::FILE_SHAPE;
@@ -155,12 +155,12 @@ impl Inspection {
                 }
             }
             "provider" => {
-                self.has_aliases |= !notes.is_root || argument(block, "alias").is_some();
+                self.has_aliases |= !notes.is_root || block.body.argument("alias").is_some();
                 notes.used_providers.insert(first_label(block).to_owned());
             }
             "module" => {
                 self.has_modules = true;
-                let Some(source) = argument(block, "source") else { return };
+                let Some(source) = block.body.argument("source") else { return };
                 match text(&source) {
                     Some(source) if files::is_local_source(&source) => notes.calls.push(source),
                     _ => self.partial = true,
@@ -186,20 +186,20 @@ impl Inspection {
 
     /// Override files come last, so what they set stays.
     fn read_variable(&mut self, block: &Block) {
-        let constant = |name| argument(block, name)?.constant().ok();
+        let constant = |name| block.body.argument(name)?.constant().ok();
         let is_set = |name| constant(name).is_some_and(|flag| flag.as_bool() == Some(true));
         let variable = self.variables.entry(first_label(block).to_owned()).or_default();
         variable.sensitive |= is_set("sensitive") || is_set("ephemeral");
         if let Some(default) = constant("default") {
             variable.default = Some(default);
         }
-        if let Some(Ok(constraint)) = argument(block, "type").as_ref().map(TypeConstraint::from_expr) {
+        if let Some(Ok(constraint)) = block.body.argument("type").as_ref().map(TypeConstraint::from_expr) {
             variable.constraint = Some(constraint);
         }
     }
 
     fn read_resource(&mut self, block: &Block, notes: &mut ModuleNotes) {
-        let chosen = argument(block, "provider").and_then(|expr| match expr.references().first() {
+        let chosen = block.body.argument("provider").and_then(|expr| match expr.references().first() {
             Some(reference) => Some(reference.root.to_string()),
             None => text(&expr),
         });
@@ -220,17 +220,8 @@ fn is_plausible_in_source(part: &str) -> bool {
         && part.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c))
 }
 
-fn matching(body: &Body, shape: &Shape) -> Content {
-    let (content, _rest) = body.split(shape, &mut Vec::new());
-    content
-}
-
 fn blocks(body: &Body, blocks: &[(&str, usize)]) -> Vec<Block> {
-    matching(body, &Shape { blocks, ..Shape::default() }).blocks
-}
-
-fn argument(block: &Block, name: &str) -> Option<Expr> {
-    matching(&block.body, &Shape { optional: &[name], ..Shape::default() }).get(name).cloned()
+    body.matching(&Shape { blocks, ..Shape::default() }).blocks
 }
 
 fn first_label(block: &Block) -> &str {

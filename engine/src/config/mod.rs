@@ -19,18 +19,22 @@ use std::sync::Arc;
 
 use tfacc_value::{Cause, Diagnostic, Diagnostics, Span};
 
-pub(crate) use self::arguments::{Condition, Repetition};
+pub(crate) use self::arguments::{Condition, Repetition, argument_references};
 pub(crate) use self::call::ModuleCall;
 pub(crate) use self::module::{FILE_SHAPE, Module};
 pub(crate) use self::providers::ProviderBlock;
 pub(crate) use self::refactoring::{Import, Moved, Removed};
-pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource};
+pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource, When};
 pub(crate) use self::values::{Check, Local, Output, Variable};
+use crate::address::Target;
 use crate::address::{Key, ModulePath, Name, ResourceAddress};
 use crate::support::limits::{MAX_MODULE_DEPTH, MAX_MODULES};
+use crate::support::{Fallible, fail_at};
 
-/// A position in [`Config::modules`]. The root is 0.
+/// A position in [`Config::modules`].
 pub(crate) type ModuleId = usize;
+
+pub(crate) const ROOT: ModuleId = 0;
 
 /// A module as one call, or the root, uses it.
 #[derive(Debug)]
@@ -38,6 +42,7 @@ pub(crate) struct Placed {
     pub path: ModulePath,
     /// Relative to the root directory, as `path.module` gives it.
     pub directory: String,
+    /// The module that calls this one, and its `module` block.
     pub caller: Option<(ModuleId, Arc<ModuleCall>)>,
     pub children: BTreeMap<Name, ModuleId>,
     pub module: Arc<Module>,
@@ -62,12 +67,17 @@ impl Config {
     /// Reads the modules. With errors, what could be read is still returned.
     pub fn load(root: &Path, diagnostics: &mut Diagnostics) -> Self {
         let module = Arc::new(Module::load(root, ".", diagnostics));
-        let (path, directory) = (ModulePath::default(), ".".to_owned());
-        let mut config = Self {
-            modules: vec![Placed { path, directory, caller: None, children: BTreeMap::new(), module }],
+        let root_module = Placed {
+            path: ModulePath::default(),
+            directory: ".".to_owned(),
+            caller: None,
+            children: BTreeMap::new(),
+            module,
         };
+        let mut config = Self { modules: vec![root_module] };
         let mut loaded = HashMap::new();
-        let mut next = 0;
+        // Each module that is placed joins the list, and has its own calls placed in turn.
+        let mut next = ROOT;
         while let Some(module) = config.modules.get(next).map(|placed| placed.module.clone()) {
             for call in module.calls.values() {
                 if let Err(error) = config.place(root, next, call, &mut loaded, diagnostics) {
@@ -84,6 +94,7 @@ impl Config {
         config
     }
 
+    /// Adds the module that `call` names. `loaded` has the modules that have been read, by directory.
     fn place(
         &mut self,
         root: &Path,
@@ -91,18 +102,18 @@ impl Config {
         call: &Arc<ModuleCall>,
         loaded: &mut HashMap<String, Arc<Module>>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<(), Diagnostics> {
+    ) -> Fallible {
         let directory = files::join(&self.modules[parent].directory, &call.source);
         let path = self.modules[parent].path.child(&call.name, Key::None);
         if path.steps().len() > MAX_MODULE_DEPTH || self.modules.len() > MAX_MODULES {
             let detail = format!(
                 "Modules may nest {MAX_MODULE_DEPTH} levels deep, with {MAX_MODULES} calls in all. Does {directory:?} call itself?"
             );
-            return Err(call.span.error("Too many modules", detail).into());
+            return fail_at(&call.span, "Too many modules", detail);
         }
         if !root.join(&directory).is_dir() {
             let detail = format!("The directory {directory:?} of the module {:?} does not exist.", call.name);
-            return Err(call.span.error("Unreadable module directory", detail).into());
+            return fail_at(&call.span, "Unreadable module directory", detail);
         }
         let module = loaded
             .entry(directory.clone())
@@ -121,12 +132,12 @@ impl Config {
     }
 
     pub fn root(&self) -> &Module {
-        &self.modules[0].module
+        &self.modules[ROOT].module
     }
 
     /// The module of which `path` is an instance.
     pub fn find(&self, path: &ModulePath) -> Option<ModuleId> {
-        path.steps().iter().try_fold(0, |id, (name, _)| self.modules[id].children.get(name).copied())
+        path.steps().iter().try_fold(ROOT, |id, (name, _)| self.modules[id].children.get(name).copied())
     }
 
     pub fn resource(&self, address: &ResourceAddress) -> Option<(ModuleId, &Arc<Resource>)> {
@@ -134,9 +145,27 @@ impl Config {
         Some((id, self.modules[id].module.resources.get(&address.name)?))
     }
 
-    pub fn resources(&self) -> impl Iterator<Item = (ModuleId, &Arc<Resource>)> {
-        let placed = self.modules.iter().enumerate();
-        placed.flat_map(|(id, placed)| placed.module.resources.values().map(move |resource| (id, resource)))
+    pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.modules.iter().flat_map(|placed| placed.module.resources.values())
+    }
+
+    /// The address in the configuration of a resource that `module` declares.
+    pub fn address_of(&self, module: ModuleId, resource: &Resource) -> ResourceAddress {
+        ResourceAddress { module: self.modules[module].path.clone(), name: resource.name.clone() }
+    }
+
+    /// Every `removed` block, with what it removes as addressed from the root.
+    pub fn removals(&self) -> impl Iterator<Item = (Target, &Removed)> {
+        self.modules.iter().flat_map(|placed| {
+            placed.module.removed.iter().map(|removed| (removed.from.under(&placed.path), removed))
+        })
+    }
+
+    /// The `removed` block that covers a resource.
+    pub fn removed_block(&self, resource: &ResourceAddress) -> Option<&Removed> {
+        let resource = resource.in_config();
+        let (_, removed) = self.removals().find(|(target, _)| target.contains(&resource, &Key::None))?;
+        Some(removed)
     }
 
     /// The calls that lead from `id` up to the root, each with the module that makes it.
@@ -148,16 +177,11 @@ impl Config {
 
     fn check_calls(&self, diagnostics: &mut Diagnostics) {
         for placed in &self.modules {
-            if let Some((_, call)) = &placed.caller {
-                call.arguments(&placed.module, diagnostics);
+            let Some((_, call)) = &placed.caller else { continue };
+            call.check_arguments(&placed.module, diagnostics);
+            for import in &placed.module.imports {
                 let detail = "Import blocks are only allowed in the root module.";
-                diagnostics.extend(
-                    placed
-                        .module
-                        .imports
-                        .iter()
-                        .map(|import| import.span.error("Invalid import configuration", detail)),
-                );
+                diagnostics.push(import.span.error("Invalid import configuration", detail));
             }
         }
     }

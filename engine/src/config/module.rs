@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
 
-use tfacc_hcl::{Block, Body, Shape};
+use tfacc_hcl::{Attribute, Block, Body, Shape};
 use tfacc_value::{Diagnostic, Diagnostics, Span};
 
 use super::arguments::{Declaration, text};
@@ -81,7 +81,7 @@ impl Module {
             match Body::read(&root.join(&name), &name) {
                 Ok(file) => {
                     for block in file.content(&FILE_SHAPE, diagnostics).blocks {
-                        module.add(block, role == Role::Override, &mut declarations, diagnostics);
+                        module.add(block, role, &mut declarations, diagnostics);
                     }
                 }
                 Err(errors) => diagnostics.extend(errors),
@@ -95,54 +95,66 @@ impl Module {
 
     /// The provider that a local name stands for.
     pub fn source_of(&self, name: &str) -> Source {
-        self.settings
-            .required
-            .get(name)
-            .map_or_else(|| Source::implied(name), |requirement| requirement.source.clone())
+        match self.settings.required.get(name) {
+            Some(requirement) => requirement.source.clone(),
+            None => Source::implied(name),
+        }
+    }
+
+    /// Each provider configuration that the module declares, uses or requires, perhaps more than once.
+    pub fn provider_names(&self) -> impl Iterator<Item = ProviderName> {
+        let used = self.resources.values().map(|resource| &resource.provider);
+        let required =
+            self.settings.required.keys().map(|name| ProviderName { name: name.clone(), alias: None });
+        self.providers.keys().chain(used).cloned().chain(required)
+    }
+
+    /// The module's `provider_meta` block for a provider.
+    pub fn provider_meta(&self, source: &Source) -> Option<&Body> {
+        let (_, body) =
+            self.settings.provider_meta.iter().find(|(name, _)| self.source_of(name) == *source)?;
+        Some(body)
     }
 
     fn add(
         &mut self,
         block: Block,
-        overriding: bool,
+        role: Role,
         declarations: &mut Declarations,
         diagnostics: &mut Diagnostics,
     ) {
         match &*block.kind {
             "action" => diagnostics.push(refusal("actions", &block.span)),
             "list" => diagnostics.push(refusal("list resources", &block.span)),
-            "terraform" => self.settings.add(&block, overriding, diagnostics),
-            "locals" => self.add_locals(&block, overriding, diagnostics),
-            kind @ ("moved" | "removed" | "import" | "check") if overriding => {
+            "terraform" => self.settings.add(&block, role, diagnostics),
+            "locals" => self.add_locals(&block, role, diagnostics),
+            kind @ ("moved" | "removed" | "import" | "check") if role == Role::Override => {
                 let summary = if kind == "check" {
                     "Can't override check blocks".into()
                 } else {
                     format!("Cannot override '{kind}' blocks")
                 };
-                diagnostics.push(
-                    block.span.error(
-                        summary,
-                        "Such blocks can appear only in normal files, not in override files.",
-                    ),
-                );
+                let detail = "Such blocks can appear only in normal files, not in override files.";
+                diagnostics.push(block.span.error(summary, detail));
             }
             "moved" => self.moved.extend(Moved::read(&block, diagnostics)),
             "removed" => self.removed.extend(Removed::read(&block, diagnostics)),
             "import" => self.imports.extend(Import::read(&block, diagnostics)),
-            _ => add_named(block, overriding, declarations, diagnostics),
+            _ => add_named(block, role, declarations, diagnostics),
         }
     }
 
-    fn add_locals(&mut self, block: &Block, overriding: bool, diagnostics: &mut Diagnostics) {
-        for attribute in block.body.attributes(diagnostics) {
-            let (name, span) = (attribute.name, attribute.name_span);
-            let local = Arc::new(Local { name: name.clone(), span: span.clone(), expr: attribute.expr });
-            match self.locals.insert(name.clone(), local) {
-                Some(earlier) if !overriding => {
-                    diagnostics.push(duplicate("Duplicate local value definition", &span, &earlier.span))
+    fn add_locals(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
+        for Attribute { name, name_span: span, expr, .. } in block.body.attributes(diagnostics) {
+            let local = Arc::new(Local { name: name.clone(), span: span.clone(), expr });
+            match (self.locals.insert(name, local), role) {
+                (Some(earlier), Role::Ordinary) => {
+                    diagnostics.push(duplicate("Duplicate local value definition", &span, &earlier.span));
                 }
-                None if overriding => diagnostics
-                    .push(nothing_to_override("Missing base local value definition to override", &span)),
+                (None, Role::Override) => {
+                    let summary = "Missing base local value definition to override";
+                    diagnostics.push(nothing_to_override(summary, &span));
+                }
                 _ => {}
             }
         }
@@ -151,21 +163,28 @@ impl Module {
     fn declare(&mut self, declaration: &Declaration, diagnostics: &mut Diagnostics) {
         let name = declaration.block.labels[0].text.clone();
         match &*declaration.block.kind {
-            "variable" => self.variables.extend([(name, Arc::new(Variable::read(declaration, diagnostics)))]),
-            "output" => self
-                .outputs
-                .extend(Output::read(declaration, diagnostics).map(|output| (name, Arc::new(output)))),
-            "module" => self
-                .calls
-                .extend(ModuleCall::read(declaration, diagnostics).map(|call| (name, Arc::new(call)))),
+            "variable" => {
+                self.variables.insert(name, Arc::new(Variable::read(declaration, diagnostics)));
+            }
+            "output" => {
+                if let Some(output) = Output::read(declaration, diagnostics) {
+                    self.outputs.insert(name, Arc::new(output));
+                }
+            }
+            "module" => {
+                if let Some(call) = ModuleCall::read(declaration, diagnostics) {
+                    self.calls.insert(name, Arc::new(call));
+                }
+            }
             "provider" => {
                 let block = ProviderBlock::read(declaration, diagnostics);
                 self.providers.insert(block.name.clone(), Arc::new(block));
             }
             "check" => {
                 let (check, data) = Check::read(declaration, diagnostics);
-                data.into_iter()
-                    .for_each(|data| self.declare_resource(&data.into(), Some(name.clone()), diagnostics));
+                if let Some(data) = data {
+                    self.declare_resource(&data.into(), Some(name.clone()), diagnostics);
+                }
                 self.checks.insert(name, Arc::new(check));
             }
             _ => self.declare_resource(declaration, None, diagnostics),
@@ -178,62 +197,65 @@ impl Module {
         check: Option<Name>,
         diagnostics: &mut Diagnostics,
     ) {
+        let block = &declaration.block;
         let resource = Resource::read(declaration, check, diagnostics);
         if let Some(earlier) = self.resources.insert(resource.name.clone(), Arc::new(resource)) {
-            diagnostics.push(duplicate(
-                summaries(&declaration.block).0,
-                &declaration.block.span,
-                &earlier.span,
-            ));
+            diagnostics.push(duplicate(summary_of_duplicate(block), &block.span, &earlier.span));
         }
     }
 }
 
-fn add_named(block: Block, overriding: bool, declarations: &mut Declarations, diagnostics: &mut Diagnostics) {
-    let mut key: Vec<Name> =
-        std::iter::once(&block.kind).chain(block.labels.iter().map(|label| &label.text)).cloned().collect();
-    let peek = |names| block.body.split(&Shape { optional: names, ..Shape::default() }, &mut Vec::new()).0;
+fn add_named(block: Block, role: Role, declarations: &mut Declarations, diagnostics: &mut Diagnostics) {
+    let mut key = vec![block.kind.clone()];
+    key.extend(block.labels.iter().map(|label| label.text.clone()));
+    let mut needs_base = role == Role::Override;
     if &*block.kind == "provider" {
-        key.extend(text(&peek(&["alias"]), "alias", &mut Diagnostics::new()).map(Name::from));
+        let content = block.body.matching(&Shape { optional: &["alias"], ..Shape::default() });
+        match text(&content, "alias", &mut Diagnostics::new()) {
+            Some(alias) => key.push(alias.into()),
+            // A provider's default configuration exists even without a block.
+            None => needs_base = false,
+        }
     }
-    let is_default_provider = &*block.kind == "provider" && key.len() == 2;
     match declarations.entry(key) {
-        Entry::Occupied(mut base) if overriding => {
-            let detail = "The depends_on argument may not be overridden.";
-            diagnostics.extend(
-                peek(&["depends_on"])
-                    .get("depends_on")
-                    .map(|expr| expr.span().error("Unsupported override", detail)),
-            );
+        Entry::Occupied(mut base) if role == Role::Override => {
+            if let Some(expr) = block.body.argument("depends_on") {
+                let detail = "The depends_on argument may not be overridden.";
+                diagnostics.push(expr.span().error("Unsupported override", detail));
+            }
             base.get_mut().overrides.push(block.body);
         }
         Entry::Occupied(earlier) => {
-            diagnostics.push(duplicate(summaries(&block).0, &block.span, &earlier.get().block.span))
+            diagnostics.push(duplicate(summary_of_duplicate(&block), &block.span, &earlier.get().block.span));
         }
-        Entry::Vacant(_) if overriding && !is_default_provider => {
-            diagnostics.push(nothing_to_override(summaries(&block).1, &block.span))
+        Entry::Vacant(_) if needs_base => {
+            diagnostics.push(nothing_to_override(summary_of_missing_base(&block), &block.span));
         }
-        Entry::Vacant(place) => drop(place.insert(block.into())),
+        Entry::Vacant(place) => {
+            place.insert(block.into());
+        }
     }
 }
 
-/// The summaries for a block that is declared twice, and for one that overrides nothing.
-fn summaries(block: &Block) -> (String, &'static str) {
-    let (duplicate, missing) = match &*block.kind {
-        "variable" => ("variable declaration".into(), "Missing base variable declaration to override"),
-        "output" => ("output definition".into(), "Missing base output definition to override"),
-        "module" => ("module call".into(), "Missing module call to override"),
-        "provider" => ("provider configuration".into(), "Missing base provider configuration for override"),
-        kind => {
-            let missing = if kind == "data" {
-                "Missing data resource to override"
-            } else {
-                "Missing resource to override"
-            };
-            (format!("{kind} {:?} configuration", block.labels[0].text), missing)
-        }
-    };
-    (format!("Duplicate {duplicate}"), missing)
+fn summary_of_duplicate(block: &Block) -> String {
+    match &*block.kind {
+        "variable" => "Duplicate variable declaration".into(),
+        "output" => "Duplicate output definition".into(),
+        "module" => "Duplicate module call".into(),
+        "provider" => "Duplicate provider configuration".into(),
+        kind => format!("Duplicate {kind} {:?} configuration", block.labels[0].text),
+    }
+}
+
+fn summary_of_missing_base(block: &Block) -> &'static str {
+    match &*block.kind {
+        "variable" => "Missing base variable declaration to override",
+        "output" => "Missing base output definition to override",
+        "module" => "Missing module call to override",
+        "provider" => "Missing base provider configuration for override",
+        "data" => "Missing data resource to override",
+        _ => "Missing resource to override",
+    }
 }
 
 fn duplicate(summary: impl Into<String>, span: &Span, earlier: &Span) -> Diagnostic {

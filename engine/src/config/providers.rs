@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use tfacc_hcl::{Body, Expr, Selector, Shape, is_identifier};
-use tfacc_value::{Diagnostics, Span};
+use tfacc_hcl::{Body, Expr, Selector, Shape, Traversal, is_identifier};
+use tfacc_value::{Diagnostic, Diagnostics, Span};
 
-use super::arguments::{Declaration, reserved, text, unescaped, unquote};
-use super::{Config, ModuleId, Placed};
+use super::arguments::{Declaration, refuse_reserved_blocks, text, unquote, with_escaped_arguments};
+use super::{Config, Module, ModuleCall, ModuleId, Placed};
+use crate::address::ResourceAddress;
 use crate::address::{Name, ProviderAddress, Source, is_provider_name};
 
 /// A provider configuration as one module names it.
@@ -20,28 +21,25 @@ pub(crate) struct ProviderName {
 
 impl ProviderName {
     pub(super) fn read(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let name =
-            unquote(expr, "references", diagnostics).traversal().and_then(|traversal| {
-                match &traversal.steps[..] {
-                    [] => Some(Self { name: traversal.root, alias: None }),
-                    [Selector::Attribute(alias)] => {
-                        Some(Self { alias: Some(alias.clone()), name: traversal.root })
-                    }
-                    _ => None,
-                }
-            });
+        if let Some(Traversal { root, steps, .. }) = unquote(expr, "references", diagnostics).traversal() {
+            match &steps[..] {
+                [] => return Some(Self { name: root, alias: None }),
+                [Selector::Attribute(alias)] => return Some(Self { name: root, alias: Some(alias.clone()) }),
+                _ => {}
+            }
+        }
         let detail = "A provider's name is required here, optionally followed by a dot and an alias.";
-        diagnostics.extend(
-            name.is_none().then(|| expr.span().error("Invalid provider configuration reference", detail)),
-        );
-        name
+        diagnostics.push(expr.span().error("Invalid provider configuration reference", detail));
+        None
     }
 }
 
 impl fmt::Display for ProviderName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)?;
-        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}"))
+        match &self.alias {
+            Some(alias) => write!(f, "{}.{alias}", self.name),
+            None => f.write_str(&self.name),
+        }
     }
 }
 
@@ -68,7 +66,7 @@ impl ProviderBlock {
         let span = declaration.block.span.clone();
         let name = declaration.block.labels[0].text.clone();
         check_local_name(&name, &span, diagnostics);
-        reserved(&content, &["lifecycle", "locals"], "provider", diagnostics);
+        refuse_reserved_blocks(&content, &["lifecycle", "locals"], "provider", diagnostics);
         for attribute in content.attributes.iter().filter(|attribute| &*attribute.name != "alias") {
             diagnostics.push(match &*attribute.name {
                 "version" => attribute.name_span.warning(
@@ -86,7 +84,11 @@ impl ProviderBlock {
             diagnostics
                 .push(span.error("Invalid provider configuration alias", "An alias must be a valid name."));
         }
-        Self { name: ProviderName { name, alias }, span, body: unescaped(&content, rest, diagnostics) }
+        Self {
+            name: ProviderName { name, alias },
+            span,
+            body: with_escaped_arguments(&content, rest, diagnostics),
+        }
     }
 }
 
@@ -103,29 +105,33 @@ impl Placed {
 impl Config {
     /// The configuration that `name` means in a module: its own, one that was passed to it, or one that it
     /// inherits. An alias that leads nowhere gives an address that has no block.
-    pub fn resolve_provider(&self, module: ModuleId, name: &ProviderName) -> ProviderAddress {
-        self.resolve(module, self.modules[module].module.source_of(&name.name), name.alias.clone())
+    pub fn resolve_provider(&self, mut module: ModuleId, name: &ProviderName) -> ProviderAddress {
+        let source = self.modules[module].module.source_of(&name.name);
+        let mut alias = name.alias.clone();
+        while let Some((parent, call)) = &self.modules[module].caller {
+            let placed = &self.modules[module];
+            // An empty block only declares that a configuration is passed in.
+            if placed.provider_block(&source, &alias).is_some_and(|block| !block.body.is_empty()) {
+                break;
+            }
+            let is_wanted = |inside: &ProviderName| {
+                inside.alias == alias && placed.module.source_of(&inside.name) == source
+            };
+            match call.providers.iter().find(|(inside, _)| is_wanted(inside)) {
+                Some((_, outside)) => alias.clone_from(&outside.alias),
+                // Only a default configuration is inherited.
+                None if alias.is_some() => break,
+                None => {}
+            }
+            module = *parent;
+        }
+        ProviderAddress { module: self.modules[module].path.clone(), source, alias }
     }
 
-    pub fn resolve(&self, mut id: ModuleId, source: Source, mut alias: Option<Name>) -> ProviderAddress {
-        while let Some((parent, call)) = &self.modules[id].caller {
-            let placed = &self.modules[id];
-            let block = placed.provider_block(&source, &alias);
-            let passed = call
-                .providers
-                .iter()
-                .find(|(inside, _)| inside.alias == alias && placed.module.source_of(&inside.name) == source);
-            match passed {
-                // An empty block only declares that a configuration is passed in.
-                Some((_, outside)) if block.is_none_or(|block| block.body.is_empty()) => {
-                    alias.clone_from(&outside.alias)
-                }
-                None if alias.is_none() && block.is_none_or(|block| block.body.is_empty()) => {}
-                _ => break,
-            }
-            id = *parent;
-        }
-        ProviderAddress { module: self.modules[id].path.clone(), source, alias }
+    /// The provider configuration of a resource, if it is declared.
+    pub fn provider_of(&self, address: &ResourceAddress) -> Option<ProviderAddress> {
+        let (module, resource) = self.resource(address)?;
+        Some(self.resolve_provider(module, &resource.provider))
     }
 
     /// The block of a provider configuration, with its module.
@@ -137,12 +143,9 @@ impl Config {
     /// Every provider that the configuration names.
     pub fn required_providers(&self) -> BTreeSet<Source> {
         let mut required = BTreeSet::new();
-        for module in self.modules.iter().map(|placed| &placed.module) {
-            let used =
-                module.providers.keys().chain(module.resources.values().map(|resource| &resource.provider));
-            let names: BTreeSet<_> =
-                used.map(|provider| &provider.name).chain(module.settings.required.keys()).collect();
-            required.extend(names.into_iter().map(|name| module.source_of(name)));
+        for Placed { module, .. } in &self.modules {
+            let names: BTreeSet<_> = module.provider_names().map(|provider| provider.name).collect();
+            required.extend(names.iter().map(|name| module.source_of(name)));
         }
         required
     }
@@ -151,54 +154,63 @@ impl Config {
         for (id, placed) in self.modules.iter().enumerate() {
             let Some((parent, call)) = &placed.caller else { continue };
             let module = &placed.module;
-            let configured = |name| module.providers.get(name).is_some_and(|block| !block.body.is_empty());
-            if module.providers.keys().any(configured)
-                && let Some((_, repeated)) = self
-                    .callers(id)
-                    .find(|(_, call)| call.repetition.expr().is_some() || !call.depends_on.is_empty())
+            let is_restricted =
+                |call: &ModuleCall| !call.repetition.is_single() || !call.depends_on.is_empty();
+            if module.providers.keys().any(|name| configures(module, name))
+                && let Some((_, restricted)) = self.callers(id).find(|(_, call)| is_restricted(call))
             {
+                let summary = "Module is incompatible with count, for_each, and depends_on";
+                let path = &placed.path;
                 let detail = format!(
-                    "{} configures providers of its own. Pass it the caller's configurations instead.",
-                    placed.path
+                    "{path} configures providers of its own. Pass it the caller's configurations instead."
                 );
-                diagnostics.push(
-                    repeated
-                        .span
-                        .error("Module is incompatible with count, for_each, and depends_on", detail),
-                );
+                diagnostics.push(restricted.span.error(summary, detail));
             }
-            let expected: Vec<_> =
-                module.settings.required.values().flat_map(|requirement| &requirement.aliases).collect();
-            for name in expected.iter().filter(|name| {
-                name.alias.is_some() && !call.providers.contains_key(name) && !configured(name)
-            }) {
-                let detail = format!(
-                    "The module needs a configuration for {name}. Pass one in the providers argument."
-                );
-                diagnostics.push(call.span.error("Missing required provider configuration", detail));
+            for name in module.settings.expected_aliases() {
+                if name.alias.is_some() && !call.providers.contains_key(name) && !configures(module, name) {
+                    let detail = format!(
+                        "The module needs a configuration for {name}. Pass one in the providers argument."
+                    );
+                    diagnostics.push(call.span.error("Missing required provider configuration", detail));
+                }
             }
+            let caller = &self.modules[*parent].module;
             for (inside, outside) in &call.providers {
-                let (wanted, given) =
-                    (module.source_of(&inside.name), self.modules[*parent].module.source_of(&outside.name));
-                let declared = expected.contains(&inside)
-                    || module.providers.contains_key(inside)
-                    || (inside.alias.is_none() && module.settings.required.contains_key(&inside.name));
-                diagnostics.extend(if configured(inside) {
-                    Some(call.span.error(
-                        "Cannot override provider configuration",
-                        format!("The module configures {inside} itself."),
-                    ))
-                } else if wanted != given {
-                    Some(call.span.error(
-                        "Provider type mismatch",
-                        format!("{outside} is {given}, but the module's {inside} is {wanted}."),
-                    ))
-                } else {
-                    let detail =
-                        format!("The module does not declare {inside} in its required_providers block.");
-                    (!declared).then(|| call.span.warning("Reference to undefined provider", detail))
-                });
+                diagnostics.extend(check_passed(module, inside, caller, outside, &call.span));
             }
         }
     }
+}
+
+/// Whether the module has a block for `name` that sets anything.
+fn configures(module: &Module, name: &ProviderName) -> bool {
+    module.providers.get(name).is_some_and(|block| !block.body.is_empty())
+}
+
+/// What is wrong with passing the configuration `outside` of `caller` as `inside` of `module`.
+fn check_passed(
+    module: &Module,
+    inside: &ProviderName,
+    caller: &Module,
+    outside: &ProviderName,
+    span: &Span,
+) -> Option<Diagnostic> {
+    if configures(module, inside) {
+        let detail = format!("The module configures {inside} itself.");
+        return Some(span.error("Cannot override provider configuration", detail));
+    }
+    let wanted = module.source_of(&inside.name);
+    let given = caller.source_of(&outside.name);
+    if wanted != given {
+        let detail = format!("{outside} is {given}, but the module's {inside} is {wanted}.");
+        return Some(span.error("Provider type mismatch", detail));
+    }
+    let is_declared = module.settings.expected_aliases().any(|name| name == inside)
+        || module.providers.contains_key(inside)
+        || (inside.alias.is_none() && module.settings.required.contains_key(&inside.name));
+    if !is_declared {
+        let detail = format!("The module does not declare {inside} in its required_providers block.");
+        return Some(span.warning("Reference to undefined provider", detail));
+    }
+    None
 }

@@ -1,16 +1,17 @@
 //! `moved`, `removed` and `import` blocks.
 
-use tfacc_hcl::{Block, Content, Expr, Shape};
-use tfacc_value::{Diagnostics, Span, Value};
+use tfacc_hcl::{Block, Content, Expr, Shape, Traversal};
+use tfacc_value::{Diagnostic, Diagnostics, Span, Value};
 
 use super::arguments::{flag, single, traversal};
 use super::providers::ProviderName;
-use super::resource::Provisioners;
+use super::resource::{Provisioners, When};
 use crate::address::{Mode, ResourceAddress, Target};
+use crate::support::ok_or_report;
 
 fn endpoint(content: &Content, name: &str, diagnostics: &mut Diagnostics) -> Option<Target> {
     let traversal = traversal(content.get(name)?, diagnostics)?;
-    Target::from_traversal(&traversal).map_err(|errors| diagnostics.extend(errors)).ok()
+    ok_or_report(Target::from_traversal(&traversal), diagnostics)
 }
 
 /// Both addresses start from the module that declares the block.
@@ -25,12 +26,18 @@ impl Moved {
     pub(super) fn read(block: &Block, diagnostics: &mut Diagnostics) -> Option<Self> {
         let content =
             block.body.content(&Shape { required: &["from", "to"], ..Shape::default() }, diagnostics);
-        let (from, to) = (endpoint(&content, "from", diagnostics)?, endpoint(&content, "to", diagnostics)?);
+        let from = endpoint(&content, "from", diagnostics)?;
+        let to = endpoint(&content, "to", diagnostics)?;
         if from.resource.is_some() != to.resource.is_some() {
             let detail = "The \"from\" and \"to\" addresses must either both refer to resources or both refer to modules.";
             diagnostics.push(block.span.error("Invalid \"moved\" addresses", detail));
         }
         Some(Self { from, to, span: block.span.clone() })
+    }
+
+    /// Whether all instances move and keep their keys. A key on either side makes it a move of one instance.
+    pub fn keeps_keys(&self) -> bool {
+        !self.from.ends_with_key() && !self.to.ends_with_key()
     }
 }
 
@@ -58,27 +65,35 @@ impl Removed {
         let destroy =
             lifecycle.and_then(|lifecycle| flag(&lifecycle, "destroy", diagnostics)).unwrap_or(true);
         let provisioners = Provisioners::read(&content, diagnostics);
-        let whole = "A removed block addresses a whole resource or module, without keys.";
-        let fault = match &from.resource {
-            _ if from.module != from.module.without_keys() => {
-                Some(("Module instance keys not allowed", whole))
-            }
-            _ if from != from.without_keys() => Some(("Resource instance keys not allowed", whole)),
-            Some((name, _)) if name.mode == Mode::Data => Some((
-                "Data source address not allowed",
-                "Data sources are never destroyed, so they need no removed block.",
-            )),
-            None if !provisioners.all.is_empty() => {
-                Some(("Invalid provisioner block", "Provisioners need a resource, not a module."))
-            }
-            _ if provisioners.all.iter().any(|provisioner| !provisioner.on_destroy) => Some((
-                "Invalid provisioner block",
+        let removed = Self { from, destroy, provisioners, span: block.span.clone() };
+        diagnostics.extend(removed.fault());
+        Some(removed)
+    }
+
+    fn fault(&self) -> Option<Diagnostic> {
+        const NO_KEYS: &str = "A removed block addresses a whole resource or module, without keys.";
+        const INVALID_PROVISIONER: &str = "Invalid provisioner block";
+        let error = |summary, detail| Some(self.span.error(summary, detail));
+        if self.from.module != self.from.module.without_keys() {
+            return error("Module instance keys not allowed", NO_KEYS);
+        }
+        if self.from.ends_with_key() {
+            return error("Resource instance keys not allowed", NO_KEYS);
+        }
+        if self.from.resource.as_ref().is_some_and(|(name, _)| name.mode == Mode::Data) {
+            let detail = "Data sources are never destroyed, so they need no removed block.";
+            return error("Data source address not allowed", detail);
+        }
+        if self.from.resource.is_none() && !self.provisioners.all.is_empty() {
+            return error(INVALID_PROVISIONER, "Provisioners need a resource, not a module.");
+        }
+        if self.provisioners.any_run(When::Create) {
+            return error(
+                INVALID_PROVISIONER,
                 "A removed block can only have provisioners with when = destroy.",
-            )),
-            _ => None,
-        };
-        diagnostics.extend(fault.map(|(summary, detail)| block.span.error(summary, detail)));
-        Some(Self { from, destroy, provisioners, span: block.span.clone() })
+            );
+        }
+        None
     }
 }
 
@@ -89,7 +104,7 @@ pub(crate) struct Import {
     /// `to`, without keys.
     pub resource: ResourceAddress,
     /// The `id` argument, or else `identity`.
-    pub object: Expr,
+    pub key: Expr,
     pub by_identity: bool,
     pub for_each: Option<Expr>,
     pub provider: Option<ProviderName>,
@@ -102,19 +117,17 @@ impl Import {
             Shape { required: &["to"], optional: &["provider", "for_each", "id", "identity"], blocks: &[] };
         let content = block.body.content(&shape, diagnostics);
         let to = content.get("to").map(|to| to.native().unwrap_or_else(|| to.clone()))?;
-        let object = match (content.get("id"), content.get("identity")) {
-            (Some(object), None) | (None, Some(object)) => object.clone(),
+        let key = match (content.get("id"), content.get("identity")) {
+            (Some(key), None) | (None, Some(key)) => key.clone(),
             _ => {
-                diagnostics.push(
-                    block
-                        .span
-                        .error("Invalid import block", "Exactly one of 'id' and 'identity' must be given."),
-                );
+                let detail = "Exactly one of 'id' and 'identity' must be given.";
+                diagnostics.push(block.span.error("Invalid import block", detail));
                 return None;
             }
         };
+        // Any key will do here, since only the resource is wanted.
         let address = to.traversal_with(|_| Some(Value::from(0))).or_else(|| traversal(&to, diagnostics))?;
-        let target = Target::from_traversal(&address).map_err(|errors| diagnostics.extend(errors)).ok()?;
+        let target = ok_or_report(Target::from_traversal(&address), diagnostics)?;
         let Some(instance) = target.instance().filter(|instance| instance.mode() == Mode::Managed) else {
             let summary =
                 if target.resource.is_some() { "Invalid import address" } else { "Invalid address" };
@@ -128,17 +141,13 @@ impl Import {
             provider: content.get("provider").and_then(|expr| ProviderName::read(expr, diagnostics)),
             span: block.span.clone(),
             to,
-            object,
+            key,
         })
     }
 
-    /// The expressions whose values say what is imported, and to where.
-    pub fn expressions(&self) -> Vec<Expr> {
-        let mut found: Vec<_> = self.for_each.iter().chain([&self.object]).cloned().collect();
-        self.to.traversal_with(|key| {
-            found.push(key.clone());
-            Some(Value::from(0))
-        });
-        found
+    /// All that the block refers to in saying what is imported, and to where.
+    pub fn references(&self) -> Vec<Traversal> {
+        let keys_in_address = self.to.index_keys();
+        self.for_each.iter().chain([&self.key]).chain(&keys_in_address).flat_map(Expr::references).collect()
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use tfacc_hcl::{Block, Body, Content, Expr, Selector, Shape, Traversal};
+use tfacc_hcl::{Attribute, Block, Body, Content, Expr, Selector, Shape, Traversal};
 use tfacc_value::{Diagnostics, Span};
 
 use super::arguments::{
-    Condition, Declaration, Repetition, depends_on, flag, list, reserved, single, traversal, unescaped,
-    unquote,
+    Condition, Declaration, Repetition, argument_references, depends_on, flag, list, refuse_reserved_blocks,
+    single, traversal, unquote, with_escaped_arguments,
 };
 use super::providers::ProviderName;
 use super::refusal;
@@ -52,8 +52,15 @@ pub(crate) struct Provisioner {
     pub span: Span,
     pub body: Body,
     pub connection: Option<Arc<Body>>,
-    pub on_destroy: bool,
+    pub when: When,
     pub continue_on_failure: bool,
+}
+
+/// When a provisioner runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum When {
+    Create,
+    Destroy,
 }
 
 const LIFECYCLE: Shape = Shape {
@@ -62,8 +69,9 @@ const LIFECYCLE: Shape = Shape {
     blocks: &[("precondition", 0), ("postcondition", 0), ("action_trigger", 0)],
 };
 
-const BLOCKS: [(&str, usize); 5] =
-    [("lifecycle", 0), ("locals", 0), ("_", 0), ("connection", 0), ("provisioner", 1)];
+const DATA_BLOCKS: &[(&str, usize)] = &[("lifecycle", 0), ("locals", 0), ("_", 0)];
+const MANAGED_BLOCKS: &[(&str, usize)] =
+    &[("lifecycle", 0), ("locals", 0), ("_", 0), ("connection", 0), ("provisioner", 1)];
 
 impl Resource {
     pub(super) fn read(
@@ -81,11 +89,11 @@ impl Resource {
             kind: declaration.name(0, kind_word, diagnostics),
             name: declaration.name(1, name_word, diagnostics),
         };
-        let blocks = if mode == Mode::Managed { &BLOCKS[..] } else { &BLOCKS[..3] };
+        let blocks = if mode == Mode::Managed { MANAGED_BLOCKS } else { DATA_BLOCKS };
         let shape =
             Shape { required: &[], optional: &["count", "for_each", "provider", "depends_on"], blocks };
         let (content, rest) = declaration.body().split(&shape, diagnostics);
-        reserved(&content, &["locals"], &declaration.block.kind, diagnostics);
+        refuse_reserved_blocks(&content, &["locals"], &declaration.block.kind, diagnostics);
         let lifecycle = lifecycle(declaration, mode, diagnostics);
         if check.is_some() {
             refuse_in_check(&content, diagnostics);
@@ -97,7 +105,7 @@ impl Resource {
             ProviderName { name: name.kind.split('_').next().unwrap_or_default().into(), alias: None };
         Self {
             span: declaration.block.span.clone(),
-            body: unescaped(&content, rest, diagnostics),
+            body: with_escaped_arguments(&content, rest, diagnostics),
             provider: content
                 .get("provider")
                 .and_then(|expr| ProviderName::read(expr, diagnostics))
@@ -116,59 +124,66 @@ impl Resource {
         }
     }
 
-    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        self.preconditions.iter().chain(&self.postconditions)
+    pub fn has_conditions(&self) -> bool {
+        !self.preconditions.is_empty() || !self.postconditions.is_empty()
     }
 }
 
 /// Override files change a `lifecycle` block argument by argument, unlike other blocks.
 fn lifecycle(declaration: &Declaration, mode: Mode, diagnostics: &mut Diagnostics) -> Content {
-    let shape = Shape { blocks: &BLOCKS[..1], ..Shape::default() };
-    let layers = declaration.layers().filter_map(|layer| {
-        single(&layer.split(&shape, &mut Vec::new()).0, "lifecycle", diagnostics)
-            .map(|block| (*block.body).clone())
+    let shape = Shape { blocks: &[("lifecycle", 0)], ..Shape::default() };
+    let bodies = declaration.layers().filter_map(|layer| {
+        let content = layer.matching(&shape);
+        single(&content, "lifecycle", diagnostics).map(|block| (*block.body).clone())
     });
-    let Some(body) = layers.reduce(|base, over| base.overridden_by(&over)) else { return Content::default() };
+    let Some(body) = bodies.reduce(|base, over| base.overridden_by(&over)) else { return Content::default() };
     let content = body.content(&LIFECYCLE, diagnostics);
-    diagnostics.extend(content.blocks_of("action_trigger").map(|block| refusal("actions", &block.span)));
-    for attribute in content.attributes.iter().filter(|_| mode != Mode::Managed) {
-        let detail =
-            format!("The lifecycle argument {:?} is defined only for managed resources.", attribute.name);
-        diagnostics.push(
-            attribute.name_span.error(format!("Invalid {} resource lifecycle argument", mode.name()), detail),
-        );
+    for block in content.blocks_of("action_trigger") {
+        diagnostics.push(refusal("actions", &block.span));
+    }
+    if mode != Mode::Managed {
+        for Attribute { name, name_span, .. } in &content.attributes {
+            let summary = format!("Invalid {} resource lifecycle argument", mode.name());
+            let detail = format!("The lifecycle argument {name:?} is defined only for managed resources.");
+            diagnostics.push(name_span.error(summary, detail));
+        }
     }
     content
 }
 
 fn refuse_in_check(content: &Content, diagnostics: &mut Diagnostics) {
     let detail = "A data source inside a check block does not support this.";
-    for attribute in
-        content.attributes.iter().filter(|attribute| matches!(&*attribute.name, "count" | "for_each"))
-    {
-        diagnostics
-            .push(attribute.name_span.error(format!("Invalid {:?} attribute", attribute.name), detail));
+    for Attribute { name, name_span, .. } in &content.attributes {
+        if matches!(&**name, "count" | "for_each") {
+            diagnostics.push(name_span.error(format!("Invalid {name:?} attribute"), detail));
+        }
     }
-    diagnostics.extend(
-        content.blocks_of("lifecycle").map(|block| block.span.error("Invalid lifecycle block", detail)),
-    );
+    for block in content.blocks_of("lifecycle") {
+        diagnostics.push(block.span.error("Invalid lifecycle block", detail));
+    }
 }
 
 fn ignore_changes(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> IgnoreChanges {
-    if expr.and_then(Expr::keyword).as_deref() == Some("all") {
+    let Some(expr) = expr else { return IgnoreChanges::Paths(Vec::new()) };
+    if expr.keyword().as_deref() == Some("all") {
         return IgnoreChanges::All;
     }
-    let items = expr.map(|expr| list(expr, diagnostics)).unwrap_or_default();
-    let path = |item: &Expr| {
+    let mut paths = Vec::new();
+    for item in list(expr, diagnostics) {
         if item.constant().is_ok_and(|value| value.as_str() == Some("*")) {
-            diagnostics.push(
-                item.span().error("Invalid ignore_changes wildcard", "Write ignore_changes = all instead."),
-            );
-            return None;
+            let detail = "Write ignore_changes = all instead.";
+            diagnostics.push(item.span().error("Invalid ignore_changes wildcard", detail));
+        } else {
+            paths.extend(traversal(&unquote(item, "references", diagnostics), diagnostics));
         }
-        traversal(&unquote(item, "references", diagnostics), diagnostics)
-    };
-    IgnoreChanges::Paths(items.iter().filter_map(path).collect())
+    }
+    IgnoreChanges::Paths(paths)
+}
+
+/// Whether `used` is `count.index` or `each.key`.
+fn is_instance_key(used: &Traversal) -> bool {
+    let attribute = used.steps.first().and_then(Selector::name).map(|name| &**name);
+    matches!((&*used.root, attribute), ("count", Some("index")) | ("each", Some("key")))
 }
 
 fn triggers(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> Vec<Expr> {
@@ -176,17 +191,16 @@ fn triggers(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> Vec<Expr> {
     let items: Vec<Expr> = items.iter().map(|item| item.native().unwrap_or_else(|| item.clone())).collect();
     for item in &items {
         let mut resources = 0;
-        for used in item.references() {
-            match (&*used.root, used.steps.first().and_then(Selector::name).map(|name| &**name)) {
-                ("count", Some("index")) | ("each", Some("key")) => {}
-                ("count" | "each" | "var" | "local" | "module" | "path" | "terraform" | "self", _) => {
-                    let detail =
-                        "Only resources, count.index, and each.key may be used in replace_triggered_by.";
-                    diagnostics.push(
-                        used.span.error("Invalid reference in replace_triggered_by expression", detail),
-                    );
-                }
-                _ => resources += 1,
+        for used in item.references().iter().filter(|used| !is_instance_key(used)) {
+            if matches!(
+                &*used.root,
+                "count" | "each" | "var" | "local" | "module" | "path" | "terraform" | "self"
+            ) {
+                let detail = "Only resources, count.index, and each.key may be used in replace_triggered_by.";
+                diagnostics
+                    .push(used.span.error("Invalid reference in replace_triggered_by expression", detail));
+            } else {
+                resources += 1;
             }
         }
         if resources != 1 {
@@ -202,10 +216,17 @@ impl Provisioners {
         let all: Vec<_> =
             content.blocks_of("provisioner").map(|block| Provisioner::read(block, diagnostics)).collect();
         let connection = single(content, "connection", diagnostics).map(|block| block.body.clone());
-        if all.iter().any(|provisioner| provisioner.on_destroy) {
-            connection.iter().for_each(|body| only_self(body, diagnostics));
+        let provisioners = Self { all, connection };
+        if let Some(connection) = &provisioners.connection
+            && provisioners.any_run(When::Destroy)
+        {
+            check_destroy_references(connection, diagnostics);
         }
-        Self { all, connection }
+        provisioners
+    }
+
+    pub fn any_run(&self, when: When) -> bool {
+        self.all.iter().any(|provisioner| provisioner.when == when)
     }
 }
 
@@ -221,37 +242,44 @@ impl Provisioner {
         if matches!(&*kind, "remote-exec" | "file") {
             diagnostics.push(refusal(&format!("the {kind} provisioner"), &block.span));
         }
-        reserved(&content, &["lifecycle"], "provisioner", diagnostics);
-        let mut is_second = |name: &str, words: [&str; 2]| {
-            let Some(expr) = content.get(name) else { return false };
-            let word =
-                unquote(expr, "keywords", diagnostics).keyword().filter(|word| words.contains(&&**word));
-            let detail = format!("The {name:?} argument must be {} or {}.", words[0], words[1]);
-            diagnostics.extend(
-                word.is_none().then(|| expr.span().error(format!("Invalid {name:?} keyword"), detail)),
-            );
-            word.as_deref() == Some(words[1])
-        };
-        let (on_destroy, continue_on_failure) =
-            (is_second("when", ["create", "destroy"]), is_second("on_failure", ["fail", "continue"]));
+        refuse_reserved_blocks(&content, &["lifecycle"], "provisioner", diagnostics);
+        let when =
+            choice(&content, "when", [("create", When::Create), ("destroy", When::Destroy)], diagnostics);
+        let continue_on_failure =
+            choice(&content, "on_failure", [("fail", false), ("continue", true)], diagnostics);
         let connection = single(&content, "connection", diagnostics).map(|block| block.body.clone());
-        let body = unescaped(&content, rest, diagnostics);
-        if on_destroy {
-            std::iter::once(&body).chain(connection.as_deref()).for_each(|body| only_self(body, diagnostics));
+        let body = with_escaped_arguments(&content, rest, diagnostics);
+        if when == When::Destroy {
+            check_destroy_references(&body, diagnostics);
+            if let Some(connection) = &connection {
+                check_destroy_references(connection, diagnostics);
+            }
         }
-        Self { kind, span: block.span.clone(), body, connection, on_destroy, continue_on_failure }
+        Self { kind, span: block.span.clone(), body, connection, when, continue_on_failure }
     }
 }
 
+/// The meaning of an argument that is one of two keywords. The first is the default.
+fn choice<T>(content: &Content, name: &str, choices: [(&str, T); 2], diagnostics: &mut Diagnostics) -> T {
+    let [(default_word, default), (other_word, other)] = choices;
+    let Some(expr) = content.get(name) else { return default };
+    let word = unquote(expr, "keywords", diagnostics).keyword();
+    if word.as_deref() == Some(other_word) {
+        return other;
+    }
+    if word.as_deref() != Some(default_word) {
+        let detail = format!("The {name:?} argument must be {default_word} or {other_word}.");
+        diagnostics.push(expr.span().error(format!("Invalid {name:?} keyword"), detail));
+    }
+    default
+}
+
 /// When an object is destroyed, the rest of the configuration may be gone already.
-fn only_self(body: &Body, diagnostics: &mut Diagnostics) {
-    for used in body.attributes(&mut Vec::new()).iter().flat_map(|attribute| attribute.expr.references()) {
-        let first = used.steps.first().and_then(Selector::name).map(|name| &**name);
-        if !matches!(
-            (&*used.root, first),
-            ("self" | "path" | "terraform", _) | ("count", Some("index")) | ("each", Some("key"))
-        ) {
-            let detail = "Destroy-time provisioners and their connections may only refer to self, count.index and each.key.";
+fn check_destroy_references(body: &Body, diagnostics: &mut Diagnostics) {
+    for used in argument_references(body) {
+        if !matches!(&*used.root, "self" | "path" | "terraform") && !is_instance_key(&used) {
+            let detail = "Destroy-time provisioners and their connections may only refer to self, \
+                          count.index and each.key.";
             diagnostics.push(used.span.error("Invalid reference from destroy provisioner", detail));
         }
     }

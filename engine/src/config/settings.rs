@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tfacc_hcl::{Attribute, Block, Body, Expr, Shape};
-use tfacc_value::{Diagnostics, Span};
+use tfacc_hcl::{Attribute, Block, Body, Content, Expr, Shape};
+use tfacc_value::{Diagnostics, Span, Value};
 
 use super::arguments::{list, text};
+use super::files::Role;
 use super::providers::{ProviderName, check_local_name};
 use super::refusal;
 use super::version::Constraint;
 use crate::address::{Name, Source};
 use crate::support::TERRAFORM_VERSION;
+use crate::support::{Fallible, fail_at, ok_or_report};
 
 /// An entry of `required_providers`.
 #[derive(Debug)]
@@ -30,58 +32,44 @@ pub(crate) struct Settings {
     backend_at: Option<Span>,
 }
 
+const SHAPE: Shape = Shape {
+    required: &[],
+    optional: &["required_version", "experiments", "language"],
+    blocks: &[
+        ("backend", 1),
+        ("cloud", 0),
+        ("required_providers", 0),
+        ("provider_meta", 1),
+        ("state_store", 1),
+    ],
+};
+
 impl Settings {
-    pub(super) fn add(&mut self, block: &Block, overriding: bool, diagnostics: &mut Diagnostics) {
-        let blocks = &[
-            ("backend", 1),
-            ("cloud", 0),
-            ("required_providers", 0),
-            ("provider_meta", 1),
-            ("state_store", 1),
-        ];
-        let shape =
-            Shape { required: &[], optional: &["required_version", "experiments", "language"], blocks };
-        let content = block.body.content(&shape, diagnostics);
-        if let (Some(wanted), Some(expr)) =
-            (text(&content, "required_version", diagnostics), content.get("required_version"))
-            && let Some(constraint) = version_constraint(&wanted, expr.span(), diagnostics)
-            && TERRAFORM_VERSION.parse().is_ok_and(|version| !constraint.allows_terraform(&version))
+    /// The provider configurations that a caller must pass.
+    pub fn expected_aliases(&self) -> impl Iterator<Item = &ProviderName> {
+        self.required.values().flat_map(|requirement| &requirement.aliases)
+    }
+
+    pub(super) fn add(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
+        let content = block.body.content(&SHAPE, diagnostics);
+        check_required_version(&content, diagnostics);
+        if let Some(experiments) = content.get("experiments")
+            && experiments.list().is_none_or(|items| !items.is_empty())
         {
-            let detail = format!(
-                "This configuration needs Terraform {wanted}, and the embedded engine stands for {TERRAFORM_VERSION}."
-            );
-            diagnostics.push(expr.span().error("Unsupported Terraform Core version", detail));
+            diagnostics.push(refusal("language experiments", experiments.span()));
         }
-        let experiments =
-            content.get("experiments").filter(|expr| expr.list().is_none_or(|items| !items.is_empty()));
-        diagnostics.extend(experiments.map(|expr| refusal("language experiments", expr.span())));
-        let edition = content.get("language").filter(|expr| expr.keyword().as_deref() != Some("TF2021"));
-        diagnostics
-            .extend(edition.map(|expr| {
-                expr.span().error("Unsupported language edition", "The only edition is TF2021.")
-            }));
+        if let Some(edition) = content.get("language")
+            && edition.keyword().as_deref() != Some("TF2021")
+        {
+            diagnostics
+                .push(edition.span().error("Unsupported language edition", "The only edition is TF2021."));
+        }
         for inner in &content.blocks {
             match &*inner.kind {
-                "required_providers" => self.require(inner, overriding, diagnostics),
-                "provider_meta" => {
-                    let name = &inner.labels[0];
-                    check_local_name(&name.text, &name.span, diagnostics);
-                    if self.provider_meta.insert(name.text.clone(), inner.body.clone()).is_some()
-                        && !overriding
-                    {
-                        let detail = format!("A module may have one provider_meta block for {}.", name.text);
-                        diagnostics.push(inner.span.error("Duplicate provider_meta block", detail));
-                    }
-                }
-                "backend" if &*inner.labels[0].text == "local" && inner.body.is_empty() => {
-                    if let Some(earlier) = self.backend_at.replace(inner.span.clone()).filter(|_| !overriding)
-                    {
-                        let detail = format!("A module may have one backend, and there is one at {earlier}.");
-                        diagnostics.push(inner.span.error("Duplicate 'backend' configuration block", detail));
-                    }
-                }
+                "required_providers" => self.add_requirements(inner, role, diagnostics),
+                "provider_meta" => self.add_provider_meta(inner, role, diagnostics),
                 "backend" if &*inner.labels[0].text == "local" => {
-                    diagnostics.push(refusal("settings of the local backend", &inner.span))
+                    self.add_local_backend(inner, role, diagnostics)
                 }
                 "state_store" => diagnostics.push(refusal("state stores", &inner.span)),
                 _ => diagnostics.push(refusal("remote backends", &inner.span)),
@@ -89,19 +77,54 @@ impl Settings {
         }
     }
 
-    fn require(&mut self, block: &Block, overriding: bool, diagnostics: &mut Diagnostics) {
-        if let Some(earlier) = self.required_at.replace(block.span.clone()).filter(|_| !overriding) {
+    fn add_provider_meta(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
+        let name = &block.labels[0];
+        check_local_name(&name.text, &name.span, diagnostics);
+        let earlier = self.provider_meta.insert(name.text.clone(), block.body.clone());
+        if earlier.is_some() && role == Role::Ordinary {
+            let detail = format!("A module may have one provider_meta block for {}.", name.text);
+            diagnostics.push(block.span.error("Duplicate provider_meta block", detail));
+        }
+    }
+
+    fn add_local_backend(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
+        if !block.body.is_empty() {
+            diagnostics.push(refusal("settings of the local backend", &block.span));
+        } else if let Some(earlier) = self.backend_at.replace(block.span.clone())
+            && role == Role::Ordinary
+        {
+            let detail = format!("A module may have one backend, and there is one at {earlier}.");
+            diagnostics.push(block.span.error("Duplicate 'backend' configuration block", detail));
+        }
+    }
+
+    fn add_requirements(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
+        if let Some(earlier) = self.required_at.replace(block.span.clone())
+            && role == Role::Ordinary
+        {
             let detail =
                 format!("A module may have one required_providers block, and there is one at {earlier}.");
             diagnostics.push(block.span.error("Duplicate required providers configuration", detail));
         }
         for entry in block.body.attributes(diagnostics) {
             check_local_name(&entry.name, &entry.name_span, diagnostics);
-            match Requirement::read(&entry, diagnostics) {
-                Ok(requirement) => drop(self.required.insert(entry.name, requirement)),
-                Err(errors) => diagnostics.extend(errors),
+            if let Some(requirement) = ok_or_report(Requirement::read(&entry, diagnostics), diagnostics) {
+                self.required.insert(entry.name, requirement);
             }
         }
+    }
+}
+
+fn check_required_version(content: &Content, diagnostics: &mut Diagnostics) {
+    if let Some(expr) = content.get("required_version")
+        && let Some(wanted) = text(content, "required_version", diagnostics)
+        && let Some(constraint) = version_constraint(&wanted, expr.span(), diagnostics)
+        && TERRAFORM_VERSION.parse().is_ok_and(|version| !constraint.allows_terraform(&version))
+    {
+        let detail = format!(
+            "This configuration needs Terraform {wanted}, and the embedded engine stands for {TERRAFORM_VERSION}."
+        );
+        diagnostics.push(expr.span().error("Unsupported Terraform Core version", detail));
     }
 }
 
@@ -115,12 +138,8 @@ fn version_constraint(text: &str, span: &Span, diagnostics: &mut Diagnostics) ->
 }
 
 impl Requirement {
-    fn read(entry: &Attribute, diagnostics: &mut Diagnostics) -> Result<Self, Diagnostics> {
+    fn read(entry: &Attribute, diagnostics: &mut Diagnostics) -> Fallible<Self> {
         const INVALID: &str = "Invalid required_providers object";
-        let string = |expr: &Expr, summary| {
-            let text = expr.constant().ok().and_then(|value| value.as_str().map(str::to_owned));
-            text.ok_or_else(|| Diagnostics::from(expr.span().error(summary, "A string is required here.")))
-        };
         let mut requirement =
             Self { source: Source::implied(&entry.name), version: None, aliases: Vec::new() };
         if entry.expr.pairs().is_none() {
@@ -129,27 +148,11 @@ impl Requirement {
         for (key, expr) in entry.expr.pairs().unwrap_or_default() {
             match string(key, INVALID)?.as_str() {
                 "version" => requirement.version = Some(string(expr, "Invalid version constraint")?),
-                "source" => {
-                    let detail = "A provider's source is written as [hostname/][namespace/]name, in letters, digits and dashes.";
-                    requirement.source = Source::parse(&string(expr, "Invalid source")?)
-                        .map_err(|summary| expr.span().error(summary, detail))?;
-                }
-                "configuration_aliases" => {
-                    requirement.aliases = list(expr, diagnostics)
-                        .iter()
-                        .filter_map(|item| ProviderName::read(item, diagnostics))
-                        .collect();
-                    if requirement.aliases.iter().any(|alias| alias.name != entry.name) {
-                        let detail =
-                            format!("Each alias must start with the provider's name, {:?}.", entry.name);
-                        return Err(expr.span().error("Invalid configuration_aliases value", detail).into());
-                    }
-                }
+                "source" => requirement.source = source(expr)?,
+                "configuration_aliases" => requirement.aliases = aliases(&entry.name, expr, diagnostics)?,
                 _ => {
-                    return Err(key
-                        .span()
-                        .error(INVALID, "The attributes are source, version and configuration_aliases.")
-                        .into());
+                    let detail = "The attributes are source, version and configuration_aliases.";
+                    return fail_at(key.span(), INVALID, detail);
                 }
             }
         }
@@ -158,4 +161,27 @@ impl Requirement {
         }
         Ok(requirement)
     }
+}
+
+fn string(expr: &Expr, summary: &str) -> Fallible<String> {
+    match expr.constant().ok().as_ref().and_then(Value::as_str) {
+        Some(text) => Ok(text.to_owned()),
+        None => fail_at(expr.span(), summary, "A string is required here."),
+    }
+}
+
+fn source(expr: &Expr) -> Fallible<Source> {
+    let detail =
+        "A provider's source is written as [hostname/][namespace/]name, in letters, digits and dashes.";
+    Source::parse(&string(expr, "Invalid source")?).or_else(|summary| fail_at(expr.span(), summary, detail))
+}
+
+fn aliases(provider: &Name, expr: &Expr, diagnostics: &mut Diagnostics) -> Fallible<Vec<ProviderName>> {
+    let items = list(expr, diagnostics).iter();
+    let aliases: Vec<_> = items.filter_map(|item| ProviderName::read(item, diagnostics)).collect();
+    if aliases.iter().any(|alias| alias.name != *provider) {
+        let detail = format!("Each alias must start with the provider's name, {provider:?}.");
+        return fail_at(expr.span(), "Invalid configuration_aliases value", detail);
+    }
+    Ok(aliases)
 }

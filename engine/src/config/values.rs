@@ -1,10 +1,11 @@
 //! Variables, locals, outputs and checks.
 
-use tfacc_hcl::{Block, Expr, Shape, Traversal, TypeConstraint};
-use tfacc_value::{Diagnostics, Span, Type, Value};
+use tfacc_hcl::{Block, Expr, Selector, Shape, Traversal, TypeConstraint};
+use tfacc_value::{Diagnostics, Marks, Span, Type, Value};
 
 use super::arguments::{Condition, Declaration, depends_on, flag, text};
 use crate::address::Name;
+use crate::support::{Fallible, ok_or_report};
 
 #[derive(Debug)]
 pub(crate) struct Variable {
@@ -31,12 +32,11 @@ impl Variable {
         let content = declaration
             .body()
             .content(&Shape { optional, blocks: &[("validation", 0)], ..Shape::default() }, diagnostics);
-        let (name, span) = (declaration.name(0, "variable", diagnostics), declaration.block.span.clone());
+        let name = declaration.name(0, "variable", diagnostics);
+        let span = declaration.block.span.clone();
         if RESERVED_VARIABLES.contains(&&*name) {
-            diagnostics.push(span.error(
-                "Invalid variable name",
-                format!("The name {name:?} has a meaning of its own in module blocks."),
-            ));
+            let detail = format!("The name {name:?} has a meaning of its own in module blocks.");
+            diagnostics.push(span.error("Invalid variable name", detail));
         }
         // `const` only allows a variable in a module's source, where the engine refuses any.
         let is_const = flag(&content, "const", diagnostics).unwrap_or(false);
@@ -52,54 +52,69 @@ impl Variable {
             name,
             span,
         };
-        for (what, is) in [("sensitive", variable.sensitive), ("ephemeral", variable.ephemeral)] {
-            let detail = "A constant is needed before any such value can be had.";
-            diagnostics.extend(
-                (is_const && is)
-                    .then(|| variable.span.error(format!("Const variable cannot be {what}"), detail)),
-            );
+        if is_const {
+            variable.check_constant(diagnostics);
         }
-        variable.default = content
-            .get("default")
-            .and_then(|expr| variable.read_default(expr).map_err(|e| diagnostics.extend(e)).ok());
-        for validation in &variable.validations {
-            let own = |used: &Traversal| {
-                &*used.root == "var"
-                    && used.steps.first().and_then(|step| step.name()) == Some(&variable.name)
-            };
-            if !validation.test.references().iter().any(own) {
-                let detail = format!(
-                    "The condition must refer to var.{} in order to test incoming values.",
-                    variable.name
-                );
-                diagnostics
-                    .push(validation.test.span().error("Invalid variable validation condition", detail));
-            }
+        if let Some(expr) = content.get("default") {
+            variable.default = ok_or_report(variable.read_default(expr), diagnostics);
         }
+        variable.check_validations(diagnostics);
         variable
     }
 
-    fn read_default(&self, expr: &Expr) -> Result<Value, Diagnostics> {
-        let invalid = |detail: String| expr.span().error("Invalid default value for variable", detail);
-        let value = self.convert(&expr.constant()?);
-        let value = value.map_err(|error| {
-            invalid(format!(
-                "This default value is not compatible with the variable's type constraint: {error}."
-            ))
-        })?;
-        if value.is_null() && !self.nullable {
-            return Err(invalid("A null default value is not valid when nullable=false.".into()).into());
+    fn check_constant(&self, diagnostics: &mut Diagnostics) {
+        let detail = "A constant is needed before any such value can be had.";
+        if self.sensitive {
+            diagnostics.push(self.span.error("Const variable cannot be sensitive", detail));
         }
-        Ok(value)
+        if self.ephemeral {
+            diagnostics.push(self.span.error("Const variable cannot be ephemeral", detail));
+        }
+    }
+
+    fn check_validations(&self, diagnostics: &mut Diagnostics) {
+        let name = &self.name;
+        let is_own = |used: &Traversal| {
+            &*used.root == "var" && used.steps.first().and_then(Selector::name) == Some(name)
+        };
+        for Condition { test, .. } in &self.validations {
+            if !test.references().iter().any(is_own) {
+                let detail =
+                    format!("The condition must refer to var.{name} in order to test incoming values.");
+                diagnostics.push(test.span().error("Invalid variable validation condition", detail));
+            }
+        }
+    }
+
+    fn read_default(&self, expr: &Expr) -> Fallible<Value> {
+        let detail = match self.convert(&expr.constant()?) {
+            Ok(value) if self.nullable || !value.is_null() => return Ok(value),
+            Ok(_) => "A null default value is not valid when nullable=false.".to_owned(),
+            Err(error) => {
+                format!("This default value is not compatible with the variable's type constraint: {error}.")
+            }
+        };
+        Err(expr.span().error("Invalid default value for variable", detail).into())
     }
 
     pub fn convert(&self, value: &Value) -> Result<Value, tfacc_value::Error> {
-        self.constraint.as_ref().map_or_else(|| Ok(value.clone()), |constraint| constraint.convert(value))
+        match &self.constraint {
+            Some(constraint) => constraint.convert(value),
+            None => Ok(value.clone()),
+        }
+    }
+
+    pub fn marks(&self) -> Marks {
+        mark_if(self.sensitive, Marks::SENSITIVE) | mark_if(self.ephemeral, Marks::EPHEMERAL)
     }
 
     pub fn ty(&self) -> Type {
         self.constraint.as_ref().map_or(Type::Dynamic, |constraint| constraint.ty().without_optional())
     }
+}
+
+fn mark_if(condition: bool, mark: Marks) -> Marks {
+    if condition { mark } else { Marks::NONE }
 }
 
 fn constraint(expr: &Expr, diagnostics: &mut Diagnostics) -> TypeConstraint {
@@ -111,7 +126,7 @@ fn constraint(expr: &Expr, diagnostics: &mut Diagnostics) -> TypeConstraint {
         Some("map") => Ok(Type::map(Type::Dynamic).into()),
         _ => TypeConstraint::from_expr(expr),
     };
-    read.map_err(|errors| diagnostics.extend(errors)).unwrap_or_else(|()| Type::Dynamic.into())
+    ok_or_report(read, diagnostics).unwrap_or_else(|| Type::Dynamic.into())
 }
 
 #[derive(Debug)]
@@ -142,11 +157,8 @@ impl Output {
             Shape { required: &["value"], optional, blocks: &[("precondition", 0), ("postcondition", 0)] };
         let content = declaration.body().content(&shape, diagnostics);
         for block in content.blocks_of("postcondition") {
-            diagnostics.push(
-                block
-                    .span
-                    .error("Postconditions are not allowed", "Output values can only have preconditions."),
-            );
+            let detail = "Output values can only have preconditions.";
+            diagnostics.push(block.span.error("Postconditions are not allowed", detail));
         }
         Some(Self {
             name: declaration.name(0, "output", diagnostics),
@@ -160,6 +172,10 @@ impl Output {
             preconditions: Condition::read_all(&content, "precondition", diagnostics),
             expr: content.get("value")?.clone(),
         })
+    }
+
+    pub fn marks(&self) -> Marks {
+        mark_if(self.sensitive, Marks::SENSITIVE) | mark_if(self.ephemeral, Marks::EPHEMERAL)
     }
 }
 
@@ -185,10 +201,8 @@ impl Check {
             diagnostics
                 .push(span.error("Zero assert blocks", "Check blocks must have at least one assert block."));
         }
-        let (name, assertions) = (
-            declaration.name(0, "check block", diagnostics),
-            Condition::read_all(&content, "assert", diagnostics),
-        );
+        let name = declaration.name(0, "check block", diagnostics);
+        let assertions = Condition::read_all(&content, "assert", diagnostics);
         (Self { name, assertions }, content.blocks_of("data").next().cloned())
     }
 }

@@ -9,7 +9,7 @@ use tfacc_value::{Diagnostic, Diagnostics, Value};
 use crate::address::Name;
 use crate::config::Module;
 use crate::config::files::Directory;
-use crate::support::{Fallible, unless};
+use crate::support::{Fallible, fail_if_any};
 
 const UNDECLARED: &str = "Value for undeclared variable";
 
@@ -23,8 +23,11 @@ pub(crate) fn collect(
     let undeclared = |name: &str| format!("The root module does not declare a variable named {name:?}.");
     let mut settings = Vec::new();
     for (name, variable) in &module.variables {
-        let value = from_environment(name, variable.constraint.as_ref()).or(variable.default.clone().map(Ok));
-        settings.extend(value.map(|value| (name.clone(), value)));
+        if let Some(value) = from_environment(name, variable.constraint.as_ref()) {
+            settings.push((name.clone(), value));
+        } else if let Some(default) = &variable.default {
+            settings.push((name.clone(), Ok(default.clone())));
+        }
     }
     for Attribute { name, name_span, expr, .. } in in_files(root, diagnostics) {
         if module.variables.contains_key(&name) {
@@ -54,7 +57,7 @@ pub(crate) fn collect(
 /// Fails for each variable that has no value.
 pub(crate) fn require_all(module: &Module, values: &BTreeMap<Name, Value>) -> Fallible {
     let missing = module.variables.values().filter(|variable| !values.contains_key(&variable.name));
-    unless(missing.map(|variable| {
+    fail_if_any(missing.map(|variable| {
         let name = &variable.name;
         let detail = format!("The root module input variable {name:?} is not set, and has no default value.");
         variable.span.error("No value for required variable", detail)
@@ -73,7 +76,7 @@ pub(crate) fn in_files(root: &Path, diagnostics: &mut Diagnostics) -> Vec<Attrib
     assignments
 }
 
-/// The value of `TF_VAR_name`, if it is set. It is an expression unless the variable takes plain text.
+/// The value of `TF_VAR_name`, if it is set. It is an expression fail_if_any the variable takes plain text.
 pub(crate) fn from_environment(name: &str, constraint: Option<&TypeConstraint>) -> Option<Fallible<Value>> {
     let text = std::env::var(format!("TF_VAR_{name}")).ok()?;
     if constraint.is_none_or(|constraint| constraint.ty().is_primitive()) {

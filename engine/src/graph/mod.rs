@@ -1,16 +1,15 @@
 //! The order of work: which step waits for which.
 
-mod declarations;
+pub(crate) mod declarations;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::sync::Arc;
 
-use tfacc_value::Diagnostic;
-
-use crate::address::{InstanceAddress, Key, ProviderAddress, ResourceAddress};
-use crate::config::{Check, Config, Local, ModuleId, Output, Resource, Variable};
+use crate::address::{InstanceAddress, Key, Mode, ProviderAddress, ResourceAddress};
+use crate::config::{Check, Config, Local, ModuleId, Output, ROOT, Resource, Variable};
 use crate::state::Deposed;
-use crate::support::Fallible;
+use crate::support::{Fallible, fail};
 
 pub(crate) type NodeId = usize;
 
@@ -34,6 +33,58 @@ pub(crate) enum Node {
     Join,
 }
 
+impl Node {
+    fn is_resource(&self) -> bool {
+        matches!(self, Self::Resource(..))
+    }
+
+    fn asks_for_create_before_destroy(&self) -> bool {
+        matches!(self, Self::Resource(_, resource) if resource.create_before_destroy)
+    }
+
+    /// Whether the node is a `check` block, or the data source inside one.
+    fn belongs_to_check(&self) -> bool {
+        match self {
+            Self::Resource(_, resource) => resource.check.is_some(),
+            _ => matches!(self, Self::Check(..)),
+        }
+    }
+
+    /// The node's name in an error. A join has none.
+    fn describe(&self, config: &Config) -> Option<String> {
+        let qualified = |module: &ModuleId, prefix: &str, name: &dyn Display| {
+            config.modules[*module].path.qualify(format_args!("{prefix}{name}"))
+        };
+        Some(match self {
+            Self::Module(module) => config.modules[*module].path.to_string(),
+            Self::Variable(module, variable) => qualified(module, "var.", &variable.name),
+            Self::Local(module, local) => qualified(module, "local.", &local.name),
+            Self::Output(module, output) => qualified(module, "output.", &output.name),
+            Self::Check(module, check) => qualified(module, "check.", &check.name),
+            Self::Resource(module, resource) => qualified(module, "", &resource.name),
+            Self::Provider(address) => address.to_string(),
+            Self::Orphans(address) => address.to_string(),
+            Self::Apply(address) => address.to_string(),
+            Self::Destroy(address, _) => format!("{address} (destroy)"),
+            Self::Join => return None,
+        })
+    }
+}
+
+/// What a node waits for.
+#[derive(Clone, Debug)]
+pub(crate) struct Need {
+    pub node: NodeId,
+    /// A key narrows a resource to one instance.
+    pub key: Key,
+}
+
+impl Need {
+    fn whole(node: NodeId) -> Self {
+        Self { node, key: Key::None }
+    }
+}
+
 /// What a resource's place among the others means for it.
 #[derive(Debug, Default)]
 pub(crate) struct Relations {
@@ -48,10 +99,12 @@ pub(crate) struct Relations {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
-    /// What each node waits for. A key narrows a resource to one instance.
-    pub needs: Vec<Vec<(NodeId, Key)>>,
+    /// By node.
+    pub needs: Vec<Vec<Need>>,
+    /// The node of each declared resource.
+    pub resources: HashMap<ResourceAddress, NodeId>,
     providers: HashMap<ProviderAddress, NodeId>,
-    pub resources: HashMap<ResourceAddress, (NodeId, Arc<Relations>)>,
+    relations: HashMap<NodeId, Arc<Relations>>,
 }
 
 /// The nodes to run, as the counts and lists that a walk needs.
@@ -66,7 +119,9 @@ impl Schedule {
     pub fn finish(&mut self, node: NodeId) {
         for &follower in self.followers[node].iter().rev() {
             self.waiting_for[follower] -= 1;
-            self.ready.extend((self.waiting_for[follower] == 0).then_some(follower));
+            if self.waiting_for[follower] == 0 {
+                self.ready.push(follower);
+            }
         }
     }
 }
@@ -78,50 +133,74 @@ impl Graph {
         self.nodes.len() - 1
     }
 
+    /// Makes `node` wait for `needed`.
     pub fn connect(&mut self, node: NodeId, needed: NodeId) {
-        self.needs[node].push((needed, Key::None));
+        self.needs[node].push(Need::whole(needed));
     }
 
+    /// The node of a provider configuration, which is added if there is none.
     pub fn provider(&mut self, address: &ProviderAddress) -> NodeId {
-        self.providers.get(address).copied().unwrap_or_else(|| {
-            let node = self.add(Node::Provider(address.clone()));
-            self.providers.insert(address.clone(), node);
-            node
-        })
+        if let Some(&node) = self.providers.get(address) {
+            return node;
+        }
+        let node = self.add(Node::Provider(address.clone()));
+        self.providers.insert(address.clone(), node);
+        node
+    }
+
+    /// The node that declares a resource of any module instance.
+    pub fn declaration_of(&self, resource: &ResourceAddress) -> Option<NodeId> {
+        self.resources.get(&resource.in_config()).copied()
+    }
+
+    pub fn relations_of(&self, resource: &ResourceAddress) -> Option<&Arc<Relations>> {
+        self.relations.get(&self.declaration_of(resource)?)
     }
 
     pub fn select(&self, chosen: impl Fn(&Node) -> bool) -> Vec<NodeId> {
         (0..self.nodes.len()).filter(|&id| chosen(&self.nodes[id])).collect()
     }
 
-    /// Makes resources and data sources wait for nothing, for a walk that takes their values from the state.
-    pub fn freeze_resources(&mut self) {
-        for (_, (node, _)) in
-            self.resources.iter().filter(|(address, _)| address.name.mode != crate::address::Mode::Ephemeral)
-        {
-            self.needs[*node].clear();
-            self.nodes[*node] = Node::Join;
-        }
+    /// The roots of a walk over everything. A provider takes part only if something needs it.
+    pub fn all_but_providers(&self) -> Vec<NodeId> {
+        self.select(|node| !matches!(node, Node::Provider(_)))
     }
 
-    /// `roots`, and all that they wait for.
-    pub fn closure(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
-        let (mut seen, mut found) = (std::collections::HashSet::new(), Vec::new());
+    /// A copy in which resources and data sources do nothing and wait for nothing, for a walk that takes their
+    /// values from the state.
+    pub fn with_frozen_resources(&self) -> Self {
+        let mut frozen = self.clone();
+        for (address, &node) in &self.resources {
+            if address.name.mode != Mode::Ephemeral {
+                frozen.needs[node].clear();
+                frozen.nodes[node] = Node::Join;
+            }
+        }
+        frozen
+    }
+
+    fn needed_by(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.needs[node].iter().map(|need| need.node)
+    }
+
+    /// `roots` and all that they wait for, in ascending order.
+    fn closure(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let mut seen = HashSet::new();
         let mut next: Vec<_> = roots.into_iter().collect();
         while let Some(node) = next.pop() {
             if seen.insert(node) {
-                found.push(node);
-                next.extend(self.needs[node].iter().map(|(needed, _)| needed));
+                next.extend(self.needed_by(node));
             }
         }
+        let mut found: Vec<_> = seen.into_iter().collect();
         found.sort_unstable();
         found
     }
 
     /// The root's outputs that use resources, and only those that `roots` include.
     pub fn outputs_within(&self, roots: &[NodeId]) -> Vec<NodeId> {
-        let (included, mut outputs) =
-            (self.closure(roots.iter().copied()), self.select(|node| matches!(node, Node::Output(0, _))));
+        let included = self.closure(roots.iter().copied());
+        let mut outputs = self.select(|node| matches!(node, Node::Output(ROOT, _)));
         outputs.retain(|output| {
             let mut resources = self.closure([*output]);
             resources.retain(|node| matches!(self.nodes[*node], Node::Resource(..) | Node::Apply(_)));
@@ -130,63 +209,69 @@ impl Graph {
         outputs
     }
 
+    /// In the graph of an apply, the instances that a resource with `create_before_destroy` waits for through its
+    /// references. A plan goes by whole resources, but Terraform stores the flag by this finer rule.
+    pub fn instances_created_first(&self) -> HashSet<InstanceAddress> {
+        let mut next = self.select(Node::asks_for_create_before_destroy);
+        let mut seen = HashSet::new();
+        let mut found = HashSet::new();
+        while let Some(node) = next.pop() {
+            if !seen.insert(node) {
+                continue;
+            }
+            if let Node::Apply(address) = &self.nodes[node] {
+                found.insert(address.clone());
+            } else {
+                next.extend(self.needed_by(node));
+            }
+        }
+        found
+    }
+
     pub fn schedule(&self, roots: impl IntoIterator<Item = NodeId>) -> Schedule {
         let count = self.nodes.len();
         let mut schedule =
             Schedule { ready: Vec::new(), waiting_for: vec![0; count], followers: vec![Vec::new(); count] };
         for node in self.closure(roots) {
             schedule.waiting_for[node] = self.needs[node].len();
-            schedule.ready.extend(self.needs[node].is_empty().then_some(node));
-            self.needs[node].iter().for_each(|(needed, _)| schedule.followers[*needed].push(node));
+            if self.needs[node].is_empty() {
+                schedule.ready.push(node);
+            }
+            for needed in self.needed_by(node) {
+                schedule.followers[needed].push(node);
+            }
         }
         schedule.ready.reverse();
         schedule
     }
 
-    /// Every node, each after those that it waits for.
+    /// Every node, each after those that it waits for. Fails if there is a cycle.
     pub fn order(&self, config: &Config) -> Fallible<Vec<NodeId>> {
-        let (mut schedule, mut order) = (self.schedule(0..self.nodes.len()), Vec::new());
+        let mut schedule = self.schedule(0..self.nodes.len());
+        let mut order = Vec::new();
         while let Some(node) = schedule.ready.pop() {
             order.push(node);
             schedule.finish(node);
         }
-        let stuck = |node: &NodeId| schedule.waiting_for[*node] > 0;
-        let (mut next, mut trail, mut visited) =
-            ((0..self.nodes.len()).find(stuck), Vec::new(), HashMap::new());
-        while let Some(node) = next {
-            if let Some(start) = visited.insert(node, trail.len()) {
-                let mut names: Vec<_> =
-                    trail[start..].iter().filter_map(|node| self.describe(*node, config)).collect();
-                names.sort();
-                names.dedup();
-                return Err(Diagnostic::error(
-                    format!("Cycle: {}", names.join(", ")),
-                    "Each of these waits for another of them.",
-                )
-                .into());
-            }
-            trail.push(node);
-            next = self.needs[node].iter().map(|(needed, _)| *needed).find(stuck);
-        }
-        Ok(order)
+        let Some(cycle) = self.find_cycle(&schedule) else { return Ok(order) };
+        let mut names: Vec<_> = cycle.iter().filter_map(|node| self.nodes[*node].describe(config)).collect();
+        names.sort();
+        names.dedup();
+        fail(format!("Cycle: {}", names.join(", ")), "Each of these waits for another of them.")
     }
 
-    fn describe(&self, node: NodeId, config: &Config) -> Option<String> {
-        let within = |module: &ModuleId, word: &str, name: &dyn std::fmt::Display| {
-            config.modules[*module].path.qualify(format_args!("{word}{name}"))
-        };
-        Some(match &self.nodes[node] {
-            Node::Module(module) => config.modules[*module].path.to_string(),
-            Node::Variable(module, variable) => within(module, "var.", &variable.name),
-            Node::Local(module, local) => within(module, "local.", &local.name),
-            Node::Output(module, output) => within(module, "output.", &output.name),
-            Node::Check(module, check) => within(module, "check.", &check.name),
-            Node::Resource(module, resource) => within(module, "", &resource.name),
-            Node::Provider(address) => address.to_string(),
-            Node::Orphans(address) => address.to_string(),
-            Node::Apply(address) => address.to_string(),
-            Node::Destroy(address, _) => format!("{address} (destroy)"),
-            Node::Join => return None,
-        })
+    /// Follows the nodes that a finished schedule has left waiting, until one comes up again.
+    fn find_cycle(&self, finished: &Schedule) -> Option<Vec<NodeId>> {
+        let is_stuck = |node: &NodeId| finished.waiting_for[*node] > 0;
+        let mut node = (0..self.nodes.len()).find(is_stuck)?;
+        let mut trail = Vec::new();
+        let mut positions = HashMap::new();
+        loop {
+            if let Some(start) = positions.insert(node, trail.len()) {
+                return Some(trail.split_off(start));
+            }
+            trail.push(node);
+            node = self.needed_by(node).find(is_stuck)?;
+        }
     }
 }

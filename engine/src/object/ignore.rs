@@ -1,7 +1,7 @@
 //! `ignore_changes`: putting prior values in the place of configured ones.
 
-use tfacc_hcl::Selector;
-use tfacc_value::{Block, Data, Step, Type, Value};
+use tfacc_hcl::Traversal;
+use tfacc_value::{Attribute, Block, Data, Step, Type, Value};
 
 use crate::config::IgnoreChanges;
 
@@ -12,22 +12,31 @@ pub(crate) fn ignore_changes(
     prior: &Value,
     config: &Value,
 ) -> Value {
+    if prior.is_null() {
+        return config.clone();
+    }
     match (ignored, schema) {
-        _ if prior.is_null() => config.clone(),
         (IgnoreChanges::All, None) => prior.clone(),
         (IgnoreChanges::All, Some(schema)) => {
-            schema.replace_where(prior, &|attribute| attribute.computed && !attribute.optional, &|part| {
-                Value::null(part.ty())
-            })
+            let is_read_only = |attribute: &Attribute| attribute.computed && !attribute.optional;
+            schema.replace_where(prior, &is_read_only, &|part| Value::null(part.ty()))
         }
-        (IgnoreChanges::Paths(paths), _) => paths.iter().fold(config.clone(), |config, path| {
-            let steps = std::iter::once(Some(Step::Attribute(path.root.to_string())))
-                .chain(path.steps.iter().map(Selector::to_step));
-            steps
-                .collect::<Option<Vec<_>>>()
-                .map_or_else(|| config.clone(), |steps| restore(&steps, prior, &config))
-        }),
+        (IgnoreChanges::Paths(paths), _) => {
+            let mut config = config.clone();
+            for steps in paths.iter().filter_map(steps_of) {
+                config = restore(&steps, prior, &config);
+            }
+            config
+        }
     }
+}
+
+fn steps_of(path: &Traversal) -> Option<Vec<Step>> {
+    let mut steps = vec![Step::Attribute(path.root.to_string())];
+    for selector in &path.steps {
+        steps.push(selector.to_step()?);
+    }
+    Some(steps)
 }
 
 fn restore(steps: &[Step], prior: &Value, config: &Value) -> Value {
@@ -42,13 +51,13 @@ fn restore(steps: &[Step], prior: &Value, config: &Value) -> Value {
         (step, config.data()),
         (Step::Attribute(_), Data::Object(_)) | (Step::Key(_), Data::Map(..)) | (Step::Index(_), _)
     );
-    match prior.child(step).filter(|_| fits) {
-        Some(before) => {
+    match prior.child(step) {
+        Some(before) if fits => {
             config.map_children(
                 |at, part| if at == Some(step) { restore(rest, before, part) } else { part.clone() },
             )
         }
-        None => config.clone(),
+        _ => config.clone(),
     }
 }
 
@@ -59,10 +68,14 @@ fn restore_key(key: &str, element: &Type, prior: &Value, config: &Value) -> Valu
     }
     let mut entries = config.entries().cloned().unwrap_or_default();
     match prior.get(key) {
-        Some(before) if before.ty() == *element => entries.insert(key.to_owned(), before.clone()),
-        Some(_) => None,
-        None => entries.remove(key),
-    };
+        Some(before) if before.ty() == *element => {
+            entries.insert(key.to_owned(), before.clone());
+        }
+        Some(_) => {}
+        None => {
+            entries.remove(key);
+        }
+    }
     if entries.is_empty() && config.is_null() {
         config.clone()
     } else {

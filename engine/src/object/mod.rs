@@ -8,14 +8,13 @@ mod valid;
 use std::collections::BTreeMap;
 
 use tfacc_value::{
-    Attribute, AttributeType, Block, Error, NestedBlock, NestedType, Nesting, Path, Step, Value,
+    Attribute, AttributeType, Block, Error, NestedBlock, NestedType, Nesting, Path, Step, Type, Value,
 };
 
 pub use self::compatible::apply_faults;
 pub(crate) use self::ignore::ignore_changes;
 pub(crate) use self::proposed::{proposed_new, unread_data};
 pub use self::valid::plan_faults;
-use crate::support::{anything, nothing};
 
 /// The members of a block, or of the objects in a nested attribute.
 #[derive(Clone, Copy)]
@@ -60,26 +59,22 @@ pub(crate) fn is_write_only(block: &Block, path: &Path) -> bool {
     let mut members = Members::of(block);
     for step in path.steps() {
         let Step::Attribute(name) = step else { continue };
-        match members.inside(name) {
-            _ if members.attributes.get(name).is_some_and(|attribute| attribute.write_only) => return true,
-            Some((_, inner)) => members = inner,
-            None => break,
+        if members.attributes.get(name).is_some_and(|attribute| attribute.write_only) {
+            return true;
         }
+        let Some((_, inner)) = members.inside(name) else { break };
+        members = inner;
     }
     false
 }
 
 /// A member of an object: unknown if the object is, and null if it is null.
 fn member(object: &Value, name: &str) -> Value {
-    match object.get(name) {
-        Some(found) => found.clone(),
-        None => match object.ty().attributes().and_then(|types| types.get(name)) {
-            Some(ty) if object.is_known() => Value::null(ty.clone()),
-            Some(ty) => Value::unknown(ty.clone()),
-            None if object.is_known() => nothing(),
-            None => anything(),
-        },
+    if let Some(found) = object.get(name) {
+        return found.clone();
     }
+    let ty = object.ty().attributes().and_then(|types| types.get(name)).cloned().unwrap_or(Type::Dynamic);
+    if object.is_known() { Value::null(ty) } else { Value::unknown(ty) }
 }
 
 /// The objects in a nested block or attribute.
@@ -120,6 +115,13 @@ struct Faults {
 }
 
 impl Faults {
+    /// What `check` finds.
+    fn of(check: impl FnOnce(&mut Self)) -> Vec<Error> {
+        let mut faults = Self::default();
+        check(&mut faults);
+        faults.found
+    }
+
     fn add(&mut self, message: impl std::fmt::Display) {
         let mut error = Error::new(message);
         error.path = self.path.clone();

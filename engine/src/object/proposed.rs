@@ -2,8 +2,8 @@
 
 use tfacc_value::{AttributeType, Block, Nesting, Step, Value};
 
-use super::{Members, member, objects};
-use crate::support::{anything, nothing};
+use super::{Members, member, objects, parts};
+use crate::support::{untyped_null, untyped_unknown};
 
 pub(crate) fn proposed_new(block: &Block, prior: &Value, config: &Value) -> Value {
     object(Members::of(block), prior, config)
@@ -17,34 +17,43 @@ pub(crate) fn unread_data(block: &Block, config: &Value) -> Value {
 fn object(members: Members, prior: &Value, config: &Value) -> Value {
     config.map_children(|step, written| {
         let Some(Step::Attribute(name)) = step else { return written.clone() };
-        let (before, inside) = (member(prior, name), members.inside(name));
-        match members.attributes.get(name) {
-            Some(attribute) if attribute.computed && written.is_null() => {
-                // Parts that only a configuration can set show that it was written before, and is now removed.
-                let removed = attribute.optional
-                    && inside.is_some_and(|(nesting, inner)| was_written(nesting, inner, &before));
-                match () {
-                    () if removed || before.is_null() => written.clone(),
-                    () if before == anything() => Value::unknown(written.ty()),
-                    () => before,
-                }
-            }
-            _ => inside
-                .map_or_else(|| written.clone(), |(nesting, inner)| nested(nesting, inner, &before, written)),
+        let before = member(prior, name);
+        let inside = members.inside(name);
+        if let Some(attribute) = members.attributes.get(name)
+            && attribute.computed
+            && written.is_null()
+        {
+            // Parts that only a configuration can set show that it was written before, and is now removed.
+            let is_removed = attribute.optional
+                && inside.is_some_and(|(nesting, inner)| was_written(nesting, inner, &before));
+            return if is_removed { written.clone() } else { computed(before, written) };
+        }
+        match inside {
+            Some((nesting, inner)) => nested(nesting, inner, &before, written),
+            None => written.clone(),
         }
     })
 }
 
+/// The prior value of a computed attribute. If that has no type, it takes the type of the configuration's `null`.
+fn computed(before: Value, null: &Value) -> Value {
+    if before.is_null() {
+        null.clone()
+    } else if before == untyped_unknown() {
+        Value::unknown(null.ty())
+    } else {
+        before
+    }
+}
+
+/// Whether `prior` holds a value that only a configuration can have set.
 fn was_written(nesting: Nesting, members: Members, prior: &Value) -> bool {
-    objects(nesting, prior).into_iter().flat_map(|object| object.entries().into_iter().flatten()).any(
-        |(name, part)| {
-            let Some(attribute) = members.attributes.get(name).filter(|_| !part.is_null()) else {
-                return false;
-            };
-            !attribute.computed
-                || members.inside(name).is_some_and(|(nesting, inner)| was_written(nesting, inner, part))
-        },
-    )
+    let entries = objects(nesting, prior).into_iter().filter_map(Value::entries).flatten();
+    entries.filter(|(_, part)| !part.is_null()).any(|(name, part)| {
+        let Some(attribute) = members.attributes.get(name) else { return false };
+        !attribute.computed
+            || members.inside(name).is_some_and(|(nesting, inner)| was_written(nesting, inner, part))
+    })
 }
 
 fn nested(nesting: Nesting, members: Members, prior: &Value, config: &Value) -> Value {
@@ -54,18 +63,18 @@ fn nested(nesting: Nesting, members: Members, prior: &Value, config: &Value) -> 
             config.map_children(|step, written| match step.and_then(|step| prior.child(step)) {
                 Some(before) => object(members, before, written),
                 None if prior.is_known() => written.clone(),
-                None => object(members, &anything(), written),
+                None => object(members, &untyped_unknown(), written),
             })
         }
         Nesting::Set => {
             let mut unused: Vec<_> = prior.children().collect();
             config.map_children(|_, written| {
-                let found = unused.iter().position(|before| could_come_from(members, before, written));
-                object(
-                    members,
-                    &found.map_or_else(nothing, |position| unused.remove(position).clone()),
-                    written,
-                )
+                let before = match unused.iter().position(|before| could_come_from(members, before, written))
+                {
+                    Some(position) => unused.remove(position).clone(),
+                    None => untyped_null(),
+                };
+                object(members, &before, written)
             })
         }
     }
@@ -73,11 +82,12 @@ fn nested(nesting: Nesting, members: Members, prior: &Value, config: &Value) -> 
 
 /// Whether `prior` differs from `config` only in computed attributes that the configuration leaves out.
 fn could_come_from(members: Members, prior: &Value, config: &Value) -> bool {
-    let Some(entries) = prior.entries().filter(|_| config.entries().is_some()) else {
+    let (Some(entries), Some(_)) = (prior.entries(), config.entries()) else {
         return prior == config;
     };
     entries.iter().all(|(name, before)| {
-        let (written, attribute) = (member(config, name), members.attributes.get(name));
+        let written = member(config, name);
+        let attribute = members.attributes.get(name);
         match members.inside(name) {
             _ if *before == written => true,
             Some((Nesting::Set, _)) => false,
@@ -88,7 +98,7 @@ fn could_come_from(members: Members, prior: &Value, config: &Value) -> bool {
                 }
             }),
             Some((Nesting::Single | Nesting::Group, inner)) => could_come_from(inner, before, &written),
-            Some((_, inner)) => super::parts(before).all(|(step, part)| {
+            Some((_, inner)) => parts(before).all(|(step, part)| {
                 written.child(&step).is_some_and(|other| could_come_from(inner, part, other))
             }),
             None => false,

@@ -1,6 +1,6 @@
-//! One operation of the engine, from reading its inputs to its result.
+//! What one operation of the engine has from start to end: connections, a hook, a stop signal and diagnostics.
 
-pub(crate) mod event;
+mod event;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -9,10 +9,10 @@ use std::sync::{Mutex, PoisonError};
 use tfacc_value::{Diagnostic, Diagnostics};
 use tokio::sync::{Semaphore, watch};
 
-use crate::operation::event::{Event, Hook};
-use crate::provider::Session;
-use crate::provider::plugins::Plugins;
-use crate::support::{Fallible, lock, unless};
+pub(crate) use self::event::Hook;
+pub use self::event::{Activity, Event};
+use crate::provider::{Plugins, Session};
+use crate::support::{Fallible, fail, fail_if_any, lock};
 
 pub(crate) struct Operation {
     pub root: PathBuf,
@@ -48,29 +48,45 @@ impl Operation {
         self.stops.has_changed().unwrap_or(true)
     }
 
+    pub fn fail_if_stopping(&self) -> Fallible {
+        if self.is_stopping() {
+            return fail("execution halted", "The operation was asked to stop.");
+        }
+        Ok(())
+    }
+
     pub async fn stop_requested(&self) {
         let _ = self.stops.clone().changed().await;
     }
 
-    pub fn tell(&self, event: Event) {
-        self.hook.iter().for_each(|hook| hook(event));
+    pub fn notify(&self, event: Event) {
+        if let Some(hook) = &self.hook {
+            hook(event);
+        }
     }
 
     pub fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
         lock(&self.diagnostics).extend(diagnostics);
     }
 
+    /// Reports the errors of work whose failure does not end the operation.
+    pub fn report_failure(&self, result: Fallible) {
+        if let Err(errors) = result {
+            self.report(errors);
+        }
+    }
+
     /// Reports the warnings, and fails with the errors.
-    pub fn accept(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Fallible {
+    pub fn warn_or_fail(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Fallible {
         let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(Diagnostic::is_error);
         self.report(warnings);
-        unless(errors)
+        fail_if_any(errors)
     }
 
     /// Everything that was reported. What several walks or instances found alike is there once.
     pub fn into_diagnostics(self) -> Diagnostics {
-        let (mut diagnostics, mut seen) =
-            (self.diagnostics.into_inner().unwrap_or_else(PoisonError::into_inner), HashSet::new());
+        let mut diagnostics = self.diagnostics.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = HashSet::new();
         diagnostics.retain(|found| {
             let place = found.span.as_ref().map(|span| (span.file().to_owned(), span.range()));
             seen.insert((

@@ -22,7 +22,7 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     /// Whether a target names this resource of the configuration, or any of its instances.
-    pub fn is_aimed_at(&self, resource: &ResourceAddress) -> bool {
+    pub fn has_target_in(&self, resource: &ResourceAddress) -> bool {
         self.targets.iter().any(|target| target.without_keys().contains(resource, &Key::None))
     }
 

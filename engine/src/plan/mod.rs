@@ -2,7 +2,7 @@
 
 mod inputs;
 pub(crate) mod moves;
-pub(crate) mod options;
+mod options;
 pub(crate) mod order;
 
 use std::collections::BTreeMap;
@@ -12,11 +12,12 @@ use std::sync::Arc;
 use tfacc_value::{Path, Value};
 
 pub(crate) use self::inputs::Inputs;
+pub use self::options::{Options, PlanMode};
 use crate::address::{InstanceAddress, Name, ProviderAddress};
-use crate::plan::options::PlanMode;
 use crate::provider::Kind;
 use crate::state::checks::Checks;
 use crate::state::{Deposed, State};
+use crate::support::{known_equal, untyped_null};
 
 /// What [`Engine::plan`](crate::Engine::plan) gives and [`Engine::apply`](crate::Engine::apply) carries out. It
 /// holds the configuration and the variables that it was made from.
@@ -30,10 +31,12 @@ pub struct Plan {
     pub(crate) prior: State,
     pub(crate) changes: Changes,
     pub(crate) outputs: BTreeMap<Name, OutputChange>,
-    /// The earlier address of each instance that has moved.
-    pub(crate) moved: BTreeMap<InstanceAddress, InstanceAddress>,
+    pub(crate) moved: Origins,
     pub(crate) checks: Checks,
 }
+
+/// The earlier address of each instance that has moved.
+pub(crate) type Origins = BTreeMap<InstanceAddress, InstanceAddress>;
 
 pub(crate) type Changes = BTreeMap<(InstanceAddress, Deposed), Arc<Change>>;
 
@@ -54,6 +57,15 @@ impl Action {
         matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
     }
 
+    pub fn is_update_or_replace(self) -> bool {
+        self == Self::Update || self.is_replace()
+    }
+
+    pub fn destroys(self) -> bool {
+        self == Self::Delete || self.is_replace()
+    }
+
+    /// As `actions` in the plan's JSON.
     pub fn words(self) -> &'static [&'static str] {
         match self {
             Self::NoOp => &["no-op"],
@@ -68,13 +80,51 @@ impl Action {
     }
 }
 
+/// Why an action was chosen, where the values do not show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    ReplaceBecauseTainted,
+    ReplaceBecauseCannotUpdate,
+    ReplaceByRequest,
+    ReplaceByTriggers,
+    DeleteBecauseNoResourceConfig,
+    DeleteBecauseNoMoveTarget,
+    DeleteBecauseNoModule,
+    DeleteBecauseCountIndex,
+    DeleteBecauseEachKey,
+    DeleteBecauseWrongRepetition,
+    ReadBecauseConfigUnknown,
+    ReadBecauseDependencyPending,
+    ReadBecauseCheckNested,
+}
+
+impl Reason {
+    /// As `action_reason` in the plan's JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReplaceBecauseTainted => "replace_because_tainted",
+            Self::ReplaceBecauseCannotUpdate => "replace_because_cannot_update",
+            Self::ReplaceByRequest => "replace_by_request",
+            Self::ReplaceByTriggers => "replace_by_triggers",
+            Self::DeleteBecauseNoResourceConfig => "delete_because_no_resource_config",
+            Self::DeleteBecauseNoMoveTarget => "delete_because_no_move_target",
+            Self::DeleteBecauseNoModule => "delete_because_no_module",
+            Self::DeleteBecauseCountIndex => "delete_because_count_index",
+            Self::DeleteBecauseEachKey => "delete_because_each_key",
+            Self::DeleteBecauseWrongRepetition => "delete_because_wrong_repetition",
+            Self::ReadBecauseConfigUnknown => "read_because_config_unknown",
+            Self::ReadBecauseDependencyPending => "read_because_dependency_pending",
+            Self::ReadBecauseCheckNested => "read_because_check_nested",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Change {
     pub provider: ProviderAddress,
     pub kind: Arc<Kind>,
     pub action: Action,
-    /// As `action_reason` in the plan's JSON.
-    pub reason: Option<&'static str>,
+    pub reason: Option<Reason>,
     pub before: Value,
     pub after: Value,
     pub before_identity: Option<Value>,
@@ -114,6 +164,22 @@ pub(crate) struct OutputChange {
     pub action: Action,
     pub before: Value,
     pub after: Value,
+}
+
+impl OutputChange {
+    pub fn between(before: Option<&Value>, after: &Value) -> Self {
+        let action = match before {
+            _ if after.is_null() && before.is_none_or(Value::is_null) => Action::NoOp,
+            None => Action::Create,
+            Some(before) if known_equal(before, after) && before.marks() == after.marks() => Action::NoOp,
+            Some(_) => Action::Update,
+        };
+        Self { action, before: before.cloned().unwrap_or_else(untyped_null), after: after.clone() }
+    }
+
+    pub fn deleting(before: &Value) -> Self {
+        Self { action: Action::Delete, before: before.clone(), after: untyped_null() }
+    }
 }
 
 impl fmt::Debug for Plan {

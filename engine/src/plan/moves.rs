@@ -4,149 +4,26 @@ use std::collections::{BTreeMap, HashSet};
 
 use tfacc_value::{Diagnostic, Diagnostics};
 
-use crate::address::{InstanceAddress, Key, Mode, ModulePath, ResourceAddress, Target};
-use crate::config::{Config, ModuleId, Moved, Repetition};
+use super::Origins;
+use crate::address::{InstanceAddress, Key, Mode, ModulePath, ModuleStep, ResourceAddress, Target};
+use crate::config::{Config, Moved, Repetition};
 use crate::state::State;
-use crate::support::{Fallible, unless};
+use crate::support::{Fallible, fail_if_any};
 
-/// A `moved` block with the module that declares it.
-#[derive(Clone, Copy)]
-pub(crate) struct Statement<'a> {
-    pub module: ModuleId,
-    base: &'a ModulePath,
-    pub block: &'a Moved,
-}
-
-pub(crate) fn statements(config: &Config) -> Vec<Statement<'_>> {
-    let placed = config.modules.iter().enumerate();
-    placed
-        .flat_map(|(module, placed)| {
-            placed.module.moved.iter().map(move |block| Statement { module, base: &placed.path, block })
-        })
-        .collect()
-}
-
-/// `target`, which starts from the module `base`, as it is addressed from the root.
-pub(crate) fn rooted(base: &ModulePath, target: &Target) -> Target {
-    Target {
-        module: base.steps().iter().chain(target.module.steps()).cloned().collect(),
-        resource: target.resource.clone(),
+/// Moves the objects in `state`.
+pub(crate) fn apply(config: &Config, state: &mut State, warnings: &mut Diagnostics) -> Fallible<Origins> {
+    let mut statements = Vec::new();
+    for placed in &config.modules {
+        statements.extend(placed.module.moved.iter().map(|block| Statement::new(&placed.path, block)));
     }
-}
+    fail_if_any((0..statements.len()).filter_map(|position| contradiction(&statements, position)))?;
 
-fn last_key(target: &Target) -> Option<&Key> {
-    target.resource.as_ref().map(|(_, key)| key).or(target.module.steps().last().map(|(_, key)| key))
-}
-
-impl Statement<'_> {
-    /// Whether all instances move and keep their keys. A key on either side makes it a move of one instance.
-    pub fn is_whole(&self) -> bool {
-        [&self.block.from, &self.block.to].iter().all(|target| last_key(target) == Some(&Key::None))
-    }
-
-    fn destination(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
-        let (Moved { from, to, .. }, depth) = (self.block, self.base.steps().len());
-        let (outer, inner) = address.resource.module.steps().split_at_checked(depth)?;
-        let (named, rest) = inner.split_at_checked(from.module.steps().len())?;
-        if !outer.iter().zip(self.base.steps()).all(|(a, b)| a.0 == b.0) {
-            return None;
-        }
-        let (mut steps, mut name, mut key) =
-            ([outer, to.module.steps()].concat(), address.resource.name.clone(), address.key.clone());
-        match (&from.resource, &to.resource) {
-            (Some((old, old_key)), Some((new, new_key))) => {
-                if inner != from.module.steps() || *old != name || (!self.is_whole() && *old_key != key) {
-                    return None;
-                }
-                name = new.clone();
-                key = if self.is_whole() { key } else { new_key.clone() };
-            }
-            _ => {
-                let ((call, call_key), parents) = named.split_last()?;
-                let ((old, old_key), old_parents) = from.module.steps().split_last()?;
-                if parents != old_parents || call != old || (!self.is_whole() && call_key != old_key) {
-                    return None;
-                }
-                if self.is_whole() {
-                    steps.last_mut()?.1 = call_key.clone();
-                }
-                steps.extend_from_slice(rest);
-            }
-        }
-        Some(ResourceAddress { module: steps.into_iter().collect(), name }.instance(key))
-    }
-
-    fn ends(&self) -> (Target, Target) {
-        (rooted(self.base, &self.block.from), rooted(self.base, &self.block.to))
-    }
-}
-
-/// Refuses blocks that contradict each other.
-fn check(statements: &[Statement]) -> Fallible {
-    let ends: Vec<_> = statements.iter().map(Statement::ends).collect();
-    let mut errors = Vec::new();
-    for (position, (statement, (from, to))) in statements.iter().zip(&ends).enumerate() {
-        let mut refuse = |summary, detail: String| errors.push(statement.block.span.error(summary, detail));
-        let modes = [from, to].map(|target| target.resource.as_ref().map(|(name, _)| name.mode));
-        let mut chain =
-            std::iter::successors(Some(to), |at| ends.iter().find(|(next, _)| next == *at).map(|(_, to)| to))
-                .take(ends.len());
-        if from == to {
-            refuse("Redundant move statement", format!("This statement moves {from} to the same address."));
-        } else if modes[0] != modes[1] {
-            refuse(
-                "Resource mode mismatch",
-                format!("{from} and {to} are not both managed resources or both data sources."),
-            );
-        } else if ends[..position].iter().any(|other| (other.0 == *from) != (other.1 == *to)) {
-            refuse(
-                "Ambiguous move statements",
-                format!("Another statement also moves something from {from} or to {to}."),
-            );
-        } else if chain.any(|at| at == from) {
-            refuse(
-                "Cyclic dependency in move statements",
-                format!("The statements that move {from} lead back to it."),
-            );
-        }
-    }
-    unless(errors)
-}
-
-/// Moves the objects in `state`, and gives the earlier address of each instance that has moved.
-pub(crate) fn apply(
-    config: &Config,
-    state: &mut State,
-    warnings: &mut Diagnostics,
-) -> Fallible<BTreeMap<InstanceAddress, InstanceAddress>> {
-    let statements = statements(config);
-    check(&statements)?;
-    let mut mover = Mover { state, origins: BTreeMap::new(), blocked: BTreeMap::new() };
-    // One move can make another apply, so go round until none does. Each applies to an instance only once.
-    let (mut used, mut settled) = (HashSet::new(), false);
-    while !std::mem::replace(&mut settled, true) {
-        for (position, statement) in statements.iter().enumerate() {
-            for (from, to) in mover.candidates(|address| statement.destination(address)) {
-                let once = (position, mover.origins.get(&from).unwrap_or(&from).clone());
-                if !used.contains(&once) && mover.shift(from, to) {
-                    settled = !used.insert(once);
-                }
-            }
-        }
-    }
-    let named: HashSet<_> = statements
-        .iter()
-        .flat_map(|statement| <[_; 2]>::from(statement.ends()))
-        .filter_map(|end| Some(end.instance()?.resource.in_config()))
-        .collect();
-    for (from, to) in mover.candidates(|address| {
-        implied(config, address).filter(|_| !named.contains(&address.resource.in_config()))
-    }) {
-        mover.shift(from, to);
-    }
-    let blocked: Vec<_> =
-        mover.blocked.iter().map(|(from, to)| format!("{from} could not move to {to}")).collect();
-    if !blocked.is_empty() {
+    let mut mover = Mover { state, origins: Origins::new(), blocked: BTreeMap::new() };
+    mover.follow_statements(&statements);
+    mover.follow_count(config, &statements);
+    if !mover.blocked.is_empty() {
+        let blocked: Vec<_> =
+            mover.blocked.iter().map(|(from, to)| format!("{from} could not move to {to}")).collect();
         let detail = format!(
             "There are already objects at these addresses, so those that stay behind will be destroyed: {}.",
             blocked.join("; ")
@@ -156,37 +33,158 @@ pub(crate) fn apply(
     Ok(mover.origins)
 }
 
-fn implied(config: &Config, address: &InstanceAddress) -> Option<InstanceAddress> {
-    let (_, resource) = config.resource(&address.resource).filter(|_| address.mode() == Mode::Managed)?;
-    match (&resource.repetition, &address.key) {
-        (Repetition::Count(_), Key::None) => Some(address.resource.instance(Key::Index(0))),
-        (Repetition::Single, Key::Index(0)) => Some(address.resource.instance(Key::None)),
+/// A `moved` block in its place among the modules.
+struct Statement<'a> {
+    block: &'a Moved,
+    /// The module that declares the block.
+    base: &'a ModulePath,
+    /// The block's addresses, as seen from the root.
+    from: Target,
+    to: Target,
+}
+
+impl<'a> Statement<'a> {
+    fn new(base: &'a ModulePath, block: &'a Moved) -> Self {
+        Self { block, base, from: block.from.under(base), to: block.to.under(base) }
+    }
+
+    /// Where the statement moves an instance, if it applies to it.
+    fn destination(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
+        let (outer, inner) = address.resource.module.steps().split_at_checked(self.base.steps().len())?;
+        if !outer.iter().zip(self.base.steps()).all(|((call, _), (base_call, _))| call == base_call) {
+            return None;
+        }
+        let mut moved = address.clone();
+        let new_inner = match (&self.block.from.resource, &self.block.to.resource) {
+            (Some((old_name, old_key)), Some((new_name, new_key))) => {
+                if inner != self.block.from.module.steps() || *old_name != address.resource.name {
+                    return None;
+                }
+                moved.resource.name = new_name.clone();
+                moved.key = self.moved_key(&address.key, old_key, new_key)?;
+                self.block.to.module.steps().to_vec()
+            }
+            _ => self.moved_module(inner)?,
+        };
+        moved.resource.module = outer.iter().cloned().chain(new_inner).collect();
+        Some(moved)
+    }
+
+    /// What a move of a module makes of `path`, which starts from the module that declares the block.
+    fn moved_module(&self, path: &[ModuleStep]) -> Option<Vec<ModuleStep>> {
+        let ((old_call, old_key), old_parents) = self.block.from.module.steps().split_last()?;
+        let ((new_call, new_key), new_parents) = self.block.to.module.steps().split_last()?;
+        let ((call, key), below) = path.strip_prefix(old_parents)?.split_first()?;
+        if call != old_call {
+            return None;
+        }
+        let step = (new_call.clone(), self.moved_key(key, old_key, new_key)?);
+        Some([new_parents, &[step], below].concat())
+    }
+
+    fn moved_key(&self, key: &Key, old_key: &Key, new_key: &Key) -> Option<Key> {
+        if self.block.keeps_keys() {
+            return Some(key.clone());
+        }
+        (key == old_key).then(|| new_key.clone())
+    }
+}
+
+/// The error for a statement that contradicts itself or the others.
+fn contradiction(statements: &[Statement], position: usize) -> Option<Diagnostic> {
+    let Statement { block, from, to, .. } = &statements[position];
+    let error = |summary, detail: String| Some(block.span.error(summary, detail));
+    let mode_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.mode);
+    if from == to {
+        return error(
+            "Redundant move statement",
+            format!("This statement moves {from} to the same address."),
+        );
+    }
+    if mode_of(from) != mode_of(to) {
+        let detail = format!("{from} and {to} are not both managed resources or both data sources.");
+        return error("Resource mode mismatch", detail);
+    }
+    let shares_one_end = |other: &Statement| (other.from == *from) != (other.to == *to);
+    if statements[..position].iter().any(shares_one_end) {
+        let detail = format!("Another statement also moves something from {from} or to {to}.");
+        return error("Ambiguous move statements", detail);
+    }
+    let next_stop = |stop: &&Target| statements.iter().find(|next| next.from == **stop).map(|next| &next.to);
+    if std::iter::successors(Some(to), next_stop).take(statements.len()).any(|stop| stop == from) {
+        let detail = format!("The statements that move {from} lead back to it.");
+        return error("Cyclic dependency in move statements", detail);
+    }
+    None
+}
+
+/// Where an instance goes when its block gains or loses `count`.
+fn implied_destination(config: &Config, address: &InstanceAddress) -> Option<InstanceAddress> {
+    let (_, resource) = config.resource(&address.resource)?;
+    match (address.mode(), &resource.repetition, &address.key) {
+        (Mode::Managed, Repetition::Count(_), Key::None) => Some(address.resource.instance(Key::Index(0))),
+        (Mode::Managed, Repetition::Single, Key::Index(0)) => Some(address.resource.instance(Key::None)),
         _ => None,
     }
 }
 
+/// The address that each instance is to have.
+type Destinations = BTreeMap<InstanceAddress, InstanceAddress>;
+
 struct Mover<'a> {
     state: &'a mut State,
-    origins: BTreeMap<InstanceAddress, InstanceAddress>,
-    blocked: BTreeMap<InstanceAddress, InstanceAddress>,
+    origins: Origins,
+    /// The moves whose destination is taken.
+    blocked: Destinations,
 }
 
 impl Mover<'_> {
-    fn candidates(
+    /// One move can make another apply, so this goes round until none does. Each applies to an instance once.
+    fn follow_statements(&mut self, statements: &[Statement]) {
+        let mut made = HashSet::new();
+        loop {
+            let made_before = made.len();
+            for (position, statement) in statements.iter().enumerate() {
+                for (from, to) in self.destinations(|address| statement.destination(address)) {
+                    let origin = self.origins.get(&from).unwrap_or(&from).clone();
+                    let this_move = (position, origin);
+                    if !made.contains(&this_move) && self.try_move(from, to) {
+                        made.insert(this_move);
+                    }
+                }
+            }
+            if made.len() == made_before {
+                return;
+            }
+        }
+    }
+
+    /// Makes the implied moves, except for resources that a statement names.
+    fn follow_count(&mut self, config: &Config, statements: &[Statement]) {
+        let ends = statements.iter().flat_map(|statement| [&statement.from, &statement.to]);
+        let named: HashSet<ResourceAddress> =
+            ends.filter_map(|end| Some(end.instance()?.resource.in_config())).collect();
+        for (from, to) in self.destinations(|address| implied_destination(config, address)) {
+            if !named.contains(&from.resource.in_config()) {
+                self.try_move(from, to);
+            }
+        }
+    }
+
+    fn destinations(
         &self,
         destination: impl Fn(&InstanceAddress) -> Option<InstanceAddress>,
-    ) -> BTreeMap<InstanceAddress, InstanceAddress> {
+    ) -> Destinations {
         self.state
-            .objects()
-            .filter_map(|(address, ..)| destination(&address).map(|to| (address, to)))
+            .entries()
+            .filter_map(|entry| destination(&entry.address).map(|to| (entry.address, to)))
             .collect()
     }
 
-    fn shift(&mut self, from: InstanceAddress, to: InstanceAddress) -> bool {
-        let Some(provider) = self.state.resources.get(&from.resource).map(|stored| stored.provider.clone())
-        else {
-            return false;
-        };
+    /// Tells whether the instance has moved.
+    fn try_move(&mut self, from: InstanceAddress, to: InstanceAddress) -> bool {
+        let Some(stored) = self.state.resources.get(&from.resource) else { return false };
+        let provider = stored.provider.clone();
         if !self.state.generations(&to).is_empty() {
             self.blocked.insert(from, to);
             return false;

@@ -7,7 +7,7 @@ use tfacc_proto::message::*;
 use tfacc_value::{Attribute, Block, Diagnostic, Json, Refinements, Schema, Type, Value};
 
 use super::{Catalog, functions};
-use crate::support::nothing;
+use crate::support::untyped_null;
 
 static BLOCK: LazyLock<Block> = LazyLock::new(|| {
     Block::new([
@@ -32,7 +32,7 @@ pub(super) fn catalog() -> Arc<Catalog> {
 }
 
 fn member(object: &Value, name: &str) -> Value {
-    object.get(name).cloned().unwrap_or_else(nothing)
+    object.get(name).cloned().unwrap_or_else(untyped_null)
 }
 
 fn with(object: &Value, changes: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
@@ -43,13 +43,8 @@ fn with(object: &Value, changes: impl IntoIterator<Item = (&'static str, Value)>
 
 pub(super) fn validate(request: ValidateResourceRequest) -> Verdict {
     let written = ["id", "output"].into_iter().filter(|name| !member(&request.config, name).is_null());
-    Verdict {
-        diagnostics: written
-            .map(|name| {
-                Diagnostic::error(format!("{name:?} attribute is read-only"), "").with_attribute(name)
-            })
-            .collect(),
-    }
+    let error = |name| Diagnostic::error(format!("{name:?} attribute is read-only"), "").with_attribute(name);
+    Verdict { diagnostics: written.map(error).collect() }
 }
 
 pub(super) fn upgrade(request: UpgradeRequest) -> UpgradeResponse {
@@ -67,29 +62,33 @@ pub(super) fn read(request: ReadRequest) -> ReadResponse {
 }
 
 pub(super) fn plan(request: PlanRequest) -> PlanResponse {
-    let (prior, proposed) = (&request.prior_state, &request.proposed_new_state);
+    let PlanRequest { prior_state: prior, proposed_new_state: proposed, .. } = &request;
     let changed = |name| member(prior, name) != member(proposed, name);
     let input = member(proposed, "input");
-    let new_id = ("id", Value::refined(Type::String, Refinements::not_null()));
-    let replace = !prior.is_null() && changed("triggers_replace");
-    let planned_state = match () {
-        () if proposed.is_null() => proposed.clone(),
-        () if (prior.is_null() || replace) && input.is_null() => {
-            with(proposed, [new_id, ("output", nothing())])
-        }
-        () if prior.is_null() || replace => with(proposed, [new_id, ("output", Value::unknown(input.ty()))]),
-        () if changed("input") => with(proposed, [("output", Value::unknown(input.ty()))]),
-        () => proposed.clone(),
+    let replaces = !prior.is_null() && changed("triggers_replace");
+    let planned_state = if proposed.is_null() {
+        proposed.clone()
+    } else if prior.is_null() || replaces {
+        let id = Value::refined(Type::String, Refinements::not_null());
+        let output = if input.is_null() { untyped_null() } else { Value::unknown(input.ty()) };
+        with(proposed, [("id", id), ("output", output)])
+    } else if changed("input") {
+        with(proposed, [("output", Value::unknown(input.ty()))])
+    } else {
+        proposed.clone()
     };
-    let requires_replace = replace.then(|| "triggers_replace".into()).into_iter().collect();
+    let requires_replace = if replaces { vec!["triggers_replace".into()] } else { Vec::new() };
     PlanResponse { planned_state, requires_replace, ..Default::default() }
 }
 
 pub(super) fn apply(request: ApplyRequest) -> ApplyResponse {
-    let planned = request.planned_state;
-    let output = (!member(&planned, "output").is_known()).then(|| ("output", member(&planned, "input")));
-    let id = (!member(&planned, "id").is_known()).then(|| ("id", tfacc_hcl::random_uuid().into()));
-    let new_state = if planned.is_null() { planned } else { with(&planned, output.into_iter().chain(id)) };
+    let mut new_state = request.planned_state;
+    if !member(&new_state, "output").is_known() {
+        new_state = with(&new_state, [("output", member(&new_state, "input"))]);
+    }
+    if !member(&new_state, "id").is_known() {
+        new_state = with(&new_state, [("id", tfacc_hcl::random_uuid().into())]);
+    }
     ApplyResponse { new_state, ..Default::default() }
 }
 
@@ -115,7 +114,8 @@ pub(super) fn move_state(request: MoveRequest) -> MoveResponse {
     match Json::from_slice(&request.source_state.json).and_then(|json| Value::from_stored_json(&json, &ty)) {
         Ok(source) => {
             // An object, since that is what the same braces give in the new block.
-            let triggers = member(&source, "triggers").entries().cloned().map_or_else(nothing, Value::object);
+            let triggers =
+                member(&source, "triggers").entries().cloned().map_or_else(untyped_null, Value::object);
             let target_state =
                 with(&BLOCK.empty_value(), [("id", member(&source, "id")), ("triggers_replace", triggers)]);
             MoveResponse { target_state, ..Default::default() }

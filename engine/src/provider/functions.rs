@@ -7,9 +7,12 @@ use tfacc_proto::message::{FunctionError, FunctionRequest, FunctionResponse};
 use tfacc_proto::{Function, Parameter};
 use tfacc_value::{Diagnostics, Refinements, Type, Value, quote};
 
+use crate::support::{Fallible, fail_if_any};
+
 pub(super) fn declared() -> BTreeMap<String, Function> {
     let mut any = Parameter::new("value", Type::Dynamic);
-    (any.allow_null, any.allow_unknown) = (true, true);
+    any.allow_null = true;
+    any.allow_unknown = true;
     BTreeMap::from([
         ("encode_tfvars".into(), Function::new(vec![any.clone()], Type::String)),
         ("encode_expr".into(), Function::new(vec![any], Type::String)),
@@ -31,18 +34,19 @@ pub(super) fn call(request: FunctionRequest) -> FunctionResponse {
 }
 
 fn decode_tfvars(text: &str) -> Result<Value, FunctionError> {
-    let read = || {
-        let mut errors = Diagnostics::new();
-        let attributes = Body::parse("<decode_tfvars argument>", text)?.attributes(&mut errors);
-        crate::support::unless(errors)?;
-        attributes
-            .iter()
-            .map(|attribute| Ok((attribute.name.to_string(), attribute.expr.constant()?)))
-            .collect::<Result<Vec<_>, Diagnostics>>()
-    };
-    read()
-        .map(Value::object)
-        .map_err(|errors| FunctionError { text: format!("invalid tfvars content: {errors}"), argument: None })
+    let refuse = |errors| FunctionError { text: format!("invalid tfvars content: {errors}"), argument: None };
+    read_assignments(text).map_err(refuse)
+}
+
+fn read_assignments(text: &str) -> Fallible<Value> {
+    let mut errors = Diagnostics::new();
+    let attributes = Body::parse("<decode_tfvars argument>", text)?.attributes(&mut errors);
+    fail_if_any(errors)?;
+    let mut values = BTreeMap::new();
+    for attribute in attributes {
+        values.insert(attribute.name.to_string(), attribute.expr.constant()?);
+    }
+    Ok(Value::object(values))
 }
 
 fn encode_tfvars(value: &Value) -> Result<Value, FunctionError> {
@@ -58,10 +62,10 @@ fn encode_tfvars(value: &Value) -> Result<Value, FunctionError> {
 
 fn expression(value: &Value, depth: usize) -> String {
     match (value.elements(), value.entries()) {
-        (Some(elements), _) => format!(
-            "[{}]",
-            elements.iter().map(|element| expression(element, depth)).collect::<Vec<_>>().join(", ")
-        ),
+        (Some(elements), _) => {
+            let items: Vec<_> = elements.iter().map(|element| expression(element, depth)).collect();
+            format!("[{}]", items.join(", "))
+        }
         (_, Some(entries)) if !entries.is_empty() => {
             format!("{{\n{}{}}}", assignments(entries, depth + 1), "  ".repeat(depth))
         }
@@ -73,15 +77,13 @@ fn expression(value: &Value, depth: usize) -> String {
 fn assignments(entries: &BTreeMap<String, Value>, depth: usize) -> String {
     let name = |key: &String| if is_identifier(key) { key.clone() } else { quote(key) };
     let lines: Vec<_> = entries.iter().map(|(key, value)| (name(key), expression(value, depth))).collect();
+    let indent = "  ".repeat(depth);
     let mut text = String::new();
-    for run in lines.chunk_by(|a, b| !a.1.contains('\n') && !b.1.contains('\n')) {
+    for run in lines.chunk_by(|(_, first), (_, second)| !first.contains('\n') && !second.contains('\n')) {
         let width = run.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
         for (name, value) in run {
-            text += &format!(
-                "{}{name}{} = {value}\n",
-                "  ".repeat(depth),
-                " ".repeat(width - name.chars().count())
-            );
+            let padding = " ".repeat(width - name.chars().count());
+            text += &format!("{indent}{name}{padding} = {value}\n");
         }
     }
     text

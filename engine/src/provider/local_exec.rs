@@ -12,11 +12,13 @@ use tokio::process::Command;
 
 use crate::support::{Fallible, fail};
 
+pub(crate) const NAME: &str = "local-exec";
+
 /// How much of a command's output an error shows, and the longest line that a hook is given.
-const KEPT: usize = 8 << 10;
+const KEPT_BYTES: usize = 8 << 10;
 
 /// The most that a pipe can hold when its command ends.
-const PIPE_CAPACITY: usize = 1 << 20;
+const PIPE_CAPACITY: u64 = 1 << 20;
 
 pub(crate) fn schema() -> Block {
     Block::new([
@@ -53,14 +55,15 @@ pub(crate) async fn run(
         .stdin(Stdio::null())
         .kill_on_drop(true);
     for (name, value) in config.get("environment").and_then(Value::entries).into_iter().flatten() {
-        command.envs(value.as_str().map(|value| (name, value)));
+        if let Some(value) = value.as_str() {
+            command.env(name, value);
+        }
     }
-    match config.get("quiet").and_then(Value::as_bool) {
-        Some(true) => output("local-exec: Executing: Suppressed by quiet=true"),
-        _ => output(&format!(
-            "Executing: [{}]",
-            words.iter().map(|word| format!("{word:?}")).collect::<Vec<_>>().join(" ")
-        )),
+    if config.get("quiet").and_then(Value::as_bool) == Some(true) {
+        output("local-exec: Executing: Suppressed by quiet=true");
+    } else {
+        let quoted: Vec<_> = words.iter().map(|word| format!("{word:?}")).collect();
+        output(&format!("Executing: [{}]", quoted.join(" ")));
     }
     let mut printed = Printed { output, line: Vec::new(), tail: VecDeque::new() };
     let ended = supervise(command, &mut printed, stop).await;
@@ -83,9 +86,12 @@ async fn supervise(
 ) -> io::Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    // The command holds the writing ends, which would keep the pipe from ever closing.
     drop(command);
     let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
-    let (mut buffer, mut open, mut stop) = (vec![0; KEPT], true, std::pin::pin!(stop));
+    let mut buffer = vec![0; KEPT_BYTES];
+    let mut open = true;
+    let mut stop = std::pin::pin!(stop);
     let status = loop {
         tokio::select! {
             read = reader.read(&mut buffer), if open => match read? {
@@ -101,14 +107,13 @@ async fn supervise(
     };
     // A process that the command left running may keep the pipe open, so take only what is there.
     let mut rest = Vec::new();
-    let _ = io::Read::read_to_end(
-        &mut io::Read::take(std::fs::File::from(reader.into_nonblocking_fd()?), PIPE_CAPACITY as u64),
-        &mut rest,
-    );
+    let mut pipe = io::Read::take(std::fs::File::from(reader.into_nonblocking_fd()?), PIPE_CAPACITY);
+    let _ = io::Read::read_to_end(&mut pipe, &mut rest);
     printed.add(&rest);
     Ok(status)
 }
 
+/// What a command has printed: passed on line by line, and its end kept for an error.
 struct Printed<'a> {
     output: &'a (dyn Fn(&str) + Sync),
     line: Vec<u8>,
@@ -118,10 +123,12 @@ struct Printed<'a> {
 impl Printed<'_> {
     fn add(&mut self, bytes: &[u8]) {
         self.tail.extend(bytes);
-        self.tail.drain(..self.tail.len().saturating_sub(KEPT));
+        self.tail.drain(..self.tail.len().saturating_sub(KEPT_BYTES));
         for &byte in bytes {
-            self.line.extend((byte != b'\n').then_some(byte));
-            if byte == b'\n' || self.line.len() >= KEPT {
+            if byte != b'\n' {
+                self.line.push(byte);
+            }
+            if byte == b'\n' || self.line.len() >= KEPT_BYTES {
                 self.end_line();
             }
         }

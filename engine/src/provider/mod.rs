@@ -1,15 +1,16 @@
-//! Providers as the engine calls them: a plugin or the built-in one, and their schemas.
+//! Providers and provisioners as the engine calls them: plugins or built in.
 
 mod builtin;
 mod functions;
 pub(crate) mod local_exec;
-pub(crate) mod plugins;
+mod plugins;
 mod schemas;
 mod session;
 
 use tfacc_proto::host::Connection;
 use tfacc_proto::message::*;
 
+pub use self::plugins::Plugins;
 pub(crate) use self::schemas::{Catalog, Kind, Schemas};
 pub(crate) use self::session::Session;
 
@@ -20,6 +21,7 @@ pub(crate) enum Provider {
     Plugin(Connection, usize),
 }
 
+/// Gives `Provider` a method for each call, which goes to the plugin or to the built-in function after `=`.
 macro_rules! calls {
     ($($method:ident($request:ty) -> $response:ty = $builtin:expr;)*) => {
         impl Provider {
@@ -59,6 +61,7 @@ calls! {
 }
 
 impl Provider {
+    /// The same provider, whose calls are recorded as being about `address`.
     pub fn about(&self, address: &str) -> Self {
         match self {
             Self::Builtin => Self::Builtin,

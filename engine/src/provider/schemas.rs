@@ -1,13 +1,14 @@
 //! The schemas of providers and provisioners.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use tfacc_hcl::{Parameter, Signature, did_you_mean};
-use tfacc_value::{Block, Diagnostic, Type, Value};
+use tfacc_value::{Block, Marks, ObjectType, Schema, Type, Value};
 
 use crate::address::{Mode, Name, ResourceName, Source};
-use crate::support::{Fallible, lock};
+use crate::object::any_attribute;
+use crate::support::{Fallible, fail, lock};
 
 #[derive(Default)]
 pub(crate) struct Schemas {
@@ -17,21 +18,17 @@ pub(crate) struct Schemas {
 
 impl Schemas {
     pub fn kind(&self, source: &Source, resource: &ResourceName) -> Fallible<Arc<Kind>> {
-        let (catalog, ResourceName { mode, kind, .. }) = (self.providers.get(source), resource);
-        catalog.and_then(|catalog| catalog.kind(*mode, kind)).ok_or_else(|| {
-            let other = [Mode::Managed, Mode::Data, Mode::Ephemeral]
-                .into_iter()
-                .find(|mode| catalog.is_some_and(|c| c.kind(*mode, kind).is_some()));
-            let hint = match other {
-                Some(other) => format!(" Did you mean its {} of that name?", other.noun()),
-                None => did_you_mean(
-                    kind,
-                    catalog.into_iter().flat_map(|catalog| catalog.types(*mode).keys().map(String::as_str)),
-                ),
-            };
-            let detail = format!("The provider {source} does not support {} {kind:?}.{hint}", mode.noun());
-            Diagnostic::error(format!("Invalid {}", mode.noun()), detail).into()
-        })
+        let ResourceName { mode, kind: type_name, .. } = resource;
+        let catalog = self.providers.get(source);
+        if let Some(kind) = catalog.and_then(|catalog| catalog.kind(*mode, type_name)) {
+            return Ok(kind);
+        }
+        let noun = mode.noun();
+        let hint = catalog.map(|catalog| catalog.hint(*mode, type_name)).unwrap_or_default();
+        fail(
+            format!("Invalid {noun}"),
+            format!("The provider {source} does not support {noun} {type_name:?}.{hint}"),
+        )
     }
 }
 
@@ -65,7 +62,7 @@ impl Catalog {
         Arc::new(Self { schemas, kinds: Mutex::default() })
     }
 
-    pub fn types(&self, mode: Mode) -> &std::collections::BTreeMap<String, tfacc_value::Schema> {
+    fn types(&self, mode: Mode) -> &BTreeMap<String, Schema> {
         match mode {
             Mode::Data => &self.schemas.data_sources,
             Mode::Ephemeral => &self.schemas.ephemeral_resources,
@@ -75,42 +72,72 @@ impl Catalog {
 
     pub fn kind(&self, mode: Mode, name: &Name) -> Option<Arc<Kind>> {
         let schema = self.types(mode).get(&**name)?;
-        let describe = || {
-            let identity = self.schemas.identities.get(&**name).filter(|_| mode == Mode::Managed);
-            Arc::new(Kind {
-                block: schema.block.clone(),
-                version: schema.version,
-                ty: schema.block.implied_type(),
-                identity: identity.map(|schema| Identity {
-                    block: schema.block.clone(),
-                    version: schema.version,
-                    ty: schema.block.implied_type(),
-                }),
-                has_sensitive: crate::object::any_attribute(&schema.block, |attribute| attribute.sensitive),
-                has_write_only: crate::object::any_attribute(&schema.block, |attribute| attribute.write_only),
-            })
-        };
-        Some(lock(&self.kinds).entry((mode, name.clone())).or_insert_with(describe).clone())
+        let identity = if mode == Mode::Managed { self.schemas.identities.get(&**name) } else { None };
+        let mut kinds = lock(&self.kinds);
+        Some(
+            kinds
+                .entry((mode, name.clone()))
+                .or_insert_with(|| Arc::new(Kind::new(schema, identity)))
+                .clone(),
+        )
+    }
+
+    /// What may have been meant by a type that the provider does not have.
+    fn hint(&self, mode: Mode, name: &str) -> String {
+        let mut modes = [Mode::Managed, Mode::Data, Mode::Ephemeral].into_iter();
+        match modes.find(|other| self.types(*other).contains_key(name)) {
+            Some(other) => format!(" Did you mean its {} of that name?", other.noun()),
+            None => did_you_mean(name, self.types(mode).keys().map(String::as_str)),
+        }
     }
 
     pub fn signatures(&self) -> impl Iterator<Item = (&String, Signature)> {
-        let parameter = |declared: &tfacc_proto::Parameter| {
-            let parameter = Parameter::new(&declared.name, declared.ty.clone());
-            let parameter =
-                if declared.allow_null { parameter.allow_null().allow_untyped() } else { parameter };
-            if declared.allow_unknown { parameter.allow_unknown().allow_untyped() } else { parameter }
-        };
-        self.schemas.functions.iter().map(move |(name, function)| {
+        self.schemas.functions.iter().map(|(name, function)| {
+            let parameters = function.parameters.iter().map(parameter);
             let variadic = function.variadic.as_ref().map(parameter);
-            (
-                name,
-                Signature::new(function.parameters.iter().map(parameter), variadic, function.returns.clone()),
-            )
+            (name, Signature::new(parameters, variadic, function.returns.clone()))
         })
     }
 }
 
+fn parameter(declared: &tfacc_proto::Parameter) -> Parameter {
+    let mut parameter = Parameter::new(&declared.name, declared.ty.clone());
+    if declared.allow_null {
+        parameter = parameter.allow_null().allow_untyped();
+    }
+    if declared.allow_unknown {
+        parameter = parameter.allow_unknown().allow_untyped();
+    }
+    parameter
+}
+
+impl Identity {
+    /// The type of an identity in an `import` block, which may leave out what is not required.
+    pub fn type_to_import_by(&self) -> Type {
+        let optional = self.block.attributes.iter().filter(|(_, attribute)| !attribute.required);
+        Type::Object(Arc::new(ObjectType {
+            attributes: self.ty.attributes().cloned().unwrap_or_default(),
+            optional: optional.map(|(name, _)| name.clone()).collect(),
+        }))
+    }
+}
+
 impl Kind {
+    fn new(schema: &Schema, identity: Option<&Schema>) -> Self {
+        Self {
+            block: schema.block.clone(),
+            version: schema.version,
+            ty: schema.block.implied_type(),
+            identity: identity.map(|schema| Identity {
+                block: schema.block.clone(),
+                version: schema.version,
+                ty: schema.block.implied_type(),
+            }),
+            has_sensitive: any_attribute(&schema.block, |attribute| attribute.sensitive),
+            has_write_only: any_attribute(&schema.block, |attribute| attribute.write_only),
+        }
+    }
+
     pub fn null(&self) -> Value {
         Value::null(self.ty.clone())
     }
@@ -122,7 +149,7 @@ impl Kind {
 
     /// `value` marked as the schema says, and wherever `model` is sensitive.
     pub fn marked_like(&self, value: &Value, model: &Value) -> Value {
-        let sensitive = tfacc_value::Marks::SENSITIVE;
+        let sensitive = Marks::SENSITIVE;
         self.marked(&value.mark_paths(&model.paths_marked(sensitive), sensitive))
     }
 

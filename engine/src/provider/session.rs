@@ -139,10 +139,8 @@ impl Session {
     /// Asks every connected plugin to cancel its calls. One that cannot is still waited for, so a failure here
     /// changes nothing.
     pub async fn stop(&self) {
-        let (providers, provisioners): (Vec<_>, Vec<_>) = {
-            let open = lock(&self.open);
-            (open.providers.values().cloned().collect(), open.provisioners.values().cloned().collect())
-        };
+        let providers: Vec<_> = lock(&self.open).providers.values().cloned().collect();
+        let provisioners: Vec<_> = lock(&self.open).provisioners.values().cloned().collect();
         let providers: Vec<_> = providers.iter().map(Connection::stop).collect();
         let provisioners: Vec<_> = provisioners.iter().map(ProvisionerConnection::stop).collect();
         tokio::join!(join_all(providers), join_all(provisioners));

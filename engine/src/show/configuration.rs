@@ -5,31 +5,19 @@ use std::collections::BTreeMap;
 use tfacc_hcl::{Body, Expr, Traversal};
 use tfacc_value::{Block, Json, Nesting, Value};
 
-use super::{Members, known};
+use super::{Members, known_parts};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Mode, ProviderAddress};
-use crate::config::{ModuleCall, ModuleId, Repetition, Resource};
+use crate::config::{
+    Config, ModuleCall, ModuleId, Output, Provisioner, ROOT, Repetition, Resource, Variable,
+};
 use crate::plan::Inputs;
 
-pub(super) fn configuration(inputs: &Inputs) -> Json {
-    let mut members = without_empty([("provider_config", providers(inputs))]);
-    members.push(("root_module", module(inputs, 0)));
-    Json::object(members)
-}
-
-/// Terraform leaves out what is null, false or empty.
-fn without_empty<const N: usize>(members: [(&'static str, Json); N]) -> Members {
-    let is_empty = |json: &Json| match json {
-        Json::Null | Json::Bool(false) => true,
-        Json::Array(items) => items.is_empty(),
-        Json::Object(members) => members.is_empty(),
-        _ => json.as_str() == Some(""),
-    };
-    members.into_iter().filter(|(_, json)| !is_empty(json)).collect()
-}
-
-fn text(text: Option<&str>) -> Json {
-    text.map(Json::from).unwrap_or_default()
+pub(super) fn configuration(inputs: &Inputs) -> Members {
+    let mut members = Members::new();
+    members.add_unless_empty("provider_config", providers(inputs));
+    members.add("root_module", module(inputs, ROOT));
+    members
 }
 
 fn expression(expr: &Expr) -> Json {
@@ -37,102 +25,108 @@ fn expression(expr: &Expr) -> Json {
 }
 
 fn constant_or_references(constant: Option<Value>, uses: Vec<Traversal>) -> Json {
-    let constant = constant.filter(|_| uses.is_empty());
-    let mut references = Vec::new();
-    // Each reference is followed by its shorter forms, down to the object that it is about.
-    for mut used in uses {
-        let shortest = match Reference::parse(&used).map(|reference| reference.subject) {
-            Ok(Subject::Own) => 0,
-            Ok(Subject::Resource(name, _)) if name.kind != used.root => 2,
-            _ => 1,
-        };
-        references.push(used.to_string().into());
-        while used.steps.len() > shortest && used.steps.pop().is_some() {
-            references.push(used.to_string().into());
-        }
+    let mut members = Members::new();
+    if uses.is_empty() {
+        members.add_some("constant_value", constant.as_ref().map(known_parts));
+    } else {
+        members.add("references", uses.into_iter().flat_map(with_shorter_forms).collect::<Json>());
     }
-    let constant = constant.map(|value| ("constant_value", known(&value)));
-    Json::object(without_empty([("references", Json::Array(references))]).into_iter().chain(constant))
+    members.into()
+}
+
+/// A reference, and after it its shorter forms, down to the object that it is about.
+fn with_shorter_forms(mut used: Traversal) -> Vec<Json> {
+    let fewest_steps = match Reference::parse(&used).map(|reference| reference.subject) {
+        Ok(Subject::Own) => 0,
+        Ok(Subject::Resource(name, _)) if name.kind != used.root => 2,
+        _ => 1,
+    };
+    let mut forms = vec![used.to_string().into()];
+    while used.steps.len() > fewest_steps {
+        used.steps.pop();
+        forms.push(used.to_string().into());
+    }
+    forms
 }
 
 fn expressions(body: &Body, schema: &Block) -> Json {
     let content = body.content_under(schema);
-    let mut members: BTreeMap<_, _> = content
-        .attributes
-        .iter()
-        .map(|attribute| (attribute.name.to_string(), expression(&attribute.expr)))
-        .collect();
+    let mut members = Members::new();
+    for attribute in &content.attributes {
+        members.add(&attribute.name, expression(&attribute.expr));
+    }
     for attribute in body.attributes_as_blocks(schema) {
-        members.insert(attribute.name, constant_or_references(attribute.constant, attribute.references));
+        members.add(&attribute.name, constant_or_references(attribute.constant, attribute.references));
     }
-    for (name, nested) in schema.blocks.iter().filter(|(name, _)| content.blocks_of(name).next().is_some()) {
-        let mut blocks =
-            content.blocks_of(name).map(|block| (block, expressions(&block.body, &nested.block)));
+    for (name, nested) in &schema.blocks {
+        let Some(first) = content.blocks_of(name).next() else { continue };
+        let inside = |block: &tfacc_hcl::Block| expressions(&block.body, &nested.block);
         let json = match nested.nesting {
-            Nesting::Single | Nesting::Group => blocks.next().map(|(_, json)| json).unwrap_or_default(),
-            Nesting::List | Nesting::Set => blocks.map(|(_, json)| json).collect(),
-            Nesting::Map => Json::object(blocks.map(|(block, json)| (&*block.labels[0].text, json))),
+            Nesting::Single | Nesting::Group => inside(first),
+            Nesting::List | Nesting::Set => content.blocks_of(name).map(inside).collect(),
+            Nesting::Map => {
+                Json::object(content.blocks_of(name).map(|block| (&*block.labels[0].text, inside(block))))
+            }
         };
-        members.insert(name.clone(), json);
+        members.add(name, json);
     }
-    Json::Object(members)
+    members.into()
 }
 
-fn ordering(repetition: &Repetition, depends_on: &[Traversal]) -> Members {
-    let mut members =
-        without_empty([("depends_on", depends_on.iter().map(|used| Json::from(used.to_string())).collect())]);
+fn add_depends_on(members: &mut Members, depends_on: &[Traversal]) {
+    let addresses = depends_on.iter().map(|used| Json::from(used.to_string()));
+    members.add_unless_empty("depends_on", addresses.collect::<Json>());
+}
+
+fn add_repetition(members: &mut Members, repetition: &Repetition) {
     match repetition {
         Repetition::Single => {}
-        Repetition::Count(expr) => members.extend(without_empty([("count_expression", expression(expr))])),
-        Repetition::ForEach(expr) => {
-            members.extend(without_empty([("for_each_expression", expression(expr))]))
-        }
+        Repetition::Count(expr) => members.add_unless_empty("count_expression", expression(expr)),
+        Repetition::ForEach(expr) => members.add_unless_empty("for_each_expression", expression(expr)),
     }
-    members
 }
 
 /// The module whose entry in `provider_config` describes a provider, and the provider's name there.
 fn provider_home<'a>(
-    inputs: &'a Inputs,
+    config: &'a Config,
     user: ModuleId,
     address: &'a ProviderAddress,
 ) -> (ModuleId, &'a str) {
-    let config = &inputs.config;
-    let named = |id: ModuleId| {
+    if let Some((id, block)) = config.provider_block(address) {
+        return (id, &block.name.name);
+    }
+    let name_in = |id: ModuleId| {
         let module = &config.modules[id].module;
-        let mut names = module
+        let used = module.resources.values().map(|resource| &resource.provider.name);
+        let name = module
             .settings
             .required
             .keys()
-            .chain(module.resources.values().map(|resource| &resource.provider.name));
-        names.find(|name| module.source_of(name) == address.source).map(|name| (id, &**name))
+            .chain(used)
+            .find(|name| module.source_of(name) == address.source)?;
+        Some((id, &**name))
     };
-    let declared = config.provider_block(address).map(|(id, block)| (id, &*block.name.name));
-    let outermost = || {
-        std::iter::once(user).chain(config.callers(user).map(|(parent, _)| *parent)).filter_map(named).last()
-    };
-    declared.or_else(outermost).unwrap_or((user, address.source.type_name()))
+    let up_to_root = std::iter::once(user).chain(config.callers(user).map(|(parent, _)| *parent));
+    up_to_root.filter_map(name_in).last().unwrap_or((user, address.source.type_name()))
 }
 
-fn provider_key(inputs: &Inputs, user: ModuleId, address: &ProviderAddress) -> String {
-    let (home, name) = provider_home(inputs, user, address);
-    let module = if home == 0 { String::new() } else { format!("{}:", inputs.config.modules[home].path) };
-    format!("{module}{name}{}", address.alias.as_ref().map(|alias| format!(".{alias}")).unwrap_or_default())
+fn provider_key(config: &Config, user: ModuleId, address: &ProviderAddress) -> String {
+    let (home, name) = provider_home(config, user, address);
+    let module = if home == ROOT { String::new() } else { format!("{}:", config.modules[home].path) };
+    match &address.alias {
+        Some(alias) => format!("{module}{name}.{alias}"),
+        None => format!("{module}{name}"),
+    }
 }
 
 fn providers(inputs: &Inputs) -> Json {
-    let (config, mut entries) = (&inputs.config, BTreeMap::new());
+    let config = &inputs.config;
+    let mut entries = BTreeMap::new();
     for (id, placed) in config.modules.iter().enumerate() {
-        let module = &placed.module;
-        let named = module
-            .providers
-            .keys()
-            .chain(module.resources.values().map(|resource| &resource.provider))
-            .map(|name| (&name.name, name.alias.clone()));
-        for (name, alias) in named.chain(module.settings.required.keys().map(|name| (name, None))) {
-            let address = config.resolve(id, module.source_of(name), alias);
+        for name in placed.module.provider_names() {
+            let address = config.resolve_provider(id, &name);
             entries
-                .entry(provider_key(inputs, id, &address))
+                .entry(provider_key(config, id, &address))
                 .or_insert_with(|| provider(inputs, id, &address));
         }
     }
@@ -140,95 +134,97 @@ fn providers(inputs: &Inputs) -> Json {
 }
 
 fn provider(inputs: &Inputs, user: ModuleId, address: &ProviderAddress) -> Json {
-    let (home, name) = provider_home(inputs, user, address);
-    let (placed, block) = (
-        &inputs.config.modules[home],
-        inputs.config.provider_block(address).zip(inputs.schemas.providers.get(&address.source)),
-    );
-    Json::object(without_empty([
-        ("name", name.into()),
-        ("full_name", address.source.as_str().into()),
-        ("alias", text(address.alias.as_deref())),
-        ("module_address", placed.path.to_string().into()),
-        (
-            "version_constraint",
-            text(placed.module.settings.required.get(name).and_then(|required| required.version.as_deref())),
-        ),
-        (
-            "expressions",
-            block
-                .map(|((_, block), catalog)| expressions(&block.body, &catalog.schemas.provider.block))
-                .unwrap_or_default(),
-        ),
-    ]))
+    let (home, name) = provider_home(&inputs.config, user, address);
+    let placed = &inputs.config.modules[home];
+    let mut members = Members::new();
+    members.add("name", name);
+    members.add("full_name", address.source.as_str());
+    members.add_some("alias", address.alias.as_deref());
+    members.add_unless_empty("module_address", placed.path.to_string());
+    if let Some(required) = placed.module.settings.required.get(name) {
+        members.add_some("version_constraint", required.version.as_deref());
+    }
+    if let Some((_, block)) = inputs.config.provider_block(address)
+        && let Some(catalog) = inputs.schemas.providers.get(&address.source)
+    {
+        members.add_unless_empty("expressions", expressions(&block.body, &catalog.schemas.provider.block));
+    }
+    members.into()
 }
 
 fn module(inputs: &Inputs, id: ModuleId) -> Json {
-    let (placed, module) = (&inputs.config.modules[id], &inputs.config.modules[id].module);
-    let variables = module.variables.iter().map(|(name, variable)| {
-        let mut members = without_empty([
-            ("description", text(variable.description.as_deref())),
-            ("sensitive", variable.sensitive.into()),
-        ]);
-        members.extend(variable.default.as_ref().map(|default| ("default", known(default))));
-        (&**name, Json::object(members))
-    });
-    let outputs = module.outputs.iter().map(|(name, output)| {
-        let mut members = without_empty([
-            ("description", text(output.description.as_deref())),
-            ("sensitive", output.sensitive.into()),
-        ]);
-        members.extend(ordering(&Repetition::Single, &output.depends_on));
-        members.push(("expression", expression(&output.expr)));
-        (&**name, Json::object(members))
-    });
+    let placed = &inputs.config.modules[id];
+    let module = &placed.module;
+    let variables = module.variables.iter().map(|(name, declared)| (&**name, variable(declared)));
+    let outputs = module.outputs.iter().map(|(name, declared)| (&**name, output(declared)));
     let calls =
         placed.children.iter().map(|(name, child)| (&**name, call(inputs, *child, &module.calls[name])));
-    Json::object(without_empty([
-        ("variables", Json::object(variables)),
-        ("outputs", Json::object(outputs)),
-        ("module_calls", Json::object(calls)),
-        (
-            "resources",
-            module
-                .resources
-                .values()
-                .filter(|declared| declared.name.mode != Mode::Ephemeral)
-                .map(|declared| resource(inputs, id, declared))
-                .collect(),
-        ),
-    ]))
+    let stored = module.resources.values().filter(|declared| declared.name.mode != Mode::Ephemeral);
+    let mut members = Members::new();
+    members.add_unless_empty("variables", Json::object(variables));
+    members.add_unless_empty("outputs", Json::object(outputs));
+    members.add_unless_empty("module_calls", Json::object(calls));
+    members.add_unless_empty(
+        "resources",
+        stored.map(|declared| resource(inputs, id, declared)).collect::<Json>(),
+    );
+    members.into()
+}
+
+fn variable(variable: &Variable) -> Json {
+    let mut members = Members::new();
+    members.add_unless_empty("description", variable.description.as_deref().unwrap_or_default());
+    members.add_unless_empty("sensitive", variable.sensitive);
+    members.add_some("default", variable.default.as_ref().map(known_parts));
+    members.into()
+}
+
+fn output(output: &Output) -> Json {
+    let mut members = Members::new();
+    members.add_unless_empty("description", output.description.as_deref().unwrap_or_default());
+    members.add_unless_empty("sensitive", output.sensitive);
+    members.add("expression", expression(&output.expr));
+    add_depends_on(&mut members, &output.depends_on);
+    members.into()
 }
 
 fn call(inputs: &Inputs, called: ModuleId, call: &ModuleCall) -> Json {
     let arguments = call.body.attributes(&mut Vec::new());
-    let mut members = without_empty([(
-        "expressions",
-        Json::object(arguments.iter().map(|argument| (&*argument.name, expression(&argument.expr)))),
-    )]);
-    members.extend([("source", call.source.as_str().into()), ("module", module(inputs, called))]);
-    Json::object(members.into_iter().chain(ordering(&call.repetition, &call.depends_on)))
+    let arguments = arguments.iter().map(|argument| (&*argument.name, expression(&argument.expr)));
+    let mut members = Members::new();
+    members.add("source", call.source.as_str());
+    members.add("module", module(inputs, called));
+    members.add_unless_empty("expressions", Json::object(arguments));
+    add_repetition(&mut members, &call.repetition);
+    add_depends_on(&mut members, &call.depends_on);
+    members.into()
 }
 
 fn resource(inputs: &Inputs, id: ModuleId, resource: &Resource) -> Json {
-    let (name, provider) = (&resource.name, inputs.config.resolve_provider(id, &resource.provider));
+    let name = &resource.name;
+    let provider = inputs.config.resolve_provider(id, &resource.provider);
     let kind = inputs.schemas.kind(&provider.source, name).ok();
-    let provisioners = resource.provisioners.all.iter().map(|provisioner| {
-        let written = expressions(&provisioner.body, &inputs.schemas.provisioners[&provisioner.kind]);
-        Json::object(without_empty([("type", (*provisioner.kind).into()), ("expressions", written)]))
-    });
-    let members = without_empty([
-        ("address", name.to_string().into()),
-        ("mode", name.mode.name().into()),
-        ("type", (*name.kind).into()),
-        ("name", (*name.name).into()),
-        ("provider_config_key", provider_key(inputs, id, &provider).into()),
-        ("provisioners", provisioners.collect()),
-        (
-            "expressions",
-            kind.as_ref().map(|kind| expressions(&resource.body, &kind.block)).unwrap_or_default(),
-        ),
-        ("schema_version", kind.map_or(0, |kind| kind.version).into()),
-    ]);
-    Json::object(members.into_iter().chain(ordering(&resource.repetition, &resource.depends_on)))
+    let provisioners = resource.provisioners.all.iter().map(|declared| provisioner(inputs, declared));
+    let mut members = Members::new();
+    members.add("address", name.to_string());
+    members.add("mode", name.mode.name());
+    members.add("type", &*name.kind);
+    members.add("name", &*name.name);
+    members.add("provider_config_key", provider_key(&inputs.config, id, &provider));
+    members.add("schema_version", kind.as_ref().map_or(0, |kind| kind.version));
+    members.add_unless_empty("provisioners", provisioners.collect::<Json>());
+    if let Some(kind) = kind {
+        members.add_unless_empty("expressions", expressions(&resource.body, &kind.block));
+    }
+    add_repetition(&mut members, &resource.repetition);
+    add_depends_on(&mut members, &resource.depends_on);
+    members.into()
+}
+
+fn provisioner(inputs: &Inputs, provisioner: &Provisioner) -> Json {
+    let schema = &inputs.schemas.provisioners[&provisioner.kind];
+    let mut members = Members::new();
+    members.add("type", &*provisioner.kind);
+    members.add_unless_empty("expressions", expressions(&provisioner.body, schema));
+    members.into()
 }

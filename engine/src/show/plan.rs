@@ -1,120 +1,120 @@
-//! The JSON of a plan.
+//! What a plan shows: whether it is empty, and its JSON.
 
-use tfacc_value::{Json, Marks, Step, Value};
+use tfacc_value::{Json, Marks, Path, Step, Value};
 
-use super::{Members, known, resource, sensitive, unknown, values};
+use super::checks::checks;
+use super::configuration::configuration;
+use super::{Members, ModuleTree, instance_members, known_parts, sensitive_mask, unknown_mask, values};
 use crate::address::{InstanceAddress, Mode, ProviderAddress};
-use crate::plan::options::PlanMode;
-use crate::plan::{Action, Change, OutputChange, Plan};
-use crate::state::Deposed;
-use crate::support::TERRAFORM_VERSION;
-use crate::support::nothing;
-use std::sync::Arc;
+use crate::plan::{Action, Change, Inputs, OutputChange, Plan, PlanMode, Reason};
+use crate::state::Entry;
+use crate::support::{TERRAFORM_VERSION, untyped_null};
 
 impl Plan {
     /// Whether no resource and no output would change, move or be imported. For a refresh-only plan, whether
     /// the state would stay as it is.
     pub fn is_empty(&self) -> bool {
-        let idle = |((address, _), change): (&(InstanceAddress, Deposed), &Arc<Change>)| {
+        let resources_stay = self.changes.iter().all(|((address, _), change)| {
             change.action == Action::NoOp && change.importing.is_none() && !self.moved.contains_key(address)
-        };
-        self.changes.iter().all(idle)
+        });
+        resources_stay
             && self.outputs.values().all(|output| output.action == Action::NoOp)
-            && (self.mode != PlanMode::RefreshOnly || crate::show::drift(self).is_empty())
+            && (self.mode != PlanMode::RefreshOnly || drift(self).next().is_none())
     }
 
     /// The plan as `terraform show -json` prints it.
     pub fn to_json(&self) -> Json {
-        crate::show::plan(self)
+        let outputs = self.outputs.iter().map(|(name, change)| (&**name, output_change(change)));
+        let mut members = Members::new();
+        members.add("format_version", "1.2");
+        members.add("terraform_version", TERRAFORM_VERSION);
+        members.add("planned_values", planned_values(self));
+        members.add("timestamp", self.inputs.timestamp.as_str());
+        members.add("applyable", !self.is_empty() || has_hidden_drift(self));
+        members.add("complete", self.inputs.targets.is_empty());
+        members.add("errored", false);
+        members.add("configuration", configuration(&self.inputs));
+        members.add_unless_empty("variables", variables(&self.inputs));
+        members.add_unless_empty("resource_drift", drift(self).collect::<Json>());
+        members.add_unless_empty("resource_changes", resource_changes(self));
+        members.add_unless_empty("output_changes", Json::object(outputs));
+        members.add_unless_empty("checks", checks(&self.checks));
+        if !self.prior.is_blank() {
+            members.add("prior_state", self.prior.to_json());
+        }
+        members.into()
     }
 }
 
-pub(crate) fn plan(plan: &Plan) -> Json {
-    let mut members: Members = vec![
-        ("format_version", "1.2".into()),
-        ("terraform_version", TERRAFORM_VERSION.into()),
-        ("planned_values", planned_values(plan)),
-        ("timestamp", plan.inputs.timestamp.as_str().into()),
-        ("applyable", (!plan.is_empty() || has_hidden_drift(plan)).into()),
-        ("complete", plan.inputs.targets.is_empty().into()),
-        ("errored", false.into()),
-        ("configuration", super::configuration::configuration(&plan.inputs)),
-    ];
-    let declared = &plan.inputs.config.root().variables;
-    // An ephemeral variable's value is no part of a plan, so its default stands in.
-    let variables = plan.inputs.variables.iter().filter_map(|(name, value)| {
-        let variable = declared.get(name)?;
-        Some((name, if variable.ephemeral { variable.default.as_ref()? } else { value }))
-    });
-    // Terraform plans to drop a data source from the state, but does not show it.
-    let changes = plan
-        .changes
-        .iter()
-        .filter(|((address, _), change)| address.mode() == Mode::Managed || change.action != Action::Delete);
-    let changes = changes.map(|((address, deposed), change)| {
+fn variables(inputs: &Inputs) -> Members {
+    let mut members = Members::new();
+    for (name, value) in &inputs.variables {
+        let Some(variable) = inputs.config.root().variables.get(name) else { continue };
+        // An ephemeral variable's value is no part of a plan, so its default stands in.
+        let shown = if variable.ephemeral { variable.default.as_ref() } else { Some(value) };
+        members.add_some(name, shown.map(|value| Json::object([("value", known_parts(value))])));
+    }
+    members
+}
+
+fn resource_changes(plan: &Plan) -> Json {
+    let mut changes = Vec::new();
+    for ((address, deposed), change) in &plan.changes {
+        // Terraform plans to drop a data source from the state, but does not show it.
+        if address.mode() != Mode::Managed && change.action == Action::Delete {
+            continue;
+        }
         let mut members = subject(plan, address, &change.provider);
-        members.extend(deposed.as_deref().map(|key| ("deposed", key.into())));
-        members.extend(change.reason.map(|reason| ("action_reason", reason.into())));
-        members.push(("change", resource_change(change)));
-        Json::object(members)
-    });
-    let optional = [
-        (
-            "variables",
-            Json::object(variables.map(|(name, value)| (&**name, Json::object([("value", known(value))])))),
-        ),
-        ("resource_drift", Json::Array(drift(plan))),
-        ("resource_changes", changes.collect()),
-        (
-            "output_changes",
-            Json::object(plan.outputs.iter().map(|(name, change)| (&**name, output_change(change)))),
-        ),
-        ("checks", plan.checks.to_shown().unwrap_or_default()),
-    ];
-    members.extend(
-        optional.into_iter().filter(|(_, json)| !json.items().is_empty() || !json.members().is_empty()),
-    );
-    let prior = super::state(&plan.prior);
-    members.extend((!prior["values"].is_null()).then_some(("prior_state", prior)));
-    Json::object(members)
+        members.add_some("deposed", deposed.as_deref());
+        members.add_some("action_reason", change.reason.map(Reason::name));
+        members.add("change", resource_change(change));
+        changes.push(members.into());
+    }
+    Json::Array(changes)
 }
 
 /// Whether a plan that only refreshes has found new private bytes or a new identity to store.
 fn has_hidden_drift(plan: &Plan) -> bool {
     plan.mode == PlanMode::RefreshOnly
-        && plan.previous.objects().any(|(address, deposed, before, _)| {
-            (plan.prior.get(&address, deposed))
-                .is_some_and(|after| after.private != before.private || after.identity != before.identity)
+        && plan.previous.entries().any(|Entry { address, deposed, object: before, .. }| {
+            let after = plan.prior.get(&address, deposed);
+            after.is_some_and(|after| after.private != before.private || after.identity != before.identity)
         })
 }
 
 /// The changes that were made to managed objects outside the engine.
-pub(crate) fn drift(plan: &Plan) -> Vec<Json> {
-    let objects = plan
-        .previous
-        .objects()
-        .filter(|(address, deposed, ..)| address.mode() == Mode::Managed && deposed.is_none());
-    let drifted = objects.filter_map(|(address, deposed, object, provider)| {
-        let before = object.value.as_ref()?;
-        let after =
-            plan.prior.get(&address, deposed).map_or(Some(nothing()), |object| object.value.clone())?;
-        let action = match () {
-            () if after.is_null() => Action::Delete,
-            () if *before != after => Action::Update,
-            () if plan.mode == PlanMode::RefreshOnly && plan.moved.contains_key(&address) => Action::NoOp,
-            () => return None,
-        };
-        let mut members = subject(plan, &address, provider);
-        members.push(("change", Json::object(difference(action, before, &after))));
-        Some(Json::object(members))
-    });
-    drifted.collect()
+fn drift(plan: &Plan) -> impl Iterator<Item = Json> {
+    plan.previous.entries().filter_map(|entry| drift_of(plan, &entry))
 }
 
+fn drift_of(plan: &Plan, Entry { address, deposed, object, provider }: &Entry) -> Option<Json> {
+    if address.mode() != Mode::Managed || deposed.is_some() {
+        return None;
+    }
+    let before = object.value.as_ref()?;
+    let after = match plan.prior.get(address, deposed) {
+        Some(refreshed) => refreshed.value.clone()?,
+        None => untyped_null(),
+    };
+    let action = if after.is_null() {
+        Action::Delete
+    } else if *before != after {
+        Action::Update
+    } else if plan.mode == PlanMode::RefreshOnly && plan.moved.contains_key(address) {
+        Action::NoOp
+    } else {
+        return None;
+    };
+    let mut members = subject(plan, address, provider);
+    members.add("change", difference(action, before, &after));
+    Some(members.into())
+}
+
+/// The members that say which instance a change is about.
 fn subject(plan: &Plan, address: &InstanceAddress, provider: &ProviderAddress) -> Members {
-    let (mut members, module) = (resource(address, provider), &address.resource.module);
-    members.extend((!module.is_root()).then(|| ("module_address", module.to_string().into())));
-    members.extend(plan.moved.get(address).map(|earlier| ("previous_address", earlier.to_string().into())));
+    let mut members = instance_members(address, provider);
+    members.add_unless_empty("module_address", address.resource.module.to_string());
+    members.add_some("previous_address", plan.moved.get(address).map(ToString::to_string));
     members
 }
 
@@ -123,74 +123,78 @@ fn actions(action: Action) -> Json {
 }
 
 fn difference(action: Action, before: &Value, after: &Value) -> Members {
-    vec![
-        ("actions", actions(action)),
-        ("before", known(before)),
-        ("after", known(after)),
-        ("after_unknown", if after.is_wholly_known() { Json::object::<&str>([]) } else { unknown(after) }),
-        ("before_sensitive", sensitive(before)),
-        ("after_sensitive", sensitive(after)),
-    ]
+    let mut members = Members::new();
+    members.add("actions", actions(action));
+    members.add("before", known_parts(before));
+    members.add("after", known_parts(after));
+    members.add(
+        "after_unknown",
+        if after.is_wholly_known() { Members::new().into() } else { unknown_mask(after) },
+    );
+    members.add("before_sensitive", sensitive_mask(before));
+    members.add("after_sensitive", sensitive_mask(after));
+    members
 }
 
-fn resource_change(change: &Change) -> Json {
+fn resource_change(change: &Change) -> Members {
     let mut members = difference(change.action, &change.before, &change.after);
+    members.add_unless_empty("replace_paths", change.replace_paths.iter().map(path).collect::<Json>());
+    if let Some(key) = &change.importing {
+        let name = if key.as_str().is_some() { "id" } else { "identity" };
+        members.add("importing", Json::object([(name, known_parts(key))]));
+    }
+    members.add_some("before_identity", identity(change.before_identity.as_ref()));
+    members.add_some("after_identity", identity(change.after_identity.as_ref()));
+    members
+}
+
+fn path(path: &Path) -> Json {
     let step = |step: &Step| match step {
         Step::Attribute(name) | Step::Key(name) => Json::from(name.as_str()),
-        Step::Index(index) => (*index).into(),
+        Step::Index(index) => Json::from(*index),
     };
-    let paths = change.replace_paths.iter().map(|path| path.steps().iter().map(step).collect::<Json>());
-    members.extend((!change.replace_paths.is_empty()).then(|| ("replace_paths", paths.collect())));
-    let importing =
-        |by: &Value| Json::object([(if by.as_str().is_some() { "id" } else { "identity" }, known(by))]);
-    members.extend(change.importing.as_ref().map(|by| ("importing", importing(by))));
-    for (name, identity) in
-        [("before_identity", &change.before_identity), ("after_identity", &change.after_identity)]
-    {
-        members.extend(
-            identity.as_ref().filter(|identity| !identity.is_null()).map(|identity| (name, known(identity))),
-        );
-    }
-    Json::object(members)
+    path.steps().iter().map(step).collect()
+}
+
+fn identity(identity: Option<&Value>) -> Option<Json> {
+    identity.filter(|identity| !identity.is_null()).map(known_parts)
 }
 
 fn output_change(OutputChange { action, before, after }: &OutputChange) -> Json {
-    let sensitive = Json::from((before.marks() | after.marks()).has(Marks::SENSITIVE));
-    let mut members = vec![
-        ("actions", actions(*action)),
-        ("before", known(before)),
-        ("after_unknown", if after.is_wholly_known() { false.into() } else { unknown(after) }),
-        ("before_sensitive", sensitive.clone()),
-        ("after_sensitive", sensitive),
-    ];
-    members.extend(after.is_known().then(|| ("after", known(after))));
-    Json::object(members)
+    let is_sensitive = (before.marks() | after.marks()).has(Marks::SENSITIVE);
+    let mut members = Members::new();
+    members.add("actions", actions(*action));
+    members.add("before", known_parts(before));
+    if after.is_known() {
+        members.add("after", known_parts(after));
+    }
+    members.add("after_unknown", if after.is_wholly_known() { false.into() } else { unknown_mask(after) });
+    members.add("before_sensitive", is_sensitive);
+    members.add("after_sensitive", is_sensitive);
+    members.into()
 }
 
 fn planned_values(plan: &Plan) -> Json {
-    let staying = plan
-        .changes
-        .iter()
-        .filter(|((_, deposed), change)| deposed.is_none() && change.action != Action::Delete);
-    let resources = staying.map(|((address, _), change)| {
-        let mut members = resource(address, &change.provider);
-        members.extend([
-            ("schema_version", change.kind.version.into()),
-            ("sensitive_values", sensitive(&change.after)),
-        ]);
-        let values = known(&change.after);
-        members.extend((!values.members().is_empty()).then_some(("values", values)));
-        if let Some((identity, schema)) = change
-            .after_identity
-            .as_ref()
-            .filter(|identity| !identity.is_null())
-            .zip(change.kind.identity.as_ref())
-        {
-            members
-                .extend([("identity", known(identity)), ("identity_schema_version", schema.version.into())]);
+    let mut tree = ModuleTree::default();
+    for ((address, deposed), change) in &plan.changes {
+        if deposed.is_none() && change.action != Action::Delete {
+            tree.add(address, planned_resource(address, change));
         }
-        (address.resource.module.clone(), Json::object(members))
-    });
-    let outputs = plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete);
-    values(resources, outputs.map(|(name, change)| (&**name, &change.after)))
+    }
+    let staying = plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete);
+    values(tree, staying.map(|(name, change)| (name, &change.after)))
+}
+
+fn planned_resource(address: &InstanceAddress, change: &Change) -> Members {
+    let mut members = instance_members(address, &change.provider);
+    members.add("schema_version", change.kind.version);
+    members.add("sensitive_values", sensitive_mask(&change.after));
+    members.add_unless_empty("values", known_parts(&change.after));
+    if let Some(identity) = identity(change.after_identity.as_ref())
+        && let Some(schema) = &change.kind.identity
+    {
+        members.add("identity", identity);
+        members.add("identity_schema_version", schema.version);
+    }
+    members
 }

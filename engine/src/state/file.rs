@@ -13,10 +13,13 @@ use tfacc_value::{Cause, Diagnostic, Json, Marks, Path, Step, Type, Value};
 use super::{Object, State};
 use crate::address::{Key, Mode, ModulePath, ProviderAddress, ResourceAddress, ResourceName, Target};
 use crate::state::checks::Checks;
+use crate::state::{Deposed, Stored};
 use crate::support::Fallible;
 use crate::support::TERRAFORM_VERSION;
 
 pub(super) const NAME: &str = "terraform.tfstate";
+const FORMAT: u64 = 4;
+const TAINTED: &str = "tainted";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -81,70 +84,49 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-impl State {
-    /// The state in `root`, which is empty if there is no file.
-    pub(crate) fn read(root: &std::path::Path) -> Fallible<Self> {
-        let path = root.join(NAME);
-        let unusable = |reason: String| {
-            Diagnostic::error(
-                "Failed to load state",
-                format!("The file {} cannot be used: {reason}.", path.display()),
-            )
-        };
-        let bytes = match std::fs::read(&path) {
-            Ok(bytes) => bytes,
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            Err(error) => return Err(unusable(error.to_string()).into()),
-        };
-        if bytes.is_empty() {
-            return Ok(Self::default());
-        }
-        let file: File = serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))?;
-        if file.version != 4 {
-            let reason = format!(
-                "it has format {}, and only format 4 is read; use `--engine terraform`",
-                file.version
-            );
-            return Err(unusable(reason).with_cause(Cause::Unsupported).into());
-        }
-        Ok(state_of(file).map_err(unusable)?)
+/// The state in `root`, which is empty if there is no file.
+pub(crate) fn read(root: &std::path::Path) -> Fallible<State> {
+    let path = root.join(NAME);
+    let unusable = |reason: String| {
+        let detail = format!("The file {} cannot be used: {reason}.", path.display());
+        Diagnostic::error("Failed to load state", detail)
+    };
+    let bytes = match std::fs::read(&path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) => return Err(unusable(error.to_string()).into()),
+    };
+    if bytes.is_empty() {
+        return Ok(State::default());
     }
-
-    pub(super) fn to_bytes(&self) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-        let mut outputs = BTreeMap::new();
-        for (name, value) in &self.outputs {
-            let (ty, sensitive) = (value.ty(), value.marks().has(Marks::SENSITIVE));
-            outputs.insert(
-                name.to_string(),
-                Output { value: value.to_stored_json(&ty)?, ty: ty.to_json(), sensitive },
-            );
-        }
-        let resources = self.resources.iter().map(|(address, stored)| Resource {
-            module: address.module.to_string(),
-            mode: address.name.mode.name().into(),
-            kind: address.name.kind.to_string(),
-            name: address.name.name.to_string(),
-            provider: stored.provider.to_string(),
-            instances: stored
-                .objects
-                .iter()
-                .map(|((key, deposed), object)| Instance::of(key, deposed.as_deref(), object))
-                .collect(),
-        });
-        let file = File {
-            version: 4,
-            terraform_version: TERRAFORM_VERSION.into(),
-            serial: self.serial,
-            lineage: self.lineage.clone(),
-            outputs,
-            resources: resources.collect(),
-            check_results: self.checks.to_stored(),
-        };
-        Ok(serde_json::to_vec(&file)?)
+    let file: File = serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))?;
+    if file.version != FORMAT {
+        let found = file.version;
+        let reason =
+            format!("it has format {found}, and only format {FORMAT} is read; use `--engine terraform`");
+        return Err(unusable(reason).with_cause(Cause::Unsupported).into());
     }
+    Ok(decode(file).map_err(unusable)?)
 }
 
-fn state_of(file: File) -> Result<State, String> {
+pub(super) fn encode(state: &State) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let mut outputs = BTreeMap::new();
+    for (name, value) in &state.outputs {
+        outputs.insert(name.to_string(), Output::of(value)?);
+    }
+    let file = File {
+        version: FORMAT,
+        terraform_version: TERRAFORM_VERSION.into(),
+        serial: state.serial,
+        lineage: state.lineage.clone(),
+        outputs,
+        resources: state.resources.iter().map(|(address, stored)| Resource::of(address, stored)).collect(),
+        check_results: state.checks.to_stored(),
+    };
+    Ok(serde_json::to_vec(&file)?)
+}
+
+fn decode(file: File) -> Result<State, String> {
     let mut state = State {
         lineage: file.lineage,
         serial: file.serial,
@@ -152,64 +134,88 @@ fn state_of(file: File) -> Result<State, String> {
         ..State::default()
     };
     for (name, output) in file.outputs {
-        let value = Type::from_json(&output.ty).and_then(|ty| Value::from_stored_json(&output.value, &ty));
-        let value = value.map_err(|error| format!("the output {name:?} is malformed: {error}"))?;
-        state.outputs.insert(
-            name.into(),
-            value.with_marks(if output.sensitive { Marks::SENSITIVE } else { Marks::NONE }),
-        );
+        let value = output.value().map_err(|error| format!("the output {name:?} is malformed: {error}"))?;
+        state.outputs.insert(name.into(), value);
     }
-    let mut dependencies = HashMap::new();
+    let mut dependencies = SharedDependencies::new();
     for resource in file.resources {
-        let malformed =
-            |what: &str| format!("the {what} of {}.{} is malformed", resource.kind, resource.name);
-        let mode = [Mode::Managed, Mode::Data]
-            .into_iter()
-            .find(|mode| mode.name() == resource.mode)
-            .ok_or_else(|| malformed("mode"))?;
-        let module = match resource.module.as_str() {
-            "" => ModulePath::default(),
-            path => Target::parse(path).map_err(|_| malformed("module"))?.module,
-        };
-        let address = ResourceAddress {
-            module,
-            name: ResourceName {
-                mode,
-                kind: resource.kind.as_str().into(),
-                name: resource.name.as_str().into(),
-            },
-        };
-        let provider = ProviderAddress::parse(&resource.provider).ok_or_else(|| malformed("provider"))?;
-        for instance in &resource.instances {
-            let key = match &instance.index_key {
-                Json::Null => Key::None,
-                key => Value::from_json(key, &Type::Dynamic)
-                    .ok()
-                    .as_ref()
-                    .and_then(Key::from_value)
-                    .ok_or_else(|| malformed("key"))?,
-            };
-            let object = instance.object(&mut dependencies).map_err(malformed)?;
-            let deposed = (!instance.deposed.is_empty()).then(|| instance.deposed.as_str().into());
-            state.set(&address.instance(key), &deposed, &provider, Some(Arc::new(object)));
+        if let Err(Malformed(part)) = resource.add_to(&mut state, &mut dependencies) {
+            return Err(format!("the {part} of {}.{} is malformed", resource.kind, resource.name));
         }
     }
     Ok(state)
 }
 
+/// Names the part of a resource that cannot be read.
+struct Malformed(&'static str);
+
+/// Instances with equal dependencies share them.
+type SharedDependencies = HashMap<Vec<String>, Arc<[ResourceAddress]>>;
+
+impl Output {
+    fn of(value: &Value) -> Result<Self, tfacc_value::Error> {
+        let ty = value.ty();
+        Ok(Self {
+            value: value.to_stored_json(&ty)?,
+            ty: ty.to_json(),
+            sensitive: value.marks().has(Marks::SENSITIVE),
+        })
+    }
+
+    fn value(&self) -> Result<Value, tfacc_value::Error> {
+        let value = Value::from_stored_json(&self.value, &Type::from_json(&self.ty)?)?;
+        Ok(value.with_marks(if self.sensitive { Marks::SENSITIVE } else { Marks::NONE }))
+    }
+}
+
+impl<'a> Resource<'a> {
+    fn of(address: &ResourceAddress, stored: &'a Stored) -> Self {
+        let instances =
+            stored.objects.iter().map(|((key, deposed), object)| Instance::of(key, deposed, object));
+        Self {
+            module: address.module.to_string(),
+            mode: address.name.mode.name().into(),
+            kind: address.name.kind.to_string(),
+            name: address.name.name.to_string(),
+            provider: stored.provider.to_string(),
+            instances: instances.collect(),
+        }
+    }
+
+    fn address(&self) -> Result<ResourceAddress, Malformed> {
+        let mut stored_modes = [Mode::Managed, Mode::Data].into_iter();
+        let mode = stored_modes.find(|mode| mode.name() == self.mode).ok_or(Malformed("mode"))?;
+        let module = match self.module.as_str() {
+            "" => ModulePath::default(),
+            path => Target::parse(path).map_err(|_| Malformed("module"))?.module,
+        };
+        let name = ResourceName { mode, kind: self.kind.as_str().into(), name: self.name.as_str().into() };
+        Ok(ResourceAddress { module, name })
+    }
+
+    fn add_to(&self, state: &mut State, dependencies: &mut SharedDependencies) -> Result<(), Malformed> {
+        let address = self.address()?;
+        let provider = ProviderAddress::parse(&self.provider).ok_or(Malformed("provider"))?;
+        for instance in &self.instances {
+            let key = instance.key().ok_or(Malformed("key"))?;
+            let object = instance.object(dependencies)?;
+            let deposed = (!instance.deposed.is_empty()).then(|| instance.deposed.as_str().into());
+            state.set(&address.instance(key), &deposed, &provider, Some(Arc::new(object)));
+        }
+        Ok(())
+    }
+}
+
 impl<'a> Instance<'a> {
-    fn of(key: &Key, deposed: Option<&str>, object: &'a Object) -> Self {
+    fn of(key: &Key, deposed: &Deposed, object: &'a Object) -> Self {
+        let path = |path: &Path| path.steps().iter().map(write_step).collect::<Json>();
         Self {
             index_key: key.to_json().unwrap_or_default(),
-            status: if object.tainted { "tainted".into() } else { String::new() },
-            deposed: deposed.unwrap_or_default().into(),
+            status: if object.tainted { TAINTED.into() } else { String::new() },
+            deposed: deposed.as_deref().unwrap_or_default().into(),
             schema_version: object.schema_version,
             attributes: Some(&object.attributes),
-            sensitive_attributes: object
-                .sensitive
-                .iter()
-                .map(|path| path.steps().iter().map(write_step).collect::<Json>())
-                .collect(),
+            sensitive_attributes: object.sensitive.iter().map(path).collect(),
             identity_schema_version: object.identity_version,
             identity: object.identity.clone().unwrap_or_default(),
             private: STANDARD.encode(&object.private),
@@ -218,32 +224,35 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// The error names the part that is malformed. Instances with equal dependencies share them.
-    fn object(
-        &self,
-        shared: &mut HashMap<Vec<String>, Arc<[ResourceAddress]>>,
-    ) -> Result<Object, &'static str> {
-        if !shared.contains_key(&self.dependencies) {
-            let parsed = self
-                .dependencies
-                .iter()
-                .map(|text| Some(Target::parse(text).ok()?.instance()?.resource.in_config()));
-            shared.insert(
-                self.dependencies.clone(),
-                parsed.collect::<Option<_>>().ok_or("list of dependencies")?,
-            );
+    fn key(&self) -> Option<Key> {
+        if self.index_key.is_null() {
+            return Some(Key::None);
         }
+        Key::from_value(&Value::from_json(&self.index_key, &Type::Dynamic).ok()?)
+    }
+
+    fn dependencies(&self, shared: &mut SharedDependencies) -> Option<Arc<[ResourceAddress]>> {
+        if let Some(parsed) = shared.get(&self.dependencies) {
+            return Some(parsed.clone());
+        }
+        let parse = |text: &String| Some(Target::parse(text).ok()?.instance()?.resource.in_config());
+        let parsed: Arc<[_]> = self.dependencies.iter().map(parse).collect::<Option<_>>()?;
+        shared.insert(self.dependencies.clone(), parsed.clone());
+        Some(parsed)
+    }
+
+    fn object(&self, shared: &mut SharedDependencies) -> Result<Object, Malformed> {
         let path = |steps: &Json| steps.items().iter().map_while(read_step).collect::<Path>();
         Ok(Object {
-            attributes: self.attributes.ok_or("set of attributes")?.to_owned().into(),
+            dependencies: self.dependencies(shared).ok_or(Malformed("list of dependencies"))?,
+            attributes: self.attributes.ok_or(Malformed("set of attributes"))?.to_owned().into(),
             value: None,
             schema_version: self.schema_version,
             sensitive: self.sensitive_attributes.items().iter().map(path).collect(),
             identity: Some(self.identity.clone()).filter(|identity| !identity.is_null()),
             identity_version: self.identity_schema_version,
-            private: STANDARD.decode(&self.private).map_err(|_| "private data")?,
-            dependencies: shared[&self.dependencies].clone(),
-            tainted: self.status == "tainted",
+            private: STANDARD.decode(&self.private).map_err(|_| Malformed("private data"))?,
+            tainted: self.status == TAINTED,
             create_before_destroy: self.create_before_destroy,
         })
     }

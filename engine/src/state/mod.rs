@@ -1,7 +1,7 @@
 //! The state: which objects exist, as their providers last described them.
 
 pub(crate) mod checks;
-mod file;
+pub(crate) mod file;
 mod object;
 mod writer;
 
@@ -36,22 +36,43 @@ pub(crate) struct Stored {
 /// Names an object that has been replaced but not yet destroyed. The current object has none.
 pub(crate) type Deposed = Option<Name>;
 
+/// Selects an instance's current object.
+pub(crate) const CURRENT: &Deposed = &None;
+
+/// An object with its place in the state.
+pub(crate) struct Entry<'a> {
+    pub address: InstanceAddress,
+    pub deposed: &'a Deposed,
+    pub object: &'a Object,
+    pub provider: &'a ProviderAddress,
+}
+
 impl State {
     /// The address of each resource instance, data sources included.
     pub fn addresses(&self) -> Vec<String> {
-        let mut addresses: Vec<_> = self.objects().map(|(address, ..)| address.to_string()).collect();
+        let mut addresses: Vec<_> = self.entries().map(|entry| entry.address.to_string()).collect();
         addresses.dedup();
         addresses
     }
 
-    pub(crate) fn objects(
-        &self,
-    ) -> impl Iterator<Item = (InstanceAddress, &Deposed, &Arc<Object>, &ProviderAddress)> {
+    pub(crate) fn is_blank(&self) -> bool {
+        self.resources.is_empty() && self.outputs.is_empty()
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         self.resources.iter().flat_map(|(resource, stored)| {
-            stored.objects.iter().map(|((key, deposed), object)| {
-                (resource.instance(key.clone()), deposed, object, &stored.provider)
+            stored.objects.iter().map(|((key, deposed), object)| Entry {
+                address: resource.instance(key.clone()),
+                deposed,
+                object,
+                provider: &stored.provider,
             })
         })
+    }
+
+    pub(crate) fn current_mut(&mut self, address: &InstanceAddress) -> Option<&mut Object> {
+        let stored = self.resources.get_mut(&address.resource)?;
+        stored.objects.get_mut(&(address.key.clone(), None)).map(Arc::make_mut)
     }
 
     pub(crate) fn get(&self, address: &InstanceAddress, deposed: &Deposed) -> Option<&Arc<Object>> {
@@ -60,12 +81,10 @@ impl State {
 
     /// The current and the deposed objects that an instance has.
     pub(crate) fn generations(&self, address: &InstanceAddress) -> Vec<Deposed> {
-        let objects = self
-            .resources
-            .get(&address.resource)
-            .into_iter()
-            .flat_map(|stored| stored.objects.range((address.key.clone(), None)..));
-        objects
+        let Some(stored) = self.resources.get(&address.resource) else { return Vec::new() };
+        stored
+            .objects
+            .range((address.key.clone(), None)..)
             .take_while(|((key, _), _)| *key == address.key)
             .map(|((_, deposed), _)| deposed.clone())
             .collect()
@@ -79,7 +98,10 @@ impl State {
         provider: &ProviderAddress,
         object: Option<Arc<Object>>,
     ) {
-        let Some(object) = object else { return drop(self.take(address, deposed)) };
+        let Some(object) = object else {
+            self.take(address, deposed);
+            return;
+        };
         let empty = || Stored { provider: provider.clone(), objects: BTreeMap::new() };
         let stored = self.resources.entry(address.resource.clone()).or_insert_with(empty);
         stored.provider.clone_from(provider);

@@ -33,25 +33,28 @@ fn stored_json(value: &Value, ty: &Type) -> Result<Json, Error> {
 /// The object `value`, with null for each attribute that a state cannot hold, such as an infinite number.
 pub fn storable(value: &Value) -> Value {
     value.unknown_as_null().map_children(|_, part| {
-        match part.depth() < MAX_STORED_DEPTH && part.to_json().is_ok() {
-            true => part.clone(),
-            false => Value::null(part.ty()),
-        }
+        let can_be_stored = part.depth() < MAX_STORED_DEPTH && part.to_json().is_ok();
+        if can_be_stored { part.clone() } else { Value::null(part.ty()) }
     })
 }
 
 impl Object {
     /// An object with this value, which must be wholly known, and with no history.
     pub fn new(kind: &Kind, value: Value, identity: Option<&Value>, private: Vec<u8>) -> Result<Self, Error> {
-        let identity = identity.filter(|identity| !identity.is_null()).zip(kind.identity.as_ref());
+        let attributes =
+            serde_json::value::to_raw_value(&stored_json(&value, &kind.ty)?).map_err(Error::new)?;
+        let identity = match (identity, &kind.identity) {
+            (Some(identity), Some(schema)) if !identity.is_null() => {
+                Some(identity.to_stored_json(&schema.ty)?)
+            }
+            _ => None,
+        };
         Ok(Self {
-            attributes: serde_json::value::to_raw_value(&stored_json(&value, &kind.ty)?)
-                .map_err(Error::new)?
-                .into(),
+            attributes: attributes.into(),
             schema_version: kind.version,
             sensitive: value.paths_marked(Marks::SENSITIVE),
             value: Some(value),
-            identity: identity.map(|(identity, schema)| identity.to_stored_json(&schema.ty)).transpose()?,
+            identity,
             identity_version: kind.identity.as_ref().map_or(0, |schema| schema.version),
             private,
             dependencies: Arc::default(),
@@ -61,7 +64,7 @@ impl Object {
     }
 
     /// This object with what the engine, rather than the provider, knew about `earlier`.
-    pub fn succeeding(self, earlier: &Self) -> Self {
+    pub fn with_history_of(self, earlier: &Self) -> Self {
         Self {
             dependencies: earlier.dependencies.clone(),
             tainted: earlier.tainted,
@@ -76,11 +79,12 @@ impl Object {
 
     /// The value, unless it was stored under a schema that differs too much.
     pub fn decode(&self, kind: &Kind) -> Option<Value> {
-        self.value.clone().or_else(|| {
-            let value =
-                Value::from_stored_json(&file::known_attributes(self.json(), &kind.ty), &kind.ty).ok()?;
-            Some(self.with_marks(kind, &value))
-        })
+        if self.value.is_some() {
+            return self.value.clone();
+        }
+        let json = file::known_attributes(self.json(), &kind.ty);
+        let value = Value::from_stored_json(&json, &kind.ty).ok()?;
+        Some(self.with_marks(kind, &value))
     }
 
     pub fn with_marks(&self, kind: &Kind, value: &Value) -> Value {
@@ -88,7 +92,7 @@ impl Object {
     }
 
     /// The attributes as a provider is given them to upgrade.
-    pub fn stored_for(&self, kind: &Kind) -> Vec<u8> {
+    pub fn attributes_to_upgrade(&self, kind: &Kind) -> Vec<u8> {
         if self.value.is_some() || self.schema_version != kind.version {
             return self.attributes.get().into();
         }

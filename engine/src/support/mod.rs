@@ -4,7 +4,7 @@ pub(crate) mod limits;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tfacc_value::{Diagnostic, Diagnostics, Type, Value};
+use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
 
 /// The release of Terraform whose answers the engine gives. Providers and state files are told this version.
 pub const TERRAFORM_VERSION: &str = "1.15.5";
@@ -19,23 +19,62 @@ pub(crate) fn fail<T>(summary: impl Into<String>, detail: impl Into<String>) -> 
     Err(Diagnostic::error(summary, detail).into())
 }
 
-/// Fails with `errors`, if there are any.
-pub(crate) fn unless(errors: impl IntoIterator<Item = Diagnostic>) -> Fallible {
+pub(crate) fn fail_at<T>(span: &Span, summary: impl Into<String>, detail: impl Into<String>) -> Fallible<T> {
+    Err(span.error(summary, detail).into())
+}
+
+pub(crate) fn fail_if_any(errors: impl IntoIterator<Item = Diagnostic>) -> Fallible {
     let errors: Diagnostics = errors.into_iter().collect();
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
-/// An unknown of unknown type.
-pub(crate) fn anything() -> Value {
+/// Fails with the errors of all `results`.
+pub(crate) fn all_succeeded(results: impl IntoIterator<Item = Fallible>) -> Fallible {
+    fail_if_any(results.into_iter().filter_map(Result::err).flatten())
+}
+
+/// The value, or else `None` after adding the errors to `diagnostics`.
+pub(crate) fn ok_or_report<T>(result: Fallible<T>, diagnostics: &mut Diagnostics) -> Option<T> {
+    result.map_err(|errors| diagnostics.extend(errors)).ok()
+}
+
+/// `diagnostics`, with an address and a span for those that have none.
+pub(crate) fn with_default_place(
+    mut diagnostics: Diagnostics,
+    address: Option<&str>,
+    span: Option<&Span>,
+) -> Diagnostics {
+    for diagnostic in diagnostics.iter_mut() {
+        if diagnostic.address.is_none() {
+            diagnostic.address = address.map(str::to_owned);
+        }
+        if diagnostic.span.is_none() {
+            diagnostic.span = span.cloned();
+        }
+    }
+    diagnostics
+}
+
+pub(crate) fn untyped_unknown() -> Value {
     Value::unknown(Type::Dynamic)
 }
 
-/// A null of no type.
-pub(crate) fn nothing() -> Value {
+pub(crate) fn untyped_null() -> Value {
     Value::null(Type::Dynamic)
 }
 
 /// Whether two values are known to be equal, whatever their marks.
-pub(crate) fn same(a: &Value, b: &Value) -> bool {
+pub(crate) fn known_equal(a: &Value, b: &Value) -> bool {
     tfacc_hcl::equals(a, b) == Some(true)
+}
+
+/// The word for why a value with these marks is not shown, if it is not.
+pub(crate) fn secrecy(marks: Marks) -> Option<&'static str> {
+    if marks.has(Marks::SENSITIVE) {
+        Some("sensitive")
+    } else if marks.has(Marks::EPHEMERAL) {
+        Some("ephemeral")
+    } else {
+        None
+    }
 }

@@ -177,6 +177,17 @@ impl Body {
         (content, rest)
     }
 
+    /// Reads what matches `shape`, and passes over the rest and any error.
+    pub fn matching(&self, shape: &Shape) -> Content {
+        let (content, _rest) = self.take(shape, &mut Vec::new());
+        content
+    }
+
+    /// The expression of the argument `name`, if it is set.
+    pub fn argument(&self, name: &str) -> Option<Expr> {
+        self.matching(&Shape { optional: &[name], ..Shape::default() }).get(name).cloned()
+    }
+
     /// Reads a body that holds arguments of any name, and no blocks.
     pub fn attributes(&self, errors: &mut Vec<Diagnostic>) -> Vec<Attribute> {
         if let Some(block) = self.blocks.first() {

@@ -50,6 +50,16 @@ impl Expr {
         Some(Traversal { root, steps, span: self.span().clone() })
     }
 
+    /// The expressions in the brackets of an address, as [`traversal_with`](Self::traversal_with) meets them.
+    pub fn index_keys(&self) -> Vec<Expr> {
+        let mut keys = Vec::new();
+        self.traversal_with(|key| {
+            keys.push(key.clone());
+            Some(Value::from(0))
+        });
+        keys
+    }
+
     /// The items of an expression written in brackets.
     pub fn list(&self) -> Option<&[Expr]> {
         match self.kind() {

@@ -1,27 +1,32 @@
 //! One resource instance, with all that a call about it needs.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use tfacc_proto::message::Deferred;
-use tfacc_value::{Diagnostic, Diagnostics, Error, Span, Value};
+use tfacc_proto::message::{ClientCapabilities, Deferred, ValidateRequest, ValidateResourceRequest};
+use tfacc_value::{Diagnostic, Diagnostics, Error, Marks, Value};
 
-use crate::address::{InstanceAddress, ProviderAddress};
-use crate::config::Resource;
+use crate::address::{InstanceAddress, Mode, ProviderAddress};
+use crate::config::{Condition, Resource};
 use crate::graph::Relations;
-use crate::operation::event::{Activity, Event};
+use crate::operation::{Activity, Event};
 use crate::plan::{Action, Change};
 use crate::provider::{Kind, Provider};
-use crate::state::{Deposed, Object};
-use crate::support::Fallible;
-use crate::walk::eval::expand::Each;
-use crate::walk::{Site, Walk};
+use crate::state::checks::Checked;
+use crate::state::{CURRENT, Deposed, Object};
+use crate::support::{Fallible, fail_at, fail_if_any, untyped_unknown, with_default_place};
+use crate::walk::context::{Context, Phase};
+use crate::walk::eval::conditions::{self, ConditionKind};
+use crate::walk::eval::{Evaluator, Site};
 
 pub(crate) struct Instance<'a> {
+    pub context: &'a Context<'a>,
+    pub evaluator: &'a Evaluator<'a>,
     pub address: InstanceAddress,
     /// The address as text.
     pub name: String,
     /// `None` if the block is gone.
-    pub config: Option<&'a Resource>,
+    pub block: Option<&'a Resource>,
     pub site: Site,
     pub kind: Arc<Kind>,
     pub provider: Provider,
@@ -29,177 +34,208 @@ pub(crate) struct Instance<'a> {
     pub relations: Arc<Relations>,
 }
 
-/// `diagnostics`, with an address and a span for those that have none.
-pub(crate) fn placed(
-    mut diagnostics: Diagnostics,
-    address: Option<&str>,
-    span: Option<&Span>,
-) -> Diagnostics {
-    for diagnostic in diagnostics.iter_mut() {
-        diagnostic.address = diagnostic.address.take().or(address.map(str::to_owned));
-        diagnostic.span = diagnostic.span.take().or(span.cloned());
-    }
-    diagnostics
+/// Terraform tells providers that they may defer in every apply, though never in a plan.
+pub(super) fn client_capabilities(phase: Phase) -> ClientCapabilities {
+    let mut capabilities = ClientCapabilities::default();
+    capabilities.deferral_allowed = phase.is_apply();
+    capabilities
 }
 
+/// Its configuration.
 impl Instance<'_> {
     pub fn type_name(&self) -> String {
         self.address.kind().to_owned()
     }
 
-    /// `diagnostics`, each pointing at its attribute in this instance's block.
-    pub fn locate(&self, mut diagnostics: Diagnostics) -> Diagnostics {
-        for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
-            diagnostic.span = self
-                .config
-                .and_then(|resource| resource.body.locate(&self.kind.block, &diagnostic.attribute));
+    /// The value of the instance's block, with its marks.
+    pub async fn configuration(&self, resource: &Resource) -> Fallible<Value> {
+        let config = self.evaluator.decode(&self.site, &resource.body, &self.kind.block).await?;
+        if resource.name.mode != Mode::Ephemeral && config.marks_deep().has(Marks::EPHEMERAL) {
+            let detail =
+                "An ephemeral value can only go to a write-only attribute, since any other is stored.";
+            let error =
+                |path| Diagnostic::error("Invalid use of ephemeral value", detail).with_attribute(path);
+            let stored_paths = self.kind.without_write_only(&config).paths_marked(Marks::EPHEMERAL);
+            fail_if_any(stored_paths.into_iter().map(error))?;
         }
-        placed(diagnostics, Some(&self.name), self.config.map(|resource| &resource.span))
+        Ok(config)
     }
 
-    /// An error for something that the provider should not have done.
-    pub fn blame(&self, summary: &str, deed: impl std::fmt::Display) -> Diagnostic {
-        let detail = format!(
-            "For {}, the provider {} {deed}.\n\nThis is a bug in the provider.",
-            self.name, self.provider_address.source
-        );
-        Diagnostic::error(summary, detail)
+    /// Has the provider validate a configuration.
+    pub async fn validate(&self, config: &Value) -> Fallible {
+        let type_name = self.type_name();
+        let config = config.unmarked_deep();
+        let verdict = match self.address.mode() {
+            Mode::Managed => {
+                let client_capabilities = client_capabilities(self.context.phase);
+                let request = ValidateResourceRequest { type_name, config, client_capabilities };
+                self.provider.validate_resource(request).await
+            }
+            Mode::Data => self.provider.validate_data_source(ValidateRequest { type_name, config }).await,
+            Mode::Ephemeral => self.provider.validate_ephemeral(ValidateRequest { type_name, config }).await,
+        };
+        self.warn_or_fail(verdict.diagnostics)
     }
 
-    pub fn blame_each(&self, summary: &str, deed: &str, faults: Vec<Error>) -> Fallible {
-        crate::support::unless(
-            faults
-                .into_iter()
-                .map(|fault| self.blame(summary, format_args!("{deed}: {fault}")).with_attribute(fault.path)),
-        )
+    /// The `provider_meta` block of the instance's module, for a provider that has a schema for one.
+    pub async fn provider_meta(&self) -> Fallible<Option<Value>> {
+        let source = &self.provider_address.source;
+        let body = self.context.config.modules[self.site.module].module.provider_meta(source);
+        let catalog = self.context.inputs.schemas.providers.get(source);
+        let schema = catalog.and_then(|catalog| catalog.schemas.provider_meta.as_ref());
+        match (body, schema) {
+            (None, None) => Ok(None),
+            (None, Some(schema)) => Ok(Some(Value::null(schema.block.implied_type()))),
+            (Some(body), None) => {
+                let summary = format!("Provider {source} doesn't support provider_meta");
+                fail_at(body.span(), summary, "It has no schema for such a block.")
+            }
+            (Some(body), Some(schema)) => {
+                let value = Box::pin(self.evaluator.decode(&self.site, body, &schema.block)).await?;
+                Ok(Some(value.unmarked_deep()))
+            }
+        }
     }
 
-    pub fn refuse_write_only(&self, summary: &str, value: &Value) -> Fallible {
-        crate::support::unless(
-            self.kind
-                .holds_write_only(value)
-                .then(|| self.blame(summary, "returned a value for a write-only attribute")),
-        )
+    /// Whether a managed resource that the instance waits for is about to change.
+    pub fn has_pending_dependencies(&self) -> bool {
+        let module = &self.address.resource.module;
+        self.relations.waits_for.iter().any(|awaited| self.context.ledger.is_changing(awaited, module))
     }
 
-    pub fn refuse_deferral(&self, deferred: Option<Deferred>) -> Fallible {
-        let summary = "Provider deferred changes when Terraform did not allow deferrals";
-        crate::support::unless(deferred.map(|_| self.blame(summary, "put the work off")))
+    pub async fn test_preconditions(&self) -> Fallible {
+        let Some(block) = self.block else { return Ok(()) };
+        self.test(&self.site, &block.preconditions, ConditionKind::Precondition).await
+    }
+
+    /// Makes `value` what expressions see of the instance.
+    pub fn publish(&self, value: Value) {
+        if self.context.phase != Phase::Validate {
+            self.evaluator.values().set_instance(&self.address, value);
+        }
+    }
+
+    /// Publishes the instance's final value, and holds it against the postconditions.
+    pub async fn finish(&self, value: Value) -> Fallible {
+        self.publish(value.clone());
+        let Some(block) = self.block else { return Ok(()) };
+        self.test(&self.site.with_self(value), &block.postconditions, ConditionKind::Postcondition).await
+    }
+
+    async fn test(&self, site: &Site, conditions: &[Condition], kind: ConditionKind) -> Fallible {
+        if conditions.is_empty() {
+            return Ok(());
+        }
+        let checked = Checked::resource(&self.address);
+        Box::pin(conditions::test_all(self.evaluator, site, conditions, kind, &checked)).await
+    }
+}
+
+/// Its objects and changes.
+impl Instance<'_> {
+    pub fn stored(&self, deposed: &Deposed) -> Option<Arc<Object>> {
+        self.context.ledger.object(&self.address, deposed)
+    }
+
+    /// The value of the current object, as far as the state tells it.
+    pub fn stored_value(&self) -> Value {
+        self.stored(CURRENT).and_then(|object| object.decode(&self.kind)).unwrap_or_else(untyped_unknown)
+    }
+
+    /// Stores an object, or with `None` removes it.
+    pub fn store(&self, deposed: &Deposed, object: Option<Arc<Object>>) -> Fallible {
+        self.context
+            .ledger
+            .change_state(|state| state.set(&self.address, deposed, &self.provider_address, object))
     }
 
     /// An object that holds what the provider gave.
-    pub fn object(&self, value: Value, identity: Option<&Value>, private: Vec<u8>) -> Fallible<Object> {
+    pub fn new_object(&self, value: Value, identity: Option<&Value>, private: Vec<u8>) -> Fallible<Object> {
         if identity.is_some_and(|identity| !identity.is_wholly_known()) {
-            return Err(self
-                .blame("Provider produced invalid identity", "returned an identity with unknown values")
-                .into());
+            return self.provider_bug(
+                "Provider produced invalid identity",
+                "returned an identity with unknown values",
+            );
         }
-        let invalid = |error| {
-            self.blame(
-                "Provider produced invalid object",
-                format_args!("returned a value that cannot be stored: {error}"),
-            )
-            .into()
-        };
-        Object::new(&self.kind, value, identity, private).map_err(invalid)
+        Object::new(&self.kind, value, identity, private).or_else(|error| {
+            let deed = format!("returned a value that cannot be stored: {error}");
+            self.provider_bug("Provider produced invalid object", deed)
+        })
     }
 
-    pub fn change(&self, action: Action, before: Value, after: Value) -> Change {
+    /// The value of an object that has been upgraded or was just made; null for none.
+    pub fn value_of(&self, object: Option<&Object>) -> Value {
+        object.and_then(|object| object.value.clone()).unwrap_or_else(|| self.kind.null())
+    }
+
+    pub fn new_change(&self, action: Action, before: Value, after: Value) -> Change {
         Change::new(self.provider_address.clone(), self.kind.clone(), action, before, after)
     }
 }
 
-impl<'a> Walk<'a> {
-    /// The instance at `address`. Its provider is that of its block, or else the one that it was stored with.
-    pub(crate) fn instance(&self, address: &InstanceAddress) -> Fallible<Instance<'a>> {
-        let (declared, name) = (self.config.resource(&address.resource), address.to_string());
-        let provider_address = match declared {
-            Some((module, resource)) => Some(self.config.resolve_provider(module, &resource.provider)),
-            None => self
-                .shared()
-                .results
-                .state
-                .resources
-                .get(&address.resource)
-                .map(|stored| stored.provider.clone()),
-        };
-        let provider =
-            provider_address.as_ref().and_then(|address| self.shared().providers.get(address).cloned());
-        let Some((provider, provider_address)) = provider.zip(provider_address) else {
-            return Err(Diagnostic::error(
-                "Provider configuration not present",
-                format!("No provider is configured for {name}."),
-            )
-            .into());
-        };
-        let (config, path) = (declared.map(|(_, resource)| &**resource), &address.resource.module);
-        let kind = self.inputs.schemas.kind(&provider_address.source, &address.resource.name);
-        let site = Site {
-            module: self.config.find(path).unwrap_or(0),
-            path: path.clone(),
-            each: self.declared(address).unwrap_or_else(|| Each::of_key(&address.key)),
-            check: config.and_then(|resource| resource.check.clone()),
-            ..Site::default()
-        };
-        Ok(Instance {
-            kind: kind
-                .map_err(|errors| placed(errors, Some(&name), config.map(|resource| &resource.span)))?,
-            relations: self
-                .inputs
-                .graph
-                .resources
-                .get(&address.resource.in_config())
-                .map(|(_, relations)| relations.clone())
-                .unwrap_or_default(),
-            provider: provider.about(&name),
-            address: address.clone(),
-            name,
-            config,
-            site,
-            provider_address,
-        })
-    }
-
-    /// Reports a provider's warnings about an instance, and fails with its errors.
-    pub(crate) fn heed(&self, instance: &Instance, diagnostics: Diagnostics) -> Fallible {
-        if diagnostics.is_empty() { Ok(()) } else { self.operation.accept(instance.locate(diagnostics)) }
-    }
-
+/// What is reported about it.
+impl Instance<'_> {
     /// Runs `work`, and tells the hook of its start and end.
-    pub(crate) async fn during<T>(
+    pub async fn during<T>(
         &self,
-        instance: &Instance<'_>,
         activity: Activity,
         work: impl Future<Output = Fallible<T>>,
     ) -> Fallible<T> {
-        self.operation.tell(Event::Started { address: &instance.name, activity });
+        let operation = self.context.operation;
+        operation.notify(Event::Started { address: &self.name, activity });
         let result = work.await;
-        self.operation.tell(Event::Finished { address: &instance.name, activity, failed: result.is_err() });
+        operation.notify(Event::Finished { address: &self.name, activity, failed: result.is_err() });
         result
     }
 
-    pub(crate) fn stored_object(&self, address: &InstanceAddress, deposed: &Deposed) -> Option<Arc<Object>> {
-        self.shared().results.state.get(address, deposed).cloned()
+    /// `diagnostics`, each pointing at its attribute in this instance's block.
+    pub fn locate(&self, mut diagnostics: Diagnostics) -> Diagnostics {
+        if let Some(block) = self.block {
+            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
+                diagnostic.span = block.body.locate(&self.kind.block, &diagnostic.attribute);
+            }
+        }
+        with_default_place(diagnostics, Some(&self.name), self.block.map(|block| &block.span))
     }
 
-    pub(crate) fn store(
-        &self,
-        instance: &Instance,
-        deposed: &Deposed,
-        object: Option<Arc<Object>>,
-    ) -> Fallible {
-        self.shared().results.state.set(&instance.address, deposed, &instance.provider_address, object);
-        self.state_changed()
+    /// Reports a provider's warnings about the instance, and fails with its errors.
+    pub fn warn_or_fail(&self, diagnostics: Diagnostics) -> Fallible {
+        if diagnostics.is_empty() {
+            return Ok(());
+        }
+        self.context.operation.warn_or_fail(self.locate(diagnostics))
     }
 
-    pub(crate) fn record(&self, address: &InstanceAddress, deposed: &Deposed, change: Change) {
-        let mut shared = self.shared();
-        if change.action != Action::NoOp && address.mode() == crate::address::Mode::Managed {
-            shared.pending.entry(address.resource.in_config()).or_default().insert(address.resource.clone());
+    /// The error for something that the provider should not have done.
+    pub fn blame(&self, summary: &str, deed: impl Display) -> Diagnostic {
+        let source = &self.provider_address.source;
+        let detail =
+            format!("For {}, the provider {source} {deed}.\n\nThis is a bug in the provider.", self.name);
+        Diagnostic::error(summary, detail)
+    }
+
+    /// Fails with [`blame`](Self::blame).
+    pub fn provider_bug<T>(&self, summary: &str, deed: impl Display) -> Fallible<T> {
+        Err(self.blame(summary, deed).into())
+    }
+
+    pub fn refuse_faults(&self, summary: &str, deed: &str, faults: Vec<Error>) -> Fallible {
+        let error = |fault: Error| self.blame(summary, format!("{deed}: {fault}")).with_attribute(fault.path);
+        fail_if_any(faults.into_iter().map(error))
+    }
+
+    pub fn refuse_write_only(&self, summary: &str, value: &Value) -> Fallible {
+        if self.kind.holds_write_only(value) {
+            return self.provider_bug(summary, "returned a value for a write-only attribute");
         }
-        if change.action == Action::Update || change.action.is_replace() {
-            shared.updated.insert(address.resource.clone());
+        Ok(())
+    }
+
+    pub fn refuse_deferral(&self, deferred: Option<Deferred>) -> Fallible {
+        if deferred.is_some() {
+            let summary = "Provider deferred changes when Terraform did not allow deferrals";
+            return self.provider_bug(summary, "put the work off");
         }
-        shared.results.changes.insert((address.clone(), deposed.clone()), Arc::new(change));
+        Ok(())
     }
 }

@@ -1,8 +1,13 @@
-//! Calling providers.
+//! Calling providers, and holding their answers to Terraform's rules.
 
-pub(crate) mod data;
-pub(crate) mod diff;
-pub(crate) mod ephemeral;
-pub(crate) mod instance;
-pub(crate) mod providers;
-pub(crate) mod refresh;
+pub(super) mod data;
+pub(super) mod diff;
+mod instance;
+mod leases;
+mod providers;
+pub(super) mod provisioners;
+pub(super) mod refresh;
+
+pub(super) use self::instance::Instance;
+pub(super) use self::leases::Leases;
+pub(super) use self::providers::Providers;

@@ -1,135 +1,162 @@
-//! Configuring providers.
+//! The provider configurations of one walk.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
 
 use tfacc_hcl::Body;
-use tfacc_proto::message::{ClientCapabilities, ConfigureRequest, ValidateProviderRequest};
-use tfacc_value::{Diagnostics, Source, Span, Value};
+use tfacc_proto::message::{ConfigureRequest, ValidateProviderRequest};
+use tfacc_value::{Block, Diagnostics, Source, Span, Value};
 
-use crate::address::ProviderAddress;
-use crate::support::TERRAFORM_VERSION;
-use crate::support::{Fallible, fail};
-use crate::walk::calls::instance::{Instance, placed};
-use crate::walk::{Phase, Site, Walk};
+use super::instance::{Instance, client_capabilities};
+use crate::address::{InstanceAddress, ProviderAddress};
+use crate::config::ROOT;
+use crate::provider::Provider;
+use crate::support::{Fallible, TERRAFORM_VERSION, fail, lock, with_default_place};
+use crate::walk::context::{Context, Phase};
+use crate::walk::eval::{Each, Evaluator, Site};
 
-impl Walk<'_> {
-    /// Terraform tells providers that they may defer in every apply, though never in a plan.
-    pub(crate) fn capabilities(&self) -> ClientCapabilities {
-        let mut capabilities = ClientCapabilities::default();
-        capabilities.deferral_allowed = matches!(self.phase, Phase::Apply { .. });
-        capabilities
+const NOT_PRESENT: &str = "Provider configuration not present";
+const INVALID: &str = "Invalid provider configuration";
+
+pub(crate) struct Providers<'a> {
+    pub context: &'a Context<'a>,
+    pub evaluator: &'a Evaluator<'a>,
+    connected: Mutex<HashMap<ProviderAddress, Provider>>,
+}
+
+impl<'a> Providers<'a> {
+    pub fn new(evaluator: &'a Evaluator<'a>) -> Self {
+        Self { context: evaluator.context, evaluator, connected: Mutex::default() }
     }
 
-    pub(crate) async fn configure(&self, address: &ProviderAddress) -> Fallible {
-        let (declared, name) = (self.config.provider_block(address), address.to_string());
-        let expected = |placed: &crate::config::Placed| {
-            placed
-                .module
-                .settings
-                .required
-                .values()
-                .flat_map(|required| &required.aliases)
-                .any(|name| name.alias == address.alias)
-        };
-        // A module that expects an alias from its caller can still be validated by itself.
-        let excused = self.phase == Phase::Validate && expected(&self.config.modules[0]);
-        if declared.is_none() && (address.alias.is_some() || !address.module.is_root()) && !excused {
-            let detail = format!(
-                "A resource needs {name}, but the configuration has no such provider block. If the block was removed, put it back until its objects are destroyed."
-            );
-            return fail("Provider configuration not present", detail);
+    /// Connects to a provider, has it validate its configuration and, after validation, configures it.
+    pub async fn configure(&self, address: &ProviderAddress) -> Fallible {
+        let Context { operation, config, phase, .. } = *self.context;
+        let block = config.provider_block(address).map(|(_, block)| block);
+        if block.is_none() {
+            self.check_needs_no_block(address)?;
         }
-        let session = &self.operation.session;
-        let provider = if self.phase == Phase::Validate {
-            session.unconfigured(&address.source).await
-        } else {
-            session.connect(&address.source).await
-        }?;
-        self.shared().providers.insert(address.clone(), provider.clone());
-        if self.phase == Phase::Validate && declared.is_none_or(|(_, block)| block.body.is_empty()) {
+        let provider = match phase {
+            Phase::Validate => operation.session.unconfigured(&address.source).await?,
+            _ => operation.session.connect(&address.source).await?,
+        };
+        lock(&self.connected).insert(address.clone(), provider.clone());
+        if phase == Phase::Validate && block.is_none_or(|block| block.body.is_empty()) {
             return Ok(());
         }
-        let catalog = session.catalog(&address.source).await?;
+
+        let catalog = operation.session.catalog(&address.source).await?;
         let schema = &catalog.schemas.provider.block;
-        let config = match declared {
-            Some((module, block)) => {
-                let site = Site { module, path: address.module.clone(), ..Site::default() };
-                self.decode(&site, &block.body, schema).await?.unmarked_deep()
-            }
-            None => self
-                .decode(&Site::root(), &Body::empty(Span::new(&Source::new("<empty>", ""), 0..0)), schema)
-                .await
-                .or_else(|errors| {
-                    let missing: Vec<_> = errors.iter().map(|error| error.detail.as_str()).collect();
-                    fail(
-                        "Invalid provider configuration",
-                        format!(
-                            "The provider {} needs a provider block. {}",
-                            address.source,
-                            missing.join(" ")
-                        ),
-                    )
-                })?,
-        };
-        let heed = |mut diagnostics: Diagnostics| {
-            for diagnostic in diagnostics.iter_mut() {
-                diagnostic.span =
-                    declared.and_then(|(_, block)| block.body.locate(schema, &diagnostic.attribute));
-            }
-            self.operation.accept(placed(diagnostics, Some(&name), declared.map(|(_, block)| &block.span)))
-        };
-        if self.phase == Phase::Evaluate && !config.is_wholly_known() {
-            return fail(
-                "Invalid provider configuration",
-                format!("The configuration of {name} depends on values that are not known until apply."),
-            );
+        let config = self.configuration(address, schema).await?;
+        let name = address.to_string();
+        if phase == Phase::Evaluate && !config.is_wholly_known() {
+            let detail =
+                format!("The configuration of {name} depends on values that are not known until apply.");
+            return fail(INVALID, detail);
         }
+        let warn_or_fail = |mut diagnostics: Diagnostics| {
+            for diagnostic in diagnostics.iter_mut() {
+                diagnostic.span = block.and_then(|block| block.body.locate(schema, &diagnostic.attribute));
+            }
+            operation.warn_or_fail(with_default_place(
+                diagnostics,
+                Some(&name),
+                block.map(|block| &block.span),
+            ))
+        };
         let provider = provider.about(&name);
-        heed(
-            provider.validate_provider(ValidateProviderRequest { config: config.clone() }).await.diagnostics,
-        )?;
-        if self.phase == Phase::Validate {
+        let response = provider.validate_provider(ValidateProviderRequest { config: config.clone() }).await;
+        warn_or_fail(response.diagnostics)?;
+        if phase == Phase::Validate {
             return Ok(());
         }
-        heed(
-            provider
-                .configure(ConfigureRequest {
-                    terraform_version: TERRAFORM_VERSION.into(),
-                    config,
-                    client_capabilities: self.capabilities(),
-                })
-                .await
-                .diagnostics,
-        )
+        let request = ConfigureRequest {
+            terraform_version: TERRAFORM_VERSION.into(),
+            config,
+            client_capabilities: client_capabilities(phase),
+        };
+        warn_or_fail(provider.configure(request).await.diagnostics)
     }
 
-    /// The `provider_meta` block of the instance's module, for a provider that has a schema for one.
-    pub(crate) async fn provider_meta(&self, instance: &Instance<'_>) -> Fallible<Option<Value>> {
-        let (module, source) =
-            (&self.config.modules[instance.site.module].module, &instance.provider_address.source);
-        let body = module
-            .settings
-            .provider_meta
-            .iter()
-            .find(|(name, _)| module.source_of(name) == *source)
-            .map(|(_, body)| body);
-        match (
-            body,
-            self.inputs
-                .schemas
-                .providers
-                .get(source)
-                .and_then(|catalog| catalog.schemas.provider_meta.as_ref()),
-        ) {
-            (None, schema) => Ok(schema.map(|schema| Value::null(schema.block.implied_type()))),
-            (Some(body), None) => Err(body
-                .span()
-                .error(
-                    format!("Provider {source} doesn't support provider_meta"),
-                    "It has no schema for such a block.",
-                )
-                .into()),
-            (Some(body), Some(schema)) => {
-                Ok(Some(Box::pin(self.decode(&instance.site, body, &schema.block)).await?.unmarked_deep()))
-            }
+    fn check_needs_no_block(&self, address: &ProviderAddress) -> Fallible {
+        let is_default = address.alias.is_none() && address.module.is_root();
+        // A module that expects an alias from its caller can still be validated by itself.
+        let is_expected = self.context.phase == Phase::Validate
+            && self.context.config.root().settings.expected_aliases().any(|name| name.alias == address.alias);
+        if is_default || is_expected {
+            return Ok(());
+        }
+        let detail = format!(
+            "A resource needs {address}, but the configuration has no such provider block. If the block was \
+             removed, put it back until its objects are destroyed."
+        );
+        fail(NOT_PRESENT, detail)
+    }
+
+    /// The value of a provider's block, or of an empty one if there is none.
+    async fn configuration(&self, address: &ProviderAddress, schema: &Block) -> Fallible<Value> {
+        if let Some((module, block)) = self.context.config.provider_block(address) {
+            let site = Site { module, path: address.module.clone(), ..Site::default() };
+            return Ok(self.evaluator.decode(&site, &block.body, schema).await?.unmarked_deep());
+        }
+        let empty = Body::empty(Span::new(&Source::new("<empty>", ""), 0..0));
+        self.evaluator.decode(&Site::root(), &empty, schema).await.or_else(|errors| {
+            let missing: Vec<_> = errors.iter().map(|error| error.detail.as_str()).collect();
+            fail(
+                INVALID,
+                format!("The provider {} needs a provider block. {}", address.source, missing.join(" ")),
+            )
+        })
+    }
+
+    /// The instance at `address`. Its provider is that of its block, or else the one that it was stored with.
+    pub fn instance(&self, address: &InstanceAddress) -> Fallible<Instance<'a>> {
+        let Context { config, inputs, ledger, .. } = self.context;
+        let name = address.to_string();
+        let declared = config.resource(&address.resource);
+        let provider_address = match declared {
+            Some((module, block)) => Some(config.resolve_provider(module, &block.provider)),
+            None => ledger.provider_of(&address.resource),
+        };
+        let provider =
+            provider_address.as_ref().and_then(|address| lock(&self.connected).get(address).cloned());
+        let Some((provider, provider_address)) = provider.zip(provider_address) else {
+            return fail(NOT_PRESENT, format!("No provider is configured for {name}."));
+        };
+        let block = declared.map(|(_, block)| &**block);
+        let kind = inputs
+            .schemas
+            .kind(&provider_address.source, &address.resource.name)
+            .map_err(|errors| with_default_place(errors, Some(&name), block.map(|block| &block.span)))?;
+        let site = Site {
+            module: config.find(&address.resource.module).unwrap_or(ROOT),
+            path: address.resource.module.clone(),
+            each: self.evaluator.expansions.each_of(address).unwrap_or_else(|| Each::of_key(&address.key)),
+            check: block.and_then(|block| block.check.clone()),
+            ..Site::default()
+        };
+        Ok(Instance {
+            context: self.context,
+            evaluator: self.evaluator,
+            relations: inputs.graph.relations_of(&address.resource).cloned().unwrap_or_default(),
+            provider: provider.about(&name),
+            address: address.clone(),
+            name,
+            block,
+            site,
+            kind,
+            provider_address,
+        })
+    }
+
+    /// Closes the configured providers. Those of a validation are the session's, and stay open.
+    pub async fn release_all(&self) {
+        if self.context.phase == Phase::Validate {
+            return;
+        }
+        let providers = std::mem::take(&mut *lock(&self.connected));
+        for provider in providers.into_values() {
+            self.context.operation.session.release(provider).await;
         }
     }
 }

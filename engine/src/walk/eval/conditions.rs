@@ -1,205 +1,193 @@
 //! Preconditions, postconditions, validations and assertions.
 
 use tfacc_hcl::convert;
-use tfacc_value::{Diagnostics, Marks, Severity, Type, Value};
+use tfacc_value::{Diagnostics, Severity, Type, Value};
 
-use crate::address::Key;
-use crate::config::{Check, Condition};
+use super::{Evaluator, Site};
+use crate::address::{ModulePath, Name};
+use crate::config::{Check, Condition, ROOT};
 use crate::graph::Node;
-use crate::state::checks::{Checked, Status};
-use crate::support::Fallible;
-use crate::walk::calls::instance::Instance;
-use crate::walk::{Phase, Site, Walk};
+use crate::state::checks::{Checked, CheckedKind, Status};
+use crate::support::{Fallible, lock, secrecy};
+use crate::walk::context::{Context, Phase};
 
-const ASSERTION: &str = "Check block assertion failed";
-pub(crate) const VALIDATION: &str = "Invalid value for variable";
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ConditionKind {
+    /// In a `variable` block.
+    Validation,
+    /// In a `check` block.
+    Assertion,
+    OutputPrecondition,
+    Precondition,
+    Postcondition,
+}
 
-impl Walk<'_> {
-    /// Tests each condition. `summary` is what a failure is reported as.
-    pub(crate) async fn test(
-        &self,
-        site: &Site,
-        conditions: &[Condition],
-        summary: &str,
-        checked: &Checked,
-    ) -> Fallible {
-        // A plan that only refreshes must be able to record objects that break a condition.
-        let refreshing = matches!(self.phase, Phase::Plan(planning) if planning.before_destroy)
-            || self.is_refresh_only()
-            || self.is_passive();
-        let severity = if summary == ASSERTION || (refreshing && summary != VALIDATION) {
-            Severity::Warning
-        } else {
-            Severity::Error
+impl ConditionKind {
+    fn summary_of_failure(self) -> &'static str {
+        match self {
+            Self::Validation => "Invalid value for variable",
+            Self::Assertion => "Check block assertion failed",
+            Self::OutputPrecondition => "Module output value precondition failed",
+            Self::Precondition => "Resource precondition failed",
+            Self::Postcondition => "Resource postcondition failed",
+        }
+    }
+
+    fn severity_of_failure(self, phase: Phase) -> Severity {
+        // A walk that only refreshes must be able to record objects that break a condition.
+        let only_refreshes = phase.is_before_destroy() || phase.is_refresh_only() || phase.is_passive();
+        match self {
+            Self::Validation => Severity::Error,
+            Self::Assertion => Severity::Warning,
+            _ if only_refreshes => Severity::Warning,
+            _ => Severity::Error,
+        }
+    }
+}
+
+/// Tests each condition, and records the results as those of `checked`.
+pub(crate) async fn test_all(
+    evaluator: &Evaluator<'_>,
+    site: &Site,
+    conditions: &[Condition],
+    kind: ConditionKind,
+    checked: &Checked,
+) -> Fallible {
+    let context = evaluator.context;
+    let mut diagnostics = Diagnostics::new();
+    for condition in conditions {
+        let (status, message) = test(evaluator, site, condition, kind).await.unwrap_or_else(|errors| {
+            diagnostics.extend(errors);
+            (Status::Error, None)
+        });
+        // Validation only looks for mistakes in a condition, except that it holds constant arguments to theirs.
+        if context.phase == Phase::Validate && kind != ConditionKind::Validation {
+            continue;
+        }
+        let span = condition.test.span();
+        if let Some(message) = &message {
+            let mut failure = span.error(kind.summary_of_failure(), message);
+            failure.severity = kind.severity_of_failure(context.phase);
+            diagnostics.push(failure);
+        } else if status == Status::Unknown && kind == ConditionKind::Assertion && context.phase.is_plan() {
+            let detail = "The condition depends on values that are not known yet.";
+            diagnostics.push(span.warning("Check block assertion known after apply", detail));
+        }
+        if !context.phase.is_passive() {
+            context.ledger.results().checks.record(checked, status, message);
+        }
+    }
+    context.operation.warn_or_fail(diagnostics)
+}
+
+/// The status, and with a failure its message.
+async fn test(
+    evaluator: &Evaluator<'_>,
+    site: &Site,
+    condition: &Condition,
+    kind: ConditionKind,
+) -> Fallible<(Status, Option<String>)> {
+    let result = evaluator.evaluate(site, &condition.test).await?;
+    let message = evaluator.evaluate(site, &condition.message).await;
+    let result = convert(&result, &Type::Bool).ok().filter(|result| !result.is_null()).ok_or_else(|| {
+        let summary = match kind {
+            ConditionKind::Validation => "Invalid variable validation result",
+            _ => "Invalid condition result",
         };
-        let mut diagnostics = Diagnostics::new();
-        for condition in conditions {
-            let verdict = self.verdict(site, condition, summary).await;
-            let (status, message) = verdict.unwrap_or_else(|errors| {
-                diagnostics.extend(errors);
-                (Status::Error, None)
-            });
-            // Validation only looks for mistakes in a condition, except that it holds constant arguments to theirs.
-            if self.phase == Phase::Validate && summary != VALIDATION {
-                continue;
-            }
-            if let Some(message) = &message {
-                let mut failure = condition.test.span().error(summary, message);
-                failure.severity = severity;
-                diagnostics.push(failure);
-            } else if status == Status::Unknown
-                && summary == ASSERTION
-                && matches!(self.phase, Phase::Plan(_))
-            {
-                diagnostics.push(condition.test.span().warning(
-                    "Check block assertion known after apply",
-                    "The condition depends on values that are not known yet.",
-                ));
-            }
-            if !self.is_passive() {
-                self.shared().results.checks.record(checked, status, message);
-            }
-        }
-        self.operation.accept(diagnostics)
+        condition.test.span().error(summary, "A condition must give either true or false.")
+    })?;
+    let message = convert(&message?, &Type::String).ok();
+    // Terraform checks the type of a validation's message only when it is needed.
+    if message.is_none() && kind != ConditionKind::Validation {
+        return Err(invalid_message(condition));
     }
-
-    /// With a failure comes its message.
-    async fn verdict(
-        &self,
-        site: &Site,
-        condition: &Condition,
-        summary: &str,
-    ) -> Fallible<(Status, Option<String>)> {
-        let (result, message) =
-            (self.evaluate(site, &condition.test).await?, self.evaluate(site, &condition.message).await);
-        let invalid = if summary == VALIDATION {
-            "Invalid variable validation result"
-        } else {
-            "Invalid condition result"
-        };
-        let result = convert(&result, &Type::Bool).ok().filter(|result| !result.is_null());
-        let result = result.ok_or_else(|| {
-            condition.test.span().error(invalid, "A condition must give either true or false.")
-        })?;
-        let message = message?;
-        if summary != VALIDATION && convert(&message, &Type::String).is_err() {
-            self.message(condition, &message, summary)?;
-        }
-        Ok(match result.as_bool() {
-            None => (Status::Unknown, None),
-            Some(true) => (Status::Pass, None),
-            Some(false) => (Status::Fail, Some(self.message(condition, &message, summary)?)),
-        })
-    }
-
-    fn message(&self, condition: &Condition, message: &Value, summary: &str) -> Fallible<String> {
-        let span = condition.message.span();
-        let text = convert(message, &Type::String).ok().filter(|text| !text.is_null());
-        let text =
-            text.ok_or_else(|| span.error("Invalid error message", "An error message must be a string."))?;
-        let hidden = [(Marks::SENSITIVE, "sensitive"), (Marks::EPHEMERAL, "ephemeral")]
-            .into_iter()
-            .find(|(mark, _)| text.marks().has(*mark));
-        if let Some((_, word)) = hidden {
-            let mut notice =
-                span.warning(format!("Error message refers to {word} values"), "The message is not shown.");
-            if summary == VALIDATION {
-                notice.severity = Severity::Error;
-            }
-            self.operation.report([notice]);
-            return Ok(format!("The condition is not met, and its message holds {word} values."));
-        }
-        Ok(text
-            .as_str()
-            .map_or("The condition is not met, and its message is not known yet.", str::trim)
-            .to_owned())
-    }
-
-    /// Notes all that has conditions, so that what the walk does not reach is recorded as unknown.
-    pub(crate) fn declare_checks(&self) {
-        for node in &self.inputs.graph.nodes {
-            let Some(checked) = self.checked(node) else { continue };
-            self.shared().results.checks.declare(&checked, false);
-            if matches!(node, Node::Output(0, _)) && self.is_passive() {
-                self.shared().results.checks.record(&checked, Status::Unknown, None);
-            }
+    match result.as_bool() {
+        None => Ok((Status::Unknown, None)),
+        Some(true) => Ok((Status::Pass, None)),
+        Some(false) => {
+            let message = message.filter(|text| !text.is_null()).ok_or_else(|| invalid_message(condition))?;
+            Ok((Status::Fail, Some(shown_message(evaluator.context, condition, kind, &message))))
         }
     }
+}
 
-    /// What a node declares, if that has conditions.
-    pub(crate) fn checked(&self, node: &Node) -> Option<Checked> {
-        let (module, kind, name) = match node {
-            Node::Variable(id, variable) if !variable.validations.is_empty() => {
-                (id, "var", format!("var.{}", variable.name))
-            }
-            Node::Output(id, output) if !output.preconditions.is_empty() => {
-                (id, "output", format!("output.{}", output.name))
-            }
-            Node::Check(id, check) => (id, "check", format!("check.{}", check.name)),
-            Node::Resource(id, resource) if resource.conditions().next().is_some() => {
-                (id, "resource", resource.name.to_string())
-            }
-            _ => return None,
-        };
-        Some(Checked { kind, module: self.config.modules[*module].path.clone(), name, key: Key::None })
-    }
+fn invalid_message(condition: &Condition) -> Diagnostics {
+    condition.message.span().error("Invalid error message", "An error message must be a string.").into()
+}
 
-    pub(crate) async fn check(&self, site: Site, check: &Check) -> Fallible {
-        if matches!(self.phase, Phase::Plan(planning) if planning.before_destroy) {
-            return Ok(());
+/// The message, or what stands in for one that is secret or unknown.
+fn shown_message(context: &Context, condition: &Condition, kind: ConditionKind, message: &Value) -> String {
+    if let Some(secrecy) = secrecy(message.marks()) {
+        let summary = format!("Error message refers to {secrecy} values");
+        let mut notice = condition.message.span().warning(summary, "The message is not shown.");
+        if kind == ConditionKind::Validation {
+            notice.severity = Severity::Error;
         }
-        let checked = Checked {
-            kind: "check",
-            module: site.path.clone(),
-            name: format!("check.{}", check.name),
-            key: Key::None,
-        };
-        let unread = self.shared().unread.remove(&(site.path.clone(), check.name.clone()));
-        if unread.is_some() {
-            self.shared().results.checks.record(&checked, Status::Fail, unread);
-            return Ok(());
-        }
-        self.test(&Site { check: Some(check.name.clone()), ..site }, &check.assertions, ASSERTION, &checked)
-            .await
+        context.operation.report([notice]);
+        return format!("The condition is not met, and its message holds {secrecy} values.");
     }
+    message
+        .as_str()
+        .map_or("The condition is not met, and its message is not known yet.", str::trim)
+        .to_owned()
+}
 
-    async fn test_instance(
-        &self,
-        instance: &Instance<'_>,
-        site: &Site,
-        conditions: &[Condition],
-        summary: &str,
-    ) -> Fallible {
-        if conditions.is_empty() {
-            return Ok(());
-        }
-        let (resource, key) = (&instance.address.resource, instance.address.key.clone());
-        let checked = Checked {
-            kind: "resource",
-            module: resource.module.clone(),
-            name: resource.name.to_string(),
-            key,
-        };
-        Box::pin(self.test(site, conditions, summary, &checked)).await
+pub(crate) async fn check_block(evaluator: &Evaluator<'_>, site: Site, check: &Check) -> Fallible {
+    if evaluator.context.phase.is_before_destroy() {
+        return Ok(());
     }
-
-    pub(crate) async fn preconditions(&self, instance: &Instance<'_>) -> Fallible {
-        let conditions = instance.config.map_or(&[][..], |resource| &resource.preconditions);
-        self.test_instance(instance, &instance.site, conditions, "Resource precondition failed").await
+    let checked = Checked::named(CheckedKind::Check, &site.path, &check.name);
+    let unread = lock(&evaluator.unread_checks).remove(&(site.path.clone(), check.name.clone()));
+    if let Some(cause) = unread {
+        evaluator.context.ledger.results().checks.record(&checked, Status::Fail, Some(cause));
+        return Ok(());
     }
+    let site = Site { check: Some(check.name.clone()), ..site };
+    test_all(evaluator, &site, &check.assertions, ConditionKind::Assertion, &checked).await
+}
 
-    /// Makes `value` what expressions see of the instance, and holds it against the postconditions.
-    pub(crate) async fn conclude(&self, instance: &Instance<'_>, value: Value) -> Fallible {
-        if self.phase != Phase::Validate {
-            self.shared().values.set_instance(&instance.address, Some(value.clone()));
+/// Makes a `check` block fail, because its data source could not be read.
+pub(crate) fn note_unread(evaluator: &Evaluator, module: &ModulePath, check: &Name, errors: &Diagnostics) {
+    let causes: Vec<_> = errors.iter().map(|error| format!("{}: {}", error.summary, error.detail)).collect();
+    lock(&evaluator.unread_checks).insert((module.clone(), check.clone()), causes.join("; "));
+}
+
+/// Notes all that has conditions, so that what the walk does not reach is recorded as unknown.
+pub(super) fn declare_all(context: &Context) {
+    let checks = &mut context.ledger.results().checks;
+    for node in &context.inputs.graph.nodes {
+        let Some(checked) = checked_by(context, node) else { continue };
+        checks.declare(&checked);
+        if matches!(node, Node::Output(ROOT, _)) && context.phase.is_passive() {
+            checks.record(&checked, Status::Unknown, None);
         }
-        let conditions = instance.config.map_or(&[][..], |resource| &resource.postconditions);
-        self.test_instance(
-            instance,
-            &Site { own: Some(value), ..instance.site.clone() },
-            conditions,
-            "Resource postcondition failed",
-        )
-        .await
+    }
+}
+
+/// Notes that a node has succeeded, so that its conditions pass even if it has no instance.
+pub(crate) fn mark_reached(context: &Context, node: &Node) {
+    if !context.phase.is_passive()
+        && let Some(checked) = checked_by(context, node)
+    {
+        context.ledger.results().checks.mark_reached(&checked);
+    }
+}
+
+/// What a node declares, if that has conditions.
+fn checked_by(context: &Context, node: &Node) -> Option<Checked> {
+    let named =
+        |kind, module: &usize, name| Checked::named(kind, &context.config.modules[*module].path, name);
+    match node {
+        Node::Variable(module, variable) if !variable.validations.is_empty() => {
+            Some(named(CheckedKind::Variable, module, &variable.name))
+        }
+        Node::Output(module, output) if !output.preconditions.is_empty() => {
+            Some(named(CheckedKind::Output, module, &output.name))
+        }
+        Node::Check(module, check) => Some(named(CheckedKind::Check, module, &check.name)),
+        Node::Resource(module, resource) if resource.has_conditions() => {
+            Some(Checked::resource(&context.config.address_of(*module, resource).into()))
+        }
+        _ => None,
     }
 }

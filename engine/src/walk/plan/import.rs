@@ -1,192 +1,143 @@
-//! Importing objects, by `import` block or by command.
+//! Importing objects, by `import` block or by command. The key of an import is an id or an identity.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tfacc_hcl::{Expr, Traversal, convert};
-use tfacc_proto::message::ImportRequest;
-use tfacc_value::{Diagnostic, Marks, ObjectType, Type, Value};
+use tfacc_hcl::{Expr, convert};
+use tfacc_proto::message::{ImportRequest, Imported};
+use tfacc_value::{Cause, Data, Diagnostic, Marks, Type, Value};
 
 use crate::address::{InstanceAddress, ResourceAddress, Target};
 use crate::config::{Import, Repetition};
 use crate::object::with_empty_blocks;
-use crate::operation::event::Activity;
-use crate::state::Object;
-use crate::support::{Fallible, fail};
-use crate::walk::calls::instance::Instance;
-use crate::walk::eval::expand::Each;
-use crate::walk::{Site, Walk};
+use crate::operation::Activity;
+use crate::state::{CURRENT, Object};
+use crate::support::{Fallible, fail, fail_at};
+use crate::walk::calls::{Instance, Providers, refresh};
+use crate::walk::eval::{Each, Evaluator, Site, expand};
 
-impl Walk<'_> {
-    /// An address whose keys are expressions, with their values put in. `summary` is for one that is no address.
-    pub(crate) async fn address_in(&self, site: &Site, expr: &Expr, summary: &str) -> Fallible<Traversal> {
-        let mut keys = Vec::new();
-        expr.traversal_with(|key| {
-            keys.push(key.clone());
-            Some(0.into())
-        });
-        let mut values = Vec::new();
-        for key in &keys {
-            values.push(self.evaluate(site, key).await?);
-        }
-        let mut usable =
-            values.into_iter().map(|value| (value.is_known() && value.marks().is_empty()).then_some(value));
-        let detail = "An address is required here, and its keys must be known and not sensitive.";
-        expr.traversal_with(|_| usable.next().flatten())
-            .ok_or_else(|| expr.span().error(summary, detail).into())
+/// The key that `import` blocks give for each instance of a resource of the configuration.
+pub(super) async fn keys_for(
+    providers: &Providers<'_>,
+    resource: &ResourceAddress,
+) -> Fallible<HashMap<InstanceAddress, Value>> {
+    let mut keys = HashMap::new();
+    if providers.context.phase.is_before_destroy() {
+        return Ok(keys);
     }
-
-    /// The id or identity that `import` blocks give for each instance of a resource of the configuration.
-    pub(crate) async fn imports_into(
-        &self,
-        resource: &ResourceAddress,
-    ) -> Fallible<HashMap<InstanceAddress, Value>> {
-        let mut imports = HashMap::new();
-        for import in &self.config.root().imports {
-            for each in
-                if import.resource == *resource { self.repetitions(import).await? } else { Vec::new() }
-            {
-                let site = Site { each, ..Site::root() };
-                let target = Target::from_traversal(
-                    &self
-                        .address_in(&site, &import.to, "Import block 'to' address contains an invalid key")
-                        .await?,
-                )?;
-                let Some(address) = target.instance().filter(|address| self.declared(address).is_some())
-                else {
-                    return Err(import
-                        .to
-                        .span()
-                        .error(
-                            "Configuration for import target does not exist",
-                            format!("The configuration has no instance {target}."),
-                        )
-                        .into());
-                };
-                let by = self.import_key(&site, import, &self.instance(&address)?).await?;
-                if imports.insert(address, by).is_some() {
-                    return Err(import
-                        .span
-                        .error(
-                            format!("Duplicate import configuration for \"{target}\""),
-                            "An instance can have one import block.",
-                        )
-                        .into());
-                }
+    for import in &providers.context.config.root().imports {
+        if import.resource != *resource {
+            continue;
+        }
+        for each in repetitions(providers.evaluator, import).await? {
+            let site = Site { each, ..Site::root() };
+            let address = destination(providers.evaluator, &site, import).await?;
+            let key = evaluate_key(&providers.instance(&address)?, &site, import).await?;
+            if keys.insert(address.clone(), key).is_some() {
+                let summary = format!("Duplicate import configuration for \"{address}\"");
+                return fail_at(&import.span, summary, "An instance can have one import block.");
             }
         }
-        Ok(imports)
     }
+    Ok(keys)
+}
 
-    async fn repetitions(&self, import: &Import) -> Fallible<Vec<Each>> {
-        let Some(expr) = &import.for_each else { return Ok(vec![Each::None]) };
-        let value = self.evaluate(&Site::root(), expr).await?;
-        // Unlike a resource, an import block can go over a list, or a set of anything.
-        if let Some(elements) =
-            value.elements().filter(|_| value.is_wholly_known() && value.marks().is_empty())
-        {
-            let key = |index: usize, element: &Value| {
-                if matches!(value.data(), tfacc_value::Data::Set(..)) {
-                    element.clone()
-                } else {
-                    index.into()
-                }
-            };
-            return Ok(elements
-                .iter()
-                .enumerate()
-                .map(|(index, element)| Each::Entry(key(index, element), Some(element.clone())))
-                .collect());
-        }
-        Ok(self
-            .expand(&Site::root(), &Repetition::ForEach(Expr::literal(value, expr.span().clone())))
-            .await?
-            .into_values()
-            .collect())
-    }
-
-    async fn import_key(&self, site: &Site, import: &Import, instance: &Instance<'_>) -> Fallible<Value> {
-        let summary = if import.by_identity {
-            "Invalid import identity argument"
-        } else {
-            "Invalid import id argument"
+async fn repetitions(evaluator: &Evaluator<'_>, import: &Import) -> Fallible<Vec<Each>> {
+    let Some(expr) = &import.for_each else { return Ok(vec![Each::None]) };
+    let collection = evaluator.evaluate(&Site::root(), expr).await?;
+    // Unlike a resource, an import block can go over a list, or a set of anything.
+    if let Some(elements) = collection.elements()
+        && collection.is_wholly_known()
+        && collection.marks().is_empty()
+    {
+        let is_set = matches!(collection.data(), Data::Set(..));
+        let entry = |(index, element): (usize, &Value)| Each::Entry {
+            key: if is_set { element.clone() } else { index.into() },
+            value: Some(element.clone()),
         };
-        let refuse = |why: &str| import.object.span().error(summary, format!("The value {why}."));
-        let ty = match &instance.kind.identity {
-            _ if !import.by_identity => Type::String,
-            None => return Err(refuse("is an identity, which this resource type does not have").into()),
-            Some(schema) => {
-                let optional = schema
-                    .block
-                    .attributes
-                    .iter()
-                    .filter(|(_, attribute)| !attribute.required)
-                    .map(|(name, _)| name.clone())
-                    .collect();
-                Type::Object(Arc::new(ObjectType {
-                    attributes: schema.ty.attributes().cloned().unwrap_or_default(),
-                    optional,
-                }))
-            }
-        };
-        let value = convert(&self.evaluate(site, &import.object).await?, &ty)
-            .map_err(|error| refuse(&format!("is unsuitable: {error}")))?;
-        match () {
-            () if value.is_null() || value.as_str() == Some("") => {
-                Err(refuse("cannot be null or empty").into())
-            }
-            () if !value.is_wholly_known() => {
-                Err(refuse("depends on values that are not known until apply").into())
-            }
-            () if value.marks_deep().has(Marks::EPHEMERAL) => Err(refuse("cannot be ephemeral").into()),
-            () => Ok(value.unmarked_deep()),
+        return Ok(elements.iter().enumerate().map(entry).collect());
+    }
+    let repetition = Repetition::ForEach(Expr::literal(collection, expr.span().clone()));
+    Ok(expand::instances(evaluator, &Site::root(), &repetition).await?.into_values().collect())
+}
+
+async fn destination(evaluator: &Evaluator<'_>, site: &Site, import: &Import) -> Fallible<InstanceAddress> {
+    let summary = "Import block 'to' address contains an invalid key";
+    let target = Target::from_traversal(&evaluator.evaluate_address(site, &import.to, summary).await?)?;
+    match target.instance() {
+        Some(address) if evaluator.expansions.has_instance(&address) => Ok(address),
+        _ => {
+            let detail = format!("The configuration has no instance {target}.");
+            fail_at(import.to.span(), "Configuration for import target does not exist", detail)
         }
     }
+}
 
-    /// Finds the object with an id or identity, and reads it.
-    pub(crate) async fn import(&self, instance: &Instance<'_>, by: &Value) -> Fallible<Arc<Object>> {
-        let (id, identity) =
-            by.as_str().map_or_else(|| (String::new(), Some(by.clone())), |id| (id.to_owned(), None));
-        let importing = async {
-            let response = instance
-                .provider
-                .import(ImportRequest { type_name: instance.type_name(), id, identity, ..Default::default() })
-                .await;
-            self.heed(instance, response.diagnostics)?;
-            instance.refuse_deferral(response.deferred)?;
-            match <[_; 1]>::try_from(response.imported_resources) {
-                Ok([found]) if found.state.is_null() => Err(instance
-                    .blame("Import returned null resource", format_args!("found null for {by}"))
-                    .into()),
-                Ok([found]) => Ok(found),
-                Err(found) if found.is_empty() => Err(instance
-                    .blame("Import returned no resources", format_args!("found nothing for {by}"))
-                    .into()),
-                Err(_) if self.is_passive() => {
-                    let summary = "The embedded engine does not support imports of several objects at once";
-                    let refusal = Diagnostic::error(summary, "Use `--engine terraform` for this import.");
-                    Err(refusal.with_cause(tfacc_value::Cause::Unsupported).into())
-                }
-                Err(_) => fail(
-                    "Multiple import states not supported",
-                    format!("The provider found several objects for {by}, and an import block takes one."),
-                ),
-            }
-        };
-        let found = self.during(instance, Activity::Import, importing).await?;
-        instance
-            .refuse_write_only("Import returned a non-null value for a write-only attribute", &found.state)?;
-        let value =
-            instance.kind.marked(&with_empty_blocks(&instance.kind.block, &found.state.unknown_as_null()));
-        self.read(instance, Arc::new(instance.object(value, found.identity.as_ref(), found.private)?)).await?.ok_or_else(|| {
-            let detail = format!("The provider found no object with {by} to import as {}. Only what exists can be imported.", instance.name);
-            Diagnostic::error("Cannot import non-existent remote object", detail).into()
-        })
+async fn evaluate_key(instance: &Instance<'_>, site: &Site, import: &Import) -> Fallible<Value> {
+    let summary =
+        if import.by_identity { "Invalid import identity argument" } else { "Invalid import id argument" };
+    let refuse = |why: &str| fail_at(import.key.span(), summary, format!("The value {why}."));
+    let ty = match (import.by_identity, &instance.kind.identity) {
+        (false, _) => Type::String,
+        (true, Some(identity)) => identity.type_to_import_by(),
+        (true, None) => return refuse("is an identity, which this resource type does not have"),
+    };
+    match convert(&instance.evaluator.evaluate(site, &import.key).await?, &ty) {
+        Err(error) => refuse(&format!("is unsuitable: {error}")),
+        Ok(key) if key.is_null() || key.as_str() == Some("") => refuse("cannot be null or empty"),
+        Ok(key) if !key.is_wholly_known() => refuse("depends on values that are not known until apply"),
+        Ok(key) if key.marks_deep().has(Marks::EPHEMERAL) => refuse("cannot be ephemeral"),
+        Ok(key) => Ok(key.unmarked_deep()),
     }
+}
 
-    pub async fn import_by_id(&self, address: &InstanceAddress, id: &str) -> Fallible {
-        let instance = self.instance(address)?;
-        let object = self.import(&instance, &id.into()).await.map_err(|errors| instance.locate(errors))?;
-        self.store(&instance, &None, Some(object))
+/// What `terraform import` does.
+pub(crate) async fn import_by_id(providers: &Providers<'_>, address: &InstanceAddress, id: &str) -> Fallible {
+    let instance = providers.instance(address)?;
+    let object = find_and_read(&instance, &id.into()).await.map_err(|errors| instance.locate(errors))?;
+    instance.store(CURRENT, Some(object))
+}
+
+pub(super) async fn find_and_read(instance: &Instance<'_>, key: &Value) -> Fallible<Arc<Object>> {
+    let found = instance.during(Activity::Import, find(instance, key)).await?;
+    instance
+        .refuse_write_only("Import returned a non-null value for a write-only attribute", &found.state)?;
+    let value =
+        instance.kind.marked(&with_empty_blocks(&instance.kind.block, &found.state.unknown_as_null()));
+    let object = instance.new_object(value, found.identity.as_ref(), found.private)?;
+    let Some(object) = refresh::read(instance, Arc::new(object)).await? else {
+        let name = &instance.name;
+        let detail = format!(
+            "The provider found no object with {key} to import as {name}. Only what exists can be imported."
+        );
+        return fail("Cannot import non-existent remote object", detail);
+    };
+    Ok(object)
+}
+
+async fn find(instance: &Instance<'_>, key: &Value) -> Fallible<Imported> {
+    let mut request = ImportRequest { type_name: instance.type_name(), ..Default::default() };
+    match key.as_str() {
+        Some(id) => request.id = id.to_owned(),
+        None => request.identity = Some(key.clone()),
+    }
+    let mut response = instance.provider.import(request).await;
+    instance.warn_or_fail(response.diagnostics)?;
+    instance.refuse_deferral(response.deferred)?;
+    if response.imported_resources.len() > 1 {
+        if instance.context.phase.is_passive() {
+            let summary = "The embedded engine does not support imports of several objects at once";
+            let refusal = Diagnostic::error(summary, "Use `--engine terraform` for this import.");
+            return Err(refusal.with_cause(Cause::Unsupported).into());
+        }
+        let detail = format!("The provider found several objects for {key}, and an import block takes one.");
+        return fail("Multiple import states not supported", detail);
+    }
+    match response.imported_resources.pop() {
+        None => instance.provider_bug("Import returned no resources", format!("found nothing for {key}")),
+        Some(found) if found.state.is_null() => {
+            instance.provider_bug("Import returned null resource", format!("found null for {key}"))
+        }
+        Some(found) => Ok(found),
     }
 }

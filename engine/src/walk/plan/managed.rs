@@ -1,0 +1,108 @@
+//! Planning an instance of a managed resource that the configuration declares.
+
+use std::sync::Arc;
+
+use tfacc_value::Value;
+
+use super::{import, triggers};
+use crate::config::Resource;
+use crate::operation::Activity;
+use crate::plan::{Action, Change, Reason};
+use crate::state::{CURRENT, Deposed, Object};
+use crate::support::{Fallible, fail, untyped_unknown};
+use crate::walk::calls::{Instance, diff, refresh};
+
+/// `import_key` is the id or identity that an `import` block gives for the instance.
+pub(super) async fn plan(
+    instance: &Instance<'_>,
+    resource: &Resource,
+    import_key: Option<&Value>,
+) -> Fallible {
+    let context = instance.context;
+    let importing = if instance.stored(CURRENT).is_none() { import_key } else { None };
+    let object = match importing {
+        Some(key) => Some(Box::pin(import::find_and_read(instance, key)).await?),
+        None => upgrade_and_refresh(instance, CURRENT).await?,
+    };
+    instance.test_preconditions().await?;
+    if context.phase.is_refresh_only() {
+        let value = object.as_ref().and_then(|object| object.value.clone());
+        store_with_relations(instance, object, Action::NoOp)?;
+        return instance.finish(value.unwrap_or_else(untyped_unknown)).await;
+    }
+    let forced = if triggers::any_has_changed(instance, resource).await? {
+        Some(Reason::ReplaceByTriggers)
+    } else if context.inputs.replace.contains(&instance.address) {
+        Some(Reason::ReplaceByRequest)
+    } else {
+        None
+    };
+    let config = instance.configuration(resource).await?;
+    let planning = diff::to_match(instance, resource, &config, object.as_deref(), forced);
+    let change = instance.during(Activity::Plan, planning).await?;
+    if !context.phase.is_before_destroy() {
+        check_prevent_destroy(instance, change.action)?;
+    }
+    store_with_relations(instance, object, change.action)?;
+    let after = change.after.clone();
+    context.ledger.record_change(
+        &instance.address,
+        CURRENT,
+        Change { importing: importing.cloned(), ..change },
+    );
+    instance.finish(after).await
+}
+
+/// Upgrades a stored object, in both states of the plan.
+pub(super) async fn upgrade(instance: &Instance<'_>, deposed: &Deposed) -> Fallible<Option<Arc<Object>>> {
+    let upgraded = refresh::upgrade(instance, deposed).await?;
+    let provider = &instance.provider_address;
+    instance.context.ledger.results().previous.set(&instance.address, deposed, provider, upgraded.clone());
+    instance.store(deposed, upgraded.clone())?;
+    Ok(upgraded)
+}
+
+/// Upgrades a stored object and, if the plan refreshes, reads it.
+pub(super) async fn upgrade_and_refresh(
+    instance: &Instance<'_>,
+    deposed: &Deposed,
+) -> Fallible<Option<Arc<Object>>> {
+    match upgrade(instance, deposed).await? {
+        Some(object) if instance.context.phase.refreshes() => {
+            let found = refresh::read(instance, object).await?;
+            instance.store(deposed, found.clone())?;
+            Ok(found)
+        }
+        upgraded => Ok(upgraded),
+    }
+}
+
+/// Stores the object with what the configuration now says of its order. One that is yet to change also keeps
+/// its old dependencies, which order its destruction.
+fn store_with_relations(instance: &Instance, object: Option<Arc<Object>>, action: Action) -> Fallible {
+    let Some(mut object) = object else { return Ok(()) };
+    let declared = &instance.relations;
+    if object.dependencies != declared.dependencies
+        || object.create_before_destroy != declared.create_before_destroy
+    {
+        let object = Arc::make_mut(&mut object);
+        let will_change = action != Action::NoOp;
+        let takes_new = !will_change || instance.context.phase.refreshes();
+        let old =
+            object.dependencies.iter().filter(|old| will_change && !declared.dependencies.contains(old));
+        let new = declared.dependencies.iter().filter(|new| takes_new || object.dependencies.contains(new));
+        object.dependencies = old.chain(new).cloned().collect();
+        object.create_before_destroy = declared.create_before_destroy;
+    }
+    instance.store(CURRENT, Some(object))
+}
+
+pub(super) fn check_prevent_destroy(instance: &Instance, action: Action) -> Fallible {
+    if action.destroys() && instance.block.is_some_and(|block| block.prevent_destroy) {
+        let name = &instance.name;
+        let detail =
+            format!("{name} has lifecycle.prevent_destroy set, but the plan calls for it to be destroyed.");
+        return fail("Instance cannot be destroyed", detail);
+    }
+    Ok(())
+}
