@@ -96,7 +96,11 @@ impl Window {
     /// Whether this window has calls, and all of them began after those of `earlier` had ended.
     pub fn follows(&self, earlier: &Self) -> bool {
         let shares_a_call = self.calls().iter().any(|call| earlier.calls().contains(call));
-        !self.calls().is_empty() && !shares_a_call
+        self.has_calls() && !shares_a_call
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !self.calls().is_empty()
     }
 
     fn calls(&self) -> &[Arc<Call>] {

@@ -137,8 +137,8 @@ fn a_baseline_lets_only_known_leaks_pass(engine: &str) {
     place.write("case/main.tf", mergers(3));
     assert_eq!(verdicts(&report(1, checking()), 0, 0), ["failed"]);
 
-    place.write("case/main.tf", mergers(1) + &leaking("rpc-client", 1));
-    assert_eq!(verdicts(&report(1, checking()), 0, 0), ["allowed"]);
+    place.write("case/main.tf", mergers(1) + &leaking("rpc-client", 2));
+    assert_eq!(verdicts(&report(1, checking()), 0, 0), ["allowed", "failed"]);
     assert_eq!(place.read("leaks.json"), written, "only --write-baseline writes");
 }
 

@@ -175,9 +175,12 @@ fn allowances_apply() {
         );
         let report = exits(code, &mut place.run("embedded", &["--json", "case"])).json();
         let leak = &report["cases"][0]["steps"][0]["leaks"][0];
+        assert_eq!(leak["kind"], "broker-receiver");
+        assert_eq!(leak["count"], 2);
         assert_eq!(
-            (&leak["kind"], &leak["count"], &leak["ends"]),
-            (&"broker-receiver".into(), &2.into(), &"never".into())
+            leak["ends"],
+            if code == 0 { "unknown" } else { "never" },
+            "only a failed step sends Stop"
         );
         assert_eq!(leak["verdict"], if code == 0 { "allowed" } else { "failed" });
     }

@@ -13,7 +13,7 @@ trials! {
     with_peers:
         a_goroutine_for_each_read_fails_and_its_twin_passes, a_worker_that_is_begun_once_passes_and_hides_no_leak,
         a_librarys_goroutine_is_placed_at_the_authors_line, files_and_processes_name_their_call,
-        a_pipe_for_splice_is_no_leak, a_sleeper_is_not_said_to_wait_for_stop, a_pool_stays_healthy_over_many_steps,
+        a_cache_that_reads_fill_explains_what_writes_left, a_pipe_for_splice_is_no_leak, a_sleeper_is_not_said_to_wait_for_stop, a_pool_stays_healthy_over_many_steps,
         an_allowance_for_idle_connections_still_applies;
 }
 
@@ -38,7 +38,7 @@ fn things(count: usize, leak: &str, on: On, code: Code) -> String {
            leak     = {leak:?}
            on_read  = {on_read}
            repaired = {repaired}
-         }}"
+         }}\n"
     )
 }
 
@@ -125,6 +125,15 @@ fn files_and_processes_name_their_call() {
         let report = passes(case("embedded").step(apply(things(1, name, On::Read, Code::Repaired))));
         assert_eq!(verdicts(&report), []);
     }
+}
+
+fn a_cache_that_reads_fill_explains_what_writes_left() {
+    let creates = things(3, "cache", On::Create, Code::Repaired);
+    let reads = things(1, "cache", On::Read, Code::Repaired).replace("\"a\"", "\"b\"");
+    let report =
+        passes(case("embedded").grace(Duration::from_millis(500)).step(apply(creates.clone() + &reads)));
+    assert_eq!(report.steps[0].leaks[0].verdict, Verdict::Bounded);
+    says(&leak_of("embedded", creates).why, &["3 calls (create of leaky_thing) left 3"]);
 }
 
 fn a_pipe_for_splice_is_no_leak() {

@@ -40,7 +40,7 @@ impl ImportSpec {
 /// Imports the object at `address` as `terraform import` does, and compares what arrives with the state.
 ///
 /// The case's own state is left as it was. The comparison ignores the order of sets, the difference between
-/// null and empty, and `timeouts`.
+/// null and empty, and `timeouts`. On the legacy SDK, null in place of `false`, `0` or `""` only warns.
 #[track_caller]
 pub fn import(address: impl Into<String>) -> Step<Import> {
     Step::new(Task::Import(ImportSpec::new(address.into())), None)

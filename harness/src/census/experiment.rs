@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use leakcheck::{Probe, Rules, Snapshot};
+use leakcheck::{Kind, Probe, Rules, Snapshot};
 
 use super::Tools;
 use super::family::{FamilyId, id_of};
@@ -25,25 +25,50 @@ const LEAST_RISE: usize = 2;
 /// Between batches. What the last one leaves gets the whole grace period.
 const PAUSE: Duration = Duration::from_millis(25);
 
-/// The families that kept rising, each with the figures in words.
-pub(super) type Rises = BTreeMap<FamilyId, String>;
+#[derive(Default)]
+pub(super) struct Results {
+    /// The families that kept rising, each with the figures in words.
+    pub rises: BTreeMap<FamilyId, String>,
+    /// What the instance held at the end.
+    pub last_look: Snapshot,
+}
+
+/// When an experiment may end.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    UntilNothingRises,
+    /// A cache with several keys may take many calls to fill, and its full size is what writes are held against.
+    AllCalls,
+}
 
 pub(super) struct Experiment<'a> {
     pub served: &'a [Served],
     pub reads: BTreeSet<Class>,
     pub watched: BTreeSet<FamilyId>,
+    pub extent: Extent,
+}
+
+/// Some rounds of reads, and the looks around them.
+struct Batch {
+    rounds: usize,
+    before: Snapshot,
+    /// Taken at once after the last round, if any file is watched.
+    unsettled: Snapshot,
+    after: Snapshot,
+    /// How many files of each family were closed by later calls. Go's collector does that to unclosed ones.
+    swept: BTreeMap<FamilyId, usize>,
 }
 
 impl Experiment<'_> {
     /// The error says why the calls could not be repeated.
-    pub fn run(&self, probe: &mut dyn Probe, tools: &Tools) -> Result<Rises, String> {
+    pub fn run(&self, probe: &mut dyn Probe, tools: &Tools) -> Result<Results, String> {
         let mut replay = Replay::default();
-        let rises = self.run_on(&mut replay, probe, tools);
+        let results = self.run_on(&mut replay, probe, tools);
         tools.events.until(replay.close(), Deadline::after(LIMIT).reached());
-        rises
+        results
     }
 
-    fn run_on(&self, replay: &mut Replay, probe: &mut dyn Probe, tools: &Tools) -> Result<Rises, String> {
+    fn run_on(&self, replay: &mut Replay, probe: &mut dyn Probe, tools: &Tools) -> Result<Results, String> {
         let deadline = Deadline::after(LIMIT);
         let patience = Deadline::after(PATIENCE);
         let choice = Choice { wanted: &|class| self.reads.contains(class), most_of_a_class: MOST_OF_A_CLASS };
@@ -51,47 +76,83 @@ impl Experiment<'_> {
             tools.finish(deadline, replay.connect(served, &choice))?;
         }
         if replay.calls_in_a_round() == 0 {
-            return Ok(Rises::new());
+            return Ok(Results::default());
         }
         // The first round fills the pools of a new instance.
         tools.finish(deadline, replay.round())?;
-        let mut before = probe.settle(PAUSE.min(tools.grace), &Rules::default());
+        let pause = PAUSE.min(tools.grace);
+        let mut before = probe.settle(pause, &Rules::default());
         let mut rounds = LEAST_CALLS.div_ceil(replay.most_of_one_class()).max(2);
         let mut rounds_made = 0;
         loop {
+            let mut batch = Batch::new(rounds, before);
             for _ in 0..rounds {
                 tools.finish(deadline, replay.round())?;
+                batch.count_swept_files(&self.watched, probe);
             }
             let is_first = rounds_made == 0;
             rounds_made += rounds;
             let is_enough = rounds_made * replay.most_of_one_class() >= MOST_CALLS || patience.passed();
-            if is_enough && !is_first {
-                let after = probe.settle(tools.grace, &tolerating(&before));
-                return Ok(self.describe(&before, &after, rounds * replay.calls_in_a_round()));
+            let is_last = is_enough && !is_first;
+            batch.after = probe.settle(if is_last { tools.grace } else { pause }, &batch.tolerated());
+            let nothing_rose = self.watched.iter().all(|id| batch.rise_of(id) == 0);
+            if is_last || (nothing_rose && self.extent == Extent::UntilNothingRises) {
+                return Ok(self.results_of(batch, rounds * replay.calls_in_a_round()));
             }
-            let after = probe.settle(PAUSE.min(tools.grace), &tolerating(&before));
-            if self.rises(&before, &after).is_empty() {
-                return Ok(Rises::new());
-            }
-            before = after;
+            before = batch.after;
             rounds = rounds_made;
         }
     }
 
-    fn rises(&self, before: &Snapshot, after: &Snapshot) -> BTreeMap<FamilyId, usize> {
+    fn results_of(&self, last: Batch, calls: usize) -> Results {
         let mut rises = BTreeMap::new();
         for id in &self.watched {
-            let rise = count_of(id, after).saturating_sub(count_of(id, before));
-            if rise > 0 {
-                rises.insert(id.clone(), rise);
+            let rise = last.rise_of(id);
+            if rise >= LEAST_RISE {
+                rises.insert(id.clone(), format!("{calls} more read-only calls left {rise} more"));
             }
         }
-        rises
+        Results { rises, last_look: last.after }
+    }
+}
+
+impl Batch {
+    fn new(rounds: usize, before: Snapshot) -> Self {
+        Self { rounds, unsettled: before.clone(), before, after: Snapshot::default(), swept: BTreeMap::new() }
     }
 
-    fn describe(&self, before: &Snapshot, after: &Snapshot, calls: usize) -> Rises {
-        let rises = self.rises(before, after).into_iter().filter(|(_, rise)| *rise >= LEAST_RISE);
-        rises.map(|(id, rise)| (id, format!("{calls} more read-only calls left {rise} more"))).collect()
+    fn count_swept_files(&mut self, watched: &BTreeSet<FamilyId>, probe: &mut dyn Probe) {
+        let mut files = watched.iter().filter(|id| id.kind() == Kind::File).peekable();
+        if files.peek().is_none() {
+            return;
+        }
+        let now = probe.snapshot();
+        for id in files {
+            *self.swept.entry(id.clone()).or_default() +=
+                count_of(id, &self.unsettled).saturating_sub(count_of(id, &now));
+        }
+        self.unsettled = now;
+    }
+
+    /// The rules of the last look. After a sweep no file is tolerated, to see whether they close by themselves.
+    fn tolerated(&self) -> Rules {
+        let mut tolerated = self.before.clone();
+        tolerated
+            .survivors
+            .retain(|survivor| self.swept.get(&id_of(survivor)).is_none_or(|swept| *swept == 0));
+        tolerating(&tolerated)
+    }
+
+    fn rise_of(&self, id: &FamilyId) -> usize {
+        let before = count_of(id, &self.before);
+        let after = count_of(id, &self.after);
+        let with_swept = (after + self.swept.get(id).unwrap_or(&0)).saturating_sub(before);
+        let closes_by_itself = after < count_of(id, &self.unsettled);
+        if 2 * with_swept >= self.rounds && !closes_by_itself {
+            with_swept
+        } else {
+            after.saturating_sub(before)
+        }
     }
 }
 

@@ -24,6 +24,12 @@ pub(super) struct FamilyId {
     from_configure: bool,
 }
 
+impl FamilyId {
+    pub fn kind(&self) -> Kind {
+        self.sort.kind
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Family {
     pub id: FamilyId,
@@ -72,7 +78,7 @@ fn is_from_configure(survivor: &Survivor) -> bool {
 
 impl Family {
     pub fn kind(&self) -> Kind {
-        self.id.sort.kind
+        self.id.kind()
     }
 
     pub fn count(&self) -> usize {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use leakcheck::{Activity, Probe, Rules, Snapshot, Survivor, Verdict};
 
 use super::Tools;
-use super::experiment::{Experiment, Rises, tolerating};
+use super::experiment::{Experiment, Extent, Results, tolerating};
 use super::family::{Family, FamilyId, families, id_of};
 use super::lifetime::{Experience, Reads, Sighting, Standing};
 use crate::plugins::call_log::CallLog;
@@ -128,25 +128,37 @@ impl Inspection<'_> {
     }
 
     /// Repeats the reads that may have begun any of the `sightings`. An SDK provider gets a new instance for that.
-    pub fn experiment(&mut self, sightings: &[Sighting]) -> Result<Rises, String> {
-        let mut experiment =
-            Experiment { served: self.served, reads: BTreeSet::new(), watched: BTreeSet::new() };
-        for sighting in sightings.iter().filter(|sighting| !sighting.untested.is_empty()) {
-            experiment.reads.extend(sighting.untested.iter().cloned());
-            experiment.watched.insert(sighting.family.id.clone());
+    pub fn experiment(&mut self, sightings: &[Sighting]) -> Result<Results, String> {
+        let mut experiment = Experiment {
+            served: self.served,
+            reads: BTreeSet::new(),
+            watched: BTreeSet::new(),
+            extent: Extent::UntilNothingRises,
+        };
+        for Sighting { family, untested, .. } in sightings.iter().filter(|it| !it.untested.is_empty()) {
+            experiment.reads.extend(untested.iter().cloned());
+            experiment.watched.insert(family.id.clone());
+            if self.experience.needs_full_size(family) {
+                experiment.extent = Extent::AllCalls;
+            }
         }
         experiment.run(self.probe, self.tools)
     }
 
     /// Settles the `sightings` by the outcome of their experiment, and remembers what it showed.
-    pub fn conclude(&mut self, sightings: &mut Vec<Sighting>, outcome: Result<Rises, String>) {
+    pub fn conclude(&mut self, sightings: &mut Vec<Sighting>, outcome: Result<Results, String>) {
         match outcome {
-            Ok(mut rises) => {
+            Ok(Results { mut rises, last_look }) => {
                 for sighting in sightings.iter_mut() {
                     if let Some(why) = rises.remove(&sighting.family.id) {
                         self.experience.learn_growth(sighting, why);
                     }
                 }
+                let is_tested = |family: &Family| {
+                    sightings.iter().any(|it| it.family.id == family.id && it.standing == Standing::Bounded)
+                };
+                let filled = families(self.fresh(&last_look));
+                self.experience.raise_levels(filled.iter().filter(|family| is_tested(family)));
             }
             Err(reason) => {
                 self.findings.not_checked.push(format!("whether repeated reads leave more: {reason}"));

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use leakcheck::Kind;
+
 use super::family::{Family, FamilyId, Parents, Sort};
 use crate::plugins::call_log::{CallLog, Class, Effect};
 use crate::report::{Ends, Per};
-use crate::support::text::counted;
+use crate::support::text::{counted, listed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Standing {
@@ -25,6 +27,8 @@ pub(super) struct Sighting {
     pub ends: Ends,
     /// The reads that may have begun it, and that have yet to be repeated.
     pub untested: BTreeSet<Class>,
+    /// Whether there were several writes, all of one class, and each of them began some.
+    pub every_call_left_one: bool,
     /// The amount of its whole sort in the same look.
     amount_of_sort: usize,
     overlap: usize,
@@ -62,6 +66,8 @@ pub(super) struct Experience {
     tested: BTreeMap<FamilyId, BTreeSet<Class>>,
     /// The families that rose when reads were repeated, each with the figures.
     growing: BTreeMap<FamilyId, String>,
+    /// The families of which writes have left more than could be explained.
+    suspected: BTreeSet<FamilyId>,
     outlived_a_close: BTreeSet<FamilyId>,
 }
 
@@ -80,6 +86,7 @@ impl Experience {
                 why: String::new(),
                 ends: Ends::Unknown,
                 untested: BTreeSet::new(),
+                every_call_left_one: false,
                 amount_of_sort: amounts[&family.id.sort],
                 overlap: calls.overlap(),
                 family,
@@ -113,11 +120,11 @@ impl Experience {
             Effect::Read => reads == Reads::Unrepeatable,
             Effect::Write => true,
         };
-        // Where several classes overlapped, the rarest is the one that a leak would hide behind.
-        match classes.iter().filter(is_counted).min_by_key(|class| calls.count(class)) {
-            Some(class) => compare_with_calls(sighting, class, calls),
-            None if family.is_from_configure() => sighting.rule_bounded("Configure began it"),
-            None => sighting.rule_bounded("no more appeared when the reads were repeated"),
+        let writes: Vec<_> = classes.iter().filter(is_counted).collect();
+        match writes[..] {
+            [] if family.is_from_configure() => sighting.rule_bounded("Configure began it"),
+            [] => sighting.rule_bounded("no more appeared when the reads were repeated"),
+            _ => compare_with_calls(sighting, &writes, calls),
         }
         if reads == Reads::Repeatable {
             sighting.untested = classes.into_iter().filter(|class| class.effect() == Effect::Read).collect();
@@ -159,13 +166,29 @@ impl Experience {
 
     /// Remembers what one instance held that has been shown to be bounded.
     pub fn learn_levels(&mut self, sightings: &[Sighting]) {
-        let mut amounts = BTreeMap::<&Sort, usize>::new();
-        for sighting in sightings.iter().filter(|sighting| sighting.standing != Standing::Leak) {
+        for sighting in sightings {
             let id = &sighting.family.id;
-            self.tested.entry(id.clone()).or_default().extend(sighting.untested.iter().cloned());
-            if sighting.standing == Standing::Bounded {
-                *amounts.entry(&id.sort).or_default() += sighting.family.amount();
+            if sighting.standing != Standing::Leak {
+                self.tested.entry(id.clone()).or_default().extend(sighting.untested.iter().cloned());
             }
+            if sighting.standing == Standing::Suspect {
+                self.suspected.insert(id.clone());
+            }
+        }
+        let bounded = sightings.iter().filter(|sighting| sighting.standing == Standing::Bounded);
+        self.raise_levels(bounded.map(|sighting| &sighting.family));
+    }
+
+    /// Whether writes may leave more of this than the first few reads do, and be healthy all the same.
+    pub fn needs_full_size(&self, family: &Family) -> bool {
+        let is_cache = family.origins() > 1 || self.suspected.contains(&family.id);
+        is_cache && !family.all(|member| member.evidence.pooled)
+    }
+
+    pub fn raise_levels<'a>(&mut self, bounded: impl Iterator<Item = &'a Family>) {
+        let mut amounts = BTreeMap::<&Sort, usize>::new();
+        for family in bounded {
+            *amounts.entry(&family.id.sort).or_default() += family.amount();
         }
         for (sort, amount) in amounts {
             let level = self.levels.entry(sort.clone()).or_default();
@@ -195,15 +218,19 @@ pub(super) fn rule_known_bug(sighting: &mut Sighting) {
 }
 
 fn is_one_pool(family: &Family) -> bool {
-    family.has_known_pools() && family.origins() <= 1
+    let is_rayons = family.kind() == Kind::Thread && family.all(|member| member.evidence.shared_pool);
+    is_rayons || (family.has_known_pools() && family.origins() <= 1)
 }
 
 /// A call that cannot be repeated leaves only this: a leak has a survivor for each, and a pool has fewer.
-fn compare_with_calls(sighting: &mut Sighting, class: &Class, calls: &CallLog) {
+fn compare_with_calls(sighting: &mut Sighting, classes: &[&Class], calls: &CallLog) {
     let family = &sighting.family;
-    let made = calls.count(class);
+    let counts = || classes.iter().map(|class| calls.count(class));
+    let all_made = counts().sum();
+    // Where several classes overlapped, the rarest is the one that a leak would hide behind.
+    let made = counts().min().unwrap_or_default();
     let origins = family.origins();
-    let figures = format!("{} left {}", calls_of(made, class), family.count());
+    let figures = format!("{} ({}) left {}", counted(all_made, "call"), listed(classes), family.count());
     if is_one_pool(family) {
         return sighting.rule_bounded("one pool holds them");
     }
@@ -214,12 +241,9 @@ fn compare_with_calls(sighting: &mut Sighting, class: &Class, calls: &CallLog) {
     if origins == 1 && family.all(|member| member.evidence.library_only) {
         return sighting.rule_bounded("a library began it once, with none of the provider's code in sight");
     }
-    if made == 1 {
-        return sighting.rule(Standing::Suspect, Per::Call, format!("{figures}, and nothing shows a bound"));
+    sighting.every_call_left_one = classes.len() == 1 && made > 1 && origins >= made;
+    if sighting.every_call_left_one {
+        return sighting.rule(Standing::Suspect, Per::Call, figures);
     }
-    sighting.rule(Standing::Suspect, Per::Call, figures);
-}
-
-fn calls_of(count: usize, class: &Class) -> String {
-    format!("{} ({class})", counted(count, "call"))
+    sighting.rule(Standing::Suspect, Per::Call, format!("{figures}, and nothing shows a bound"));
 }

@@ -148,7 +148,10 @@ impl Census {
     pub fn after_operation(&mut self, plugins: &PluginSet) {
         for subject in subjects(plugins.end_operation()) {
             let was_used = |served: &Served| !served.calls.is_empty() || served.process.is_spent();
-            if subject.served.iter().any(|served| served.process.role == Role::Provider && was_used(served)) {
+            let has_provider = |served: &Served| served.process.role == Role::Provider && was_used(served);
+            // A CLI's connections to a child end only once the proxy in this process has seen them close.
+            let has_proxies = subject.child().is_none() && plugins.calls().proxied;
+            if has_proxies || subject.served.iter().any(has_provider) {
                 self.inspect(&subject, plugins);
             }
         }

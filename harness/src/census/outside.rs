@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leakcheck::{Kind, Rules};
 
-use super::experiment::{Rises, count_of};
+use super::experiment::{Results, count_of};
 use super::family::families;
 use super::inspection::Inspection;
 use super::lifetime::{Reads, Sighting, Standing};
@@ -23,7 +23,7 @@ pub(super) const PROMPT: Duration = Duration::from_millis(300);
 pub(super) fn inspect(inspection: &mut Inspection) -> Vec<Sighting> {
     let (snapshot, mut sightings) = inspection.look_while_alive();
     let has_untested = sightings.iter().any(|sighting| !sighting.untested.is_empty());
-    let outcome = if has_untested { inspection.experiment(&sightings) } else { Ok(Rises::new()) };
+    let outcome = if has_untested { inspection.experiment(&sightings) } else { Ok(Results::default()) };
     inspection.conclude(&mut sightings, outcome);
     inspection.findings.not_checked.extend(snapshot.not_checked.iter().cloned());
 
@@ -44,7 +44,7 @@ fn is_beyond_doubt(sighting: &Sighting) -> bool {
     match sighting.standing {
         _ if family.all(|member| member.by_go_sdk) => false,
         Standing::Leak => true,
-        Standing::Suspect => family.origins() > 1 && !family.all(|member| member.evidence.pooled),
+        Standing::Suspect => sighting.every_call_left_one && !family.all(|member| member.evidence.pooled),
         Standing::Bounded => false,
     }
 }

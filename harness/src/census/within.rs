@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use leakcheck::Snapshot;
 use tfacc_proto::plugin::CLOSE_HOOK;
 
-use super::experiment::{Rises, count_of, tolerating};
+use super::experiment::{Results, count_of, tolerating};
 use super::family::{Family, FamilyId};
 use super::inspection::Inspection;
 use super::lifetime::{Reads, Sighting, Standing, rule_known_bug};
@@ -39,7 +39,7 @@ pub(super) fn inspect(inspection: &mut Inspection, owner: Owner) -> Vec<Sighting
         outliving.iter().filter(|it| is_undecided(it)).map(|it| it.family.id.clone()).collect();
     let may_try = inspection.reads() == Reads::Repeatable && inspection.calls.configures() > 0;
     let mut left_again = BTreeSet::new();
-    let mut outcome = Ok(Rises::new());
+    let mut outcome = Ok(Results::default());
     if has_untested || (may_try && !undecided.is_empty()) {
         outcome = inspection.experiment(&sightings);
         left_again = left_by_the_experiment(inspection, &closed, &undecided);

@@ -4,17 +4,27 @@ use tfacc_value::{Data, Path, Step, Type, Value};
 
 use crate::view::diff::{Difference, Show, differences};
 
-/// A line for each attribute in which the two differ.
-pub(crate) fn compare(stored: &Value, imported: &Value, ignored: &[Path], show: Show) -> Vec<String> {
+/// The attributes in which an object that was read anew differs from the stored one, which is on the left.
+pub(crate) fn compare(stored: &Value, read: &Value, ignored: &[Path]) -> Vec<Difference> {
     let timeouts = Path::attribute("timeouts");
     let ignored: Vec<_> = ignored.iter().chain([&timeouts]).map(Path::steps).collect();
-    let line = |Difference { path, left, right }| {
-        format!("{path}\n    in the state: {}\n        imported: {}", show.value(&left), show.value(&right))
-    };
-    differences(&comparable(stored, &ignored), &comparable(imported, &ignored))
-        .into_iter()
-        .map(line)
-        .collect()
+    differences(&comparable(stored, &ignored), &comparable(read, &ignored))
+}
+
+/// `label` says where the right side came from.
+pub(crate) fn describe(difference: &Difference, label: &str, show: Show) -> String {
+    let stored = show.value(&difference.left);
+    let read = show.value(&difference.right);
+    format!("{}\n    in the state: {stored}\n    {label:>12}: {read}", difference.path)
+}
+
+/// Whether one side is null and the other is `false`, `0` or `""`. Code on the legacy SDK reads both as the same.
+pub(crate) fn is_null_against_zero(difference: &Difference) -> bool {
+    let zeros = [Value::from(false), Value::from(0), Value::from("")];
+    [&difference.left, &difference.right]
+        .iter()
+        .all(|side| side.is_null() || zeros.contains(&side.unmarked_deep()))
+        && difference.left.is_null() != difference.right.is_null()
 }
 
 /// `value` without what is ignored, with null for an empty collection, and with sets in one order.

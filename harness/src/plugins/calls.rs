@@ -32,6 +32,8 @@ pub(crate) struct Calls {
     pub changed: Notify,
     in_flight: Mutex<BTreeMap<u64, InFlight>>,
     warned_of: Mutex<BTreeSet<String>>,
+    /// The resource types that have planned with the legacy SDK's flag.
+    legacy_types: Mutex<BTreeSet<String>>,
 }
 
 /// Since the last operation ended.
@@ -78,6 +80,7 @@ impl Calls {
             changed: Notify::new(),
             in_flight: Mutex::default(),
             warned_of: Mutex::default(),
+            legacy_types: Mutex::default(),
         }
     }
 
@@ -131,6 +134,14 @@ impl Calls {
             }
         }
         calls
+    }
+
+    pub fn note_legacy(&self, type_name: &str) {
+        lock(&self.legacy_types).insert(type_name.into());
+    }
+
+    pub fn is_legacy(&self, type_name: &str) -> bool {
+        lock(&self.legacy_types).contains(type_name)
     }
 
     /// True once in a case for each `subject`.

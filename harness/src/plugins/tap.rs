@@ -84,9 +84,10 @@ impl ProviderTap {
         match (&response, action) {
             (Response::ApplyResourceChange(applied), Some(Call::Create)) => self.note_created(wire, applied),
             (_, Some(Call::Delete)) if failed => self.calls.a_delete_failed.store(true, Ordering::Relaxed),
-            (Response::PlanResourceChange(planned), _)
-                if !failed && !planned.legacy_type_system && !planned.planned_state.is_null() =>
-            {
+            (Response::PlanResourceChange(planned), _) if planned.legacy_type_system => {
+                self.calls.note_legacy(type_name)
+            }
+            (Response::PlanResourceChange(planned), _) if !failed && !planned.planned_state.is_null() => {
                 lock(&self.modern).insert(type_name.clone());
             }
             _ => {}

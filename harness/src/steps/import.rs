@@ -15,7 +15,7 @@ use crate::store::workspace::IMPORT_BLOCK;
 use crate::testbed::Halt;
 use crate::view::action::Action;
 use crate::view::address;
-use crate::view::diff::describe_change;
+use crate::view::diff::{Difference, describe_change};
 use crate::view::state::{State, as_text};
 use crate::view::typing::implied_value;
 
@@ -126,15 +126,31 @@ fn verify(step: &mut Running, import: &ImportSpec, path: &Path, original: &State
     }
     let Ok(stored) = original.at(path) else { return };
     let show = step.testbed.show;
-    let mut differences = match result.at(path) {
-        Ok(arrived) => imported::compare(&stored, &arrived, &import.ignored, show),
-        Err(error) => vec![error],
-    };
+    let describe = |difference: &Difference| imported::describe(difference, "imported", show);
+    let is_legacy = address::Instance::parse(&import.address)
+        .is_ok_and(|it| step.testbed.calls().is_legacy(&it.type_name));
+    let mut differences = Vec::new();
+    match result.at(path) {
+        Ok(arrived) => {
+            for difference in imported::compare(&stored, &arrived, &import.ignored) {
+                if is_legacy && imported::is_null_against_zero(&difference) {
+                    let summary = "an import gives null for a zero value, or the reverse, which may show in the next plan";
+                    step.testbed
+                        .findings
+                        .warnings
+                        .push(format!("{summary}\n{path}.{}", describe(&difference)));
+                } else {
+                    differences.push(describe(&difference));
+                }
+            }
+        }
+        Err(error) => differences.push(error),
+    }
     if let Ok(stored) = original.at(&identity_of(path))
         && let Ok(arrived) = result.at(&identity_of(path))
     {
-        for line in imported::compare(&stored, &arrived, &[], show) {
-            differences.push(format!("identity.{line}"));
+        for difference in imported::compare(&stored, &arrived, &[]) {
+            differences.push(format!("identity.{}", describe(&difference)));
         }
     }
     if !differences.is_empty() {

@@ -86,8 +86,8 @@ fn check_state_is_true(testbed: &mut Testbed) -> Result<(), Halt> {
         let Ok(path) = address::parse(text) else { continue };
         match (state.at(&path), found.at(&path)) {
             (Ok(stored), Ok(real)) => {
-                for line in imported::compare(&stored, &real, &[], testbed.show) {
-                    untrue.push(format!("{path}.{}", line.replacen("imported:", "   found:", 1)));
+                for difference in imported::compare(&stored, &real, &[]) {
+                    untrue.push(format!("{path}.{}", imported::describe(&difference, "found", testbed.show)));
                 }
             }
             _ => untrue.push(format!("{path} is in the state, but does not exist")),

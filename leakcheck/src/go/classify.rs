@@ -38,8 +38,9 @@ pub(super) fn count(
     let mut sockets = Unclaimed::new(sockets);
     let mut of_grpc = Vec::new();
     let mut of_http = Vec::new();
+    let survivors = goroutines.iter().map(|goroutine| goroutine.id).collect();
     for goroutine in goroutines {
-        let placed = Placed::new(goroutine, author, first_seen);
+        let placed = Placed::new(goroutine, author, first_seen, &survivors);
         let served = Served { placed, socket: sockets.take_awaited(goroutine) };
         if grpc::is_part_of_client(goroutine) {
             of_grpc.push(served);

@@ -19,14 +19,19 @@ pub(super) struct Placed<'a> {
 }
 
 impl<'a> Placed<'a> {
-    /// `first_seen` is by goroutine id.
-    pub fn new(goroutine: &'a Goroutine, author: &Author, first_seen: &FirstSeen<u64>) -> Self {
+    /// `first_seen` and `survivors` are by goroutine id.
+    pub fn new(
+        goroutine: &'a Goroutine,
+        author: &Author,
+        first_seen: &FirstSeen<u64>,
+        survivors: &BTreeSet<u64>,
+    ) -> Self {
         let lineage = lineage(goroutine);
         let authors = authors_frame(goroutine, lineage, author);
         // What the SDK is known to leak is its own doing, whoever called it.
         let blamed =
             authors.filter(|_| plugin::known_leak(goroutine).is_none()).unwrap_or(&goroutine.creator);
-        let mut cause = cause(goroutine, lineage, first_seen);
+        let mut cause = cause(goroutine, lineage, first_seen, survivors);
         cause.library_only = authors.is_none() && !lineage.is_empty();
         Self { goroutine, site: (!blamed.file.is_empty()).then(|| blamed.site()), cause }
     }
@@ -55,7 +60,12 @@ fn authors_frame<'a>(
     nearest_first.find(|frame| author.wrote(frame)).map(Arc::as_ref)
 }
 
-fn cause(goroutine: &Goroutine, lineage: &[Ancestor], first_seen: &FirstSeen<u64>) -> Cause {
+fn cause(
+    goroutine: &Goroutine,
+    lineage: &[Ancestor],
+    first_seen: &FirstSeen<u64>,
+    survivors: &BTreeSet<u64>,
+) -> Cause {
     let unknown = Window::unknown();
     let own_window = first_seen.window_of(&goroutine.id).unwrap_or(&unknown);
     let handler = lineage.last().filter(|eldest| plugin::is_handler(eldest));
@@ -67,8 +77,9 @@ fn cause(goroutine: &Goroutine, lineage: &[Ancestor], first_seen: &FirstSeen<u64
     let call_window = eldest_seen.unwrap_or(own_window);
     let mut cause = cause_in(call_window, rpc);
     cause.sources = vec![Source::Handler(handler.id)];
-    if own_window.follows(call_window) {
-        // A worker that one call began may leak for each later call.
+    let is_a_workers = lineage.first().is_some_and(|parent| survivors.contains(&parent.id));
+    if own_window.follows(call_window) || (is_a_workers && own_window.has_calls()) {
+        // A worker that one call began may leak for each other call.
         let later = own_window.cause();
         Arc::make_mut(&mut cause.candidates).extend(later.candidates.iter().cloned());
         cause.sources = later.sources;
