@@ -1,21 +1,16 @@
 //! Addresses, listeners and the private directories that hold them.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net as blocking;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{env, fmt, fs, io};
 
-use tokio::io::unix::AsyncFd;
-use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
-use tokio::net::{TcpStream, UnixListener};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 
-use crate::os::Unix;
+use crate::os::{self, LocalListener, LocalStream};
 
 /// Where a plugin listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +46,7 @@ impl Address {
     /// Connects.
     pub async fn dial(&self) -> io::Result<Stream> {
         match self {
-            Self::Unix(path) => Unix::connect(path).await.map(Stream::new),
+            Self::Unix(path) => LocalStream::connect(path).await.map(Stream::new),
             Self::Tcp(address) => {
                 let stream = TcpStream::connect(address).await?;
                 stream.set_nodelay(true)?;
@@ -125,8 +120,7 @@ impl SocketDir {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let parent = std::path::absolute(parent)?;
         let parent = if Self::fits_in(&parent) { &parent } else { Path::new("/tmp") };
-        let private = fs::Permissions::from_mode(0o700);
-        tempfile::Builder::new().prefix("tfacc-").permissions(private).tempdir_in(parent).map(Self)
+        tempfile::Builder::new().prefix("tfacc-").permissions(os::owner_only()).tempdir_in(parent).map(Self)
     }
 
     /// Whether a socket a little below `folder` has a path that can be bound, and told in a handshake.
@@ -143,7 +137,7 @@ impl SocketDir {
 /// A bound unix socket. Clients can connect as soon as it exists. Dropping it removes the socket's file.
 #[derive(Debug)]
 pub struct Listener {
-    socket: blocking::UnixListener,
+    socket: LocalListener,
     path: PathBuf,
     _folder: Option<SocketDir>,
 }
@@ -152,10 +146,9 @@ impl Listener {
     /// Listens at `path`. It needs no runtime.
     pub fn bind(path: impl Into<PathBuf>) -> io::Result<Self> {
         let path = path.into();
-        let socket = blocking::UnixListener::bind(&path).map_err(|error| {
+        let socket = LocalListener::bind(&path).map_err(|error| {
             io::Error::new(error.kind(), format!("listen at {}: {error}", path.display()))
         })?;
-        socket.set_nonblocking(true)?;
         Ok(Self { socket, path, _folder: None })
     }
 
@@ -175,28 +168,12 @@ impl Listener {
 
     /// Waits for one client.
     pub async fn accept(&self) -> io::Result<Stream> {
-        let (stream, _) = UnixListener::from_std(self.socket.try_clone()?)?.accept().await?;
-        Ok(Stream::new(stream))
+        self.socket.accept().await.map(Stream::new)
     }
 
     /// Hands each client to `serve`, its socket registered with `runtime`. Returns only on an error.
     pub(crate) async fn accept_all(&self, runtime: &Handle, mut serve: impl FnMut(Stream)) -> io::Error {
-        let accepting = async {
-            #[allow(deprecated, reason = "a borrowed descriptor cannot be closed while it is registered")]
-            let socket = AsyncFd::new(self.socket.as_fd())?;
-            loop {
-                match socket.async_io(Interest::READABLE, |_| self.socket.accept()).await {
-                    Ok((stream, _)) => {
-                        stream.set_nonblocking(true)?;
-                        let _entered = runtime.enter();
-                        serve(Stream::new(leakcheck::begun_here(|| Unix::new(stream))?));
-                    }
-                    Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                    Err(error) => return Err::<Infallible, _>(error),
-                }
-            }
-        };
-        let Err(error) = accepting.await;
+        let Err(error) = self.socket.accept_all(runtime, |client| serve(Stream::new(client))).await;
         error
     }
 }

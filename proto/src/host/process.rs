@@ -1,26 +1,23 @@
 //! The thread that starts a plugin, drains its output and reaps it.
 
-use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
-use std::os::unix::process::CommandExt;
+use std::io::{self, BufRead, PipeReader, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Condvar, Mutex};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::Notify;
 
 use super::log::{Lines, Log};
-use crate::lock;
+use crate::{lock, os};
 
 /// A certificate takes about 1 KiB of the line.
 const LONGEST_HANDSHAKE: usize = 16 << 10;
 
-/// How often to ask whether the child has ended, where the OS cannot wake us for it.
-const EXIT_POLL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+/// A pipe holds at most 1 MiB, so these reads empty it. A grandchild that writes for ever cannot hold us longer.
+const READS_AFTER_EXIT: usize = 16;
+const READ_SIZE: usize = 64 << 10;
 
 /// What is known of a plugin's process.
 pub(crate) struct Process {
@@ -37,7 +34,7 @@ pub(crate) struct Process {
 pub(crate) struct State {
     child: Option<Child>,
     pub pid: u32,
-    pub fds: Vec<RawFd>,
+    pub fds: Vec<os::Descriptor>,
     pub start_error: Option<io::Error>,
     pub first_line: Option<String>,
     /// Set once the output has been drained as well.
@@ -47,8 +44,14 @@ pub(crate) struct State {
 
 impl Process {
     pub fn new(name: String, log: Log) -> Self {
-        let (broker_opened, state, changed, changed_async) = Default::default();
-        Self { name, log, broker_opened, state, changed, changed_async }
+        Self {
+            name,
+            log,
+            broker_opened: AtomicBool::new(false),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            changed_async: Notify::new(),
+        }
     }
 
     pub fn with<T>(&self, read: impl FnOnce(&mut State) -> T) -> T {
@@ -84,16 +87,15 @@ impl Process {
     pub fn kill(&self) {
         self.wait(Duration::MAX, |state| state.pid != 0 || state.ended);
         if let Some(child) = &mut lock(&self.state).child {
-            let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
-            let _ = child.kill();
+            os::kill_with_group(child);
         }
     }
 
     /// How it ended and what it last said, to follow an error's first sentence.
     pub fn last_words(&self) -> String {
-        let (crash, tail) = (self.log.crash(), self.log.tail());
+        let tail = self.log.tail();
         let indent = |text: &str| format!("  {}", text.replace('\n', "\n  "));
-        match crash {
+        match self.log.crash() {
             Some(crash) if !tail.contains(&crash) => {
                 format!("It panicked:\n{}\nIts output ended with:\n{}", indent(&crash), indent(&tail))
             }
@@ -113,42 +115,41 @@ impl Process {
     }
 
     fn supervise(&self, mut command: Command) -> io::Result<()> {
-        let (stdout, stdout_end) = io::pipe()?;
-        let (stderr, stderr_end) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&stdout, true)?;
-        rustix::io::ioctl_fionbio(&stderr, true)?;
-        command.stdin(Stdio::null()).stdout(stdout_end).stderr(stderr_end).process_group(0);
+        let (stdout, stdout_end) = os::output_pipe()?;
+        let (stderr, stderr_end) = os::output_pipe()?;
+        command.stdin(Stdio::null()).stdout(stdout_end).stderr(stderr_end);
         let child = spawn(command)?;
-        let exit = exit_fd(&child);
-        let mut pipes = [stdout, stderr].map(|pipe| Pipe::new(pipe.into(), &self.log));
-        pipes[0].first_line = Some(Vec::new());
+        let exit = os::ExitWatch::of(&child);
         self.update(|state| {
-            state.fds = pipes.iter().map(|pipe| pipe.file.as_raw_fd()).collect();
-            state.fds.extend(exit.as_ref().map(AsRawFd::as_raw_fd));
+            state.fds = vec![os::descriptor_of(&stdout), os::descriptor_of(&stderr)];
+            state.fds.extend(exit.descriptor());
             state.pid = child.id();
             state.child = Some(child);
         });
 
-        let mut buffer = vec![0; 64 << 10];
+        let mut stdout = Pipe { first_line: Some(Vec::new()), ..Pipe::new(stdout, &self.log) };
+        let mut stderr = Pipe::new(stderr, &self.log);
+        let mut buffer = vec![0; READ_SIZE];
         loop {
-            let open = pipes.iter().filter(|pipe| pipe.open).map(|pipe| pipe.file.as_fd());
-            let watched = open.chain(exit.as_ref().map(AsFd::as_fd));
-            let mut watched: Vec<_> = watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            let _ = poll(&mut watched, exit.is_none().then_some(&EXIT_POLL));
-            let may_have_ended = exit.is_none() || watched.last().is_some_and(|fd| !fd.revents().is_empty());
-            let ended = may_have_ended && self.reap();
-            // A pipe holds at most 1 MiB. The bound keeps a grandchild that writes for ever from holding us.
-            let reads = if ended { 16 } else { 1 };
-            for pipe in pipes.iter_mut().rev() {
-                (0..reads).all(|_| pipe.read(&mut buffer, self));
+            let open = [&stdout, &stderr].into_iter().filter(|pipe| pipe.open).map(|pipe| &pipe.reader);
+            let ended = exit.wait(open) && self.reap();
+            let reads = if ended { READS_AFTER_EXIT } else { 1 };
+            // Standard error comes first, so that an error about the first line can quote it.
+            for pipe in [&mut stderr, &mut stdout] {
+                for _ in 0..reads {
+                    if !pipe.read(&mut buffer, self) {
+                        break;
+                    }
+                }
             }
             if ended {
-                pipes[0].end_first_line(self);
+                stdout.end_first_line(self);
                 return Ok(());
             }
         }
     }
 
+    /// Takes the child's exit status if it has ended. Returns whether it has.
     fn reap(&self) -> bool {
         let mut state = lock(&self.state);
         match state.child.as_mut().map(Child::try_wait) {
@@ -162,20 +163,21 @@ impl Process {
 }
 
 struct Pipe {
-    file: fs::File,
+    reader: PipeReader,
     open: bool,
     lines: Lines,
+    /// The start of the handshake, until its line has ended. Standard error has none.
     first_line: Option<Vec<u8>>,
 }
 
 impl Pipe {
-    fn new(fd: OwnedFd, log: &Log) -> Self {
-        Self { file: fd.into(), open: true, lines: Lines::new(log), first_line: None }
+    fn new(reader: PipeReader, log: &Log) -> Self {
+        Self { reader, open: true, lines: Lines::new(log), first_line: None }
     }
 
     /// Whether there may be more to read at once.
     fn read(&mut self, buffer: &mut [u8], process: &Process) -> bool {
-        let mut bytes = match self.file.read(buffer) {
+        let mut bytes = match self.reader.read(buffer) {
             Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
                 return false;
             }
@@ -186,7 +188,7 @@ impl Pipe {
             Ok(count) => &buffer[..count],
         };
         if let Some(line) = &mut self.first_line {
-            let _ = io::BufRead::read_until(&mut bytes, b'\n', line);
+            let _ = bytes.read_until(b'\n', line);
             if line.ends_with(b"\n") || line.len() > LONGEST_HANDSHAKE {
                 self.end_first_line(process);
             }
@@ -203,7 +205,7 @@ impl Pipe {
 }
 
 fn spawn(mut command: Command) -> io::Result<Child> {
-    die_with_this_thread(&mut command);
+    os::tie_to_this_thread(&mut command);
     // A binary that was just written stays busy until every child forked meanwhile has reached its own exec.
     for _ in 0..100 {
         match command.spawn() {
@@ -214,30 +216,4 @@ fn spawn(mut command: Command) -> io::Result<Child> {
         }
     }
     command.spawn()
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn die_with_this_thread(command: &mut Command) {
-    use rustix::process::{getpid, getppid, set_parent_process_death_signal};
-    let host = getpid();
-    let arm = move || {
-        set_parent_process_death_signal(Some(Signal::KILL))?;
-        if getppid() == Some(host) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
-    };
-    // SAFETY: between fork and exec the closure makes two system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(arm) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn die_with_this_thread(_: &mut Command) {}
-
-#[cfg(target_os = "linux")]
-fn exit_fd(child: &Child) -> Option<OwnedFd> {
-    rustix::process::pidfd_open(Pid::from_child(child), rustix::process::PidfdFlags::empty()).ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn exit_fd(_: &Child) -> Option<OwnedFd> {
-    None
 }

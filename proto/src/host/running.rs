@@ -1,6 +1,5 @@
 //! A plugin that has been started, and how it is ended.
 
-use std::os::fd::RawFd;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -122,7 +121,7 @@ impl Plugin {
 
     /// The host's descriptors for it: two pipes and, on Linux, a pidfd for the child and one for another server.
     #[doc(hidden)]
-    pub fn fds(&self) -> Vec<RawFd> {
+    pub fn fds(&self) -> Vec<os::Descriptor> {
         let mut fds = self.running.process.with(|state| state.fds.clone());
         fds.extend(self.running.server.as_ref().map(os::ProcessHandle::descriptor));
         fds

@@ -2,17 +2,43 @@
 
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::{Child, Command};
 use std::time::Duration;
 use std::{fs, io, iter};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::{
+    Pid, PidfdFlags, Signal, getpid, getppid, pidfd_open, pidfd_send_signal, set_parent_process_death_signal,
+};
 
-/// A Unix socket connects at once, or not at all. The socket that is returned does not block.
-pub(crate) fn connect_unix(path: &Path) -> io::Result<OwnedFd> {
+#[allow(unsafe_code)]
+pub(super) fn die_with_this_thread(command: &mut Command) {
+    let host = getpid();
+    let arm = move || {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // The host may have died before the signal was set.
+        if getppid() == Some(host) { Ok(()) } else { Err(Errno::SRCH.into()) }
+    };
+    // SAFETY: between fork and exec the closure makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(arm) };
+}
+
+pub(super) fn readable_at_exit(child: &Child) -> Option<OwnedFd> {
+    pidfd_open(Pid::from_child(child), PidfdFlags::empty()).ok()
+}
+
+/// The socket that is returned does not block.
+pub(super) async fn connect(path: &Path) -> io::Result<UnixStream> {
+    Ok(connect_at_once(path)?.into())
+}
+
+/// A Unix socket connects at once, or not at all.
+fn connect_at_once(path: &Path) -> io::Result<OwnedFd> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
     let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
     rustix::net::connect(&socket, &SocketAddrUnix::new(path)?)?;
@@ -21,7 +47,7 @@ pub(crate) fn connect_unix(path: &Path) -> io::Result<OwnedFd> {
 
 /// The process that listens on the Unix socket at `path`. It sees a client that hangs up at once.
 pub(crate) fn unix_listener_pid(path: &Path) -> Option<u32> {
-    let socket = connect_unix(path).ok()?;
+    let socket = connect_at_once(path).ok()?;
     let peer = rustix::net::sockopt::socket_peercred(&socket).ok()?;
     u32::try_from(peer.pid.as_raw_pid()).ok().filter(|&pid| pid != 0)
 }

@@ -1,16 +1,26 @@
-//! Calls to the operating system. Each system has a file with the same functions.
+//! Calls to the operating system. No other folder makes any.
+//!
+//! `linux.rs` and `other.rs` have the same functions. The remaining files work on every Unix.
 
+mod child;
 #[cfg(target_os = "linux")]
 mod linux;
+mod listener;
 #[cfg(not(target_os = "linux"))]
 mod other;
+mod own_process;
 mod stream;
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::*;
+use linux as system;
 #[cfg(not(target_os = "linux"))]
-pub(crate) use other::*;
+use other as system;
 
-pub(crate) use stream::Unix;
-
+pub(crate) use std::os::fd::RawFd as Descriptor;
 pub(crate) use std::os::unix::fs::symlink;
+
+pub(crate) use child::{ExitWatch, descriptor_of, kill_with_group, output_pipe, tie_to_this_thread};
+pub(crate) use listener::{LocalListener, owner_only};
+pub(crate) use own_process::{AsyncPipe, DivertedStdout, divert_stdout};
+pub(crate) use stream::LocalStream;
+pub(crate) use system::{ProcessHandle, descends_from, tcp_listener_pid, unix_listener_pid};

@@ -1,9 +1,22 @@
 //! Unix systems other than Linux. They cannot say who listens, so the child is taken to be the server.
 
+use std::io;
 use std::net::SocketAddr;
-use std::os::fd::RawFd;
+use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::process::{Child, Command};
 use std::time::Duration;
+
+pub(super) fn die_with_this_thread(_: &mut Command) {}
+
+pub(super) fn readable_at_exit(_: &Child) -> Option<OwnedFd> {
+    None
+}
+
+pub(super) async fn connect(path: &Path) -> io::Result<UnixStream> {
+    tokio::net::UnixStream::connect(path).await?.into_std()
+}
 
 pub(crate) fn unix_listener_pid(_: &Path) -> Option<u32> {
     None

@@ -13,7 +13,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
-pub(crate) struct Unix {
+pub(crate) struct LocalStream {
     socket: AsyncFd<UnixStream>,
     /// A duplicate that waits for free space, for as long as there is none.
     stalled: Option<AsyncFd<UnixStream>>,
@@ -24,26 +24,19 @@ fn register(socket: UnixStream, interest: Interest) -> io::Result<AsyncFd<UnixSt
     AsyncFd::with_interest(socket, interest)
 }
 
-impl Unix {
+impl LocalStream {
     /// `socket` must not block.
-    pub fn new(socket: UnixStream) -> io::Result<Self> {
+    pub(super) fn new(socket: UnixStream) -> io::Result<Self> {
         Ok(Self { socket: register(socket, Interest::READABLE)?, stalled: None })
     }
 
-    /// A Unix socket connects at once, or not at all.
-    #[cfg(target_os = "linux")]
     pub async fn connect(path: &Path) -> io::Result<Self> {
-        let socket = super::connect_unix(path)?;
-        leakcheck::begun_here(|| Self::new(socket.into()))
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub async fn connect(path: &Path) -> io::Result<Self> {
-        Self::new(tokio::net::UnixStream::connect(path).await?.into_std()?)
+        let socket = super::system::connect(path).await?;
+        leakcheck::begun_here(|| Self::new(socket))
     }
 }
 
-impl AsyncRead for Unix {
+impl AsyncRead for LocalStream {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         loop {
             let mut ready = ready!(self.socket.poll_read_ready(cx))?;
@@ -63,7 +56,7 @@ impl AsyncRead for Unix {
     }
 }
 
-impl AsyncWrite for Unix {
+impl AsyncWrite for LocalStream {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
         loop {
             match self.socket.get_ref().write(buf) {

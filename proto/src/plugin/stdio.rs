@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use tokio::net::unix::pipe;
 use tokio::sync::broadcast;
 
 use crate::grpc::Incoming;
+use crate::os::{self, AsyncPipe, DivertedStdout};
 use crate::wire::pack;
 use crate::wire::plugin::{StdioData, stdio_data};
 
@@ -24,14 +24,12 @@ pub(super) struct Capture {
 
 impl Stdout {
     pub fn capture() -> io::Result<Capture> {
-        let original = rustix::io::fcntl_dupfd_cloexec(io::stdout(), 3)?.into();
-        let (pipe, writer) = io::pipe()?;
-        rustix::stdio::dup2_stdout(writer)?;
+        let DivertedStdout { original, pipe } = os::divert_stdout()?;
         Ok(Capture { stdout: Self(broadcast::Sender::new(256)), original, pipe })
     }
 
     /// Reads the pipe for as long as it is open. What nobody subscribes to goes to standard error.
-    pub async fn pump(&self, pipe: pipe::Receiver) {
+    pub async fn pump(&self, pipe: AsyncPipe) {
         let mut buffer = vec![0; 16 << 10];
         while pipe.readable().await.is_ok() {
             let data = match pipe.try_read(&mut buffer) {
@@ -55,7 +53,7 @@ impl Stdout {
             loop {
                 tokio::select! {
                     chunk = printed.recv() => match chunk {
-                        Ok(chunk) => drop(responder.send(&chunk).await),
+                        Ok(chunk) => { let _ = responder.send(&chunk).await; }
                         Err(broadcast::error::RecvError::Lagged(_)) => {}
                         Err(broadcast::error::RecvError::Closed) => return,
                     },
