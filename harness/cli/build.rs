@@ -7,9 +7,8 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     // A checkout, or else a folder of unpacked packages.
-    let Some(root) = package.ancestors().nth(if package.ends_with("harness/cli") { 2 } else { 1 }) else {
-        return;
-    };
+    let levels_up = if package.ends_with("harness/cli") { 2 } else { 1 };
+    let Some(root) = package.ancestors().nth(levels_up) else { return };
     // Cargo marks its own copies, and deletes them when it likes.
     if root.join(".cargo-ok").exists() {
         if let Some((url, commit)) = fetched_url(root).zip(commit(root)) {
@@ -40,5 +39,8 @@ fn commit(checkout: &Path) -> Option<String> {
     let read =
         |name: &str| Some(fs::read_to_string(checkout.join(".git").join(name)).ok()?.trim().to_owned());
     let head = read("HEAD")?;
-    head.strip_prefix("ref: ").map_or(Some(head.clone()), read)
+    match head.strip_prefix("ref: ") {
+        Some(branch) => read(branch),
+        None => Some(head),
+    }
 }

@@ -54,8 +54,14 @@ fn ended(status: Status) -> io::Error {
 
 impl Broker {
     pub(crate) fn new(security: Security) -> Self {
-        let (stream, offers, offered, closed) = Default::default();
-        let shared = Shared { stream, security, next_id: AtomicU32::new(1), offers, offered, closed };
+        let shared = Shared {
+            stream: SetOnce::new(),
+            security,
+            next_id: AtomicU32::new(1),
+            offers: Mutex::default(),
+            offered: Notify::new(),
+            closed: CancellationToken::new(),
+        };
         Self { shared: Arc::new(shared), timeout: Duration::from_secs(5) }
     }
 
@@ -91,11 +97,15 @@ impl Broker {
         Self { timeout, ..self }
     }
 
+    /// Runs `work` until the timeout or the end of the connection. `what` is what it waits for.
     async fn within<T>(&self, what: String, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-        let late =
-            |_| io::Error::new(io::ErrorKind::TimedOut, format!("waited {:?} for {what}", self.timeout));
-        let outcome = self.shared.closed.run_until_cancelled(tokio::time::timeout(self.timeout, work)).await;
-        outcome.ok_or_else(|| ended(Status::unavailable("its connection is closed")))?.map_err(late)?
+        match self.shared.closed.run_until_cancelled(tokio::time::timeout(self.timeout, work)).await {
+            Some(Ok(outcome)) => outcome,
+            Some(Err(_)) => {
+                Err(io::Error::new(io::ErrorKind::TimedOut, format!("waited {:?} for {what}", self.timeout)))
+            }
+            None => Err(ended(Status::unavailable("its connection is closed"))),
+        }
     }
 
     /// Listens on a new socket, and offers it to the other side under a new id.
@@ -123,14 +133,14 @@ impl Broker {
     /// Connects to the socket that the other side offers under `id`.
     pub async fn dial(&self, id: u32) -> io::Result<Stream> {
         let dialling = async {
-            let info = self.offer(id).await?;
+            let info = self.wait_for_offer(id).await?;
             let address = Address::parse(&info.network, &info.address).map_err(io::Error::other)?;
             self.shared.security.connect(address.dial().await?).await
         };
         self.within(format!("the other side to offer broker connection {id}"), dialling).await
     }
 
-    async fn offer(&self, id: u32) -> io::Result<ConnInfo> {
+    async fn wait_for_offer(&self, id: u32) -> io::Result<ConnInfo> {
         let shared = &*self.shared;
         let halves = shared.stream.wait().await;
         loop {

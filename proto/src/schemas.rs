@@ -61,8 +61,14 @@ pub struct Function {
 impl Function {
     /// A function with fixed parameters and no documentation.
     pub fn new(parameters: Vec<Parameter>, returns: Type) -> Self {
-        let (summary, description) = Default::default();
-        Self { parameters, variadic: None, returns, summary, description, deprecated: None }
+        Self {
+            parameters,
+            variadic: None,
+            returns,
+            summary: String::new(),
+            description: String::new(),
+            deprecated: None,
+        }
     }
 
     /// The parameter that takes the argument at `index`.

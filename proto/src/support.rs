@@ -1,3 +1,5 @@
+//! Small helpers.
+
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

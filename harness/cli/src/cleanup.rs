@@ -13,36 +13,38 @@ pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
     let printer = Printer::new(&io::stdout());
     let tell = |text: &str| if arguments.json { Ok(()) } else { print(text) };
     let announce = |found: &CaseReport| {
-        let remaining = &found.teardown.remaining;
-        let title = format!(
-            "case {} in {} left{}",
-            found.name,
-            found.site,
-            if remaining.is_empty() { " no resources" } else { ":" }
-        );
-        let lines = [title].into_iter().chain(remaining.iter().map(|address| format!("  {address}")));
-        let _ = tell(&lines.map(|line| printer.text(&line)).collect::<Vec<_>>().join("\n"));
+        let _ = tell(&leftovers(found, &printer));
     };
     let report = clean_up(&arguments.directories, arguments.dry_run, &announce)?;
     for case in report.cases.iter().filter(|case| case.status == Status::Failed) {
         tell(&printer.case(case))?;
     }
-    for case in report.cases.iter().filter(|case| case.status == Status::Passed) {
+    let cleaned: Vec<_> = report.cases.iter().filter(|case| case.status == Status::Passed).collect();
+    for case in &cleaned {
         for what in &case.teardown.unconfirmed {
-            tell(
-                &printer.text(&format!(
-                    "may exist, since its create in case {} never returned: {what}",
-                    case.name
-                )),
-            )?;
+            let warning = format!("may exist, since its create in case {} never returned: {what}", case.name);
+            tell(&printer.text(&warning))?;
         }
     }
-    let cleaned = report.cases.iter().filter(|case| case.status == Status::Passed).count();
-    match report.cases.len() {
-        _ if arguments.json => print_json(&report),
-        0 => tell("nothing to clean up"),
-        _ if arguments.dry_run => tell("nothing was destroyed: this is a dry run"),
-        all => tell(&format!("cleaned up {cleaned} of {all}")),
-    }?;
+    if arguments.json {
+        print_json(&report)?;
+    } else if report.cases.is_empty() {
+        print("nothing to clean up")?;
+    } else if arguments.dry_run {
+        print("nothing was destroyed: this is a dry run")?;
+    } else {
+        print(&format!("cleaned up {} of {}", cleaned.len(), report.cases.len()))?;
+    }
     Ok(exit_code(&report))
+}
+
+/// Names a dead case, and each resource that it left.
+fn leftovers(case: &CaseReport, printer: &Printer) -> String {
+    let remaining = &case.teardown.remaining;
+    let ending = if remaining.is_empty() { " no resources" } else { ":" };
+    let mut lines = vec![printer.text(&format!("case {} in {} left{ending}", case.name, case.site))];
+    for address in remaining {
+        lines.push(printer.text(&format!("  {address}")));
+    }
+    lines.join("\n")
 }

@@ -13,7 +13,7 @@ use leakcheck::{Guard, Kind, Label};
 use tokio::task::JoinHandle;
 use tonic::Status;
 
-use super::{Address, Receiver, Sender, Stream, WINDOW, broken, frame};
+use super::{Address, Body, Receiver, Sender, Stream, WINDOW, broken, frame};
 use crate::lock;
 
 /// A gRPC client: one socket and one task, held under an `rpc-client` label at the line that opened it.
@@ -28,14 +28,23 @@ struct Open {
     held: Mutex<Option<Held>>,
 }
 
+/// What closing the channel gives up.
 struct Held {
     tasks: Vec<JoinHandle<()>>,
     guard: Guard,
 }
 
+impl Held {
+    fn abort_tasks(&self) {
+        for task in &self.tasks {
+            task.abort();
+        }
+    }
+}
+
 impl Drop for Held {
     fn drop(&mut self) {
-        self.tasks.iter().for_each(JoinHandle::abort);
+        self.abort_tasks();
     }
 }
 
@@ -84,7 +93,7 @@ impl Channel {
     /// Ends the connection for every clone. When it returns, its socket is closed and its tasks have ended.
     pub async fn close(&self) {
         let Some(mut held) = lock(&self.0.held).take() else { return };
-        held.tasks.iter().for_each(JoinHandle::abort);
+        held.abort_tasks();
         for task in &mut held.tasks {
             let _ = task.await;
         }
@@ -102,7 +111,7 @@ impl Channel {
 
     /// Opens a stream in both directions.
     pub async fn stream(&self, path: &str) -> Result<(Sender, Receiver), Status> {
-        let (response, body) = self.begin(request(path, HeaderMap::new())?, false).await?;
+        let (response, body) = self.begin(request(path, HeaderMap::new())?, Body::Follows).await?;
         Ok((Sender(body), Receiver::of_response(response)))
     }
 
@@ -113,7 +122,7 @@ impl Channel {
         message: &[u8],
     ) -> Result<Receiver, Status> {
         let message = frame(message)?;
-        let (response, mut body) = self.begin(request(path, metadata)?, false).await?;
+        let (response, mut body) = self.begin(request(path, metadata)?, Body::Follows).await?;
         // If the server has already refused the call, its answer says why better than this error would.
         let _ = body.send_data(message, true);
         Ok(Receiver::of_response(response))
@@ -122,9 +131,10 @@ impl Channel {
     pub(crate) async fn begin(
         &self,
         request: Request<()>,
-        ended: bool,
+        body: Body,
     ) -> Result<(ResponseFuture, SendStream<Bytes>), Status> {
-        self.0.requests.clone().ready().await.map_err(broken)?.send_request(request, ended).map_err(broken)
+        let mut requests = self.0.requests.clone().ready().await.map_err(broken)?;
+        requests.send_request(request, body == Body::Empty).map_err(broken)
     }
 }
 

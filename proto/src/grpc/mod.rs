@@ -17,7 +17,7 @@ pub use stream::{Receiver, Sender};
 pub use tonic::{Code, Status};
 
 pub(crate) use server::accept_calls;
-pub(crate) use stream::{broken, frame, send_paced};
+pub(crate) use stream::{Body, broken, frame, send_paced};
 
 /// The largest message that either side accepts: what Go providers allow.
 pub const MAX_MESSAGE: usize = 256 << 20;

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tonic::Status;
 use tonic::metadata::MetadataMap;
 
-use super::{Receiver, Stream, WINDOW, broken, frame, send_paced};
+use super::{Body, Receiver, Stream, WINDOW, broken, frame, send_paced};
 use crate::BoxFuture;
 
 /// Answers the calls of a connection.
@@ -73,7 +73,8 @@ impl Incoming {
 
     /// The address of the resource that the call is about, if the host has said.
     pub(crate) fn address(&self) -> Option<String> {
-        String::from_utf8(self.metadata.get_bin(crate::wire::ADDRESS)?.to_bytes().ok()?.into()).ok()
+        let bytes = self.metadata.get_bin(crate::wire::ADDRESS)?.to_bytes().ok()?;
+        String::from_utf8(bytes.into()).ok()
     }
 }
 
@@ -95,8 +96,8 @@ impl Responder {
     }
 
     /// Begins the response with another server's headers.
-    pub(crate) fn begin(&mut self, response: Response<()>, ended: bool) -> Result<(), Status> {
-        self.body = Some(self.head.send_response(response, ended).map_err(broken)?);
+    pub(crate) fn begin(&mut self, response: Response<()>, body: Body) -> Result<(), Status> {
+        self.body = Some(self.head.send_response(response, body == Body::Empty).map_err(broken)?);
         Ok(())
     }
 
@@ -125,9 +126,10 @@ impl Responder {
     /// Ends the call. A client that has gone is no error.
     pub fn finish(mut self, outcome: Result<(), Status>) {
         let mut trailers = HeaderMap::new();
-        match outcome {
-            Ok(()) => drop(trailers.insert(Status::GRPC_STATUS, HeaderValue::from_static("0"))),
-            Err(status) => drop(status.add_header(&mut trailers)),
+        if let Err(status) = outcome {
+            let _ = status.add_header(&mut trailers);
+        } else {
+            trailers.insert(Status::GRPC_STATUS, HeaderValue::from_static("0"));
         }
         if let Some(body) = &mut self.body {
             let _ = body.send_trailers(trailers);

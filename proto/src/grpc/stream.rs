@@ -14,6 +14,20 @@ use tonic::{Code, Status, Streaming};
 
 use super::MAX_MESSAGE;
 
+/// Whether anything comes after the headers of a request or a response.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Body {
+    Follows,
+    Empty,
+}
+
+impl Body {
+    pub fn of(stream: &RecvStream) -> Self {
+        if stream.is_end_stream() { Self::Empty } else { Self::Follows }
+    }
+}
+
+/// The status of a call whose HTTP/2 stream has failed.
 pub(crate) fn broken(error: h2::Error) -> Status {
     match error.reason() {
         Some(Reason::CANCEL) => Status::cancelled("the peer cancelled the call"),
@@ -85,7 +99,7 @@ enum Phase {
 
 impl Receiver {
     pub(super) fn of_request(stream: RecvStream) -> Self {
-        let body = Body { stream, owes_status: false };
+        let body = Frames { stream, owes_status: false };
         Self(Phase::Reading(Box::new(Streaming::new_request(Raw, body, None, Some(MAX_MESSAGE)))))
     }
 
@@ -106,7 +120,7 @@ impl Receiver {
                     return Err(Status::unknown(format!("the answer is HTTP {}, not gRPC", head.status)));
                 }
                 None => {
-                    let body = Body { stream, owes_status: true };
+                    let body = Frames { stream, owes_status: true };
                     let messages = Streaming::new_response(Raw, body, head.status, None, Some(MAX_MESSAGE));
                     self.0 = Phase::Reading(Box::new(messages));
                 }
@@ -128,6 +142,7 @@ impl Receiver {
     }
 }
 
+/// Leaves each message as bytes.
 struct Raw;
 
 impl Decoder for Raw {
@@ -143,12 +158,14 @@ impl Decoder for Raw {
     }
 }
 
-struct Body {
+/// One side of a call, as tonic reads it.
+struct Frames {
     stream: RecvStream,
+    /// Whether trailers with a status must still come.
     owes_status: bool,
 }
 
-impl http_body::Body for Body {
+impl http_body::Body for Frames {
     type Data = Bytes;
     type Error = Status;
 
@@ -166,8 +183,10 @@ impl http_body::Body for Body {
         }
         let trailers = ready!(self.stream.poll_trailers(cx)).map_err(broken)?;
         self.owes_status = false;
-        let mut trailers = (trailers.filter(|trailers| trailers.contains_key(Status::GRPC_STATUS)))
-            .ok_or_else(|| Status::internal("the answer ended without a status"))?;
+        let mut trailers = trailers.unwrap_or_default();
+        if !trailers.contains_key(Status::GRPC_STATUS) {
+            return Poll::Ready(Some(Err(Status::internal("the answer ended without a status"))));
+        }
         trailers.remove(Status::GRPC_STATUS_DETAILS);
         Poll::Ready(Some(Ok(Frame::trailers(trailers))))
     }

@@ -99,9 +99,10 @@ impl Connection {
         if !schemas.diagnostics.has_errors() {
             let sent = self.call(Rpc::GetResourceIdentitySchemas, Bytes::new()).await;
             match sent.reply {
-                Ok(reply) => (unpack(&reply).map_err(Error::new))
-                    .and_then(|wire| read_identities(wire, &mut schemas))
-                    .map_err(invalid)?,
+                Ok(reply) => {
+                    let wire = unpack(&reply).map_err(Error::new).map_err(invalid)?;
+                    read_identities(wire, &mut schemas).map_err(invalid)?;
+                }
                 Err(status) if status.code() == Code::Unimplemented => {}
                 Err(status) => {
                     let call = self.describe(Rpc::GetResourceIdentitySchemas);
@@ -180,6 +181,7 @@ pub(super) fn read_stop(endpoint: &Endpoint, reply: &[u8]) -> Result<(), Diagnos
     }
 }
 
+/// The type or function that a request is about.
 macro_rules! name_in {
     (ValidateProviderConfig $request:ident) => {
         ""

@@ -19,7 +19,7 @@ use crate::wire::{self, unpack};
 use crate::{Broker, Protocol, Schemas};
 
 /// How long a lost connection waits for the plugin to end, so that the error can show its last words.
-const DYING: Duration = Duration::from_secs(1);
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A plugin that is listening. Clones share its schemas, which are fetched once.
 #[derive(Clone)]
@@ -184,7 +184,7 @@ impl Endpoint {
             && status.code() != Code::Unimplemented
         {
             if status.code() == Code::Unavailable
-                && process.wait_async(DYING, |state| state.ended).await
+                && process.wait_async(EXIT_PATIENCE, |state| state.ended).await
                 && let Some(status) = process.with(|state| state.status)
             {
                 detail += &format!("\nThe plugin has ended ({status}).");
@@ -219,11 +219,14 @@ impl fmt::Debug for Endpoint {
 }
 
 async fn copy_output(mut output: Receiver, log: Log) {
-    let (mut stdout, mut stderr) = (Lines::new(&log), Lines::new(&log));
+    let mut stdout = Lines::new(&log);
+    let mut stderr = Lines::new(&log);
     while let Ok(Some(message)) = output.next().await
         && let Ok(chunk) = unpack::<StdioData>(&message)
     {
-        if chunk.channel() == stdio_data::Channel::Stdout { &mut stdout } else { &mut stderr }
-            .write(&chunk.data);
+        match chunk.channel() {
+            stdio_data::Channel::Stdout => stdout.write(&chunk.data),
+            _ => stderr.write(&chunk.data),
+        }
     }
 }

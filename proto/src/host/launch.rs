@@ -137,7 +137,7 @@ impl Launch {
             running = self.spawn(Some(identity))?;
             running.process.wait(self.timeout, has_spoken);
         }
-        self.greet(running)
+        self.read_handshake(running)
     }
 
     /// [`start`](Self::start) for async code.
@@ -149,15 +149,15 @@ impl Launch {
             running = self.spawn(Some(identity))?;
             running.process.wait_async(self.timeout, has_spoken).await;
         }
-        self.greet(running)
+        self.read_handshake(running)
     }
 
     fn spawn(&self, identity: Option<Identity>) -> Result<Running, LaunchError> {
         let spawning = || {
             let sockets = self.socket_parent.as_deref().map_or_else(SocketDir::new, SocketDir::new_in)?;
             let command = self.command(sockets.path(), identity.as_ref())?;
-            let process =
-                Arc::new(Process::new(self.program.display().to_string(), Log::new(self.sink.clone())));
+            let name = self.program.display().to_string();
+            let process = Arc::new(Process::new(name, Log::new(self.sink.clone())));
             let supervised = process.clone();
             let thread =
                 thread::Builder::new().name(Self::THREAD.into()).spawn(move || supervised.run(command))?;
@@ -208,7 +208,7 @@ impl Launch {
         LaunchError(format!("cannot start the plugin {}: {error}{hint}", self.program.display()))
     }
 
-    fn greet(&self, mut running: Running) -> Result<Plugin, LaunchError> {
+    fn read_handshake(&self, mut running: Running) -> Result<Plugin, LaunchError> {
         let process = running.process.clone();
         if let Some(error) = process.with(|state| state.start_error.take()) {
             return Err(self.cannot_start(error));

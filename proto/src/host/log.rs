@@ -70,17 +70,19 @@ impl Log {
     /// The start of a Go or Rust panic's report, if the plugin has printed one.
     pub fn crash(&self) -> Option<String> {
         let kept = lock(&self.kept);
-        Some(kept.crash.as_ref()?.lines().take(2 * TAIL_LINES).map(printable).collect::<Vec<_>>().join("\n"))
+        let first = kept.crash.as_ref()?.lines().take(2 * TAIL_LINES);
+        Some(first.map(printable).collect::<Vec<_>>().join("\n"))
     }
 }
 
 fn starts_crash(line: &str) -> bool {
-    line.starts_with("panic: ")
-        || line.starts_with("fatal error: ")
-        || line.starts_with("thread '")
-            && (line.contains(" panicked at ") || line.contains("overflowed its stack"))
+    let is_go_crash = line.starts_with("panic: ") || line.starts_with("fatal error: ");
+    let is_rust_crash = line.starts_with("thread '")
+        && (line.contains(" panicked at ") || line.contains("overflowed its stack"));
+    is_go_crash || is_rust_crash
 }
 
+/// A line for an error message: shortened, and without control characters.
 pub(crate) fn printable(line: &str) -> String {
     let visible = |c: char| if c.is_control() && c != '\t' { char::REPLACEMENT_CHARACTER } else { c };
     let mut rest = line.chars();

@@ -27,7 +27,8 @@ impl ProvisionerConnection {
     /// Connects. The connection is an `rpc-client` of the caller's line until it is closed or dropped.
     #[track_caller]
     pub fn open(endpoint: &Endpoint) -> impl Future<Output = Result<Self, Diagnostic>> + use<> {
-        let (label, endpoint) = (Label::new(Kind::RpcClient, "provisioner client"), endpoint.clone());
+        let label = Label::new(Kind::RpcClient, "provisioner client");
+        let endpoint = endpoint.clone();
         async move {
             match endpoint.dial(label).await {
                 Ok(dialled) => Ok(Self { endpoint, channel: dialled.channel, schema: Arc::default() }),
@@ -41,6 +42,7 @@ impl ProvisionerConnection {
         self.channel.close().await;
     }
 
+    /// Turns the status of a failed rpc into a diagnostic.
     async fn checked<T>(&self, rpc: &str, outcome: Result<T, Status>) -> Result<T, Diagnostic> {
         match outcome {
             Ok(value) => Ok(value),
@@ -54,7 +56,8 @@ impl ProvisionerConnection {
 
     async fn unary<M: prost::Message + Default>(&self, path: &str, message: &[u8]) -> Result<M, Diagnostic> {
         let rpc = path.rsplit('/').next().unwrap_or(path);
-        self.read(rpc, &self.checked(rpc, self.channel.unary(path, message).await).await?)
+        let reply = self.checked(rpc, self.channel.unary(path, message).await).await?;
+        self.read(rpc, &reply)
     }
 
     /// The schema of the `provisioner` block.
@@ -124,14 +127,16 @@ impl ProvisionerConnection {
             }
             Ok::<_, Diagnostics>(())
         };
-        let failure = running.await.err();
-        diagnostics.extend(failure.into_iter().flatten());
+        if let Err(failure) = running.await {
+            diagnostics.extend(failure);
+        }
         diagnostics
     }
 
     /// Asks the provisioner to cancel what it is running. It returns at once.
     #[doc(hidden)]
     pub async fn stop(&self) -> Result<(), Diagnostic> {
-        read_stop(&self.endpoint, &self.checked("Stop", self.channel.unary(STOP, &[]).await).await?)
+        let reply = self.checked("Stop", self.channel.unary(STOP, &[]).await).await?;
+        read_stop(&self.endpoint, &reply)
     }
 }

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use super::Endpoint;
 use super::link::Link;
 use super::tap::Call;
-use crate::grpc::{Incoming, Listener, Responder, Status, Stream, accept_calls, broken, send_paced};
+use crate::grpc::{Body, Incoming, Listener, Responder, Status, Stream, accept_calls, broken, send_paced};
 use crate::{Protocol, Rpc, wire};
 
 impl Endpoint {
@@ -35,6 +35,7 @@ impl Endpoint {
     }
 }
 
+/// Passes on the calls of one client.
 struct Relay {
     link: Link,
 }
@@ -58,6 +59,7 @@ impl Relay {
         }
     }
 
+    /// Passes on a provider call as a whole message, which a tap can see.
     async fn pass_message(&self, rpc: Rpc, protocol: Protocol, incoming: Incoming) {
         let address = incoming.address();
         let Incoming { mut requests, mut responder, metadata, .. } = incoming;
@@ -71,6 +73,7 @@ impl Relay {
         }
     }
 
+    /// Passes on any other rpc frame by frame, since it may stream.
     async fn pass_frames(
         &self,
         request: Request<RecvStream>,
@@ -82,25 +85,27 @@ impl Relay {
             return Err(Status::unimplemented("the proxy keeps the plugin's output"));
         }
         let dialled = self.link.reach(&plugin).await?;
-        let (head, mut body) = request.into_parts();
-        let ended = body.is_end_stream();
-        let (response, mut onward) = dialled.channel.begin(Request::from_parts(head, ()), ended).await?;
+        let (head, mut frames) = request.into_parts();
+        let mut rest = Body::of(&frames);
+        let (response, mut onward) = dialled.channel.begin(Request::from_parts(head, ()), rest).await?;
         let upward = async {
-            while !ended && matches!(forward(next_frame(&mut body).await, &mut onward).await, Ok(true)) {}
+            while rest == Body::Follows {
+                rest = forward(next_frame(&mut frames).await, &mut onward).await.unwrap_or(Body::Empty);
+            }
             // Whatever ended the request, the response says how the call ends.
             std::future::pending().await
         };
         let downward = async {
-            let (head, mut body) = tokio::select! {
+            let (head, mut frames) = tokio::select! {
                 response = response => response.map_err(broken)?.into_parts(),
                 () = responder.gone() => return Ok(()),
             };
-            let mut more = !body.is_end_stream();
-            responder.begin(Response::from_parts(head, ()), !more)?;
-            while more {
-                more = tokio::select! {
-                    frame = next_frame(&mut body) => forward(frame, responder.body()?).await?,
-                    () = responder.gone() => false,
+            let mut rest = Body::of(&frames);
+            responder.begin(Response::from_parts(head, ()), rest)?;
+            while rest == Body::Follows {
+                rest = tokio::select! {
+                    frame = next_frame(&mut frames) => forward(frame, responder.body()?).await?,
+                    () = responder.gone() => return Ok(()),
                 };
             }
             Ok(())
@@ -123,13 +128,15 @@ async fn next_frame(from: &mut RecvStream) -> Result<Frame, h2::Error> {
     Ok(Frame::Data(data))
 }
 
-/// Whether more frames follow.
-async fn forward(frame: Result<Frame, h2::Error>, to: &mut SendStream<Bytes>) -> Result<bool, Status> {
+/// Sends one frame on, and says whether more follow.
+async fn forward(frame: Result<Frame, h2::Error>, to: &mut SendStream<Bytes>) -> Result<Body, Status> {
     match frame.map_err(broken)? {
-        Frame::Data(data) => return send_paced(to, data).await.map(|()| true),
-        Frame::End(Some(trailers)) => to.send_trailers(trailers),
-        Frame::End(None) => to.send_data(Bytes::new(), true),
+        Frame::Data(data) => {
+            send_paced(to, data).await?;
+            return Ok(Body::Follows);
+        }
+        Frame::End(Some(trailers)) => to.send_trailers(trailers).map_err(broken)?,
+        Frame::End(None) => to.send_data(Bytes::new(), true).map_err(broken)?,
     }
-    .map_err(broken)?;
-    Ok(false)
+    Ok(Body::Empty)
 }

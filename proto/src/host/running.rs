@@ -18,6 +18,7 @@ use crate::{Handshake, os, wire};
 /// How long a killed server may take to end. Only one that is stuck in the kernel needs more than a moment.
 const KILL_PATIENCE: Duration = Duration::from_secs(10);
 
+/// A started process, before and after its handshake. Dropping it ends the process.
 pub(super) struct Running {
     pub process: Arc<Process>,
     pub thread: Option<JoinHandle<()>>,
@@ -40,7 +41,10 @@ impl Running {
 
     pub fn trust(&mut self, certificate: &str) -> Result<Security, String> {
         // A plugin that was given no certificate cannot ask for a particular one.
-        let identity = self.identity.take().map_or_else(Identity::generate, Ok)?;
+        let identity = match self.identity.take() {
+            Some(identity) => identity,
+            None => Identity::generate()?,
+        };
         Security::of_host(&identity, certificate)
     }
 

@@ -85,7 +85,7 @@ impl Call {
         response.encode(self.codec(schemas))
     }
 
-    /// Makes the call by `send`, under the eyes of `tap`.
+    /// Makes the call by `send`, between the hooks of `tap`.
     pub(super) async fn tapped(&self, tap: &dyn Tap, send: impl Future<Output = Reply>) -> Reply {
         let mut unanswered = Unanswered(Some((tap, self)));
         let mut reply = match tap.before(self).await {
@@ -98,6 +98,7 @@ impl Call {
     }
 }
 
+/// Tells the tap if the call is dropped before its reply.
 struct Unanswered<'a>(Option<(&'a dyn Tap, &'a Call)>);
 
 impl Drop for Unanswered<'_> {

@@ -29,7 +29,10 @@ impl<'a> Codec<'a> {
 
     pub fn encode<M: Message>(mut self, message: &M) -> Result<Bytes, Error> {
         let wire = message.write(&mut self);
-        self.error.map_or_else(|| Ok(pack(&wire)), Err)
+        match self.error {
+            Some(error) => Err(error),
+            None => Ok(pack(&wire)),
+        }
     }
 
     /// As much of the message as could be read, and the first fault.
@@ -41,10 +44,13 @@ impl<'a> Codec<'a> {
     }
 
     pub fn decode<M: Message>(self, bytes: &[u8]) -> Result<M, Error> {
-        let (message, error) = self.decode_leniently(bytes);
-        error.map_or(Ok(message), Err)
+        match self.decode_leniently(bytes) {
+            (_, Some(error)) => Err(error),
+            (message, None) => Ok(message),
+        }
     }
 
+    /// Keeps the first error for the end, and goes on with an empty field.
     fn or_empty<T: Empty>(&mut self, outcome: Result<T, Error>) -> T {
         outcome.unwrap_or_else(|error| {
             self.error.get_or_insert(error);
@@ -61,14 +67,15 @@ impl<'a> Codec<'a> {
         if let Some(ty) = &self.ty {
             return Ok(ty.clone());
         }
-        let (all, name) = (self.schemas, self.name);
+        let schemas = self.schemas;
+        let name = self.name;
         let (schema, what) = match self.subject {
-            Subject::Provider => (Some(&all.provider), ""),
-            Subject::Resource => (all.resources.get(name), "resource type"),
-            Subject::DataSource => (all.data_sources.get(name), "data source"),
-            Subject::Ephemeral => (all.ephemeral_resources.get(name), "ephemeral resource type"),
+            Subject::Provider => (Some(&schemas.provider), ""),
+            Subject::Resource => (schemas.resources.get(name), "resource type"),
+            Subject::DataSource => (schemas.data_sources.get(name), "data source"),
+            Subject::Ephemeral => (schemas.ephemeral_resources.get(name), "ephemeral resource type"),
             Subject::Function => {
-                let function = all.functions.get(name).ok_or_else(|| self.lacks("function"))?;
+                let function = schemas.functions.get(name).ok_or_else(|| self.lacks("function"))?;
                 return Ok(function.returns.without_optional());
             }
         };
@@ -96,12 +103,14 @@ impl<'a> Codec<'a> {
     }
 }
 
+/// A request or a response, and the protobuf message that carries it.
 pub(crate) trait Message: Default {
     type Wire: prost::Message + Default;
     fn write(&self, codec: &mut Codec<'_>) -> Self::Wire;
     fn read(wire: Self::Wire, codec: &mut Codec<'_>) -> Self;
 }
 
+/// A field of a message, which has the type `Wire` in protobuf.
 pub(crate) trait Field<Wire> {
     fn write(&self, codec: &mut Codec<'_>) -> Wire;
     fn read(wire: Wire, codec: &mut Codec<'_>) -> Self;
@@ -136,6 +145,7 @@ macro_rules! empty_by_default {
 
 empty_by_default!(bool, i64, String, Diagnostics, StoredState, ClientCapabilities);
 
+/// Each entry is `OurType as WireType { how to write it, how to read it, }`.
 macro_rules! fields {
     ($($ty:ty as $wire:ty { |$own:pat_param, $writer:pat_param| $write:expr, |$read_from:pat_param, $reader:pat_param| $read:expr, })*) => {
         $(impl Field<$wire> for $ty {
@@ -285,7 +295,9 @@ pub(crate) trait Answer: Message {
 
     fn failed(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
         let mut answer = Self::default();
-        diagnostics.into_iter().for_each(|diagnostic| answer.fail(diagnostic));
+        for diagnostic in diagnostics {
+            answer.fail(diagnostic);
+        }
         answer
     }
 }

@@ -3,6 +3,7 @@
 //! Fields have the names that they have on the wire. End a literal with `..Default::default()`, since the
 //! protocol grows. A [`Value`](tfacc_value::Value) that is left out is null.
 
+/// Defines each struct with its conversion to and from the protobuf message that has the same fields.
 macro_rules! messages {
     ($($(#[$doc:meta])* $name:ident as $($wire:ident)::+ { $($(#[$field_doc:meta])* $field:ident: $ty:ty,)* })*) => {$(
         $(#[$doc])*

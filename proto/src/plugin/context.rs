@@ -11,24 +11,30 @@ use crate::{Broker, Schemas};
 #[derive(Clone, Debug)]
 pub struct Signal {
     token: CancellationToken,
-    is_stop: bool,
+    event: Event,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Event {
+    Stop,
+    CallCancelled,
 }
 
 impl Signal {
     pub(super) fn of_call(stop: &CancellationToken) -> Self {
-        Self { token: stop.child_token(), is_stop: false }
+        Self { token: stop.child_token(), event: Event::CallCancelled }
     }
 
     pub(super) fn of_stop(token: CancellationToken) -> Self {
-        Self { token, is_stop: true }
+        Self { token, event: Event::Stop }
     }
 
     /// Waits until it has happened. A task that is left waiting for Stop is reported as a `stop-merger`.
     #[track_caller]
     pub fn wait(&self) -> impl Future<Output = ()> + Send + use<> {
-        let label = match self.is_stop {
-            true => Label::new(Kind::StopMerger, "stop-context merger"),
-            false => Label::new(Kind::Task, "wait for a call's cancellation"),
+        let label = match self.event {
+            Event::Stop => Label::new(Kind::StopMerger, "stop-context merger"),
+            Event::CallCancelled => Label::new(Kind::Task, "wait for a call's cancellation"),
         };
         label.wrap(self.token.clone().cancelled_owned())
     }

@@ -124,6 +124,7 @@ macro_rules! provider {
 
 exchanges!(provider);
 
+/// A [`Provider`] behind `dyn`.
 pub(super) trait AnyProvider: Send + Sync {
     fn answer<'a>(&'a self, request: Request, context: &'a Context) -> BoxFuture<'a, Response>;
     fn close(&self) -> BoxFuture<'_, ()>;
@@ -193,25 +194,29 @@ impl Served {
             reply.ok_or_else(|| Status::invalid_argument(error.to_string()))
         };
         match Request::decode(rpc, request, codec()) {
-            Ok(Some(request)) => (provider.answer(request, context).await.encode(codec()))
-                .or_else(|error| fail("Provider produced a value that does not fit its schema", error)),
+            Ok(Some(request)) => {
+                let reply = provider.answer(request, context).await.encode(codec());
+                reply.or_else(|error| fail("Provider produced a value that does not fit its schema", error))
+            }
             Ok(None) => Ok(declaration(schemas, rpc, protocol)),
             Err(error) => fail("Invalid request to the provider", error),
         }
     }
 }
 
+/// The reply to one of the rpcs that ask what the provider declares.
 fn declaration(schemas: &Schemas, rpc: Rpc, protocol: Protocol) -> Bytes {
     match (rpc, protocol) {
         (Rpc::GetFunctions, _) => pack(&write_functions(schemas)),
         (Rpc::GetResourceIdentitySchemas, _) => pack(&write_identities(schemas)),
         (_, Protocol::V6) => pack(&write_schemas(schemas)),
-        (_, Protocol::V5) => pack(&older::to_5::schemas(write_schemas(schemas)).unwrap_or_else(|error| {
-            let error = Diagnostic::error("Schema needs protocol 6", error.to_string());
-            v5::get_provider_schema::Response {
-                diagnostics: write_diagnostics(&[error]),
-                ..Default::default()
-            }
-        })),
+        (_, Protocol::V5) => pack(&schemas_in_version_5(schemas)),
     }
+}
+
+fn schemas_in_version_5(schemas: &Schemas) -> v5::get_provider_schema::Response {
+    older::to_5::schemas(write_schemas(schemas)).unwrap_or_else(|error| {
+        let error = Diagnostic::error("Schema needs protocol 6", error.to_string());
+        v5::get_provider_schema::Response { diagnostics: write_diagnostics(&[error]), ..Default::default() }
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tfacc_value::{Diagnostic, Diagnostics, Error, Type, Value};
+use tfacc_value::{Diagnostic, Diagnostics, Type, Value};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Context;
@@ -88,9 +88,13 @@ fn invalid(error: impl ToString) -> Status {
 
 fn schema(context: &Context) -> Bytes {
     let mut diagnostics = context.schemas.diagnostics.clone();
-    let needs_6 =
-        |error: Error| diagnostics.push(Diagnostic::error("Schema needs protocol 6", error.to_string()));
-    let provisioner = older::to_5::schema(write_schema(&context.schemas.provider)).map_err(needs_6).ok();
+    let provisioner = match older::to_5::schema(write_schema(&context.schemas.provider)) {
+        Ok(schema) => Some(schema),
+        Err(error) => {
+            diagnostics.push(Diagnostic::error("Schema needs protocol 6", error.to_string()));
+            None
+        }
+    };
     pack(&v5::get_provisioner_schema::Response { provisioner, diagnostics: write_diagnostics(&diagnostics) })
 }
 

@@ -63,8 +63,8 @@ fn write_attributes(attributes: &BTreeMap<String, Attribute>) -> Vec<v6::schema:
         match &attribute.ty {
             AttributeType::Plain(ty) => wire.r#type = write_type(ty),
             AttributeType::Nested(nested) => {
-                let (attributes, nesting) =
-                    (write_attributes(&nested.attributes), write_nesting(nested.nesting));
+                let attributes = write_attributes(&nested.attributes);
+                let nesting = write_nesting(nested.nesting);
                 wire.nested_type = Some(v6::schema::Object { attributes, nesting, ..Default::default() });
             }
         }
@@ -120,7 +120,8 @@ fn read_block(wire: Option<v6::schema::Block>) -> Result<Block, Error> {
     block.blocks =
         try_each(wire.block_types.into_iter().map(|wire| (wire.type_name.clone(), wire)), |wire| {
             let mut nested = NestedBlock::new(read_nesting(wire.nesting)?, read_block(wire.block)?);
-            (nested.min_items, nested.max_items) = (count(wire.min_items)?, count(wire.max_items)?);
+            nested.min_items = count(wire.min_items)?;
+            nested.max_items = count(wire.max_items)?;
             Ok(nested)
         })?;
     block.description = wire.description;
@@ -250,7 +251,8 @@ pub(crate) fn read_identities(
         let attributes = schema.identity_attributes.into_iter().map(|wire| (wire.name.clone(), wire));
         let attributes = try_each(attributes, |wire| {
             let mut attribute = Attribute::new(read_type(&wire.r#type)?);
-            (attribute.required, attribute.optional) = (wire.required_for_import, wire.optional_for_import);
+            attribute.required = wire.required_for_import;
+            attribute.optional = wire.optional_for_import;
             attribute.description = wire.description;
             Ok(attribute)
         })?;

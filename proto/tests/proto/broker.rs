@@ -54,7 +54,8 @@ pub fn as_host_of_go_plugin() {
 pub fn as_plugin_of_go_plugin() {
     let host =
         Command::new(go_fixture("broker")).arg(std::env::current_exe().unwrap()).arg("--plugin").output();
-    let (host, text) = (host.unwrap(), |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
+    let host = host.unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     assert_says(&text(&host.stderr), &["automatic mTLS", "heard: Go greets Rust"]);
     assert_eq!(text(&host.stdout), "Rust greets Go\n");
 }

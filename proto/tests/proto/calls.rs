@@ -41,7 +41,8 @@ pub fn messages_may_be_large_but_have_a_limit() {
 pub fn stop_cancels_calls_in_flight_and_no_later_one() {
     let plugin = probe::as_child().start().unwrap();
     block_on(async {
-        let (connection, log) = (Connection::open(plugin.endpoint()).await.unwrap(), plugin.log().clone());
+        let connection = Connection::open(plugin.endpoint()).await.unwrap();
+        let log = plugin.log().clone();
         let stopping = async {
             let begun = move || wait_for("the call to begin", || log.text().find("waiting"));
             tokio::task::spawn_blocking(begun).await.unwrap();
@@ -67,7 +68,8 @@ impl Tap for Plans {
 }
 
 pub fn a_tap_on_a_proxy_sees_calls_and_can_answer_them() {
-    let (tap, listener) = (Arc::new(Plans::default()), Listener::private().unwrap());
+    let tap = Arc::new(Plans::default());
+    let listener = Listener::private().unwrap();
     let front = Endpoint::new(listener.address(), Protocol::V5);
     block_on(async {
         let behind = probe::in_process(probe::server(), Protocol::V5).tapped(tap.clone());

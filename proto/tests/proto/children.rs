@@ -70,7 +70,8 @@ pub fn a_handshake_with_nothing_behind_it_fails_the_connection() {
 }
 
 pub fn a_crash_shows_its_last_words() {
-    let (plugin, name) = (probe::as_child().start().unwrap(), env::current_exe().unwrap());
+    let plugin = probe::as_child().start().unwrap();
+    let name = env::current_exe().unwrap();
     block_on(async {
         let connection = Connection::open(plugin.endpoint()).await.unwrap();
         for text in ["crash", "the next call"] {
@@ -91,7 +92,8 @@ pub fn a_log_flood_blocks_nothing_and_is_bounded() {
 }
 
 pub fn malformed_answers_are_errors_and_the_connection_lives() {
-    let (plugin, name) = (probe::as_child().start().unwrap(), env::current_exe().unwrap());
+    let plugin = probe::as_child().start().unwrap();
+    let name = env::current_exe().unwrap();
     block_on(async {
         let connection = Connection::open(plugin.endpoint()).await.unwrap();
         for text in ["reserved msgpack", "endless msgpack", "torn protobuf"] {

@@ -24,7 +24,8 @@ pub fn start(command: &mut Command) -> (Started, Handshake) {
 
 /// Everything on standard error, which ends when the plugin does.
 fn last_words(plugin: &mut Started) -> String {
-    let (mut stderr, mut text) = (plugin.0.stderr.take().unwrap(), String::new());
+    let mut stderr = plugin.0.stderr.take().unwrap();
+    let mut text = String::new();
     let reading = thread::spawn(move || stderr.read_to_string(&mut text).map(|_| text));
     wait_for("the plugin to end", || reading.is_finished().then_some(()));
     reading.join().unwrap().unwrap()
@@ -82,7 +83,8 @@ pub fn it_exits_when_its_host_dies() {
 pub fn it_offers_a_census_only_when_asked() {
     assert!(probe::as_child().start().unwrap().census().is_none());
     let plugin = probe::as_child().with_census().start().unwrap();
-    let (mut census, rules) = (plugin.census().unwrap(), Rules::default());
+    let mut census = plugin.census().unwrap();
+    let rules = Rules::default();
     let call =
         |text| block_on(async { errors(&Connection::open(plugin.endpoint()).await.unwrap(), text).await });
 

@@ -32,7 +32,9 @@ impl Provider for Probe {
             }
             Some("flood") => {
                 let line = "x".repeat(8 << 10) + "\n";
-                (0..2048).for_each(|_| io::stderr().write_all(line.as_bytes()).unwrap());
+                for _ in 0..2048 {
+                    io::stderr().write_all(line.as_bytes()).unwrap();
+                }
             }
             Some("print") => println!("printed on stdout"),
             Some("leak") => drop(tokio::spawn(cx.stopped.wait())),

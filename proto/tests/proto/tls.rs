@@ -25,7 +25,8 @@ use crate::probe::{self, PATIENCE, block_on};
 type Identity<'a> = (&'a CertificateDer<'static>, &'a rcgen::KeyPair);
 
 async fn ask(plugin: &Handshake, identity: Option<Identity<'_>>) -> Result<bool, Box<dyn Error>> {
-    let (crypto, mut roots) = (Arc::new(aws_lc_rs::default_provider()), RootCertStore::empty());
+    let crypto = Arc::new(aws_lc_rs::default_provider());
+    let mut roots = RootCertStore::empty();
     roots.add(STANDARD_NO_PAD.decode(plugin.certificate.as_ref().unwrap()).unwrap().into()).unwrap();
     let config = ClientConfig::builder_with_provider(crypto.clone()).with_safe_default_protocol_versions();
     let config = config.unwrap().with_root_certificates(roots);

@@ -31,7 +31,9 @@ const UNUSED: [&str; 11] = [
 fn compile() -> FileDescriptorSet {
     let files = ["plugin.proto", "tfplugin5.proto", "tfplugin6.proto", "health.proto"];
     let mut set = protox::compile(files, [Path::new(ROOT).join("protos")]).unwrap();
-    set.file.iter_mut().for_each(|file| file.source_code_info = None);
+    for file in &mut set.file {
+        file.source_code_info = None;
+    }
     set
 }
 
@@ -71,15 +73,20 @@ fn message_rows(scope: &str, message: &DescriptorProto, rows: &mut Vec<String>) 
         rows.push(format!("field\t{name}\t{}\t{}\t{kind}", field.name(), field.number()));
     }
     enum_rows(&name, &message.enum_type, rows);
-    nested.into_iter().for_each(|nested| message_rows(&name, nested, rows));
+    for inner in nested {
+        message_rows(&name, inner, rows);
+    }
 }
 
 pub fn proto_files_match_the_table() {
     let mut written = BTreeSet::new();
     for file in compile().file.iter().filter(|file| file.package().contains("plugin")) {
-        let (package, mut rows) = (file.package(), Vec::new());
+        let package = file.package();
+        let mut rows = Vec::new();
         enum_rows(package, &file.enum_type, &mut rows);
-        file.message_type.iter().for_each(|message| message_rows(package, message, &mut rows));
+        for message in &file.message_type {
+            message_rows(package, message, &mut rows);
+        }
         let side = |stream, name: &str| format!("{}{}", if stream { "stream " } else { "" }, &name[1..]);
         for service in &file.service {
             rows.extend(service.method.iter().map(|rpc| {
@@ -133,7 +140,9 @@ fn share_types(message: &mut DescriptorProto) {
             *name = name.replace("tfplugin5", "tfplugin6");
         }
     }
-    message.nested_type.iter_mut().for_each(share_types);
+    for nested in &mut message.nested_type {
+        share_types(nested);
+    }
 }
 
 pub fn generated_code_is_fresh() {
@@ -145,7 +154,9 @@ pub fn generated_code_is_fresh() {
             ("tfplugin5", name) => OWN_TO_VERSION_5.contains(&name),
             (_, name) => !UNUSED.iter().any(|part| name.contains(part)),
         });
-        file.message_type.iter_mut().for_each(share_types);
+        for message in &mut file.message_type {
+            share_types(message);
+        }
     }
     let mut config = prost_build::Config::new();
     let fresh = tempfile::tempdir().unwrap();

@@ -1,3 +1,5 @@
+//! Errors and warnings, and the configuration text that they point at.
+
 use std::fmt;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
@@ -51,11 +53,10 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// An error.
     pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
-        let (summary, detail) = (summary.into(), detail.into());
         Self {
             severity: Severity::Error,
-            summary,
-            detail,
+            summary: summary.into(),
+            detail: detail.into(),
             attribute: Path::default(),
             address: None,
             span: None,

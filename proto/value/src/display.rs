@@ -31,6 +31,11 @@ pub(crate) fn is_invisible(character: char) -> bool {
         || matches!(character, '\u{2060}'..='\u{206f}' | '\u{e000}'..='\u{f8ff}' | '\u{feff}')
 }
 
+fn needs_no_quotes(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+}
+
 /// One line in the language's own syntax.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,11 +63,7 @@ impl fmt::Display for Value {
             Data::Map(_, entries) | Data::Object(entries) => {
                 f.write_str("{ ")?;
                 for (position, (name, value)) in entries.iter().enumerate() {
-                    let bare = name.starts_with(|first: char| first.is_ascii_alphabetic())
-                        && name
-                            .chars()
-                            .all(|character| character.is_ascii_alphanumeric() || character == '_');
-                    let name = if bare { name.clone() } else { quote(name) };
+                    let name = if needs_no_quotes(name) { name.clone() } else { quote(name) };
                     write!(f, "{}{name} = {value}", separator(position))?;
                 }
                 f.write_str(" }")

@@ -1,3 +1,5 @@
+//! The error of encoding or decoding a value.
+
 use std::fmt;
 
 use crate::{MAX_DEPTH, Path, Step};

@@ -1,3 +1,5 @@
+//! JSON whose numbers keep every digit.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Index;

@@ -1,3 +1,5 @@
+//! Sensitive and ephemeral values.
+
 use std::collections::BTreeMap;
 use std::ops::{BitOr, BitOrAssign};
 

@@ -1,3 +1,5 @@
+//! The way to a part of a value.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -87,9 +89,12 @@ impl fmt::Display for Step {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(position, step)| match step {
-            Step::Attribute(name) if position == 0 => f.write_str(name),
-            _ => step.fmt(f),
-        })
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Attribute(name) if position == 0 => f.write_str(name)?,
+                _ => step.fmt(f)?,
+            }
+        }
+        Ok(())
     }
 }

@@ -1,3 +1,5 @@
+//! What is known about an unknown value.
+
 use crate::{Data, Number, Value};
 
 /// One end of the range of an unknown number.

@@ -1,3 +1,5 @@
+//! Schemas as a provider declares them.
+
 use std::collections::BTreeMap;
 
 use crate::{Error, Marks, Step, Type, Value};
@@ -317,11 +319,12 @@ fn check_each<T>(
     members: &BTreeMap<String, T>,
     check: impl Fn(&str, &T) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    members.iter().try_for_each(|(name, member)| {
-        let valid =
-            !name.is_empty() && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        let checked =
-            if valid { check(name, member) } else { Err(Error::new("a name may hold only a-z, 0-9 and _")) };
-        checked.map_err(|error| error.within(Step::Attribute(name.clone())))
-    })
+    for (name, member) in members {
+        let at_member = |error: Error| error.within(Step::Attribute(name.clone()));
+        if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
+            return Err(at_member(Error::new("a name may hold only a-z, 0-9 and _")));
+        }
+        check(name, member).map_err(at_member)?;
+    }
+    Ok(())
 }

@@ -9,14 +9,14 @@ use crate::{Data, Value};
 pub(crate) fn arrange(members: Vec<Value>) -> Vec<Value> {
     let mut keyed: Vec<_> = members.into_iter().map(|member| (compound_key(&member), member)).collect();
     keyed.sort_by(order);
-    let mut distinct: Vec<(String, Value)> = Vec::with_capacity(keyed.len());
-    for entry in keyed {
-        let repeat = entry.1.is_wholly_known() && distinct.last().is_some_and(|last| last.1 == entry.1);
-        if !repeat {
-            distinct.push(entry);
+    let mut distinct = Vec::with_capacity(keyed.len());
+    for (_, member) in keyed {
+        let is_repeat = member.is_wholly_known() && distinct.last() == Some(&member);
+        if !is_repeat {
+            distinct.push(member);
         }
     }
-    distinct.into_iter().map(|(_, member)| member).collect()
+    distinct
 }
 
 fn order((a_key, a): &(String, Value), (b_key, b): &(String, Value)) -> Ordering {

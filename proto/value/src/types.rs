@@ -1,3 +1,5 @@
+//! Terraform's types.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
@@ -124,8 +126,8 @@ impl Type {
                 a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.conforms_to(b))
             }
             (Self::Object(a), Self::Object(b)) => {
-                let (a, b) = (&a.attributes, &b.attributes);
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.conforms_to(b.1))
+                a.attributes.keys().eq(b.attributes.keys())
+                    && a.attributes.values().zip(b.attributes.values()).all(|(a, b)| a.conforms_to(b))
             }
             _ => self == constraint,
         }
@@ -147,9 +149,11 @@ impl Type {
             Self::Object(object) => {
                 let attributes =
                     Json::object(object.attributes.iter().map(|(name, ty)| (name, ty.to_json())));
-                let optional = object.optional.iter().map(|name| Json::from(name.as_str())).collect();
-                let optional = (!object.optional.is_empty()).then_some(optional);
-                ["object".into(), attributes].into_iter().chain(optional).collect()
+                let mut parts = vec!["object".into(), attributes];
+                if !object.optional.is_empty() {
+                    parts.push(object.optional.iter().map(|name| Json::from(name.as_str())).collect());
+                }
+                Json::Array(parts)
             }
         }
     }

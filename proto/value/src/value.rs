@@ -1,3 +1,5 @@
+//! Terraform's values.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -371,11 +373,19 @@ impl Value {
         };
         match &self.data {
             Data::List(_, elements) | Data::Tuple(elements) => {
-                elements.iter().enumerate().for_each(|(index, child)| enter(Step::Index(index), child));
+                for (index, child) in elements.iter().enumerate() {
+                    enter(Step::Index(index), child);
+                }
             }
-            Data::Map(_, entries) => entries.iter().for_each(|(k, child)| enter(Step::Key(k.clone()), child)),
+            Data::Map(_, entries) => {
+                for (key, child) in entries.iter() {
+                    enter(Step::Key(key.clone()), child);
+                }
+            }
             Data::Object(entries) => {
-                entries.iter().for_each(|(k, child)| enter(Step::Attribute(k.clone()), child))
+                for (name, child) in entries.iter() {
+                    enter(Step::Attribute(name.clone()), child);
+                }
             }
             _ => {}
         }

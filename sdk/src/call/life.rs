@@ -120,7 +120,8 @@ impl Call {
     }
 
     pub fn private(&self, key: &str, ty: &Type) -> Result<Value, tfacc_value::Error> {
-        Value::from_stored_json(&Json::from_slice(&self.notes().private).unwrap_or_default()[key], ty)
+        let private = Json::from_slice(&self.notes().private).unwrap_or_default();
+        Value::from_stored_json(&private[key], ty)
     }
 
     pub fn set_private(&self, key: &str, value: &Value, ty: &Type) -> Result<(), tfacc_value::Error> {

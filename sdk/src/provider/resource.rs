@@ -26,7 +26,7 @@ pub(crate) struct Handlers {
     move_from: fn(&Stored, &Context) -> Result<Option<Value>>,
 }
 
-fn maybe(model: Option<impl Convert>) -> Option<Value> {
+fn value_if_found(model: Option<impl Convert>) -> Option<Value> {
     model.map(|model| model.to_value())
 }
 
@@ -39,13 +39,15 @@ impl Handlers {
                 })
             },
             read: |state, call| {
-                Box::pin(async move { R::read(input(&state)?, &Context::configured(call)?).await.map(maybe) })
+                Box::pin(async move {
+                    R::read(input(&state)?, &Context::configured(call)?).await.map(value_if_found)
+                })
             },
             update: |(planned, prior), call| {
                 Box::pin(async move {
-                    Ok(R::update(input(&planned)?, input(&prior)?, &Context::configured(call)?)
-                        .await?
-                        .to_value())
+                    let updated =
+                        R::update(input(&planned)?, input(&prior)?, &Context::configured(call)?).await?;
+                    Ok(updated.to_value())
                 })
             },
             delete: |prior, call| {
@@ -55,8 +57,10 @@ impl Handlers {
                 Box::pin(async move {
                     let cx = Context::configured(call)?;
                     match identity {
-                        Some(identity) => R::import_identity(&Attributes(identity), &cx).await.map(maybe),
-                        None => R::import(&id, &cx).await.map(maybe),
+                        Some(identity) => {
+                            R::import_identity(&Attributes(identity), &cx).await.map(value_if_found)
+                        }
+                        None => R::import(&id, &cx).await.map(value_if_found),
                     }
                 })
             },
@@ -67,7 +71,7 @@ impl Handlers {
                 })
             },
             upgrade: |old, cx| Ok(R::upgrade(old, cx)?.to_value()),
-            move_from: |source, cx| R::move_from(source, cx).map(maybe),
+            move_from: |source, cx| R::move_from(source, cx).map(value_if_found),
         }
     }
 }

@@ -7,7 +7,8 @@ pub fn the_example_fits_in_45_formatted_lines() {
     let page = include_str!("../../src/lib.rs").split("```").nth(1).unwrap();
     let code: Vec<_> = page.lines().skip(1).map(|line| line.trim_start_matches("//!")).collect();
     // With empty settings, so at the default width.
-    let (mut rustfmt, dir) = (Command::new("rustfmt"), tempfile::tempdir().unwrap());
+    let mut rustfmt = Command::new("rustfmt");
+    let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("rustfmt.toml"), "").unwrap();
     rustfmt.args(["--edition", "2024", "--config-path"]).arg(dir.path());
     let mut rustfmt = rustfmt.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -9,7 +9,8 @@ use tfacc_sdk::value::Value;
 
 /// Configures and closes two instances. Gives how many tasks the census fails, and the journal.
 fn beat(heartbeat: &str) -> (usize, String) {
-    let (runtime, journal) = (Runtime::current_thread().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let runtime = Runtime::current_thread().unwrap();
+    let journal = tempfile::NamedTempFile::new().unwrap();
     let mut census = Process::new([&runtime]);
     let path = journal.path().to_str().unwrap();
     let config = Value::object([

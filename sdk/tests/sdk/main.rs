@@ -18,7 +18,8 @@ use tokio::runtime::{Builder, Handle};
 
 /// Serves `P` for as long as `test` runs, and then until its instance has closed.
 async fn serving<P: Provider, T>(test: impl AsyncFnOnce(&Connection) -> T) -> T {
-    let (server, listener) = (tfacc_sdk::internal::server::<P>(), Listener::private().unwrap());
+    let server = tfacc_sdk::internal::server::<P>();
+    let listener = Listener::private().unwrap();
     let testing = async {
         let connection = Connection::open(&Endpoint::new(listener.address(), server.protocol())).await;
         let outcome = test(&connection.unwrap()).await;

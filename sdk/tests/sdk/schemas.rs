@@ -83,10 +83,13 @@ fn with_a(a: Field) -> Shape {
 
 pub fn each_validator_refuses_and_accepts() {
     let a = |validator| with_a(text().validate(validator));
-    let (list, blocks) = (Field::of::<Vec<String>>, || Field::of::<Vec<Disk>>().block());
+    let list = Field::of::<Vec<String>>;
+    let blocks = || Field::of::<Vec<Disk>>().block();
     let no_x = with(|text: &str| if text == "x" { Err(Error::new("Not x")) } else { Ok(()) });
-    let (x, y, both, disk) =
-        (r#"{"a":"x"}"#, r#"{"a":"y"}"#, r#"{"a":"x","b":"x"}"#, r#"{"a":[{"zone":"z"}],"b":"x"}"#);
+    let x = r#"{"a":"x"}"#;
+    let y = r#"{"a":"y"}"#;
+    let both = r#"{"a":"x","b":"x"}"#;
+    let disk = r#"{"a":[{"zone":"z"}],"b":"x"}"#;
     let cases = [
         (
             a(length(2..)),
@@ -190,7 +193,8 @@ pub fn nested_changes_replace_and_keep() {
     let plan = |field: Field, prior: &str, config: &str| {
         serve(with_a(field), async |connection| {
             let [prior, config] = [prior, config].map(|a| format!(r#"{{"a":{a}}}"#));
-            let (prior_state, config) = (value(connection, &prior).await, value(connection, &config).await);
+            let prior_state = value(connection, &prior).await;
+            let config = value(connection, &config).await;
             let proposed_new_state = config.clone();
             let request = PlanRequest {
                 type_name: "any".into(),
@@ -207,8 +211,9 @@ pub fn nested_changes_replace_and_keep() {
             (ids.map(|id| id.unwrap_or("?")).collect::<String>(), paths.collect::<Vec<_>>().join(" "))
         })
     };
-    let (list, set, map) =
-        (Field::of::<Vec<Disk>>, Field::of::<BTreeSet<Disk>>, Field::of::<BTreeMap<String, Disk>>);
+    let list = Field::of::<Vec<Disk>>;
+    let set = Field::of::<BTreeSet<Disk>>;
+    let map = Field::of::<BTreeMap<String, Disk>>;
     let two = r#"[{"zone":"x","size":1,"id":"1"},{"zone":"y","size":1,"id":"2"}]"#;
     for (field, prior, config, ids, paths) in [
         (list(), two, r#"[{"zone":"x"},{"zone":"y","size":2}]"#, "12", ""),

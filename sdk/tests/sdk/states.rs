@@ -81,8 +81,8 @@ async fn value(connection: &Connection, type_name: &str, json: &str) -> Value {
 /// Gives the plan, and the answer to applying it.
 fn change(type_name: &str, prior: &str, config: &str) -> (Value, ApplyResponse) {
     serve::<Shop, _>(async |connection| {
-        let (prior_state, config) =
-            (value(connection, type_name, prior).await, value(connection, type_name, config).await);
+        let prior_state = value(connection, type_name, prior).await;
+        let config = value(connection, type_name, config).await;
         let request = PlanRequest {
             type_name: type_name.into(),
             prior_state: prior_state.clone(),
@@ -91,7 +91,8 @@ fn change(type_name: &str, prior: &str, config: &str) -> (Value, ApplyResponse) 
             ..Default::default()
         };
         let planned = connection.plan(request).await.planned_state;
-        let (type_name, planned_state) = (type_name.into(), planned.clone());
+        let type_name = type_name.into();
+        let planned_state = planned.clone();
         let request = ApplyRequest { type_name, prior_state, planned_state, config, ..Default::default() };
         (planned, connection.apply(request).await)
     })

@@ -84,21 +84,25 @@ impl Drop for Started {
 pub struct Project {
     cli: String,
     dir: TempDir,
-    plugin: (PathBuf, PathBuf),
+    /// The script that the CLI takes for the plugin.
+    launcher: PathBuf,
+    binary: PathBuf,
     env: Vec<(String, String)>,
 }
 
 impl Project {
     /// An empty project for `terraform` or `tofu`.
     pub fn new(cli: &str, binary: impl Into<PathBuf>) -> Self {
-        let (binary, dir) = (binary.into(), TempDir::new().expect("create a directory"));
+        let binary = binary.into();
+        let dir = TempDir::new().expect("create a directory");
         let name = binary.file_name().expect("a binary has a name").display().to_string();
-        let plugin = (dir.path().join(&name), binary);
-        let project = Self { cli: cli.into(), dir, plugin, env: Vec::new() };
+        let launcher = dir.path().join(&name);
+        let project = Self { cli: cli.into(), dir, launcher, binary, env: Vec::new() };
         let overrides = name
             .strip_prefix("terraform-provider-")
-            .map(|name| format!("\"hashicorp/{name}\" = {:?}", project.dir.path()));
-        let (overrides, offline) = (overrides.unwrap_or_default(), "filesystem_mirror { path = \"none\" }");
+            .map(|name| format!("\"hashicorp/{name}\" = {:?}", project.dir.path()))
+            .unwrap_or_default();
+        let offline = "filesystem_mirror { path = \"none\" }";
         project.write(
             "cli.tfrc",
             &format!("provider_installation {{\ndev_overrides {{\n{overrides}\n}}\n{offline}\n}}"),
@@ -109,9 +113,8 @@ impl Project {
 
     /// Starts the plugin with these variables, such as `A=1`, in place of those that the CLI gives it.
     pub fn launch_with(&self, variables: &str) {
-        let (launcher, binary) = &self.plugin;
-        let quoted = binary.display().to_string().replace('\'', r"'\''");
-        crate::write_script(launcher, &format!("{variables} exec '{quoted}'"));
+        let quoted = self.binary.display().to_string().replace('\'', r"'\''");
+        crate::write_script(&self.launcher, &format!("{variables} exec '{quoted}'"));
     }
 
     /// Sets a variable for the CLI.
@@ -148,7 +151,8 @@ impl Project {
     /// Waits for a command to end with this exit code, and gives what it printed.
     #[track_caller]
     pub fn finish(&self, mut command: Started, code: i32) -> String {
-        let (status, printed) = (command.wait(), self.read("printed").unwrap_or_default());
+        let status = command.wait();
+        let printed = self.read("printed").unwrap_or_default();
         assert_eq!(status.code(), Some(code), "{} printed:\n{printed}", self.cli);
         printed
     }

@@ -29,7 +29,8 @@ pub fn run(arguments: arguments::New) -> Result<ExitCode, String> {
         (None, Some(folder)) => Source::folder(&folder)?,
         (None, None) => Source::own()?,
     };
-    let (name, dependencies) = (arguments.name, source.dependencies());
+    let name = arguments.name;
+    let dependencies = source.dependencies();
     let folder = format!("{PREFIX}{name}");
     fs::create_dir(&folder).map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => format!("{folder} exists already: move it, or choose another name"),
@@ -57,6 +58,8 @@ pub fn run(arguments: arguments::New) -> Result<ExitCode, String> {
 }
 
 fn write(file: &Path, text: &str) -> io::Result<()> {
-    file.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder)?;
+    }
     fs::write(file, text)
 }

@@ -71,7 +71,8 @@ impl Source {
         } else {
             ""
         };
-        let (sdk, harness) = (self.line("tfacc-sdk", "sdk"), self.line("tfacc", "harness"));
+        let sdk = self.line("tfacc-sdk", "sdk");
+        let harness = self.line("tfacc", "harness");
         let mut text = format!("{advice}{sdk}\n[dev-dependencies]\n{harness}");
         if let Self::Packages(_) = self {
             text += "\n# The packages ask a registry for each other. This gives them their neighbours.\n";

@@ -1,3 +1,5 @@
+//! Values from msgpack.
+
 use std::collections::BTreeMap;
 
 use rmp::{Marker, decode as read};
@@ -149,10 +151,13 @@ impl<'a> Reader<'a> {
         let mut refinements = Refinements::default();
         for _ in 0..read::read_map_len(&mut body.0).map_err(required("a map of refinements"))? {
             match read::read_int(&mut body.0).map_err(required("a refinement's key"))? {
-                NULLNESS => match body.bool()? {
-                    true => return Ok(Value::null(ty.clone())),
-                    false => refinements.not_null = true,
-                },
+                NULLNESS => {
+                    let is_null = body.bool()?;
+                    if is_null {
+                        return Ok(Value::null(ty.clone()));
+                    }
+                    refinements.not_null = true;
+                }
                 PREFIX => refinements.prefix = body.text()?,
                 LOWER => refinements.lower = Some(body.bound()?),
                 UPPER => refinements.upper = Some(body.bound()?),

@@ -1,3 +1,5 @@
+//! Values to msgpack.
+
 use rmp::encode::{self as write, ByteBuf};
 
 use super::{LOWER, MAX_LENGTH, MAX_REFINEMENT_BYTES, MIN_LENGTH, NULLNESS, PREFIX, REFINED, UPPER};
@@ -5,6 +7,9 @@ use crate::{Data, Error, Number, Refinements, Step, Type, Value};
 
 /// Terraform sends no more of a prefix than this.
 const MAX_PREFIX_BYTES: usize = 256;
+
+/// An unknown without refinements: an extension of type 0 with one byte.
+const BARE_UNKNOWN: [u8; 3] = [0xd4, 0, 0];
 
 /// Encodes `value`, which must be of type `ty`. Marks are left out.
 pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, Error> {
@@ -69,9 +74,10 @@ fn put_elements<'a>(
     types: impl Iterator<Item = &'a Type>,
 ) -> Result<(), Error> {
     let _ = write::write_array_len(out, length(elements.len())?);
-    elements.iter().zip(types).enumerate().try_for_each(|(index, (element, ty))| {
-        put(out, element, ty).map_err(|error| error.within(Step::Index(index)))
-    })
+    for (index, (element, ty)) in elements.iter().zip(types).enumerate() {
+        put(out, element, ty).map_err(|error| error.within(Step::Index(index)))?;
+    }
+    Ok(())
 }
 
 fn put_number(out: &mut ByteBuf, number: &Number) {
@@ -117,7 +123,7 @@ fn put_unknown(out: &mut ByteBuf, refinements: &Refinements) -> Result<(), Error
 
     // Refinements only ever add knowledge, so leaving out ones that are too long is still true.
     if count == 0 || entries.as_slice().len() >= MAX_REFINEMENT_BYTES {
-        out.as_mut_vec().extend([0xd4, 0, 0]);
+        out.as_mut_vec().extend(BARE_UNKNOWN);
     } else {
         let _ = write::write_ext_meta(out, length(entries.as_slice().len() + 1)?, REFINED);
         let _ = write::write_map_len(out, count);

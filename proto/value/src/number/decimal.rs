@@ -11,13 +11,19 @@ pub(super) struct Decimal {
     pub point: i64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Round {
+    Down,
+    Up,
+}
+
 impl Decimal {
     pub fn exact(mantissa: &UBig, exponent: i64) -> Self {
         let places = (-exponent).max(0);
         let integer = (mantissa << exponent.max(0) as usize) * UBig::from(5_u8).pow(places as usize);
         let digits = if integer == UBig::ZERO { Vec::new() } else { integer.to_string().into_bytes() };
         let length = digits.len();
-        Self { point: length as i64 - places, digits }.cut(length, false)
+        Self { point: length as i64 - places, digits }.cut(length, Round::Down)
     }
 
     /// The fewest digits that lie within half a unit in the last place of `finite`.
@@ -28,8 +34,8 @@ impl Decimal {
         }
         let half_unit = finite.top() - i64::from(precision) - 1;
         let halves = finite.scaled_to(half_unit);
-        let (below, above) =
-            (Self::exact(&(&halves - 1_u8), half_unit), Self::exact(&(&halves + 1_u8), half_unit));
+        let below = Self::exact(&(&halves - 1_u8), half_unit);
+        let above = Self::exact(&(&halves + 1_u8), half_unit);
         // A tie rounds to even, so the ends of the interval belong to an even mantissa.
         let ends_count = !halves.bit(1);
         for length in 1..=exact.digits.len() {
@@ -38,8 +44,9 @@ impl Decimal {
             let may_raise = own != high && (ends_count || own + 1 < high || length < above.digits.len());
             match (may_drop, may_raise) {
                 (true, true) => return exact.rounded(length as i64),
+                (true, false) => return exact.cut(length, Round::Down),
+                (false, true) => return exact.cut(length, Round::Up),
                 (false, false) => {}
-                _ => return exact.cut(length, may_raise),
             }
         }
         exact
@@ -51,19 +58,25 @@ impl Decimal {
 
     /// Keeps `length` digits, rounding half to even.
     pub fn rounded(self, length: i64) -> Self {
-        let Ok(kept) = usize::try_from(length) else { return self.cut(0, false) };
+        let Ok(kept) = usize::try_from(length) else { return self.cut(0, Round::Down) };
         let tie = self.digit(length) == b'5' && kept + 1 == self.digits.len();
         let raise = if tie { self.digit(length - 1) % 2 == 1 } else { self.digit(length) >= b'5' };
-        self.cut(kept, raise)
+        self.cut(kept, if raise { Round::Up } else { Round::Down })
     }
 
-    fn cut(mut self, length: usize, raise: bool) -> Self {
-        let raise = raise && length < self.digits.len();
+    /// Keeps `length` digits.
+    fn cut(mut self, length: usize, round: Round) -> Self {
+        let raise = round == Round::Up && length < self.digits.len();
         self.digits.truncate(length);
-        while self.digits.pop_if(|last| *last == if raise { b'9' } else { b'0' }).is_some() {}
+        // Raising turns trailing nines into zeros.
+        let trailing = if raise { b'9' } else { b'0' };
+        while self.digits.pop_if(|last| *last == trailing).is_some() {}
         match self.digits.last_mut() {
             Some(last) => *last += u8::from(raise),
-            None if raise => (self.digits, self.point) = (vec![b'1'], self.point + 1),
+            None if raise => {
+                self.digits = vec![b'1'];
+                self.point += 1;
+            }
             None => self.point = 0,
         }
         self

@@ -61,7 +61,8 @@ pub(super) fn product(a: &Finite, b: &Finite) -> Finite {
 
 pub(super) fn sum(a: &Finite, b: &Finite) -> Finite {
     let unit = a.exponent.min(b.exponent);
-    let (x, y) = (a.scaled_to(unit), b.scaled_to(unit));
+    let x = a.scaled_to(unit);
+    let y = b.scaled_to(unit);
     if a.negative == b.negative {
         Finite::new(a.negative, x + y, unit)
     } else if x >= y {

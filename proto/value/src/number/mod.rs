@@ -110,7 +110,8 @@ impl Number {
             return (!float.is_nan())
                 .then_some(Self { repr: Repr::Infinite { negative }, precision: FLOAT_BITS });
         }
-        let (biased, fraction) = ((float.to_bits() >> 52 & 0x7ff) as i64, float.to_bits() & ((1 << 52) - 1));
+        let biased = (float.to_bits() >> 52 & 0x7ff) as i64;
+        let fraction = float.to_bits() & ((1 << 52) - 1);
         let (mantissa, exponent) =
             if biased == 0 { (fraction, -1074) } else { (fraction | 1 << 52, biased - 1075) };
         Some(Self::pack(Finite::new(negative, mantissa.into(), exponent), FLOAT_BITS))
@@ -313,18 +314,20 @@ impl Number {
     #[must_use]
     #[doc(hidden)]
     pub fn floor(&self) -> Self {
-        self.to_integer(self.is_sign_negative())
+        self.to_integer(Ordering::Less)
     }
 
     /// The nearest integer that is no less.
     #[must_use]
     #[doc(hidden)]
     pub fn ceil(&self) -> Self {
-        self.to_integer(!self.is_sign_negative())
+        self.to_integer(Ordering::Greater)
     }
 
-    fn to_integer(&self, away_from_zero: bool) -> Self {
+    /// The nearest integer on that `side` of a fraction.
+    fn to_integer(&self, side: Ordering) -> Self {
         let Some(finite) = self.finite() else { return self.clone() };
+        let away_from_zero = finite.negative == side.is_lt();
         let magnitude = finite.scaled_to(0) + u8::from(away_from_zero && !self.is_integer());
         Self::pack(Finite::new(finite.negative && magnitude != UBig::ZERO, magnitude, 0), self.precision)
     }

@@ -7,7 +7,8 @@ fn number(text: &str) -> Number {
 }
 
 fn calculate(a: &str, operator: char, b: &str) -> Result<String, NumberError> {
-    let (a, b) = (number(a), number(b));
+    let a = number(a);
+    let b = number(b);
     let result = match operator {
         '+' => a.checked_add(&b),
         '-' => a.checked_sub(&b),
@@ -74,7 +75,7 @@ fn huge_numbers_are_refused() {
 }
 
 #[test]
-fn printf_forms() {
+fn numbers_print_as_printf_prints_them() {
     assert_eq!(number("2.5").to_fixed(0), "2");
     assert_eq!(number("-9.996").to_fixed(2), "-10.00");
     assert_eq!(number("0.0004").to_fixed(2), "0.00");

@@ -54,7 +54,8 @@ fn json_keeps_every_digit() {
 
 #[test]
 fn only_the_stored_form_wraps_dynamic_values() {
-    let (value, ty) = (Value::object([("a", 1.into())]), Type::object([("a", Type::Dynamic)]));
+    let value = Value::object([("a", 1.into())]);
+    let ty = Type::object([("a", Type::Dynamic)]);
     assert_eq!(value.to_json().unwrap().to_string(), r#"{"a":1}"#);
     assert_eq!(value.to_stored_json(&ty).unwrap().to_string(), r#"{"a":{"type":"number","value":1}}"#);
 }
