@@ -1,5 +1,7 @@
 //! The host's side: launching a plugin, and connecting to it.
 
+#[cfg(feature = "census")]
+mod census;
 mod connection;
 mod endpoint;
 mod launch;
@@ -25,4 +27,4 @@ pub use {
 
 #[cfg(feature = "census")]
 #[doc(hidden)]
-pub use crate::census::client::CensusProbe;
+pub use census::CensusProbe;

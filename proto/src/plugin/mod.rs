@@ -37,6 +37,8 @@
 //! # }
 //! ```
 
+#[cfg(feature = "census")]
+mod census;
 mod context;
 mod holding;
 mod process;

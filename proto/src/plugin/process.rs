@@ -163,7 +163,7 @@ impl Workers {
     fn start(server: &Server) -> io::Result<Self> {
         // The service's thread keeps this runtime alive.
         #[cfg(feature = "census")]
-        if let Some(watched) = crate::census::service::offer(server.holding().clone())? {
+        if let Some(watched) = super::census::offer(server.holding().clone())? {
             return Ok(Self { handle: watched.handle().clone(), plain: None });
         }
         let runtime = Builder::new_multi_thread().enable_all().build()?;

@@ -1,4 +1,4 @@
-//! The plugin's end.
+//! The plugin's end of the census service.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -7,11 +7,11 @@ use std::{env, thread};
 
 use leakcheck::{Probe, Process, Runtime, Snapshot};
 
-use super::{Question, VARIABLE};
-use crate::plugin::Holding;
+use super::Holding;
+use crate::census::{Question, VARIABLE};
 
 /// If the host asks for a census, gives the runtime to serve on. Whatever is open by now is the baseline.
-pub(crate) fn offer(holding: Arc<Holding>) -> io::Result<Option<Runtime>> {
+pub(super) fn offer(holding: Arc<Holding>) -> io::Result<Option<Runtime>> {
     let Some(path) = env::var_os(VARIABLE) else { return Ok(None) };
     // A plugin that a plugin starts inherits the variable, and finds the socket taken.
     let Ok(listener) = UnixListener::bind(&path) else { return Ok(None) };

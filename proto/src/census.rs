@@ -3,11 +3,6 @@
 //! It is a line of JSON each way, on a socket and a thread of its own. So it has no task to discount, and it
 //! still answers when a handler has blocked the provider's runtime.
 
-#[cfg(feature = "census")]
-pub(crate) mod client;
-#[cfg(feature = "census")]
-pub(crate) mod service;
-
 /// Names the socket on which the host wants the service.
 pub(crate) const VARIABLE: &str = "TFACC_CENSUS_SOCKET";
 pub(crate) const SOCKET: &str = "census";
@@ -16,7 +11,7 @@ pub(crate) const SOCKET: &str = "census";
 #[cfg(feature = "census")]
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Question {
+pub(crate) enum Question {
     Look(leakcheck::Detail),
     Settle { grace: std::time::Duration, rules: leakcheck::Rules },
     Hold,

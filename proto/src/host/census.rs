@@ -1,4 +1,4 @@
-//! The host's end.
+//! The host's end of the census service.
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use leakcheck::{Detail, Probe, Rules, Snapshot};
 
-use super::{Question, SOCKET};
+use super::Plugin;
+use crate::census::{Question, SOCKET};
 use crate::grpc::MAX_MESSAGE;
-use crate::host::Plugin;
 
 /// How long an answer may take beyond the grace period. Naming survivors loads the debug info.
 const PATIENCE: Duration = Duration::from_secs(60);
