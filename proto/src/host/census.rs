@@ -1,7 +1,6 @@
 //! The host's end of the census service.
 
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use leakcheck::{Detail, Probe, Rules, Snapshot};
 use super::Plugin;
 use crate::census::{Question, SOCKET};
 use crate::grpc::MAX_MESSAGE;
+use crate::os::BlockingStream;
 
 /// How long an answer may take beyond the grace period. Naming survivors loads the debug info.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -43,7 +43,7 @@ impl CensusProbe {
 
     fn ask(&self, question: &Question, grace: Duration) -> Snapshot {
         let asking = || {
-            let mut stream = UnixStream::connect(&self.0)?;
+            let mut stream = BlockingStream::connect(&self.0)?;
             stream.set_write_timeout(Some(PATIENCE))?;
             stream.set_read_timeout(Some(grace.saturating_add(PATIENCE)))?;
             stream.write_all((serde_json::to_string(question)? + "\n").as_bytes())?;

@@ -18,9 +18,11 @@ use other as system;
 
 pub(crate) use std::os::fd::RawFd as Descriptor;
 pub(crate) use std::os::unix::fs::symlink;
+#[cfg(feature = "census")]
+pub(crate) use std::os::unix::net::{UnixListener as BlockingListener, UnixStream as BlockingStream};
 
 pub(crate) use child::{ExitWatch, descriptor_of, kill_with_group, output_pipe, tie_to_this_thread};
 pub(crate) use listener::{LocalListener, owner_only};
-pub(crate) use own_process::{AsyncPipe, DivertedStdout, divert_stdout};
+pub(crate) use own_process::{AsyncPipe, DivertedStdout, Signals, divert_stdout, parent_pid};
 pub(crate) use stream::LocalStream;
 pub(crate) use system::{ProcessHandle, descends_from, tcp_listener_pid, unix_listener_pid};

@@ -1,7 +1,6 @@
 //! The plugin's end of the census service.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, mpsc};
 use std::{env, thread};
 
@@ -9,12 +8,13 @@ use leakcheck::{Probe, Process, Runtime, Snapshot};
 
 use super::Holding;
 use crate::census::{Question, VARIABLE};
+use crate::os::{BlockingListener, BlockingStream};
 
 /// If the host asks for a census, gives the runtime to serve on. Whatever is open by now is the baseline.
 pub(super) fn offer(holding: Arc<Holding>) -> io::Result<Option<Runtime>> {
     let Some(path) = env::var_os(VARIABLE) else { return Ok(None) };
     // A plugin that a plugin starts inherits the variable, and finds the socket taken.
-    let Ok(listener) = UnixListener::bind(&path) else { return Ok(None) };
+    let Ok(listener) = BlockingListener::bind(&path) else { return Ok(None) };
     let runtime = Runtime::build(&mut tokio::runtime::Builder::new_multi_thread())?;
     let (ready, is_ready) = mpsc::channel();
     let watched = runtime.clone();
@@ -30,7 +30,7 @@ pub(super) fn offer(holding: Arc<Holding>) -> io::Result<Option<Runtime>> {
     Ok(Some(runtime))
 }
 
-fn answer(mut stream: &UnixStream, process: &mut Process, holding: &Arc<Holding>) -> io::Result<()> {
+fn answer(mut stream: &BlockingStream, process: &mut Process, holding: &Arc<Holding>) -> io::Result<()> {
     let mut question = String::new();
     BufReader::new(stream).read_line(&mut question)?;
     let snapshot = match serde_json::from_str(&question) {

@@ -6,15 +6,13 @@ use std::process::{self, ExitCode};
 use std::time::Duration;
 use std::{env, future};
 
-use rustix::process::getppid;
-use tokio::net::unix::pipe;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::Server;
-use super::stdio::{Capture, Stdout};
+use super::stdio::Stdout;
 use crate::grpc::Listener;
 use crate::handshake::COOKIE;
+use crate::os::{self, DivertedStdout, Signals};
 use crate::security::{HOST_CERTIFICATE, Identity, Security};
 use crate::{Handshake, Protocol};
 
@@ -61,10 +59,8 @@ impl Server {
     }
 
     async fn run_for_host(mut self) -> Outcome {
-        let host = getppid();
-        // A handler, unlike SIG_IGN, is not inherited by the programs that a provider runs.
-        let _ignored = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
+        let host = os::parent_pid();
+        let mut signals = Signals::catch()?;
         let mut certificate = None;
         if let Some(peer) = env::var(HOST_CERTIFICATE).ok().filter(|peer| !peer.is_empty()) {
             let own =
@@ -72,8 +68,8 @@ impl Server {
             self.security = Security::of_plugin(&own, &peer)?;
             certificate = Some(own.base64());
         }
-        let Capture { stdout, mut original, pipe } = Stdout::capture()?;
-        let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
+        let DivertedStdout { mut original, pipe } = os::divert_stdout()?;
+        let stdout = Stdout::new();
         self.stdout = Some(stdout.clone());
         let listener = Listener::private()?;
         let runtime = Workers::start(&self)?;
@@ -81,13 +77,13 @@ impl Server {
         original.write_all(format!("{handshake}\n").as_bytes())?;
 
         let orphaned = async {
-            while getppid() == host {
+            while os::parent_pid() == host {
                 tokio::time::sleep(HOST_POLL).await;
             }
         };
         let ending = async {
             tokio::select! {
-                _ = terminate.recv() => {}
+                () = signals.terminated() => {}
                 () = orphaned => {}
             }
         };
@@ -102,8 +98,7 @@ impl Server {
     }
 
     async fn run_for_debugger(self, source: &str) -> Outcome {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut signals = Signals::catch()?;
         let listener = Listener::private()?;
         let attach = serde_json::json!({
             "Protocol": "grpc",
@@ -112,23 +107,12 @@ impl Server {
             "Test": true,
             "Addr": {"Network": "unix", "String": listener.address().to_string()},
         });
-        let addresses = match source.split('/').count() {
-            3 => vec![source.to_owned()],
-            _ => ["registry.terraform.io", "registry.opentofu.org"]
-                .map(|host| format!("{host}/{source}"))
-                .into(),
-        };
         let providers: serde_json::Value =
-            addresses.into_iter().map(|address| (address, attach.clone())).collect();
+            full_addresses(source).into_iter().map(|address| (address, attach.clone())).collect();
         let quoted = providers.to_string().replace('\'', r"'\''");
         let advice = "The provider is running. Set this where you run Terraform or OpenTofu:";
         writeln!(io::stdout(), "{advice}\n\n\tTF_REATTACH_PROVIDERS='{quoted}'\n")?;
-        let ending = async {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        };
+        let ending = signals.interrupted_or_terminated();
         self.serve_until(&listener, Workers::start(&self)?, ending).await
     }
 
@@ -150,6 +134,14 @@ impl Server {
             () = overdue => Err(format!("a call or a close hook still ran {CLOSING:?} after the shutdown").into()),
         }
     }
+}
+
+/// The addresses that a CLI may know the provider by. A `source` without a host gets each CLI's default.
+fn full_addresses(source: &str) -> Vec<String> {
+    if source.split('/').count() == 3 {
+        return vec![source.to_owned()];
+    }
+    vec![format!("registry.terraform.io/{source}"), format!("registry.opentofu.org/{source}")]
 }
 
 /// The provider's runtime: a watched one if the host wants a census.

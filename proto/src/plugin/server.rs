@@ -176,19 +176,19 @@ impl Server {
             }
             wire::STDIO => match self.stdout.clone() {
                 Some(stdout) => Box::pin(stdout.stream_to(incoming)),
-                None => unary(incoming, |_| None),
+                None => empty_stream(incoming),
             },
-            wire::HEALTH => unary(incoming, |request| Some(health(&request))),
+            wire::HEALTH => unary(incoming, health),
             wire::SHUTDOWN => {
                 let server = self.clone();
                 Box::pin(async move {
-                    unary(incoming, |_| Some(Ok(Bytes::new()))).await;
+                    unary(incoming, |_| Ok(Bytes::new())).await;
                     server.shutdown();
                 })
             }
             path if self.shared.kind.is_stop(path) => {
                 self.stop();
-                unary(incoming, |_| Some(Ok(Bytes::new())))
+                unary(incoming, |_| Ok(Bytes::new()))
             }
             _ => {
                 let stop = lock(&self.shared.stop).clone();
@@ -206,16 +206,19 @@ impl Server {
     }
 }
 
-/// Answers a call that has one request. `None` is an empty stream.
-fn unary(
-    mut incoming: Incoming,
-    answer: fn(Bytes) -> Option<Result<Bytes, Status>>,
-) -> BoxFuture<'static, ()> {
+/// Answers a call that has one request and one reply.
+fn unary(mut incoming: Incoming, answer: fn(&[u8]) -> Result<Bytes, Status>) -> BoxFuture<'static, ()> {
     Box::pin(async move {
-        match incoming.requests.only().await.map_or_else(|status| Some(Err(status)), answer) {
-            Some(reply) => incoming.responder.answer(reply),
-            None => incoming.responder.finish(Ok(())),
-        }
+        let request = incoming.requests.only().await;
+        incoming.responder.answer(request.and_then(|request| answer(&request)));
+    })
+}
+
+/// Answers a subscription with a stream that ends at once.
+fn empty_stream(mut incoming: Incoming) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        let request = incoming.requests.only().await;
+        incoming.responder.finish(request.map(drop));
     })
 }
 

@@ -1,13 +1,12 @@
 //! A plugin's standard output after the handshake. Hosts discard the real one, and read the stdio service.
 
-use std::fs::File;
 use std::io::{self, Write};
 
 use bytes::Bytes;
 use tokio::sync::broadcast;
 
 use crate::grpc::Incoming;
-use crate::os::{self, AsyncPipe, DivertedStdout};
+use crate::os::AsyncPipe;
 use crate::wire::pack;
 use crate::wire::plugin::{StdioData, stdio_data};
 
@@ -15,17 +14,9 @@ use crate::wire::plugin::{StdioData, stdio_data};
 #[derive(Clone)]
 pub(super) struct Stdout(broadcast::Sender<Bytes>);
 
-pub(super) struct Capture {
-    pub stdout: Stdout,
-    /// The descriptor that the host reads the handshake from.
-    pub original: File,
-    pub pipe: io::PipeReader,
-}
-
 impl Stdout {
-    pub fn capture() -> io::Result<Capture> {
-        let DivertedStdout { original, pipe } = os::divert_stdout()?;
-        Ok(Capture { stdout: Self(broadcast::Sender::new(256)), original, pipe })
+    pub fn new() -> Self {
+        Self(broadcast::Sender::new(256))
     }
 
     /// Reads the pipe for as long as it is open. What nobody subscribes to goes to standard error.
