@@ -32,11 +32,12 @@ mod syntax;
 
 #[doc(hidden)]
 pub use {
+    call::{CallError, Environment, Parameter, Signature},
     convert::{constraint::TypeConstraint, convert, types::unify},
     decode::AttributeAsBlocks,
-    eval::scope::{Environment, ProviderCall, Scope},
+    eval::scope::{ProviderCall, Scope},
     functions::impure::{random_uuid, timestamp},
-    functions::{CallError, Parameter, Signature, names as function_names},
+    functions::names as function_names,
     support::limits,
     support::suggest::did_you_mean,
     support::unknown::equals,

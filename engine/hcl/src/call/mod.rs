@@ -1,163 +1,21 @@
 //! How a function is described. The evaluator does the common work from the description: it converts
 //! arguments, refuses nulls, answers unknown for unknown, and carries marks from arguments to the result.
 
-use std::fmt::Display;
+mod environment;
+mod error;
+mod evaluation;
+mod signature;
 
-use tfacc_value::{Diagnostic, Marks, Number, Span, Type, Value};
+use tfacc_value::{Marks, Number, Span, Type, Value};
 
+pub use self::environment::Environment;
+pub use self::error::CallError;
+pub(crate) use self::error::{check_depth, check_size, check_total, push_text};
+pub(crate) use self::evaluation::Template;
+pub use self::signature::{Parameter, Signature};
 use crate::convert::convert;
 use crate::eval::Evaluator;
-use crate::eval::scope::Environment;
-use crate::support::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_VALUE_PARTS, too_deep, too_large};
 use crate::syntax::expr;
-
-/// One parameter of a function.
-#[derive(Clone, Debug)]
-pub struct Parameter {
-    pub(crate) name: String,
-    pub(crate) ty: Type,
-    pub(crate) allow_null: bool,
-    pub(crate) allow_unknown: bool,
-    pub(crate) allow_untyped: bool,
-    pub(crate) allow_marked: bool,
-}
-
-impl Parameter {
-    /// A parameter whose argument is converted to `ty`, and must not be null.
-    pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self {
-            name: name.into(),
-            ty,
-            allow_null: false,
-            allow_unknown: false,
-            allow_untyped: false,
-            allow_marked: false,
-        }
-    }
-
-    /// Lets the argument be null.
-    #[must_use]
-    pub fn allow_null(self) -> Self {
-        Self { allow_null: true, ..self }
-    }
-
-    /// Calls the function even if the argument is unknown. Its parts may be unknown in any case.
-    #[must_use]
-    pub fn allow_unknown(self) -> Self {
-        Self { allow_unknown: true, ..self }
-    }
-
-    /// Accepts a null or unknown that has no type, which would otherwise make the result an untyped unknown.
-    #[must_use]
-    pub fn allow_untyped(self) -> Self {
-        Self { allow_untyped: true, ..self }
-    }
-
-    /// Leaves the marks on the argument; the function must then put them on its result.
-    pub(crate) fn allow_marked(self) -> Self {
-        Self { allow_marked: true, ..self }
-    }
-
-    /// A string parameter.
-    pub(crate) fn text(name: &str) -> Self {
-        Self::new(name, Type::String)
-    }
-
-    /// A number parameter.
-    pub(crate) fn number(name: &str) -> Self {
-        Self::new(name, Type::Number)
-    }
-
-    /// A parameter whose type the function checks itself.
-    pub(crate) fn dynamic(name: &str) -> Self {
-        Self::new(name, Type::Dynamic)
-    }
-
-    /// A parameter that takes any value as it is.
-    pub(crate) fn anything(name: &str) -> Self {
-        Self::new(name, Type::Dynamic).allow_null().allow_unknown().allow_untyped().allow_marked()
-    }
-}
-
-/// The parameters and the result type of a function.
-#[derive(Clone, Debug)]
-pub struct Signature {
-    pub(crate) parameters: Vec<Parameter>,
-    pub(crate) variadic: Option<Parameter>,
-    pub(crate) returns: Type,
-}
-
-impl Signature {
-    /// A signature. `variadic` takes any number of arguments after those of `parameters`.
-    pub fn new(
-        parameters: impl IntoIterator<Item = Parameter>,
-        variadic: Option<Parameter>,
-        returns: Type,
-    ) -> Self {
-        Self { parameters: parameters.into_iter().collect(), variadic, returns }
-    }
-
-    pub(crate) fn parameter(&self, position: usize) -> Option<&Parameter> {
-        self.parameters.get(position).or(self.variadic.as_ref())
-    }
-}
-
-/// Why a function failed. The message starts in lower case and has no full stop.
-#[derive(Clone, Debug)]
-pub struct CallError {
-    pub(crate) argument: Option<usize>,
-    pub(crate) message: String,
-    pub(crate) over_limit: Option<fn(&Span) -> Diagnostic>,
-}
-
-impl CallError {
-    /// Reported as `Error in function call`.
-    pub fn new(message: impl Display) -> Self {
-        Self { argument: None, message: message.to_string(), over_limit: None }
-    }
-
-    /// Reported as `Invalid function argument`, at the argument in this position.
-    pub fn argument(position: usize, message: impl Display) -> Self {
-        Self { argument: Some(position), ..Self::new(message) }
-    }
-}
-
-/// Refuses a result of this many parts and bytes before it is built. `try` does not catch the refusal.
-pub(crate) fn check_size(parts: usize, bytes: usize) -> Result<(), CallError> {
-    let fits = parts <= MAX_VALUE_PARTS && bytes <= MAX_VALUE_BYTES;
-    if fits {
-        Ok(())
-    } else {
-        Err(CallError { over_limit: Some(too_large), ..CallError::new("the result is too large") })
-    }
-}
-
-/// Refuses a result that nests this deep, in the same way.
-pub(crate) fn check_depth(depth: usize) -> Result<(), CallError> {
-    if depth > MAX_NESTING {
-        return Err(CallError {
-            over_limit: Some(too_deep),
-            ..CallError::new("the result nests too deeply")
-        });
-    }
-    Ok(())
-}
-
-/// Refuses a result that will hold all these values.
-pub(crate) fn check_total<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), CallError> {
-    let (mut parts, mut size) = (0, 0);
-    values.into_iter().try_for_each(|value| {
-        (parts, size) = (parts + value.parts(), size + value.size());
-        check_size(parts, size.saturating_sub(MAX_VALUE_PARTS))
-    })
-}
-
-/// Appends to a result, unless that would make it too large.
-pub(crate) fn push_text(result: &mut String, text: &str) -> Result<(), CallError> {
-    check_size(0, result.len() + text.len())?;
-    result.push_str(text);
-    Ok(())
-}
 
 /// The value as an integer, or why the `role` that it plays needs one.
 pub(crate) fn whole(value: &Value, role: &str) -> Result<i64, String> {

@@ -3,9 +3,10 @@
 use tfacc_value::{Marks, Refinements, Span, Type, Value};
 
 use super::Evaluator;
+use crate::call::{Call, CallError, Function, Implementation, Signature};
 use crate::convert::convert;
 use crate::eval::scope::Scope;
-use crate::functions::{self, Call, CallError, Function, Implementation, Signature};
+use crate::functions;
 use crate::support::suggest::did_you_mean;
 use crate::support::unknown::{anything, is_untyped, refined};
 use crate::syntax::expr::{self, Expr};

@@ -1,5 +1,6 @@
 //! The built-in functions. Each module gives the descriptions of one family.
 
+mod charset;
 mod collection;
 mod control;
 mod conversion;
@@ -18,6 +19,7 @@ mod marks;
 mod network;
 mod numeric;
 mod pattern;
+mod re2;
 mod rsa;
 mod sets;
 mod string;
@@ -28,9 +30,7 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-pub(crate) use self::template::Template;
-pub(crate) use crate::call::{Call, Function, Implementation};
-pub use crate::call::{CallError, Parameter, Signature};
+use crate::call::Function;
 
 static FUNCTIONS: LazyLock<BTreeMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [

@@ -6,8 +6,8 @@ use dashu_int::fast_div::ConstDivisor;
 use dashu_int::ops::BitTest;
 use tfacc_value::Value;
 
-use super::encoding::{NOT_BASE64, from_base64};
 use crate::call::{Call, CallError, Function, Outcome};
+use crate::support::base64::{NOT_BASE64, from_base64};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![Function::textual("rsadecrypt", &["ciphertext", "privatekey"], decrypt)]

@@ -3,7 +3,7 @@
 use tfacc_value::{Span, Type, Value};
 
 use super::files::read;
-use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
+use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature, Template};
 use crate::convert::convert;
 use crate::eval::Evaluator;
 use crate::support::unknown::{anything, present};
@@ -72,27 +72,6 @@ fn render_reference(evaluator: &mut Evaluator, template: &Expr, variables: &Valu
     let rendered = convert(&rendered, &Type::String)
         .map_err(|error| CallError::new(format_args!("invalid template result: {error}")))?;
     Ok(rendered.with_marks(text.marks() | variables.marks_deep()))
-}
-
-/// The kind of template that is being rendered.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Template {
-    File,
-    String,
-}
-
-impl Template {
-    /// Why this function cannot be called from within the template, if it cannot.
-    pub fn forbids(self, function: &str) -> Option<CallError> {
-        if function.starts_with("template") {
-            return Some(CallError::new(format_args!(
-                "cannot recursively call {function} from inside another template function"
-            )));
-        }
-        let reads_files = self == Self::String && function.starts_with("file");
-        reads_files
-            .then(|| CallError::new("cannot use filesystem access functions in templatestring templates"))
-    }
 }
 
 fn is_reference(expr: &Expr) -> bool {

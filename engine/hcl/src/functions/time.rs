@@ -1,13 +1,10 @@
 //! Functions over RFC 3339 timestamps.
 
-use std::sync::LazyLock;
-
 use jiff::SignedDuration;
-use jiff::civil::DateTime;
-use regex::{Captures, Regex};
 use tfacc_value::Type;
 
 use crate::call::{Call, CallError, Function, Outcome, Parameter, push_text};
+use crate::support::moment::Moment;
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -18,99 +15,6 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 const INVALID: &str = "not a valid RFC3339 timestamp";
-
-/// A time of day on a date, and how many minutes that clock is ahead of UTC.
-pub(super) struct Moment {
-    local: DateTime,
-    offset: i32,
-}
-
-impl Moment {
-    /// Reads the groups of a match: year, month, day, hour, minute, second, fraction, and the offset's sign,
-    /// hours and minutes. Those that are missing are zero.
-    pub fn from_groups(groups: &Captures) -> Option<Self> {
-        let text = |group| groups.get(group).map_or("0", |found| found.as_str());
-        let small = |group| text(group).parse::<i8>().ok();
-        let nanoseconds = format!("{:0<9.9}", text(7)).parse().ok()?;
-        let local = DateTime::new(
-            text(1).parse().ok()?,
-            small(2)?,
-            small(3)?,
-            small(4)?,
-            small(5)?,
-            small(6)?,
-            nanoseconds,
-        );
-        let offset = i32::from(small(9).filter(|hours| *hours <= 24)?) * 60
-            + i32::from(small(10).filter(|minutes| *minutes <= 60)?);
-        Some(Self { local: local.ok()?, offset: if text(8) == "-" { -offset } else { offset } })
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            let form = r"(?-u)^(\d{4})-(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?:Z|([+-])([01]\d|2[0-3]):([0-5]\d))$";
-            Regex::new(form).expect("the pattern is valid")
-        });
-        Self::from_groups(&FORM.captures(text)?)
-    }
-
-    /// `timecmp` takes a little more than the other functions do.
-    fn parse_leniently(text: &str) -> Option<Self> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            let form =
-                r"(?-u)^(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?(?:Z|([+-])(\d\d):(\d\d))$";
-            Regex::new(form).expect("the pattern is valid")
-        });
-        Self::from_groups(&FORM.captures(text)?)
-    }
-
-    fn zone(&self, separator: &str, utc: Option<&str>) -> String {
-        let (sign, minutes) = (if self.offset < 0 { '-' } else { '+' }, self.offset.abs());
-        utc.filter(|_| minutes == 0)
-            .map_or_else(|| format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60), String::from)
-    }
-
-    /// RFC 3339, to the second.
-    pub fn text(&self) -> String {
-        self.text_with_year(self.local.year())
-    }
-
-    fn text_with_year(&self, year: i16) -> String {
-        let sign = if year < 0 { "-" } else { "" };
-        format!(
-            "{sign}{:04}{}{}",
-            year.abs(),
-            self.local.strftime("-%m-%dT%H:%M:%S"),
-            self.zone(":", Some("Z"))
-        )
-    }
-
-    fn field(&self, letter: char, count: usize) -> Option<String> {
-        let (local, named) = (self.local, |format| self.local.strftime(format).to_string());
-        let number = |number: i8| format!("{number:0count$}");
-        Some(match (letter, count) {
-            ('Y', 2) => format!("{:02}", local.year() % 100),
-            ('Y', 4) => format!("{:04}", local.year()),
-            ('M', 1 | 2) => number(local.month()),
-            ('M', 3) => named("%b"),
-            ('M', 4) => named("%B"),
-            ('D', 1 | 2) => number(local.day()),
-            ('E', 3) => named("%a"),
-            ('E', 4) => named("%A"),
-            ('h', 1 | 2) => number(local.hour()),
-            ('H', 1 | 2) => number((local.hour() + 11) % 12 + 1),
-            ('A', 2) => named("%p"),
-            ('a', 2) => named("%P"),
-            ('m', 1 | 2) => number(local.minute()),
-            ('s', 1 | 2) => number(local.second()),
-            ('Z', 1) => self.zone(":", Some("Z")),
-            ('Z', 3) => self.zone("", Some("UTC")),
-            ('Z', 4) => self.zone("", None),
-            ('Z', 5) => self.zone(":", None),
-            _ => return None,
-        })
-    }
-}
 
 fn format_date(call: &mut Call) -> Outcome {
     let moment = Moment::parse(call.text(1)).ok_or_else(|| CallError::argument(1, INVALID))?;

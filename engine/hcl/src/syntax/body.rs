@@ -1,11 +1,14 @@
 //! Bodies: the arguments and blocks of a file or block, read against a list of what may be there.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use tfacc_value::{Diagnostic, Span};
+use tfacc_value::{Diagnostic, Diagnostics, Span};
 
 use super::expr::Expr;
 use super::json;
+use super::parser::Parser;
+use super::source::{decode, read_limited, whole};
 use crate::support::suggest::did_you_mean;
 
 /// The contents of a file or block, in native or JSON syntax.
@@ -127,6 +130,22 @@ impl Shape<'_> {
 }
 
 impl Body {
+    /// Reads and parses a file. `name` is what diagnostics call it.
+    pub fn read(path: &Path, name: &str) -> Result<Body, Diagnostics> {
+        let bytes = read_limited(path).map_err(|error| {
+            Diagnostic::error("Failed to read file", format!("The file {name:?} could not be read: {error}."))
+        })?;
+        Self::parse(name, &decode(name, bytes).map_err(|error| *error)?)
+    }
+
+    /// Parses the text of a file: as JSON if `name` ends in `.json`, else as native syntax.
+    pub fn parse(name: &str, text: &str) -> Result<Body, Diagnostics> {
+        let file = whole(name, text);
+        let native = || Parser::run(file.text(), &file, false, |parser| parser.body(None));
+        let body = if name.ends_with(".json") { json::parse(&file) } else { native() };
+        body.map_err(|error| (*error).into())
+    }
+
     /// A body with nothing in it. A missing argument is reported at `span`.
     pub fn empty(span: Span) -> Self {
         Self { attributes: Vec::new(), blocks: Vec::new(), json: false, base: None, span }

@@ -3,7 +3,12 @@
 
 use std::sync::Arc;
 
-use tfacc_value::{Diagnostic, Span, Value};
+use tfacc_value::{Diagnostic, Diagnostics, Span, Value};
+
+use super::parser::{Parsed, Parser, parse_embedded};
+use super::references::Uses;
+use super::source::whole;
+use super::traversal::{Selector, Traversal};
 
 /// A parsed expression. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -115,5 +120,115 @@ impl Expr {
     /// Where the expression was written.
     pub fn span(&self) -> &Span {
         &self.0.1
+    }
+}
+
+impl Expr {
+    /// Parses one expression. `name` is what diagnostics call its source.
+    pub fn parse(name: &str, text: &str) -> Result<Expr, Diagnostics> {
+        let file = whole(name, text);
+        parse_embedded(file.text(), &file).map_err(|error| (*error).into())
+    }
+
+    /// Parses text in which `${` and `%{` start template sequences.
+    pub(crate) fn parse_template(name: &str, text: &str) -> Parsed<Expr> {
+        let file = whole(name, text);
+        Parser::run(file.text(), &file, true, Parser::bare_template)
+    }
+}
+
+/// Reading an expression without evaluating it: as a keyword, a list, an address, or for what it refers to.
+impl Expr {
+    /// The expression that a JSON string spells out, as for an address or a type; in native syntax, this one.
+    pub fn native(&self) -> Option<Expr> {
+        match self.kind() {
+            ExprKind::JsonString { text, .. } => parse_embedded(text, self.span()).ok(),
+            ExprKind::BareKey(inner) => Some(inner.clone()),
+            _ => Some(self.clone()),
+        }
+    }
+
+    /// The bare word that the expression is, such as `destroy` in `when = destroy`.
+    pub fn keyword(&self) -> Option<Arc<str>> {
+        match self.native()?.kind() {
+            ExprKind::Variable(name) => Some(name.clone()),
+            ExprKind::Literal(value) if value.is_null() => Some("null".into()),
+            ExprKind::Literal(value) => value.as_bool().map(|truth| truth.to_string().into()),
+            _ => None,
+        }
+    }
+
+    /// The expression as an address, if it is a name followed only by attributes and literal indexes.
+    pub fn traversal(&self) -> Option<Traversal> {
+        self.traversal_with(|key| key.literal_key())
+    }
+
+    /// Like [`traversal`](Self::traversal), with `key` giving the value of each index.
+    pub fn traversal_with(&self, mut key: impl FnMut(&Expr) -> Option<Value>) -> Option<Traversal> {
+        let expr = self.native()?;
+        let (base, steps) = match expr.kind() {
+            ExprKind::Access { base, steps } => (base, &steps[..]),
+            _ => (&expr, &[][..]),
+        };
+        let steps = steps.iter().map(|step| match step {
+            Access::Attribute(name, _) => Some(Selector::Attribute(name.clone())),
+            Access::Index(index, _) => key(index).map(Selector::Index),
+            Access::Splat(..) => None,
+        });
+        let steps = steps.collect::<Option<_>>()?;
+        let root = base.keyword().filter(|_| !matches!(base.kind(), ExprKind::JsonString { .. }))?;
+        Some(Traversal { root, steps, span: self.span().clone() })
+    }
+
+    /// The expressions in the brackets of an address, as [`traversal_with`](Self::traversal_with) meets them.
+    pub fn index_keys(&self) -> Vec<Expr> {
+        let mut keys = Vec::new();
+        self.traversal_with(|key| {
+            keys.push(key.clone());
+            Some(Value::from(0))
+        });
+        keys
+    }
+
+    /// The items of an expression written in brackets.
+    pub fn list(&self) -> Option<&[Expr]> {
+        match self.kind() {
+            ExprKind::Tuple(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The keys and values of an expression written in braces.
+    pub fn pairs(&self) -> Option<&[(Expr, Expr)]> {
+        match self.kind() {
+            ExprKind::Object { items, .. } => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The expression inside a quoted string of native syntax, which is how early Terraform wrote
+    /// keywords and references.
+    pub fn unquoted(&self) -> Option<Expr> {
+        parse_embedded(self.literal_key()?.as_str()?, self.span()).ok()
+    }
+
+    /// Whether the expression is a string in quotes, rather than one that is computed or in JSON.
+    pub fn is_quoted(&self) -> bool {
+        matches!(self.kind(), ExprKind::Template(_) | ExprKind::Interpolated(_))
+            || self.literal_key().is_some_and(|value| value.as_str().is_some())
+    }
+
+    pub(super) fn literal_key(&self) -> Option<Value> {
+        match self.kind() {
+            ExprKind::Literal(value) => Some(value.clone()),
+            _ => None,
+        }
+    }
+
+    /// Each use of a variable, with the attributes and literal indexes that follow it.
+    pub fn references(&self) -> Vec<Traversal> {
+        let mut found = Uses::default();
+        found.visit(self);
+        found.references
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tfacc_value::{Diagnostic, Span};
 
 use super::body::{Attribute, Block, Body, Label};
+use super::expr::Expr;
 use super::lexer::{Kind, Token, tokenize};
 use crate::support::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
@@ -262,3 +263,17 @@ impl<'a> Parser<'a> {
 
 const ITEM_REQUIRED: &str =
     "An argument or a block is required here. An argument is written as NAME = VALUE.";
+
+pub(super) fn parse_embedded(text: &str, origin: &Span) -> Parsed<Expr> {
+    Parser::run(text, origin, false, |parser| {
+        parser.nested(false, |parser| {
+            let expr = parser.expression()?;
+            parser.expect(
+                Kind::End,
+                "Extra characters after expression",
+                "The expression should end here.",
+            )?;
+            Ok(expr)
+        })
+    })
+}

@@ -6,8 +6,8 @@ use regex::Regex;
 use tfacc_value::{Number, Type, Value};
 
 use super::events::Style;
-use crate::functions::encoding::from_base64;
-use crate::functions::time::Moment;
+use crate::support::base64::from_base64;
+use crate::support::moment::Moment;
 
 pub(super) const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 

@@ -1,0 +1,90 @@
+//! What an expression refers to.
+
+use std::sync::Arc;
+
+use super::expr::{Access, Expr, ExprKind};
+use super::traversal::{Selector, Traversal};
+
+#[derive(Default)]
+pub(super) struct Uses {
+    /// The names that enclosing `for` expressions bind.
+    bound: Vec<Arc<str>>,
+    pub(super) references: Vec<Traversal>,
+}
+
+impl Uses {
+    pub(super) fn visit(&mut self, expr: &Expr) {
+        match expr.kind() {
+            ExprKind::Literal(_) => {}
+            ExprKind::Variable(name) => self.reference(name, expr, &[]),
+            ExprKind::Access { base, steps } => {
+                match base.kind() {
+                    ExprKind::Variable(name) => self.reference(name, base, steps),
+                    _ => self.visit(base),
+                }
+                self.steps(steps);
+            }
+            ExprKind::BareKey(key) if key.keyword().is_some() => {}
+            ExprKind::BareKey(inner)
+            | ExprKind::Parenthesized(inner)
+            | ExprKind::Unary { operand: inner, .. }
+            | ExprKind::Interpolated(inner)
+            | ExprKind::Joined(inner) => self.visit(inner),
+            ExprKind::Binary { first, rest } => {
+                self.all([first].into_iter().chain(rest.iter().map(|(_, e)| e)))
+            }
+            ExprKind::Conditional { arms, otherwise } => {
+                self.all(arms.iter().flat_map(|(a, b)| [a, b]).chain([otherwise]));
+            }
+            ExprKind::Tuple(items) | ExprKind::Template(items) => self.all(items),
+            ExprKind::Object { items, .. } => self.all(items.iter().flat_map(|(key, value)| [key, value])),
+            ExprKind::For(body) => {
+                self.visit(&body.collection);
+                let outer = self.bound.len();
+                self.bound.extend(body.key_name.iter().chain([&body.value_name]).cloned());
+                self.all(body.key.iter().chain([&body.value]).chain(&body.condition));
+                self.bound.truncate(outer);
+            }
+            ExprKind::Call(call) => {
+                // The second argument of `convert` is a type, whose words are no variables.
+                let values = if matches!(&*call.name, "convert" | "core::convert") { 1 } else { usize::MAX };
+                self.all(call.arguments.iter().take(values));
+            }
+            ExprKind::JsonString { template, .. } => self.all(template),
+        }
+    }
+
+    fn all<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+        for expr in exprs {
+            self.visit(expr);
+        }
+    }
+
+    fn steps(&mut self, steps: &[Access]) {
+        for step in steps {
+            match step {
+                Access::Attribute(..) => {}
+                Access::Index(key, _) => self.visit(key),
+                Access::Splat(each, _) => self.steps(each),
+            }
+        }
+    }
+
+    fn reference(&mut self, root: &Arc<str>, base: &Expr, steps: &[Access]) {
+        if self.bound.contains(root) {
+            return;
+        }
+        let mut last = base.span();
+        let fixed = steps.iter().map_while(|step| {
+            let (step, span) = match step {
+                Access::Attribute(name, span) => (Selector::Attribute(name.clone()), span),
+                Access::Index(key, span) => (Selector::Index(key.literal_key()?), span),
+                Access::Splat(..) => return None,
+            };
+            last = span;
+            Some(step)
+        });
+        let steps = fixed.collect();
+        self.references.push(Traversal { root: root.clone(), steps, span: base.span().to(last) });
+    }
+}
