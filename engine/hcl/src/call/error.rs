@@ -26,12 +26,10 @@ impl CallError {
 
 /// Refuses a result of this many parts and bytes before it is built. `try` does not catch the refusal.
 pub(crate) fn check_size(parts: usize, bytes: usize) -> Result<(), CallError> {
-    let fits = parts <= MAX_VALUE_PARTS && bytes <= MAX_VALUE_BYTES;
-    if fits {
-        Ok(())
-    } else {
-        Err(CallError { over_limit: Some(too_large), ..CallError::new("the result is too large") })
+    if parts > MAX_VALUE_PARTS || bytes > MAX_VALUE_BYTES {
+        return Err(CallError { over_limit: Some(too_large), ..CallError::new("the result is too large") });
     }
+    Ok(())
 }
 
 /// Refuses a result that nests this deep, in the same way.
@@ -47,11 +45,14 @@ pub(crate) fn check_depth(depth: usize) -> Result<(), CallError> {
 
 /// Refuses a result that will hold all these values.
 pub(crate) fn check_total<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), CallError> {
-    let (mut parts, mut size) = (0, 0);
-    values.into_iter().try_for_each(|value| {
-        (parts, size) = (parts + value.parts(), size + value.size());
-        check_size(parts, size.saturating_sub(MAX_VALUE_PARTS))
-    })
+    let mut parts = 0;
+    let mut size = 0;
+    for value in values {
+        parts += value.parts();
+        size += value.size();
+        check_size(parts, size.saturating_sub(MAX_VALUE_PARTS))?;
+    }
+    Ok(())
 }
 
 /// Appends to a result, unless that would make it too large.

@@ -11,14 +11,14 @@ use tfacc_value::{Marks, Number, Span, Type, Value};
 pub use self::environment::Environment;
 pub use self::error::CallError;
 pub(crate) use self::error::{check_depth, check_size, check_total, push_text};
-pub(crate) use self::evaluation::Template;
+pub(crate) use self::evaluation::{Attempt, Evaluation, Template};
 pub use self::signature::{Parameter, Signature};
 use crate::convert::convert;
-use crate::eval::Evaluator;
+
 use crate::syntax::expr;
 
 /// The value as an integer, or why the `role` that it plays needs one.
-pub(crate) fn whole(value: &Value, role: &str) -> Result<i64, String> {
+pub(crate) fn whole_number(value: &Value, role: &str) -> Result<i64, String> {
     let integer = value.as_number().and_then(Number::to_i64);
     integer.ok_or_else(|| format!("invalid {role}: value must be a whole number that fits in 64 bits"))
 }
@@ -37,7 +37,7 @@ pub(crate) enum Implementation {
     /// Unknown until apply.
     Impure(Run),
     /// Gets its arguments unevaluated.
-    Special(fn(&mut Evaluator, &expr::Call, &Span) -> Value),
+    Special(fn(&mut dyn Evaluation, &expr::Call, &Span) -> Value),
 }
 
 /// A built-in function.
@@ -46,7 +46,7 @@ pub(crate) struct Function {
     pub signature: Signature,
     pub return_type: Option<DecideType>,
     pub nullable: bool,
-    pub picks: bool,
+    pub constant_time: bool,
     pub implementation: Implementation,
 }
 
@@ -67,7 +67,7 @@ impl Function {
     }
 
     pub fn with(name: &'static str, signature: Signature, implementation: Implementation) -> Self {
-        Self { name, signature, return_type: None, nullable: false, picks: false, implementation }
+        Self { name, signature, return_type: None, nullable: false, constant_time: false, implementation }
     }
 
     pub fn variadic(mut self, parameter: Parameter) -> Self {
@@ -87,21 +87,21 @@ impl Function {
     }
 
     /// Takes the same time however large a collection it is given.
-    pub fn picking(self) -> Self {
-        Self { picks: true, ..self }
+    pub fn constant_time(self) -> Self {
+        Self { constant_time: true, ..self }
     }
 }
 
 /// One call of a built-in function.
-pub(crate) struct Call<'a, 'scope> {
+pub(crate) struct Call<'a> {
     pub arguments: &'a [Value],
     /// The type that the function declared or decided on.
     pub returns: &'a Type,
     pub environment: &'a Environment,
-    pub evaluator: &'a mut Evaluator<'scope>,
+    pub evaluator: &'a mut dyn Evaluation,
 }
 
-impl<'a> Call<'a, '_> {
+impl<'a> Call<'a> {
     /// The argument of a string parameter that allows neither null nor unknown.
     pub fn text(&self, position: usize) -> &'a str {
         self.arguments[position].as_str().unwrap_or_default()

@@ -22,6 +22,7 @@ enum Defaults {
     None,
     Collection(Box<Defaults>),
     Tuple(Vec<Defaults>),
+    /// For each attribute, its own default and those within it.
     Object(BTreeMap<String, (Option<Value>, Defaults)>),
 }
 
@@ -108,7 +109,8 @@ impl TypeConstraint {
         let Some(pairs) = attributes.pairs() else {
             return invalid(attributes, "The object type constructor requires a map from names to types.");
         };
-        let (mut object, mut defaults) = (ObjectType::default(), BTreeMap::new());
+        let mut object = ObjectType::default();
+        let mut defaults = BTreeMap::new();
         for (key, expr) in pairs {
             let Some(name) = key.keyword().map(|name| name.to_string()) else {
                 return invalid(key, "The keys of an object type must be attribute names.");

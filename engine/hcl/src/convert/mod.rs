@@ -6,7 +6,7 @@ pub(crate) mod types;
 use tfacc_value::{Data, Error, Number, ObjectType, Refinements, Step, Type, Value};
 
 use self::types::{check, element_for, fill_dynamic, kind_name, unify};
-use crate::support::unknown::{length_range, refined};
+use crate::support::unknown::{length_range, refined, with_length_of};
 
 /// `value` as type `to`. Where `to` is dynamic the value decides, and optional attributes become null.
 pub fn convert(value: &Value, to: &Type) -> Result<Value, Error> {
@@ -18,11 +18,11 @@ pub fn convert(value: &Value, to: &Type) -> Result<Value, Error> {
         return Ok(value.clone());
     }
     check(&from, to).map_err(Error::new)?;
-    checked(value, to)
+    convert_checked(value, to)
 }
 
 /// Converts a value whose type has passed [`check`].
-fn checked(value: &Value, to: &Type) -> Result<Value, Error> {
+fn convert_checked(value: &Value, to: &Type) -> Result<Value, Error> {
     let converted = match (value.data(), to) {
         (Data::Null(from), _) => Value::null(fill_dynamic(from, &to.without_optional())),
         (Data::Unknown(from, known), _) => unknown(from, known, fill_dynamic(from, &to.without_optional())),
@@ -39,8 +39,9 @@ fn checked(value: &Value, to: &Type) -> Result<Value, Error> {
         (_, Type::List(element) | Type::Set(element) | Type::Map(element)) => collection(value, element, to)?,
         (Data::Tuple(elements), Type::Tuple(types)) => {
             let converted = elements.iter().zip(types.iter()).enumerate();
-            let converted = converted
-                .map(|(i, (element, ty))| checked(element, ty).map_err(|e| e.within(Step::Index(i))));
+            let converted = converted.map(|(i, (element, ty))| {
+                convert_checked(element, ty).map_err(|error| error.within(Step::Index(i)))
+            });
             Value::tuple(converted.collect::<Result<Vec<_>, _>>()?)
         }
         (_, Type::Object(object_type)) => object(value, object_type)?,
@@ -55,7 +56,7 @@ fn unknown(from: &Type, known: &Refinements, to: Type) -> Value {
     }
     let mut kept = if known.not_null { Refinements::not_null() } else { Refinements::default() };
     if to.element().is_some() && *from != Type::Dynamic {
-        (kept.min_length, kept.max_length) = length_range(&Value::refined(from.clone(), known.clone()));
+        kept = with_length_of(kept, &Value::refined(from.clone(), known.clone()));
         if matches!(to, Type::Set(_)) {
             kept.min_length = kept.min_length.min(1);
         }
@@ -66,9 +67,9 @@ fn unknown(from: &Type, known: &Refinements, to: Type) -> Value {
 fn object(value: &Value, to: &ObjectType) -> Result<Value, Error> {
     let attribute = |name: &String, ty: &Type| match (value.get(name), value.data()) {
         (Some(found), Data::Object(_)) => {
-            checked(found, ty).map_err(|e| e.within(Step::Attribute(name.clone())))
+            convert_checked(found, ty).map_err(|error| error.within(Step::Attribute(name.clone())))
         }
-        (Some(found), _) => convert(found, ty).map_err(|e| e.within(Step::Key(name.clone()))),
+        (Some(found), _) => convert(found, ty).map_err(|error| error.within(Step::Key(name.clone()))),
         (None, _) if to.optional.contains(name) => Ok(Value::null(ty.without_optional())),
         (None, _) => Err(Error::new(format_args!("map has no element for required attribute {name:?}"))),
     };
@@ -95,8 +96,10 @@ fn collection(value: &Value, declared: &Type, to: &Type) -> Result<Value, Error>
     }
     let names = || value.entries().into_iter().flat_map(|entries| entries.keys());
     let step = |i| names().nth(i).map_or(Step::Index(i), |name| Step::Key(name.clone()));
-    let converted =
-        value.children().enumerate().map(|(i, part)| checked(part, &element).map_err(|e| e.within(step(i))));
+    let converted = value
+        .children()
+        .enumerate()
+        .map(|(i, part)| convert_checked(part, &element).map_err(|error| error.within(step(i))));
     let mut parts = converted.collect::<Result<Vec<_>, _>>()?;
     element = element.without_optional();
     if element.has_dynamic() && !parts.is_empty() {

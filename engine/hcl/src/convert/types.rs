@@ -1,53 +1,66 @@
 //! Which types convert to which, and what type several can share.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 
 use tfacc_value::Type;
 
 /// Whether some value of type `from` converts to `to`. If none does, the reason is in Terraform's words.
 pub(crate) fn check(from: &Type, to: &Type) -> Result<(), String> {
-    let within = |place: String, from, to| check(from, to).map_err(|reason| format!("{place}: {reason}"));
     match (from, to) {
         (Type::Dynamic, _) | (_, Type::Dynamic) => Ok(()),
         _ if from == to => Ok(()),
         (Type::String, Type::Number | Type::Bool) | (Type::Number | Type::Bool, Type::String) => Ok(()),
         (Type::List(from) | Type::Set(from), Type::List(element)) => {
-            within("incorrect list element type".into(), from, element)
+            check_part("incorrect list element type", from, element)
         }
         (Type::List(from) | Type::Set(from), Type::Set(element)) => {
-            within("incorrect set element type".into(), from, element)
+            check_part("incorrect set element type", from, element)
         }
-        (Type::Map(from), Type::Map(element)) => within("incorrect map element type".into(), from, element),
-        (Type::Tuple(from), Type::Tuple(to)) if from.len() == to.len() => from
-            .iter()
-            .zip(to.iter())
-            .enumerate()
-            .try_for_each(|(i, (from, to))| within(format!("element {i}"), from, to)),
+        (Type::Map(from), Type::Map(element)) => check_part("incorrect map element type", from, element),
+        (Type::Tuple(from), Type::Tuple(to)) if from.len() == to.len() => {
+            for (index, (from, to)) in from.iter().zip(to.iter()).enumerate() {
+                check_part(format_args!("element {index}"), from, to)?;
+            }
+            Ok(())
+        }
         (Type::Tuple(from), Type::List(element) | Type::Set(element)) => {
             let element = element_for(from, element, to)?;
-            let fault = from.iter().enumerate().find_map(|(i, from)| Some((i, check(from, &element).err()?)));
-            fault.map_or(Ok(()), |(i, reason)| Err(format!("element {i}: {reason}")))
+            for (index, from) in from.iter().enumerate() {
+                check_part(format_args!("element {index}"), from, &element)?;
+            }
+            Ok(())
         }
-        (Type::Object(from), Type::Map(element)) => {
-            let element = element_for(&from.attributes.values().cloned().collect::<Vec<_>>(), element, to)?;
-            let fault =
-                from.attributes.iter().find_map(|(name, from)| Some((name, check(from, &element).err()?)));
-            fault.map_or(Ok(()), |(name, reason)| Err(format!("element {name:?}: {reason}")))
+        (Type::Object(object), Type::Map(element)) => {
+            let element = element_for(&parts(from), element, to)?;
+            for (name, from) in &object.attributes {
+                check_part(format_args!("element {name:?}"), from, &element)?;
+            }
+            Ok(())
         }
         (Type::Object(from), Type::Object(to)) => {
-            to.attributes.iter().try_for_each(|(name, ty)| match from.attributes.get(name) {
-                Some(from) => check(from, ty).map_err(|reason| format!("attribute {name:?}: {reason}")),
-                None if to.optional.contains(name) => Ok(()),
-                None => Err(format!("attribute {name:?} is required")),
-            })
+            for (name, ty) in &to.attributes {
+                match from.attributes.get(name) {
+                    Some(from) => check_part(format_args!("attribute {name:?}"), from, ty)?,
+                    None if to.optional.contains(name) => {}
+                    None => return Err(format!("attribute {name:?} is required")),
+                }
+            }
+            Ok(())
         }
         (Type::Map(from), Type::Object(to)) => {
-            let mut required = to.attributes.iter().filter(|(name, _)| !to.optional.contains(*name));
-            required.try_for_each(|(name, ty)| within(format!("attribute {name:?}"), from, ty))
+            for (name, ty) in to.attributes.iter().filter(|(name, _)| !to.optional.contains(*name)) {
+                check_part(format_args!("attribute {name:?}"), from, ty)?;
+            }
+            Ok(())
         }
         (Type::Tuple(_), Type::Tuple(_)) => Err("tuple required".into()),
         _ => Err(format!("{} required, but have {from}", constraint_name(to))),
     }
+}
+
+fn check_part(place: impl Display, from: &Type, to: &Type) -> Result<(), String> {
+    check(from, to).map_err(|reason| format!("{place}: {reason}"))
 }
 
 pub(crate) fn constraint_name(ty: &Type) -> String {
@@ -81,18 +94,23 @@ pub fn unify(types: &[Type]) -> Option<Type> {
         return Some(only.clone());
     }
     let count = |kind: fn(&Type) -> bool| types.iter().filter(|ty| kind(ty)).count();
-    let (maps, objects) = (count(|ty| matches!(ty, Type::Map(_))), count(|ty| matches!(ty, Type::Object(_))));
-    let (lists, tuples) = (count(|ty| matches!(ty, Type::List(_))), count(|ty| matches!(ty, Type::Tuple(_))));
+    let maps = count(|ty| matches!(ty, Type::Map(_)));
+    let objects = count(|ty| matches!(ty, Type::Object(_)));
+    let lists = count(|ty| matches!(ty, Type::List(_)));
+    let tuples = count(|ty| matches!(ty, Type::Tuple(_)));
     let sets = count(|ty| matches!(ty, Type::Set(_)));
     let typed = count(|ty| *ty != Type::Dynamic);
     if typed > 0 && [maps, objects, lists, tuples, sets].contains(&typed) {
         return if typed < types.len() { Some(Type::Dynamic) } else { of_one_kind(&types) };
     }
-    let mixed = match () {
-        () if maps > 0 && maps + objects == typed => with_collections(&types, Type::map),
-        () if lists > 0 && lists + tuples == typed => with_collections(&types, Type::list),
-        () if objects > 0 && tuples > 0 => return None,
-        () => None,
+    let mixed = if maps > 0 && maps + objects == typed {
+        with_collections(&types, Type::map)
+    } else if lists > 0 && lists + tuples == typed {
+        with_collections(&types, Type::list)
+    } else if objects > 0 && tuples > 0 {
+        return None;
+    } else {
+        None
     };
     mixed.or_else(|| by_preference(&types))
 }

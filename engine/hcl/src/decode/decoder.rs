@@ -9,10 +9,11 @@ use tfacc_value::{
 
 use super::dynamic::Dynamic;
 use super::layout::Layout;
+use crate::call::Evaluation;
 use crate::convert::convert;
 use crate::eval::Evaluator;
 use crate::eval::collections::{is_iterable, iterate};
-use crate::support::unknown::anything;
+use crate::support::unknown::untyped_unknown;
 use crate::syntax::body::{Block, Content};
 use crate::syntax::expr::Expr;
 
@@ -143,15 +144,15 @@ impl<'e, 's> Decoder<'e, 's> {
             let what = if collection.is_null() { "null".to_owned() } else { collection.ty().to_string() };
             let detail =
                 format!("Cannot use a {what} value in for_each. An iterable collection is required.");
-            self.evaluator.fail(dynamic.for_each.span(), "Invalid dynamic for_each value", detail);
+            self.evaluator.fail(dynamic.for_each.span(), "Invalid dynamic for_each value", &detail);
             instances.count_is_unknown = true;
             return;
         }
-        let unknown_element = anything();
+        let unknown_element = untyped_unknown();
         let mut elements: Vec<_> = iterate(&collection).collect();
         if !collection.is_known() {
             instances.count_is_unknown = true;
-            elements.push((anything(), &unknown_element));
+            elements.push((untyped_unknown(), &unknown_element));
         }
         let marks = collection.marks();
         let outer = self.enclosing;
@@ -159,7 +160,7 @@ impl<'e, 's> Decoder<'e, 's> {
         for (key, value) in elements {
             let iterator =
                 Value::object([("key", key.with_marks(marks)), ("value", value.clone().with_marks(marks))]);
-            self.evaluator.charge(&iterator);
+            self.evaluator.count_making(&iterator);
             self.evaluator.bound.push((dynamic.iterator.clone(), iterator));
             let label = match dynamic.labels.first() {
                 Some(label) if !self.enclosing.unknown => self.label(label),

@@ -3,13 +3,25 @@
 use tfacc_value::{Data, Refinements, Span, Type, Value};
 
 use super::Evaluator;
+use crate::call::Evaluation;
 use crate::convert::convert;
-use crate::support::unknown::{anything, is_untyped, length_range, never_null, present, refined};
+use crate::support::unknown::{
+    is_untyped, never_null, refined, unknown_not_null, untyped_unknown, with_length_of,
+};
 use crate::syntax::expr::{Access, Expr};
 use crate::syntax::traversal::Selector;
 
-/// A summary and a detail.
-type Fault = (&'static str, String);
+/// Why a step selects nothing.
+struct Fault {
+    summary: &'static str,
+    detail: String,
+}
+
+impl Fault {
+    fn new(summary: &'static str, detail: impl Into<String>) -> Self {
+        Self { summary, detail: detail.into() }
+    }
+}
 
 impl Selector {
     /// The part of `value` that this step selects, as the same step in an expression would.
@@ -18,13 +30,13 @@ impl Selector {
             Self::Attribute(name) => attribute(value, name),
             Self::Index(key) => index(value, key),
         };
-        selected.map_err(|(summary, detail)| span.error(summary, detail).into())
+        selected.map_err(|fault| span.error(fault.summary, fault.detail).into())
     }
 }
 
 fn unknown_attribute(ty: &Type, name: &str) -> Option<Value> {
     match ty {
-        Type::Dynamic => Some(anything()),
+        Type::Dynamic => Some(untyped_unknown()),
         Type::Map(element) => Some(Value::unknown((**element).clone())),
         _ => ty.attributes()?.get(name).cloned().map(Value::unknown),
     }
@@ -34,42 +46,41 @@ fn attribute(value: &Value, name: &str) -> Result<Value, Fault> {
     let found = match value.data() {
         Data::Null(_) => {
             let detail = "This value is null, so it does not have any attributes.";
-            return Err(("Attempt to get attribute from null value", detail.into()));
+            return Err(Fault::new("Attempt to get attribute from null value", detail));
         }
         Data::Unknown(ty, _) => unknown_attribute(ty, name),
         _ => value.get(name).cloned(),
     };
-    found.map(|found| found.with_marks(value.marks())).ok_or_else(|| {
-        let detail = match value.ty() {
-            Type::Map(_) => {
-                return (
-                    "Missing map element",
-                    format!("This map does not have an element with the key {name:?}."),
-                );
-            }
-            Type::Object(_) => format!("This object does not have an attribute named {name:?}."),
-            ty if ty.is_primitive() => format!("Can't access attributes on a primitive-typed value ({ty})."),
-            ty => format!(
-                "Can't access attributes on a {ty}. Select one element by its index, or all with [*]."
-            ),
-        };
-        ("Unsupported attribute", detail)
-    })
+    match found {
+        Some(found) => Ok(found.with_marks(value.marks())),
+        None => Err(missing_attribute(&value.ty(), name)),
+    }
+}
+
+fn missing_attribute(ty: &Type, name: &str) -> Fault {
+    let detail = match ty {
+        Type::Map(_) => {
+            let detail = format!("This map does not have an element with the key {name:?}.");
+            return Fault::new("Missing map element", detail);
+        }
+        Type::Object(_) => format!("This object does not have an attribute named {name:?}."),
+        _ if ty.is_primitive() => format!("Can't access attributes on a primitive-typed value ({ty})."),
+        _ => format!("Can't access attributes on a {ty}. Select one element by its index, or all with [*]."),
+    };
+    Fault::new("Unsupported attribute", detail)
 }
 
 fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
-    let invalid = |detail: &str| ("Invalid index", detail.to_owned());
+    let invalid = |detail: &str| Fault::new("Invalid index", detail);
     if value.is_null() {
-        return Err((
-            "Attempt to index null value",
-            "This value is null, so it does not have any indices.".into(),
-        ));
+        let detail = "This value is null, so it does not have any indices.";
+        return Err(Fault::new("Attempt to index null value", detail));
     }
     if key.is_null() {
         return Err(invalid("Can't use a null value as an indexing key."));
     }
     if is_untyped(value) || is_untyped(key) {
-        return Ok(anything().with_marks(value.marks()));
+        return Ok(untyped_unknown().with_marks(value.marks()));
     }
     let (key_type, element) = match value.data() {
         Data::List(element, _) => (Type::Number, Some(element)),
@@ -105,66 +116,71 @@ fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
     Ok(if of_object { found } else { found.with_marks(key.marks()) })
 }
 
-impl Evaluator<'_> {
-    pub(super) fn access(&mut self, base: &Expr, steps: &[Access]) -> Value {
-        let value = self.eval(base);
-        self.follow(value, steps)
-    }
+pub(super) fn access(evaluator: &mut Evaluator, base: &Expr, steps: &[Access]) -> Value {
+    let value = evaluator.eval(base);
+    follow(evaluator, value, steps)
+}
 
-    fn follow(&mut self, mut value: Value, steps: &[Access]) -> Value {
-        for step in steps {
-            let (selected, span) = match step {
-                Access::Attribute(name, span) => (attribute(&value, name), span),
-                Access::Index(key, span) => (index(&value, &self.eval(key)), span),
-                Access::Splat(each, span) => {
-                    (Ok(self.splat(&value, each, span).with_marks(value.marks())), span)
-                }
-            };
-            value = selected.unwrap_or_else(|(summary, detail)| self.fail(span, summary, detail));
+fn follow(evaluator: &mut Evaluator, mut value: Value, steps: &[Access]) -> Value {
+    for step in steps {
+        let (selected, span) = match step {
+            Access::Attribute(name, span) => (attribute(&value, name), span),
+            Access::Index(key, span) => (index(&value, &evaluator.eval(key)), span),
+            Access::Splat(each, span) => {
+                (Ok(splat(evaluator, &value, each, span).with_marks(value.marks())), span)
+            }
+        };
+        value = selected.unwrap_or_else(|fault| evaluator.fail(span, fault.summary, &fault.detail));
+    }
+    value
+}
+
+fn splat(evaluator: &mut Evaluator, source: &Value, each: &[Access], span: &Span) -> Value {
+    evaluator.count_making(source);
+    if evaluator.gave_up() {
+        return untyped_unknown();
+    }
+    match source.data() {
+        Data::Null(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
+            let detail = "Splat expressions cannot be applied to null sequences.";
+            evaluator.fail(span, "Splat of null value", detail)
         }
-        value
-    }
-
-    fn splat(&mut self, source: &Value, each: &[Access], span: &Span) -> Value {
-        self.charge(source);
-        match source.data() {
-            _ if self.gave_up() => anything(),
-            Data::Null(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => self.fail(
-                span,
-                "Splat of null value",
-                "Splat expressions cannot be applied to null sequences.",
-            ),
-            Data::Null(_) => Value::tuple([]),
-            Data::Tuple(elements) => Value::tuple(self.follow_each(elements, each)),
-            Data::List(element, elements) | Data::Set(element, elements) => {
-                let results = self.follow_each(elements, each);
-                match Value::element_type(&Type::Dynamic, &results) {
-                    _ if results.is_empty() => Value::list(self.followed_type(element, each), []),
-                    Ok(ty) => convert(&Value::tuple(results), &Type::list(ty)).unwrap_or_else(|_| anything()),
-                    Err(_) => Value::tuple(results),
-                }
-            }
-            Data::Unknown(Type::Dynamic, _) => anything(),
-            Data::Unknown(Type::Tuple(types), _) => {
-                present(Type::tuple(types.iter().map(|ty| self.followed_type(ty, each))))
-            }
-            Data::Unknown(Type::List(element) | Type::Set(element), _) => {
-                let mut known = Refinements::not_null();
-                (known.min_length, known.max_length) = length_range(source);
-                refined(Type::list(self.followed_type(element, each)), known)
-            }
+        Data::Null(_) => Value::tuple([]),
+        Data::Tuple(elements) => Value::tuple(follow_each(evaluator, elements, each)),
+        Data::List(element, elements) | Data::Set(element, elements) if elements.is_empty() => {
+            Value::list(followed_type(evaluator, element, each), [])
+        }
+        Data::List(_, elements) | Data::Set(_, elements) => {
+            list_if_alike(follow_each(evaluator, elements, each))
+        }
+        Data::Unknown(Type::Dynamic, _) => untyped_unknown(),
+        Data::Unknown(Type::Tuple(types), _) => {
+            unknown_not_null(Type::tuple(types.iter().map(|ty| followed_type(evaluator, ty, each))))
+        }
+        Data::Unknown(Type::List(element) | Type::Set(element), _) => {
+            let ty = Type::list(followed_type(evaluator, element, each));
+            refined(ty, with_length_of(Refinements::not_null(), source))
+        }
+        _ => {
             // A single value becomes a tuple of one, but one that may turn out null could become empty.
-            _ => Some(Value::tuple([self.follow(source.clone(), each)]))
-                .filter(|_| never_null(source))
-                .unwrap_or_else(anything),
+            let only = follow(evaluator, source.clone(), each);
+            if never_null(source) { Value::tuple([only]) } else { untyped_unknown() }
         }
     }
+}
 
-    fn follow_each(&mut self, elements: &[Value], each: &[Access]) -> Vec<Value> {
-        elements.iter().map(|element| self.follow(element.clone(), each)).collect()
+/// A list if the values share a type, and else a tuple.
+fn list_if_alike(values: Vec<Value>) -> Value {
+    match Value::element_type(&Type::Dynamic, &values) {
+        Ok(ty) => convert(&Value::tuple(values), &Type::list(ty)).unwrap_or_else(|_| untyped_unknown()),
+        Err(_) => Value::tuple(values),
     }
+}
 
-    fn followed_type(&mut self, element: &Type, each: &[Access]) -> Type {
-        self.follow(Value::unknown(element.clone()), each).ty()
-    }
+fn follow_each(evaluator: &mut Evaluator, elements: &[Value], each: &[Access]) -> Vec<Value> {
+    elements.iter().map(|element| follow(evaluator, element.clone(), each)).collect()
+}
+
+fn followed_type(evaluator: &mut Evaluator, element: &Type, each: &[Access]) -> Type {
+    follow(evaluator, Value::unknown(element.clone()), each).ty()
 }

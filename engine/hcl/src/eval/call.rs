@@ -1,223 +1,208 @@
 //! Function calls: finding the function, and checking the arguments against its parameters.
 
-use tfacc_value::{Marks, Refinements, Span, Type, Value};
+use tfacc_value::{Marks, Span, Value};
 
 use super::Evaluator;
-use crate::call::{Call, CallError, Function, Implementation, Signature};
+use super::scope::Scope;
+use crate::call::{Call, CallError, Evaluation, Function, Implementation, Outcome, Signature};
 use crate::convert::convert;
-use crate::eval::scope::Scope;
 use crate::functions;
 use crate::support::suggest::did_you_mean;
-use crate::support::unknown::{anything, is_untyped, refined};
-use crate::syntax::expr::{self, Expr};
+use crate::support::unknown::{is_untyped, refined, untyped_unknown};
+use crate::syntax::expr;
 
-/// The signature, and the function if it is built in.
-type Callee<'a> = (&'a Signature, Option<&'static Function>);
+#[derive(Clone, Copy)]
+struct Callee<'a> {
+    scope: &'a Scope,
+    signature: &'a Signature,
+    /// `None` for a provider's function.
+    builtin: Option<&'static Function>,
+}
 
-impl<'a> Evaluator<'a> {
-    pub(super) fn call(&mut self, call: &expr::Call, span: &Span) -> Value {
-        let Some((scope, callee)) = self.callee(call) else { return anything() };
-        if let Some(error) =
-            self.in_template.zip(callee.1).and_then(|(within, function)| within.forbids(function.name))
-        {
-            return self.failed_call(callee.0, error, call, span);
+pub(super) fn call(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Value {
+    let Some(callee) = find_callee(evaluator, call) else { return untyped_unknown() };
+    if let Some(function) = callee.builtin {
+        if let Some(error) = evaluator.in_template.and_then(|template| template.forbids(function.name)) {
+            return evaluator.fail_call(callee.signature, error, call, span);
         }
-        if let Some(Function { implementation: Implementation::Special(special), .. }) = callee.1 {
-            let fits = call.expand_last || self.count_fits(callee.0, call.arguments.len(), call, span);
-            return if fits { special(self, call, span) } else { anything() };
-        }
-        match self.arguments(call) {
-            Ok(arguments) => self.apply(scope, callee, arguments, call, span),
-            Err(marks) => anything().with_marks(marks),
+        if let Implementation::Special(special) = function.implementation {
+            let fits =
+                call.expand_last || count_fits(evaluator, callee.signature, call.arguments.len(), call, span);
+            return if fits { special(evaluator, call, span) } else { untyped_unknown() };
         }
     }
-
-    fn callee(&mut self, call: &expr::Call) -> Option<(&'a Scope, Callee<'a>)> {
-        let (name, span) = (call.name.as_str(), &call.name_span);
-        let Some(scope) = self.scope else {
-            self.fail(span, "Function calls not allowed", "Functions may not be called here.");
-            return None;
-        };
-        let provided = &scope.environment.provider_functions;
-        let builtin = functions::find(name.strip_prefix("core::").unwrap_or(name));
-        if let Some(signature) =
-            builtin.map(|function| &function.signature).or(provided.get(name).map(|found| &**found))
-        {
-            return Some((scope, (signature, builtin)));
-        }
-        if name.contains("::") {
-            let hint = did_you_mean(name, provided.keys().map(String::as_str));
-            let detail = format!(
-                "There is no function named {name:?}.{hint} A provider's function is called as provider::NAME::FUNCTION, \
-                 where NAME is declared in this module's required_providers block."
-            );
-            self.fail(span, "Unknown provider function", detail);
-        } else {
-            let hint = did_you_mean(name, functions::names());
-            self.fail(
-                span,
-                "Call to unknown function",
-                format!("There is no function named {name:?}.{hint}"),
-            );
-        }
-        None
-    }
-
-    /// The arguments, with the last one expanded. Without them, the marks that the unknown result takes.
-    fn arguments(&mut self, call: &expr::Call) -> Result<Vec<Value>, Marks> {
-        let before = self.errors.len();
-        let mut arguments = Vec::with_capacity(call.arguments.len());
-        for argument in &call.arguments {
-            arguments.push(self.eval(argument));
-        }
-        if self.errors.len() > before || self.gave_up() {
-            return Err(Marks::NONE);
-        }
-        if let Some((last, expr)) = arguments.pop_if(|_| call.expand_last).zip(call.arguments.last()) {
-            arguments.extend(self.expand(&last, expr).ok_or(last.marks())?);
-        }
-        Ok(arguments)
-    }
-
-    pub fn expand(&mut self, last: &Value, expr: &Expr) -> Option<Vec<Value>> {
-        if let Some(elements) = last.elements() {
-            return Some(elements.iter().map(|element| element.clone().with_marks(last.marks())).collect());
-        }
-        if last.is_null()
-            || !matches!(last.ty(), Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_))
-        {
-            let detail =
-                "The expanding argument (indicated by ...) must be a tuple, list, or set, and not null.";
-            self.fail(expr.span(), "Invalid expanding argument value", detail);
-        }
-        None
-    }
-
-    fn count_fits(&mut self, signature: &Signature, count: usize, call: &expr::Call, span: &Span) -> bool {
-        let (name, wanted) = (&call.name, signature.parameters.len());
-        if let Some(missing) = signature.parameters.get(count) {
-            let at_least = if signature.variadic.is_some() { " at least" } else { "" };
-            let detail = format!(
-                "Function {name:?} expects{at_least} {wanted} argument(s). Missing value for {:?}.",
-                missing.name
-            );
-            self.fail(span, "Not enough function arguments", detail);
-        } else if count > wanted && signature.variadic.is_none() {
-            self.fail(
-                span,
-                "Too many function arguments",
-                format!("Function {name:?} expects only {wanted} argument(s)."),
-            );
-        } else {
-            return true;
-        }
-        false
-    }
-
-    /// Calls a function on arguments that are already evaluated.
-    pub fn apply(
-        &mut self,
-        scope: &'a Scope,
-        callee: Callee<'_>,
-        mut arguments: Vec<Value>,
-        call: &expr::Call,
-        span: &Span,
-    ) -> Value {
-        if !self.count_fits(callee.0, arguments.len(), call, span) {
-            return anything();
-        }
-        let result = prepare(callee.0, &mut arguments).and_then(|prepared| {
-            let value = match callee.1 {
-                _ if prepared.untyped => anything(),
-                Some(function) => self.builtin(scope, function, &arguments, prepared.unknown)?,
-                None if prepared.unknown => Value::unknown(callee.0.returns.clone()),
-                None => scope.call_provider(&call.name, &arguments).unwrap_or_else(|| Ok(anything()))?,
-            };
-            self.charge(&value);
-            Ok(value.with_marks(prepared.marks))
-        });
-        result.unwrap_or_else(|error| self.failed_call(callee.0, error, call, span))
-    }
-
-    fn builtin(
-        &mut self,
-        scope: &'a Scope,
-        function: &Function,
-        arguments: &[Value],
-        unknown: bool,
-    ) -> Result<Value, CallError> {
-        self.spend(arguments.iter().filter_map(Value::as_str).map(str::len).sum::<usize>() / 128);
-        if !function.picks {
-            self.read(arguments.iter().map(Value::parts).sum());
-        }
-        let returns = function
-            .return_type
-            .map_or_else(|| Ok(function.signature.returns.clone()), |decide| decide(arguments))?;
-        let mut call =
-            Call { arguments, returns: &returns, environment: &scope.environment, evaluator: self };
-        let value = match function.implementation {
-            Implementation::Pure(run) if !unknown => run(&mut call)?,
-            Implementation::Impure(run) if !unknown && !scope.environment.pure_only => {
-                scope.call_impure(function.name, arguments, || run(&mut call))?
-            }
-            _ => Value::unknown(returns.clone()),
-        };
-        let Some(known) = value.refinements().filter(|_| !function.nullable) else { return Ok(value) };
-        let mut known: Refinements = known.clone();
-        known.not_null = true;
-        Ok(refined(value.ty(), known).with_marks(value.marks()))
-    }
-
-    pub fn failed_call(
-        &mut self,
-        signature: &Signature,
-        error: CallError,
-        call: &expr::Call,
-        span: &Span,
-    ) -> Value {
-        let CallError { argument, message, over_limit } = error;
-        if let Some(limit) = over_limit {
-            return self.give_up(limit(span));
-        }
-        match argument.and_then(|position| Some((position, signature.parameter(position)?))) {
-            Some((position, parameter)) => {
-                let span = call.arguments.get(position).or(call.arguments.last()).map_or(span, Expr::span);
-                let detail = format!("Invalid value for {:?} parameter: {message}.", parameter.name);
-                self.fail(span, "Invalid function argument", detail)
-            }
-            None => self.fail(
-                span,
-                "Error in function call",
-                format!("Call to function {:?} failed: {message}.", call.name),
-            ),
-        }
+    match arguments(evaluator, call) {
+        Ok(arguments) => apply(evaluator, callee, arguments, call, span),
+        Err(marks) => untyped_unknown().with_marks(marks),
     }
 }
 
-/// What the arguments mean for the result, where the function does not deal with that itself.
+fn find_callee<'a>(evaluator: &mut Evaluator<'a>, call: &expr::Call) -> Option<Callee<'a>> {
+    let expr::Call { name, name_span, .. } = call;
+    let Some(scope) = evaluator.scope else {
+        evaluator.fail(name_span, "Function calls not allowed", "Functions may not be called here.");
+        return None;
+    };
+    if let Some(function) = functions::find(name.strip_prefix("core::").unwrap_or(name)) {
+        return Some(Callee { scope, signature: &function.signature, builtin: Some(function) });
+    }
+    let provided = &scope.environment.provider_functions;
+    if let Some(signature) = provided.get(name) {
+        return Some(Callee { scope, signature, builtin: None });
+    }
+    if name.contains("::") {
+        let hint = did_you_mean(name, provided.keys().map(String::as_str));
+        let detail = format!(
+            "There is no function named {name:?}.{hint} A provider's function is called as \
+             provider::NAME::FUNCTION, where NAME is declared in this module's required_providers block."
+        );
+        evaluator.fail(name_span, "Unknown provider function", &detail);
+    } else {
+        let hint = did_you_mean(name, functions::names());
+        let detail = format!("There is no function named {name:?}.{hint}");
+        evaluator.fail(name_span, "Call to unknown function", &detail);
+    }
+    None
+}
+
+/// The arguments, with the last one expanded. Without them, the marks that the unknown result takes.
+fn arguments(evaluator: &mut Evaluator, call: &expr::Call) -> Result<Vec<Value>, Marks> {
+    let errors_before = evaluator.errors.len();
+    let mut arguments = Vec::with_capacity(call.arguments.len());
+    for argument in &call.arguments {
+        arguments.push(evaluator.eval(argument));
+    }
+    if evaluator.errors.len() > errors_before || evaluator.gave_up() {
+        return Err(Marks::NONE);
+    }
+    if call.expand_last
+        && let Some(expr) = call.arguments.last()
+        && let Some(last) = arguments.pop()
+    {
+        arguments.extend(evaluator.expand(&last, expr).ok_or(last.marks())?);
+    }
+    Ok(arguments)
+}
+
+/// Records an error unless the function takes `count` arguments.
+fn count_fits(
+    evaluator: &mut Evaluator,
+    signature: &Signature,
+    count: usize,
+    call: &expr::Call,
+    span: &Span,
+) -> bool {
+    let name = &call.name;
+    let wanted = signature.parameters.len();
+    if let Some(missing) = signature.parameters.get(count) {
+        let at_least = if signature.variadic.is_some() { " at least" } else { "" };
+        let missing = &missing.name;
+        let detail = format!(
+            "Function {name:?} expects{at_least} {wanted} argument(s). Missing value for {missing:?}."
+        );
+        evaluator.fail(span, "Not enough function arguments", &detail);
+        return false;
+    }
+    if count > wanted && signature.variadic.is_none() {
+        let detail = format!("Function {name:?} expects only {wanted} argument(s).");
+        evaluator.fail(span, "Too many function arguments", &detail);
+        return false;
+    }
+    true
+}
+
+/// Calls a function on arguments that are already evaluated.
+fn apply(
+    evaluator: &mut Evaluator,
+    callee: Callee,
+    arguments: Vec<Value>,
+    call: &expr::Call,
+    span: &Span,
+) -> Value {
+    if !count_fits(evaluator, callee.signature, arguments.len(), call, span) {
+        return untyped_unknown();
+    }
+    match invoke(evaluator, callee, &call.name, arguments) {
+        Ok(value) => value,
+        Err(error) => evaluator.fail_call(callee.signature, error, call, span),
+    }
+}
+
+fn invoke(evaluator: &mut Evaluator, callee: Callee, name: &str, arguments: Vec<Value>) -> Outcome {
+    let prepared = Prepared::new(callee.signature, arguments)?;
+    let value = if prepared.has_untyped {
+        untyped_unknown()
+    } else if let Some(function) = callee.builtin {
+        invoke_builtin(evaluator, callee.scope, function, &prepared)?
+    } else if prepared.has_unknown {
+        Value::unknown(callee.signature.returns.clone())
+    } else {
+        callee.scope.call_provider(name, &prepared.arguments).unwrap_or_else(|| Ok(untyped_unknown()))?
+    };
+    evaluator.count_making(&value);
+    Ok(value.with_marks(prepared.marks))
+}
+
+fn invoke_builtin(
+    evaluator: &mut Evaluator,
+    scope: &Scope,
+    function: &Function,
+    prepared: &Prepared,
+) -> Outcome {
+    let arguments = &prepared.arguments;
+    evaluator.count_work(arguments.iter().filter_map(Value::as_str).map(str::len).sum::<usize>() / 128);
+    if !function.constant_time {
+        evaluator.count_reading(arguments.iter().map(Value::parts).sum());
+    }
+    let returns = match function.return_type {
+        Some(decide) => decide(arguments)?,
+        None => function.signature.returns.clone(),
+    };
+    let mut call = Call { arguments, returns: &returns, environment: &scope.environment, evaluator };
+    let value = match function.implementation {
+        Implementation::Pure(run) if !prepared.has_unknown => run(&mut call)?,
+        Implementation::Impure(run) if !prepared.has_unknown && !scope.environment.pure_only => {
+            scope.call_impure(function.name, arguments, || run(&mut call))?
+        }
+        _ => Value::unknown(returns.clone()),
+    };
+    Ok(if function.nullable { value } else { refined_as_not_null(value) })
+}
+
+fn refined_as_not_null(value: Value) -> Value {
+    let Some(mut refinements) = value.refinements().cloned() else { return value };
+    refinements.not_null = true;
+    refined(value.ty(), refinements).with_marks(value.marks())
+}
+
+/// Converted arguments, and what they mean for the result where the function does not deal with that itself.
 #[derive(Default)]
 struct Prepared {
+    arguments: Vec<Value>,
     marks: Marks,
-    unknown: bool,
-    untyped: bool,
+    has_unknown: bool,
+    has_untyped: bool,
 }
 
-fn prepare(signature: &Signature, arguments: &mut [Value]) -> Result<Prepared, CallError> {
-    let mut prepared = Prepared::default();
-    let parameters = || signature.parameters.iter().chain(signature.variadic.iter().cycle()).enumerate();
-    for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
-        *argument = convert(argument, &parameter.ty).map_err(|error| CallError::argument(position, error))?;
-    }
-    for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
-        if argument.is_null() && !parameter.allow_null && !prepared.untyped {
-            return Err(CallError::argument(position, "argument must not be null"));
+impl Prepared {
+    fn new(signature: &Signature, mut arguments: Vec<Value>) -> Result<Self, CallError> {
+        let parameters = || signature.parameters.iter().chain(signature.variadic.iter().cycle()).enumerate();
+        for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
+            *argument =
+                convert(argument, &parameter.ty).map_err(|error| CallError::argument(position, error))?;
         }
-        prepared.untyped |= is_untyped(argument) && !parameter.allow_untyped;
-        prepared.unknown |= !argument.is_known() && !parameter.allow_unknown;
-        if !parameter.allow_marked {
-            prepared.marks |= argument.marks_deep();
-            *argument = argument.unmarked_deep();
+        let mut prepared = Self::default();
+        for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
+            if argument.is_null() && !parameter.allow_null && !prepared.has_untyped {
+                return Err(CallError::argument(position, "argument must not be null"));
+            }
+            prepared.has_untyped |= is_untyped(argument) && !parameter.allow_untyped;
+            prepared.has_unknown |= !argument.is_known() && !parameter.allow_unknown;
+            if !parameter.allow_marked {
+                prepared.marks |= argument.marks_deep();
+                *argument = argument.unmarked_deep();
+            }
         }
+        Ok(Self { arguments, ..prepared })
     }
-    Ok(prepared)
 }

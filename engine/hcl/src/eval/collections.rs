@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use tfacc_value::{Data, Marks, Span, Type, Value};
 
 use super::Evaluator;
+use crate::call::Evaluation;
 use crate::convert::convert;
-use crate::support::unknown::{anything, is_untyped};
-use crate::syntax::expr::{Expr, For};
+use crate::support::unknown::{is_untyped, untyped_unknown};
+use crate::syntax::expr::{Expr, For, Syntax};
 
 /// Whether `for` and `dynamic` can iterate over the value, once it is known.
 pub(crate) fn is_iterable(value: &Value) -> bool {
@@ -22,180 +23,205 @@ pub(crate) fn iterate(collection: &Value) -> impl Iterator<Item = (Value, &Value
     let is_set = matches!(collection.data(), Data::Set(..));
     let elements = collection.elements().into_iter().flatten().enumerate();
     let elements =
-        elements.map(move |(i, element)| (if is_set { element.clone() } else { i.into() }, element));
-    elements
-        .chain(collection.entries().into_iter().flatten().map(|(key, entry)| (key.as_str().into(), entry)))
+        elements.map(move |(index, element)| (if is_set { element.clone() } else { index.into() }, element));
+    let entries = collection.entries().into_iter().flatten();
+    elements.chain(entries.map(|(key, entry)| (key.as_str().into(), entry)))
+}
+
+/// What a key or a condition must be, and the summaries for one that is not.
+struct Demand {
+    ty: Type,
+    if_null: &'static str,
+    if_unsuitable: &'static str,
+}
+
+const INVALID_CONDITION: &str = "Invalid 'for' condition";
+
+impl Demand {
+    fn new(ty: Type, summary: &'static str) -> Self {
+        Self { ty, if_null: summary, if_unsuitable: summary }
+    }
+
+    fn evaluate(&self, evaluator: &mut Evaluator, expr: &Expr) -> Value {
+        let value = evaluator.eval(expr);
+        self.convert(evaluator, &value, expr.span())
+    }
+
+    fn convert(&self, evaluator: &mut Evaluator, value: &Value, span: &Span) -> Value {
+        if value.is_null() {
+            return evaluator.fail(span, self.if_null, "This value must not be null.");
+        }
+        convert(value, &self.ty).unwrap_or_else(|error| {
+            evaluator.fail(span, self.if_unsuitable, &format!("This value cannot be used here: {error}."))
+        })
+    }
 }
 
 /// What a `for` expression or an object constructor has collected.
 #[derive(Default)]
 struct Collected {
     elements: Vec<Value>,
+    /// Every value that was given for each key.
     entries: BTreeMap<String, Vec<Value>>,
     marks: Marks,
-    unknown: bool,
+    shape_is_unknown: bool,
 }
 
 impl Collected {
-    fn finish(self, object: bool, grouped: bool) -> Value {
-        let entry = |mut values: Vec<Value>| if grouped { Some(Value::tuple(values)) } else { values.pop() };
-        let value = match object {
-            _ if self.unknown => anything(),
-            true => Value::object(
-                self.entries.into_iter().filter_map(|(key, values)| Some((key, entry(values)?))),
-            ),
-            false => Value::tuple(self.elements),
-        };
+    /// Notes a key or a condition. Unless it is known, neither is the shape of the whole result.
+    fn depend_on(&mut self, value: &Value) {
+        self.marks |= value.marks();
+        self.shape_is_unknown |= !value.is_known();
+    }
+
+    /// Adds an entry, and tells whether its key was already there.
+    fn insert(&mut self, key: &Value, value: Value) -> bool {
+        let Some(key) = key.as_str() else { return false };
+        let values = self.entries.entry(key.to_owned()).or_default();
+        values.push(value);
+        values.len() > 1
+    }
+
+    fn into_tuple(mut self) -> Value {
+        let elements = std::mem::take(&mut self.elements);
+        self.finish(Value::tuple(elements))
+    }
+
+    /// The last value of a key wins.
+    fn into_object(mut self) -> Value {
+        let entries = std::mem::take(&mut self.entries).into_iter();
+        self.finish(Value::object(entries.filter_map(|(key, mut values)| Some((key, values.pop()?)))))
+    }
+
+    fn into_groups(mut self) -> Value {
+        let entries = std::mem::take(&mut self.entries).into_iter();
+        self.finish(Value::object(entries.map(|(key, values)| (key, Value::tuple(values)))))
+    }
+
+    fn finish(self, value: Value) -> Value {
+        let value = if self.shape_is_unknown { untyped_unknown() } else { value };
         value.with_marks(self.marks)
     }
 }
 
-/// The summaries for a value that is null, and for one of the wrong type.
-type Summaries = [&'static str; 2];
-
-impl Evaluator<'_> {
-    pub(super) fn tuple(&mut self, items: &[Expr]) -> Value {
-        let mut elements = Vec::with_capacity(items.len());
-        for item in items {
-            elements.push(self.eval(item));
-        }
-        Value::tuple(elements)
+pub(super) fn tuple(evaluator: &mut Evaluator, items: &[Expr]) -> Value {
+    let mut elements = Vec::with_capacity(items.len());
+    for item in items {
+        elements.push(evaluator.eval(item));
     }
+    Value::tuple(elements)
+}
 
-    pub(super) fn bare_key(&mut self, key: &Expr) -> Value {
-        match key.traversal() {
-            Some(name) if name.steps.is_empty() => (*name.root).into(),
-            Some(_) => {
-                let detail = "Put this key in parentheses if it is a reference, or in quotes if it is a name with dots.";
-                self.fail(key.span(), "Ambiguous attribute key", detail)
-            }
-            None => self.eval(key),
+pub(super) fn bare_key(evaluator: &mut Evaluator, key: &Expr) -> Value {
+    match key.traversal() {
+        Some(name) if name.steps.is_empty() => (*name.root).into(),
+        Some(_) => {
+            let detail =
+                "Put this key in parentheses if it is a reference, or in quotes if it is a name with dots.";
+            evaluator.fail(key.span(), "Ambiguous attribute key", detail)
         }
-    }
-
-    pub(super) fn object(&mut self, items: &[(Expr, Expr)], json: bool) -> Value {
-        let summaries = if json {
-            ["Invalid object key expression"; 2]
-        } else {
-            ["Null value as key", "Incorrect key type"]
-        };
-        let mut collected = Collected::default();
-        for (key, value) in items {
-            let name = self.decisive(key, &Type::String, summaries, &mut collected);
-            let value = self.eval(value);
-            if collect(&mut collected, name.as_ref(), value) && json {
-                self.duplicate_key("Duplicate object attribute", name.as_ref(), key.span());
-            }
-        }
-        collected.finish(true, false)
-    }
-
-    /// Evaluates a key or a condition. If it is not usable, the shape of the whole result is unknown.
-    fn decisive(
-        &mut self,
-        expr: &Expr,
-        ty: &Type,
-        summaries: Summaries,
-        collected: &mut Collected,
-    ) -> Option<Value> {
-        let value = self.eval(expr);
-        let value = self.usable(&value, ty, summaries, expr.span());
-        collected.marks |= value.marks();
-        collected.unknown |= !value.is_known();
-        Some(value).filter(Value::is_known)
-    }
-
-    fn usable(&mut self, value: &Value, ty: &Type, summaries: Summaries, span: &Span) -> Value {
-        match convert(value, ty) {
-            _ if value.is_null() => self.fail(span, summaries[0], "This value must not be null."),
-            Ok(value) => value,
-            Err(error) => self.fail(span, summaries[1], format!("This value cannot be used here: {error}.")),
-        }
-    }
-
-    fn duplicate_key(&mut self, summary: &str, key: Option<&Value>, span: &Span) {
-        let key = key.map(Value::to_string).unwrap_or_default();
-        self.fail(span, summary, format!("Two different items produced the key {key}."));
-    }
-
-    pub(super) fn for_expression(&mut self, body: &For) -> Value {
-        let collection = self.eval(&body.collection);
-        if !self.can_iterate(&collection, body) {
-            return anything().with_marks(collection.marks());
-        }
-        let mut collected = Collected { marks: collection.marks(), ..Collected::default() };
-        let outer = self.bound.len();
-        for (key, value) in iterate(&collection) {
-            self.bind(body, key, value.clone());
-            self.for_item(body, &mut collected);
-            self.bound.truncate(outer);
-            if self.gave_up() {
-                break;
-            }
-        }
-        collected.finish(body.key.is_some(), body.group)
-    }
-
-    fn bind(&mut self, body: &For, key: Value, value: Value) {
-        self.bound.extend(body.key_name.clone().map(|name| (name, key)));
-        self.bound.push((body.value_name.clone(), value));
-    }
-
-    fn can_iterate(&mut self, collection: &Value, body: &For) -> bool {
-        let span = body.collection.span();
-        if collection.is_null() {
-            self.fail(
-                span,
-                "Iteration over null value",
-                "A null value cannot be used as the collection in a 'for' expression.",
-            );
-            return false;
-        }
-        if !is_iterable(collection) {
-            let detail = format!(
-                "A value of type {} cannot be used as the collection in a 'for' expression.",
-                collection.ty()
-            );
-            self.fail(span, "Iteration over non-iterable value", detail);
-            return false;
-        }
-        let (outer, before) = (self.bound.len(), self.errors.len());
-        // The condition is tried once on unknowns, so that a wrong one fails even for an empty collection.
-        if let Some(condition) = body.condition.as_ref().filter(|_| !is_untyped(collection)) {
-            self.bind(body, anything(), anything());
-            let value = self.eval(condition);
-            self.usable(
-                &value,
-                &Type::Bool,
-                ["Condition is null", "Invalid 'for' condition"],
-                condition.span(),
-            );
-            self.bound.truncate(outer);
-        }
-        collection.is_known() && self.errors.len() == before
-    }
-
-    fn for_item(&mut self, body: &For, collected: &mut Collected) {
-        if let Some(condition) = &body.condition {
-            let include = self.decisive(condition, &Type::Bool, ["Invalid 'for' condition"; 2], collected);
-            if include.and_then(|include| include.as_bool()) != Some(true) {
-                return;
-            }
-        }
-        let Some(key) = &body.key else { return collected.elements.push(self.eval(&body.value)) };
-        if let Some(name) = self.decisive(key, &Type::String, ["Invalid object key"; 2], collected) {
-            let value = self.eval(&body.value);
-            if collect(collected, Some(&name), value) && !body.group {
-                self.duplicate_key("Duplicate object key", Some(&name), key.span());
-            }
-        }
+        None => evaluator.eval(key),
     }
 }
 
-/// Adds an entry, and says whether its key was already there.
-fn collect(collected: &mut Collected, key: Option<&Value>, value: Value) -> bool {
-    let Some(key) = key.and_then(Value::as_str) else { return false };
-    let values = collected.entries.entry(key.to_owned()).or_default();
-    values.push(value);
-    values.len() > 1
+pub(super) fn object(evaluator: &mut Evaluator, items: &[(Expr, Expr)], syntax: Syntax) -> Value {
+    let demand = match syntax {
+        Syntax::Json => Demand::new(Type::String, "Invalid object key expression"),
+        Syntax::Native => {
+            Demand { ty: Type::String, if_null: "Null value as key", if_unsuitable: "Incorrect key type" }
+        }
+    };
+    let mut collected = Collected::default();
+    for (key_expr, value_expr) in items {
+        let key = demand.evaluate(evaluator, key_expr);
+        collected.depend_on(&key);
+        let is_repeated = collected.insert(&key, evaluator.eval(value_expr));
+        if is_repeated && syntax == Syntax::Json {
+            fail_for_repeated_key(evaluator, "Duplicate object attribute", &key, key_expr.span());
+        }
+    }
+    collected.into_object()
+}
+
+fn fail_for_repeated_key(evaluator: &mut Evaluator, summary: &str, key: &Value, span: &Span) {
+    evaluator.fail(span, summary, &format!("Two different items produced the key {key}."));
+}
+
+pub(super) fn for_expression(evaluator: &mut Evaluator, body: &For) -> Value {
+    let collection = evaluator.eval(&body.collection);
+    if !can_iterate(evaluator, &collection, body) {
+        return untyped_unknown().with_marks(collection.marks());
+    }
+    let mut collected = Collected { marks: collection.marks(), ..Collected::default() };
+    let bound_before = evaluator.bound.len();
+    for (key, value) in iterate(&collection) {
+        bind(evaluator, body, key, value.clone());
+        collect_item(evaluator, body, &mut collected);
+        evaluator.bound.truncate(bound_before);
+        if evaluator.gave_up() {
+            break;
+        }
+    }
+    match body.key {
+        None => collected.into_tuple(),
+        Some(_) if body.group => collected.into_groups(),
+        Some(_) => collected.into_object(),
+    }
+}
+
+fn bind(evaluator: &mut Evaluator, body: &For, key: Value, value: Value) {
+    if let Some(name) = &body.names.key {
+        evaluator.bound.push((name.clone(), key));
+    }
+    evaluator.bound.push((body.names.value.clone(), value));
+}
+
+fn can_iterate(evaluator: &mut Evaluator, collection: &Value, body: &For) -> bool {
+    const UNUSABLE: &str = "cannot be used as the collection in a 'for' expression";
+    let span = body.collection.span();
+    if collection.is_null() {
+        evaluator.fail(span, "Iteration over null value", &format!("A null value {UNUSABLE}."));
+        return false;
+    }
+    if !is_iterable(collection) {
+        let detail = format!("A value of type {} {UNUSABLE}.", collection.ty());
+        evaluator.fail(span, "Iteration over non-iterable value", &detail);
+        return false;
+    }
+    let errors_before = evaluator.errors.len();
+    // The condition is tried once on unknowns, so that a wrong one fails even for an empty collection.
+    if let Some(condition) = &body.condition
+        && !is_untyped(collection)
+    {
+        let bound_before = evaluator.bound.len();
+        bind(evaluator, body, untyped_unknown(), untyped_unknown());
+        let demand =
+            Demand { ty: Type::Bool, if_null: "Condition is null", if_unsuitable: INVALID_CONDITION };
+        demand.evaluate(evaluator, condition);
+        evaluator.bound.truncate(bound_before);
+    }
+    collection.is_known() && evaluator.errors.len() == errors_before
+}
+
+fn collect_item(evaluator: &mut Evaluator, body: &For, collected: &mut Collected) {
+    if let Some(condition) = &body.condition {
+        let include = Demand::new(Type::Bool, INVALID_CONDITION).evaluate(evaluator, condition);
+        collected.depend_on(&include);
+        if include.as_bool() != Some(true) {
+            return;
+        }
+    }
+    let Some(key_expr) = &body.key else {
+        collected.elements.push(evaluator.eval(&body.value));
+        return;
+    };
+    let key = Demand::new(Type::String, "Invalid object key").evaluate(evaluator, key_expr);
+    collected.depend_on(&key);
+    if !key.is_known() {
+        return;
+    }
+    let is_repeated = collected.insert(&key, evaluator.eval(&body.value));
+    if is_repeated && !body.group {
+        fail_for_repeated_key(evaluator, "Duplicate object key", &key, key_expr.span());
+    }
 }

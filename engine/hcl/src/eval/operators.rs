@@ -1,32 +1,41 @@
 //! Unary, binary and conditional operators.
 
-use tfacc_value::{Diagnostic, Number, NumberError, Span, Type, Value};
+use tfacc_value::{Number, NumberError, Span, Type, Value};
 
 use super::Evaluator;
+use crate::call::{Attempt, Evaluation};
 use crate::convert::convert;
 use crate::convert::types::unify;
-use crate::support::unknown::{anything, either, equals, is_untyped, less_than, present, truth};
-use crate::syntax::expr::{Expr, Operator};
+use crate::support::unknown::{
+    either, equals, is_untyped, less_than, maybe_bool, unknown_not_null, untyped_unknown,
+};
+use crate::syntax::expr::{Expr, Operator, UnaryOperator};
 
-/// A value with the errors that its expression gave, which count only if the value is used.
-type Attempt = (Value, Vec<Diagnostic>);
-
+const FAILED: &str = "Operation failed";
 const NULL_OPERAND: &str = "Error during operation: argument must not be null.";
 const INCONSISTENT: &str = "Inconsistent conditional result types";
 
+#[derive(Clone, Copy)]
+enum Side {
+    Left,
+    Right,
+}
+
 impl Operator {
-    /// The types of the operands and of the result.
-    fn types(self) -> (Type, Type) {
+    fn is_arithmetic(self) -> bool {
+        matches!(self, Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Modulo)
+    }
+
+    fn operand_type(self) -> Type {
         match self {
-            Self::Or | Self::And => (Type::Bool, Type::Bool),
-            Self::Equal | Self::NotEqual => (Type::Dynamic, Type::Bool),
-            Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual => {
-                (Type::Number, Type::Bool)
-            }
-            Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Modulo => {
-                (Type::Number, Type::Number)
-            }
+            Self::Or | Self::And => Type::Bool,
+            Self::Equal | Self::NotEqual => Type::Dynamic,
+            _ => Type::Number,
         }
+    }
+
+    fn result_type(self) -> Type {
+        if self.is_arithmetic() { Type::Number } else { Type::Bool }
     }
 
     fn apply(self, a: &Value, b: &Value) -> Result<Value, NumberError> {
@@ -34,14 +43,7 @@ impl Operator {
             (Some(true), _) | (_, Some(true)) => Some(true),
             (less, equal) => less.and(equal),
         };
-        let arithmetic = |operation: fn(&Number, &Number) -> Result<Number, NumberError>| match (
-            a.as_number(),
-            b.as_number(),
-        ) {
-            (Some(a), Some(b)) => operation(a, b).map(Value::from),
-            _ => Ok(present(Type::Number)),
-        };
-        Ok(truth(match self {
+        let answer = match self {
             Self::Or => a.as_bool().zip(b.as_bool()).map(|(a, b)| a || b),
             Self::And => a.as_bool().zip(b.as_bool()).map(|(a, b)| a && b),
             Self::Equal => equals(a, b),
@@ -50,156 +52,210 @@ impl Operator {
             Self::Greater => less_than(b, a),
             Self::LessOrEqual => or_equal(less_than(a, b)),
             Self::GreaterOrEqual => or_equal(less_than(b, a)),
-            Self::Add => return arithmetic(Number::checked_add),
-            Self::Subtract => return arithmetic(Number::checked_sub),
-            Self::Multiply => return arithmetic(Number::checked_mul),
-            Self::Divide => return arithmetic(Number::checked_div),
-            Self::Modulo => return arithmetic(Number::checked_rem),
-        }))
+            Self::Add => return calculate(a, b, Number::checked_add),
+            Self::Subtract => return calculate(a, b, Number::checked_sub),
+            Self::Multiply => return calculate(a, b, Number::checked_mul),
+            Self::Divide => return calculate(a, b, Number::checked_div),
+            Self::Modulo => return calculate(a, b, Number::checked_rem),
+        };
+        Ok(maybe_bool(answer))
     }
 
-    /// For `&&` and `||`: the side that decides the result, so that the other's errors do not count. Either
-    /// side can, and here Terraform takes null for false.
-    fn deciding_side(self, sides: &[Attempt; 2]) -> Option<(usize, Option<bool>)> {
+    /// For `&&` and `||`: the side that decides the result, so that the other's errors do not count, and that
+    /// result if it is known. Either side can decide, and here Terraform takes null for false.
+    fn short_circuit(self, left: &Attempt, right: &Attempt) -> Option<(Side, Option<bool>)> {
         let decisive = match self {
-            Self::Or => true,
-            Self::And => false,
+            Self::Or => Some(true),
+            Self::And => Some(false),
             _ => return None,
         };
-        let known = |side: usize| sides[side].0.is_known().then(|| sides[side].0.as_bool() == Some(true));
-        match (known(0), known(1)) {
-            (None, None) => sides[0].1.is_empty().then_some((0, None)),
-            (left, _) if left == Some(decisive) => Some((0, left)),
-            (_, right) if right == Some(decisive) => Some((1, right)),
-            (None, _) => Some((0, None)),
-            (_, None) => Some((1, None)),
+        let answer = |side: &Attempt| side.value.is_known().then(|| side.value.as_bool() == Some(true));
+        match (answer(left), answer(right)) {
+            (None, None) => left.errors.is_empty().then_some((Side::Left, None)),
+            (left, _) if left == decisive => Some((Side::Left, decisive)),
+            (_, right) if right == decisive => Some((Side::Right, decisive)),
+            (None, _) => Some((Side::Left, None)),
+            (_, None) => Some((Side::Right, None)),
             _ => None,
         }
     }
 }
 
-impl Evaluator<'_> {
-    pub(super) fn unary(&mut self, negate: bool, operand: &Expr) -> Value {
-        let ty = if negate { Type::Number } else { Type::Bool };
-        let converted =
-            self.succeed(operand).and_then(|value| self.operand(&value, &ty, "unary", operand.span()));
-        let Some(value) = converted else { return Value::unknown(ty) };
-        if value.is_null() {
-            self.fail(operand.span(), "Operation failed", NULL_OPERAND);
-        }
-        let result = value
-            .as_number()
-            .map(|number| number.negated().into())
-            .or(value.as_bool().map(|truth| (!truth).into()));
-        result.unwrap_or_else(|| present(ty)).with_marks(value.marks())
-    }
-
-    fn operand(&mut self, value: &Value, ty: &Type, side: &str, span: &Span) -> Option<Value> {
-        let report = |error| {
-            self.fail(span, "Invalid operand", format!("Unsuitable value for {side} operand: {error}."))
-        };
-        convert(value, ty).map_err(report).ok()
-    }
-
-    pub(super) fn binary(&mut self, first: &Expr, rest: &[(Operator, Expr)]) -> Value {
-        let (mut left, mut span) = (self.attempt(first), first.span().clone());
-        for (operator, right) in rest {
-            let sides = [left, self.attempt(right)];
-            left = self.operate(*operator, sides, [&span, right.span()]);
-            span = span.to(right.span());
-        }
-        self.errors.append(&mut left.1);
-        left.0
-    }
-
-    fn operate(&mut self, operator: Operator, mut sides: [Attempt; 2], spans: [&Span; 2]) -> Attempt {
-        let (operand_type, result_type) = operator.types();
-        self.read(sides[0].0.parts().min(sides[1].0.parts()));
-        let before = self.errors.len();
-        for (((value, _), span), side) in sides.iter_mut().zip(spans).zip(["left", "right"]) {
-            *value = self.operand(value, &operand_type, side, span).unwrap_or_else(anything);
-        }
-        let marks = sides[0].0.marks_deep() | sides[1].0.marks_deep();
-        let unsuitable = self.errors.split_off(before);
-        if let Some((side, answer)) = operator.deciding_side(&sides).filter(|_| unsuitable.is_empty()) {
-            return (truth(answer).with_marks(marks), std::mem::take(&mut sides[side].1));
-        }
-        let [(a, mut errors), (b, right_errors)] = sides;
-        errors.extend(right_errors.into_iter().chain(unsuitable));
-        let fault = match operator.apply(&a, &b) {
-            _ if !errors.is_empty() => None,
-            _ if operand_type != Type::Dynamic && (a.is_null() || b.is_null()) => {
-                Some(NULL_OPERAND.to_owned())
-            }
-            Ok(value) => return (value.with_marks(marks), errors),
-            Err(error) => Some(format!("Error during operation: {error}.")),
-        };
-        errors.extend(fault.map(|detail| spans[0].to(spans[1]).error("Operation failed", detail)));
-        (Value::unknown(result_type).with_marks(marks), errors)
-    }
-
-    pub(super) fn conditional(&mut self, arms: &[(Expr, Expr)], otherwise: &Expr) -> Value {
-        let mut result = self.attempt(otherwise);
-        for (condition, then) in arms.iter().rev() {
-            let (then_result, before) = (self.attempt(then), self.errors.len());
-            let test = self.eval(condition);
-            let value = self.choose(
-                &test,
-                condition.span(),
-                [then_result, result],
-                &then.span().to(otherwise.span()),
-            );
-            result = (value, self.errors.split_off(before));
-        }
-        self.errors.append(&mut result.1);
-        result.0
-    }
-
-    fn choose(&mut self, test: &Value, test_span: &Span, branches: [Attempt; 2], span: &Span) -> Value {
-        let [then, otherwise] = branches;
-        let Some(ty) = branch_type(&then.0, &otherwise.0) else {
-            let (then, otherwise) = (then.0.ty(), otherwise.0.ty());
-            let detail = format!(
-                "The true and false result expressions must have consistent types. The 'true' value is {then}, but the \
-                 'false' value is {otherwise}."
-            );
-            return self.fail(span, INCONSISTENT, detail);
-        };
-        let marks = test.marks() | then.0.marks() | otherwise.0.marks();
-        if !test.is_known() {
-            return either(&then.0, &otherwise.0, ty).with_marks(marks);
-        }
-        let Some(truth) = convert(test, &Type::Bool).ok().and_then(|test| test.as_bool()) else {
-            match test.is_null() {
-                true => self.fail(
-                    test_span,
-                    "Null condition",
-                    "The condition value is null. Conditions must be true or false.",
-                ),
-                false => self.fail(
-                    test_span,
-                    "Incorrect condition type",
-                    "The condition expression must be of type bool.",
-                ),
-            };
-            return Value::unknown(ty);
-        };
-        let (value, mut errors) = if truth { then } else { otherwise };
-        self.errors.append(&mut errors);
-        let converted = convert(&value, &ty).unwrap_or_else(|error| {
-            self.fail(span, INCONSISTENT, format!("The {truth} result value has the wrong type: {error}."));
-            Value::unknown(ty)
-        });
-        converted.with_marks(marks)
+fn calculate(
+    a: &Value,
+    b: &Value,
+    operation: fn(&Number, &Number) -> Result<Number, NumberError>,
+) -> Result<Value, NumberError> {
+    match (a.as_number(), b.as_number()) {
+        (Some(a), Some(b)) => operation(a, b).map(Value::from),
+        _ => Ok(unknown_not_null(Type::Number)),
     }
 }
 
+pub(super) fn unary(evaluator: &mut Evaluator, operator: UnaryOperator, operand: &Expr) -> Value {
+    let ty = match operator {
+        UnaryOperator::Negate => Type::Number,
+        UnaryOperator::Not => Type::Bool,
+    };
+    let converted = evaluator
+        .try_eval(operand)
+        .and_then(|value| convert_operand(evaluator, &value, &ty, "unary", operand.span()));
+    let Some(value) = converted else { return Value::unknown(ty) };
+    if value.is_null() {
+        evaluator.fail(operand.span(), FAILED, NULL_OPERAND);
+    }
+    let result = match operator {
+        UnaryOperator::Negate => value.as_number().map(|number| number.negated().into()),
+        UnaryOperator::Not => value.as_bool().map(|flag| (!flag).into()),
+    };
+    result.unwrap_or_else(|| unknown_not_null(ty)).with_marks(value.marks())
+}
+
+/// `place` is the word for the operand in an error.
+fn convert_operand(
+    evaluator: &mut Evaluator,
+    value: &Value,
+    ty: &Type,
+    place: &str,
+    span: &Span,
+) -> Option<Value> {
+    match convert(value, ty) {
+        Ok(value) => Some(value),
+        Err(error) => {
+            evaluator.fail(
+                span,
+                "Invalid operand",
+                &format!("Unsuitable value for {place} operand: {error}."),
+            );
+            None
+        }
+    }
+}
+
+pub(super) fn binary(evaluator: &mut Evaluator, first: &Expr, rest: &[(Operator, Expr)]) -> Value {
+    let mut left = evaluator.attempt(first);
+    let mut left_span = first.span().clone();
+    for (operator, operand) in rest {
+        let right = evaluator.attempt(operand);
+        left = operate(evaluator, *operator, left, &left_span, right, operand.span());
+        left_span = left_span.to(operand.span());
+    }
+    evaluator.accept(left)
+}
+
+fn operate(
+    evaluator: &mut Evaluator,
+    operator: Operator,
+    mut left: Attempt,
+    left_span: &Span,
+    mut right: Attempt,
+    right_span: &Span,
+) -> Attempt {
+    evaluator.count_reading(left.value.parts().min(right.value.parts()));
+    let ty = operator.operand_type();
+    let errors_before = evaluator.errors.len();
+    left.value =
+        convert_operand(evaluator, &left.value, &ty, "left", left_span).unwrap_or_else(untyped_unknown);
+    right.value =
+        convert_operand(evaluator, &right.value, &ty, "right", right_span).unwrap_or_else(untyped_unknown);
+    let unsuitable = evaluator.errors.split_off(errors_before);
+    let marks = left.value.marks_deep() | right.value.marks_deep();
+    if unsuitable.is_empty()
+        && let Some((side, answer)) = operator.short_circuit(&left, &right)
+    {
+        let errors = match side {
+            Side::Left => left.errors,
+            Side::Right => right.errors,
+        };
+        return Attempt { value: maybe_bool(answer).with_marks(marks), errors };
+    }
+
+    let mut errors = left.errors;
+    errors.extend(right.errors);
+    errors.extend(unsuitable);
+    if errors.is_empty() {
+        let detail = if ty != Type::Dynamic && (left.value.is_null() || right.value.is_null()) {
+            NULL_OPERAND.to_owned()
+        } else {
+            match operator.apply(&left.value, &right.value) {
+                Ok(value) => return Attempt { value: value.with_marks(marks), errors },
+                Err(error) => format!("Error during operation: {error}."),
+            }
+        };
+        errors.push(left_span.to(right_span).error(FAILED, detail));
+    }
+    Attempt { value: Value::unknown(operator.result_type()).with_marks(marks), errors }
+}
+
+/// The chain is evaluated from its end, since each result is the false branch of the arm before it.
+pub(super) fn conditional(evaluator: &mut Evaluator, arms: &[(Expr, Expr)], otherwise: &Expr) -> Value {
+    let mut result = evaluator.attempt(otherwise);
+    for (condition, then) in arms.iter().rev() {
+        let branches = Branches {
+            then: evaluator.attempt(then),
+            otherwise: result,
+            span: then.span().to(otherwise.span()),
+        };
+        let errors_before = evaluator.errors.len();
+        let test = evaluator.eval(condition);
+        let value = choose(evaluator, &test, condition.span(), branches);
+        result = Attempt { value, errors: evaluator.errors.split_off(errors_before) };
+    }
+    evaluator.accept(result)
+}
+
+struct Branches {
+    then: Attempt,
+    otherwise: Attempt,
+    span: Span,
+}
+
+fn choose(evaluator: &mut Evaluator, test: &Value, test_span: &Span, branches: Branches) -> Value {
+    let Branches { then, otherwise, span } = branches;
+    let Some(ty) = branch_type(&then.value, &otherwise.value) else {
+        let detail = format!(
+            "The true and false result expressions must have consistent types. The 'true' value is {}, but \
+             the 'false' value is {}.",
+            then.value.ty(),
+            otherwise.value.ty()
+        );
+        return evaluator.fail(&span, INCONSISTENT, &detail);
+    };
+    let marks = test.marks() | then.value.marks() | otherwise.value.marks();
+    if !test.is_known() {
+        return either(&then.value, &otherwise.value, ty).with_marks(marks);
+    }
+    if test.is_null() {
+        let detail = "The condition value is null. Conditions must be true or false.";
+        evaluator.fail(test_span, "Null condition", detail);
+        return Value::unknown(ty);
+    }
+    let Some(holds) = convert(test, &Type::Bool).ok().and_then(|test| test.as_bool()) else {
+        let detail = "The condition expression must be of type bool.";
+        evaluator.fail(test_span, "Incorrect condition type", detail);
+        return Value::unknown(ty);
+    };
+    let value = evaluator.accept(if holds { then } else { otherwise });
+    let converted = convert(&value, &ty).unwrap_or_else(|error| {
+        evaluator.fail(
+            &span,
+            INCONSISTENT,
+            &format!("The {holds} result value has the wrong type: {error}."),
+        );
+        Value::unknown(ty)
+    });
+    converted.with_marks(marks)
+}
+
 fn branch_type(a: &Value, b: &Value) -> Option<Type> {
-    let plain_null = |value: &Value| value.is_null() && is_untyped(value) && value.marks().is_empty();
-    match () {
-        () if plain_null(a) => Some(b.ty()),
-        () if plain_null(b) => Some(a.ty()),
-        () if is_untyped(a) || is_untyped(b) => Some(Type::Dynamic),
-        () => unify(&[a.ty(), b.ty()]),
+    let is_plain_null = |value: &Value| value.is_null() && is_untyped(value) && value.marks().is_empty();
+    if is_plain_null(a) {
+        Some(b.ty())
+    } else if is_plain_null(b) {
+        Some(a.ty())
+    } else if is_untyped(a) || is_untyped(b) {
+        Some(Type::Dynamic)
+    } else {
+        unify(&[a.ty(), b.ty()])
     }
 }

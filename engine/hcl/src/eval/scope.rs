@@ -34,9 +34,16 @@ struct Calls {
     /// `None` while pending.
     answers: HashMap<String, Option<Result<Value, CallError>>>,
     pending: Vec<ProviderCall>,
-    /// The results of impure functions, and how many of them this round has used. A new round reuses them,
+    /// The results of impure functions. A new round reuses them,
     /// or `provider::p::f(uuid())` would ask a new question for ever.
-    impure: HashMap<String, (Vec<Value>, usize)>,
+    impure: HashMap<String, ImpureResults>,
+}
+
+#[derive(Debug, Default)]
+struct ImpureResults {
+    values: Vec<Value>,
+    /// How many of them this round has used.
+    used: usize,
 }
 
 fn key(name: &str, arguments: &[Value]) -> String {
@@ -58,7 +65,9 @@ impl Scope {
     pub fn pending_calls(&self) -> Vec<ProviderCall> {
         let mut calls = self.calls();
         if !calls.pending.is_empty() {
-            calls.impure.values_mut().for_each(|(_, used)| *used = 0);
+            for results in calls.impure.values_mut() {
+                results.used = 0;
+            }
         }
         std::mem::take(&mut calls.pending)
     }
@@ -89,11 +98,12 @@ impl Scope {
         call: impl FnOnce() -> Result<Value, CallError>,
     ) -> Result<Value, CallError> {
         let mut calls = self.calls();
-        let (results, used) = calls.impure.entry(key(name, arguments)).or_default();
-        if *used == results.len() {
-            results.push(call()?);
+        let results = calls.impure.entry(key(name, arguments)).or_default();
+        if results.used == results.values.len() {
+            results.values.push(call()?);
         }
-        *used += 1;
-        Ok(results[*used - 1].clone())
+        let value = results.values[results.used].clone();
+        results.used += 1;
+        Ok(value)
     }
 }

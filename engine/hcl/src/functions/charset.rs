@@ -4,21 +4,25 @@ use crate::call::{Call, CallError, Outcome};
 use crate::support::base64::{NOT_BASE64, from_base64};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::Encoding;
-use tfacc_value::Value;
 
 #[derive(Clone, Copy)]
 enum Charset {
     /// The characters up to this one, a byte each.
     Bytes(u8),
-    /// Without an order, a mark at the start gives it.
-    Utf16 {
-        little_endian: Option<bool>,
-    },
+    Utf16(ByteOrder),
     /// A byte a character, with no characters where the web's version has control codes.
     Page(&'static Encoding),
     /// A part of ISO 8859 that the web has only as a Windows code page.
     Iso(&'static Encoding),
     Web(&'static Encoding),
+}
+
+#[derive(Clone, Copy)]
+enum ByteOrder {
+    /// A mark at the start gives it. Without one, it is big-endian.
+    Marked,
+    Little,
+    Big,
 }
 
 /// Terraform goes by IANA's names, some of which the web's standard, and so encoding_rs, reads otherwise.
@@ -59,12 +63,14 @@ fn charset(name: &str) -> Result<Charset, CallError> {
         _ if among(ASCII) => Charset::Bytes(0x7f),
         _ if among(LATIN_1) => Charset::Bytes(0xff),
         _ if among(LATIN_5) => Charset::Iso(encoding_rs::WINDOWS_1254),
-        ("utf-16", _) => Charset::Utf16 { little_endian: None },
-        ("utf-16le" | "utf-16be", _) => Charset::Utf16 { little_endian: Some(name.ends_with("le")) },
+        ("utf-16", _) => Charset::Utf16(ByteOrder::Marked),
+        ("utf-16le", _) => Charset::Utf16(ByteOrder::Little),
+        ("utf-16be", _) => Charset::Utf16(ByteOrder::Big),
         (_, Some(found)) if found.is_single_byte() => Charset::Page(found),
         (_, Some(found)) => Charset::Web(found),
         _ => {
-            let message = "this is not an IANA encoding name that the embedded engine knows; for a DOS or EBCDIC code page, use `--engine terraform`";
+            let message = "this is not an IANA encoding name that the embedded engine knows; \
+                           for a DOS or EBCDIC code page, use `--engine terraform`";
             return Err(CallError::argument(1, message));
         }
     })
@@ -74,70 +80,77 @@ fn is_upper_control(character: char) -> bool {
     ('\u{80}'..='\u{9f}').contains(&character)
 }
 
+impl Charset {
+    /// `None` if the text has a character that the charset lacks.
+    fn encode(self, text: &str) -> Option<Vec<u8>> {
+        let units = text.encode_utf16();
+        match self {
+            Self::Bytes(last) => text
+                .chars()
+                .map(|character| u8::try_from(character).ok().filter(|byte| *byte <= last))
+                .collect(),
+            Self::Utf16(ByteOrder::Marked) => {
+                Some([0xfeff].into_iter().chain(units).flat_map(u16::to_be_bytes).collect())
+            }
+            Self::Utf16(ByteOrder::Big) => Some(units.flat_map(u16::to_be_bytes).collect()),
+            Self::Utf16(ByteOrder::Little) => Some(units.flat_map(u16::to_le_bytes).collect()),
+            Self::Page(_) if text.contains(is_upper_control) => None,
+            Self::Page(encoding) | Self::Web(encoding) => encode_by(encoding, text),
+            Self::Iso(encoding) => encode_by(encoding, text)
+                .filter(|bytes| !bytes.iter().any(|byte| is_upper_control((*byte).into()))),
+        }
+    }
+
+    /// Bytes that stand for no character give `None`, or a replacement character.
+    fn decode(self, bytes: &[u8]) -> Option<String> {
+        match (self, bytes) {
+            (Self::Bytes(last), _) => {
+                bytes.iter().map(|byte| (*byte <= last).then_some(char::from(*byte))).collect()
+            }
+            (Self::Utf16(ByteOrder::Marked), [0xff, 0xfe, rest @ ..])
+            | (Self::Utf16(ByteOrder::Little), rest) => Some(decode_by(encoding_rs::UTF_16LE, rest)),
+            (Self::Utf16(ByteOrder::Marked), [0xfe, 0xff, rest @ ..]) | (Self::Utf16(_), rest) => {
+                Some(decode_by(encoding_rs::UTF_16BE, rest))
+            }
+            (Self::Page(encoding), _) => {
+                Some(decode_by(encoding, bytes)).filter(|text| !text.contains(is_upper_control))
+            }
+            (Self::Iso(encoding), _) => {
+                let on_the_web = decode_by(encoding, bytes);
+                let pairs = on_the_web.chars().zip(bytes.iter().copied().map(char::from));
+                Some(pairs.map(|(web, byte)| if is_upper_control(byte) { byte } else { web }).collect())
+            }
+            (Self::Web(encoding), _) => Some(decode_by(encoding, bytes)),
+        }
+    }
+}
+
+fn encode_by(encoding: &'static Encoding, text: &str) -> Option<Vec<u8>> {
+    let (bytes, _, failed) = encoding.encode(text);
+    (!failed).then(|| bytes.into_owned())
+}
+
+fn decode_by(encoding: &'static Encoding, bytes: &[u8]) -> String {
+    let (text, _failed) = encoding.decode_without_bom_handling(bytes);
+    text.into_owned()
+}
+
 pub(super) fn encode_text(call: &mut Call) -> Outcome {
-    let text = call.text(0);
-    let by = |encoding: &'static Encoding| {
-        Some(encoding.encode(text)).filter(|(.., failed)| !failed).map(|(bytes, ..)| bytes.into_owned())
+    let Some(bytes) = charset(call.text(1))?.encode(call.text(0)) else {
+        let message = "the given string contains characters that cannot be represented in this encoding";
+        return Err(CallError::argument(0, message));
     };
-    let bytes = match charset(call.text(1))? {
-        Charset::Bytes(last) => {
-            text.chars().map(|character| u8::try_from(character).ok().filter(|byte| *byte <= last)).collect()
-        }
-        Charset::Utf16 { little_endian } => {
-            let units = little_endian.is_none().then_some(0xfeff).into_iter().chain(text.encode_utf16());
-            Some(
-                units
-                    .flat_map(if little_endian == Some(true) { u16::to_le_bytes } else { u16::to_be_bytes })
-                    .collect(),
-            )
-        }
-        Charset::Page(encoding) => by(encoding).filter(|_| !text.contains(is_upper_control)),
-        Charset::Iso(encoding) => {
-            by(encoding).filter(|bytes| !bytes.iter().any(|byte| is_upper_control((*byte).into())))
-        }
-        Charset::Web(encoding) => by(encoding),
-    };
-    let bytes = bytes.ok_or_else(|| {
-        CallError::argument(
-            0,
-            "the given string contains characters that cannot be represented in this encoding",
-        )
-    })?;
     Ok(BASE64_STANDARD.encode(bytes).into())
 }
 
 pub(super) fn decode_text(call: &mut Call) -> Outcome {
     let charset = charset(call.text(1))?;
     let bytes = from_base64(call.text(0)).ok_or_else(|| CallError::argument(0, NOT_BASE64))?;
-    let by = |encoding: &'static Encoding, bytes: &[u8]| {
-        encoding.decode_without_bom_handling(bytes).0.into_owned()
-    };
-    let text = match (charset, &bytes[..]) {
-        (Charset::Bytes(last), _) => {
-            bytes.iter().all(|byte| *byte <= last).then(|| bytes.iter().copied().map(char::from).collect())
-        }
-        (Charset::Utf16 { little_endian: None }, [0xff, 0xfe, rest @ ..])
-        | (Charset::Utf16 { little_endian: Some(true) }, rest) => Some(by(encoding_rs::UTF_16LE, rest)),
-        (Charset::Utf16 { little_endian: None }, [0xfe, 0xff, rest @ ..]) | (Charset::Utf16 { .. }, rest) => {
-            Some(by(encoding_rs::UTF_16BE, rest))
-        }
-        (Charset::Page(encoding), _) => {
-            Some(by(encoding, &bytes)).filter(|text| !text.contains(is_upper_control))
-        }
-        (Charset::Iso(encoding), _) => {
-            let pairs =
-                by(encoding, &bytes).chars().zip(bytes.iter().copied().map(char::from)).collect::<Vec<_>>();
-            Some(
-                pairs
-                    .into_iter()
-                    .map(|(web, byte)| if is_upper_control(byte) { byte } else { web })
-                    .collect(),
-            )
-        }
-        (Charset::Web(encoding), _) => Some(by(encoding, &bytes)),
-    };
-    let text = text.filter(|text: &String| !text.contains(char::REPLACEMENT_CHARACTER));
-    text.map(Value::from).ok_or_else(|| {
-        CallError::argument(0, "the given string contains symbols that are not defined for this encoding")
-    })
+    match charset.decode(&bytes) {
+        Some(text) if !text.contains(char::REPLACEMENT_CHARACTER) => Ok(text.into()),
+        _ => Err(CallError::argument(
+            0,
+            "the given string contains symbols that are not defined for this encoding",
+        )),
+    }
 }

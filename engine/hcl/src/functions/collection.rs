@@ -2,11 +2,13 @@
 
 use tfacc_value::{Data, Type, Value};
 
-use crate::call::{Call, CallError, Function, Outcome, Parameter, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, whole_number};
 use crate::convert::convert;
 use crate::convert::types::unify;
 use crate::support::graphemes::graphemes;
-use crate::support::unknown::{count_between, equals, known_length, length_range, present, truth};
+use crate::support::unknown::{
+    count_between, equals, known_length, length_range, maybe_bool, unknown_not_null,
+};
 
 pub(super) fn functions() -> Vec<Function> {
     let value = Parameter::dynamic("value").allow_untyped().allow_unknown().allow_marked();
@@ -15,7 +17,7 @@ pub(super) fn functions() -> Vec<Function> {
     let candidates = || Parameter::dynamic("vals").allow_null().allow_unknown().allow_untyped();
     let position = [Parameter::dynamic("list").allow_marked(), Parameter::number("index")];
     vec![
-        Function::new("length", [value], Type::Number, length).picking(),
+        Function::new("length", [value], Type::Number, length).constant_time(),
         Function::new("alltrue", bools(), Type::Bool, all_true),
         Function::new("anytrue", bools(), Type::Bool, |call| {
             Ok(any(call.items(0).iter().map(|item| item.is_known().then(|| item.as_bool() == Some(true)))))
@@ -25,7 +27,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("element", position, Type::Dynamic, element)
             .returning(element_type)
             .nullable()
-            .picking(),
+            .constant_time(),
         Function::new("one", [Parameter::dynamic("list")], Type::Dynamic, one).returning(one_type).nullable(),
         Function::new("coalesce", [], Type::Dynamic, coalesce).variadic(candidates()).returning(
             |arguments| {
@@ -44,7 +46,7 @@ fn length(call: &mut Call) -> Outcome {
     let length = match value.data() {
         Data::String(text) => graphemes(text).count().into(),
         Data::Unknown(Type::String, known) => count_between(graphemes(&known.prefix).count(), None),
-        Data::Unknown(Type::Dynamic, _) => present(Type::Number),
+        Data::Unknown(Type::Dynamic, _) => unknown_not_null(Type::Number),
         Data::Bool(_) | Data::Number(_) | Data::Unknown(Type::Bool | Type::Number, _) => {
             return Err(CallError::new("argument must be a string, a collection type, or a structural type"));
         }
@@ -57,18 +59,24 @@ fn length(call: &mut Call) -> Outcome {
 }
 
 fn all_true(call: &mut Call) -> Outcome {
-    let first_other = call.items(0).iter().find(|item| item.as_bool() != Some(true));
-    Ok(truth(first_other.map_or(Some(true), |other| other.is_known().then_some(false))))
+    match call.items(0).iter().find(|item| item.as_bool() != Some(true)) {
+        None => Ok(true.into()),
+        Some(other) if other.is_known() => Ok(false.into()),
+        Some(_) => Ok(unknown_not_null(Type::Bool)),
+    }
 }
 
 /// Whether any answer is yes, where `None` is an answer that is not known yet.
-fn any(mut answers: impl Iterator<Item = Option<bool>>) -> Value {
-    let mut open = false;
-    let found = answers.any(|answer| {
-        open |= answer.is_none();
-        answer == Some(true)
-    });
-    truth((found || !open).then_some(found))
+fn any(answers: impl Iterator<Item = Option<bool>>) -> Value {
+    let mut result = Some(false);
+    for answer in answers {
+        match answer {
+            Some(true) => return true.into(),
+            Some(false) => {}
+            None => result = None,
+        }
+    }
+    maybe_bool(result)
 }
 
 fn contains(call: &mut Call) -> Outcome {
@@ -93,7 +101,8 @@ fn index(call: &mut Call) -> Outcome {
 
 /// The item at an index that wraps around.
 fn wrapped<'a, T>(items: &'a [T], index: &Value) -> Result<&'a T, CallError> {
-    let position = whole(index, "index").map_err(CallError::new)?.checked_rem_euclid(items.len() as i64);
+    let position =
+        whole_number(index, "index").map_err(CallError::new)?.checked_rem_euclid(items.len() as i64);
     position
         .map(|position| &items[position as usize])
         .ok_or_else(|| CallError::new("cannot use element function with an empty list"))
@@ -128,8 +137,10 @@ fn one_type(arguments: &[Value]) -> Result<Type, CallError> {
 }
 
 fn one(call: &mut Call) -> Outcome {
+    if known_length(&call.arguments[0]).is_none() {
+        return call.unknown();
+    }
     match call.items(0) {
-        _ if known_length(&call.arguments[0]).is_none() => call.unknown(),
         [] => Ok(Value::null(call.returns.clone())),
         [only] => Ok(only.clone()),
         _ => Err(not_one()),
@@ -153,8 +164,10 @@ fn coalesce_list_type(arguments: &[Value]) -> Result<Type, CallError> {
     let first = arguments.first().ok_or_else(|| CallError::new("at least one argument is required"))?.ty();
     let mut alike = true;
     for argument in arguments {
+        if !argument.is_known() {
+            return Ok(Type::Dynamic);
+        }
         match argument.ty() {
-            _ if !argument.is_known() => return Ok(Type::Dynamic),
             ty @ (Type::List(_) | Type::Tuple(_)) => alike &= ty == first,
             _ => return Err(CallError::new("coalescelist arguments must be lists or tuples")),
         }

@@ -2,9 +2,9 @@
 
 use tfacc_value::{Span, Type, Value};
 
-use crate::call::{Function, Implementation, Parameter, Signature};
-use crate::eval::Evaluator;
-use crate::support::unknown::anything;
+use crate::call::{Attempt, Evaluation, Function, Implementation, Parameter, Signature};
+
+use crate::support::unknown::untyped_unknown;
 use crate::syntax::expr::{Call, Expr};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -20,52 +20,47 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// The argument expressions. An expanded one is evaluated first, and its errors are not caught.
-fn expressions(evaluator: &mut Evaluator, call: &Call) -> Option<Vec<Expr>> {
+fn expressions(evaluator: &mut dyn Evaluation, call: &Call) -> Option<Vec<Expr>> {
     let mut arguments = call.arguments.clone();
-    if let Some(last) = arguments.pop_if(|_| call.expand_last) {
-        let value = evaluator.succeed(&last)?;
-        arguments.extend(
-            evaluator
-                .expand(&value, &last)?
-                .into_iter()
-                .map(|value| Expr::literal(value, last.span().clone())),
-        );
+    if call.expand_last {
+        let last = arguments.pop()?;
+        let sequence = evaluator.try_eval(&last)?;
+        for value in evaluator.expand(&sequence, &last)? {
+            arguments.push(Expr::literal(value, last.span().clone()));
+        }
     }
     Some(arguments)
 }
 
-fn first_success(evaluator: &mut Evaluator, call: &Call, span: &Span) -> Value {
-    let Some(arguments) = expressions(evaluator, call) else { return anything() };
-    let mut failures = Vec::new();
+fn first_success(evaluator: &mut dyn Evaluation, call: &Call, span: &Span) -> Value {
+    let Some(arguments) = expressions(evaluator, call) else { return untyped_unknown() };
+    let mut reasons = String::new();
     for argument in &arguments {
-        match evaluator.attempt(argument) {
-            (value, errors) if errors.is_empty() && value.is_wholly_known() => return value,
-            // It may yet fail, once its unknown parts are known.
-            (value, errors) if errors.is_empty() => return anything().with_marks(value.marks_deep()),
-            (_, errors) => failures.extend(errors.into_iter().take(1)),
+        let Attempt { value, errors } = evaluator.attempt(argument);
+        match errors.first() {
+            Some(error) => reasons += &format!("\n- {}: {}", error.summary, error.detail),
+            None if value.is_wholly_known() => return value,
+            // The expression may yet fail, once its unknown parts are known.
+            None => return untyped_unknown().with_marks(value.marks_deep()),
         }
     }
-    let reasons: String =
-        failures.iter().map(|error| format!("\n- {}: {}", error.summary, error.detail)).collect();
-    evaluator.fail(
-        span,
-        "Error in function call",
-        format!("Call to function \"try\" failed: no expression succeeded.{reasons}"),
-    )
+    let detail = format!("Call to function \"try\" failed: no expression succeeded.{reasons}");
+    evaluator.fail(span, "Error in function call", &detail)
 }
 
-fn can(evaluator: &mut Evaluator, call: &Call, span: &Span) -> Value {
-    match expressions(evaluator, call).as_deref() {
-        None => anything(),
-        Some([]) => {
-            evaluator.fail(span, "Not enough function arguments", "Function \"can\" expects 1 argument.")
-        }
-        Some([argument]) => match evaluator.attempt(argument) {
-            (value, errors) if errors.is_empty() && !value.is_wholly_known() => Value::unknown(Type::Bool),
-            (_, errors) => errors.is_empty().into(),
-        },
-        Some(_) => {
-            evaluator.fail(span, "Too many function arguments", "Function \"can\" expects 1 argument.")
-        }
+fn can(evaluator: &mut dyn Evaluation, call: &Call, span: &Span) -> Value {
+    let Some(arguments) = expressions(evaluator, call) else { return untyped_unknown() };
+    let [argument] = &arguments[..] else {
+        let summary = if arguments.is_empty() {
+            "Not enough function arguments"
+        } else {
+            "Too many function arguments"
+        };
+        return evaluator.fail(span, summary, "Function \"can\" expects 1 argument.");
+    };
+    let Attempt { value, errors } = evaluator.attempt(argument);
+    if errors.is_empty() && !value.is_wholly_known() {
+        return Value::unknown(Type::Bool);
     }
+    errors.is_empty().into()
 }

@@ -2,12 +2,12 @@
 
 use tfacc_value::{Data, Marks, Span, Type, Value};
 
-use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature};
+use crate::call::{Call, CallError, Evaluation, Function, Implementation, Outcome, Parameter, Signature};
 use crate::convert::constraint::TypeConstraint;
 use crate::convert::convert;
 use crate::convert::types::{check, constraint_name};
-use crate::eval::Evaluator;
-use crate::support::unknown::anything;
+
+use crate::support::unknown::untyped_unknown;
 use crate::syntax::expr;
 
 pub(super) fn functions() -> Vec<Function> {
@@ -29,7 +29,8 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn to_declared(call: &mut Call) -> Outcome {
-    let (value, ty) = (&call.arguments[0], call.returns);
+    let value = &call.arguments[0];
+    let ty = call.returns;
     let refusal = || match value.data() {
         Data::String(_) if !value.marks().is_empty() => {
             format!("cannot convert this sensitive string to {ty}")
@@ -43,28 +44,27 @@ fn to_declared(call: &mut Call) -> Outcome {
     convert(value, ty).map_err(|_| CallError::argument(0, refusal()))
 }
 
-fn to_written(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Value {
-    let ([value, ty], false) = (&call.arguments[..], call.expand_last) else {
-        return evaluator.fail(
-            span,
-            "Invalid expanding argument value",
-            "A type cannot come from an expanded argument.",
-        );
+fn to_written(evaluator: &mut dyn Evaluation, call: &expr::Call, span: &Span) -> Value {
+    let Some([value, ty]) = call.exact_arguments() else {
+        let detail = "A type cannot come from an expanded argument.";
+        return evaluator.fail(span, "Invalid expanding argument value", detail);
     };
-    let (given, constraint) = (evaluator.succeed(value), TypeConstraint::from_expr(ty));
-    let (Some(given), Ok(constraint)) = (given, constraint.map_err(|errors| evaluator.errors.extend(errors)))
-    else {
-        return anything();
+    let given = evaluator.try_eval(value);
+    let constraint = match TypeConstraint::from_expr(ty) {
+        Ok(constraint) => constraint,
+        Err(errors) => {
+            evaluator.report(errors);
+            return untyped_unknown();
+        }
     };
-    constraint
-        .convert(&given.unmarked_deep())
-        .map(|value| value.with_marks(given.marks_deep()))
-        .unwrap_or_else(|error| {
+    let Some(given) = given else { return untyped_unknown() };
+    match constraint.convert(&given.unmarked_deep()) {
+        Ok(converted) => converted.with_marks(given.marks_deep()),
+        Err(error) => {
+            // The path to the fault could show the keys of a secret value.
             let reason = if given.marks_deep().has(Marks::ALL) { error.message } else { error.to_string() };
-            evaluator.fail(
-                value.span(),
-                "Invalid function argument",
-                format!("Invalid value for \"value\" parameter: {reason}."),
-            )
-        })
+            let detail = format!("Invalid value for \"value\" parameter: {reason}.");
+            evaluator.fail(value.span(), "Invalid function argument", &detail)
+        }
+    }
 }

@@ -23,7 +23,8 @@ fn decode(call: &mut Call) -> Outcome {
     if row_type.attributes().is_some_and(|distinct| distinct.len() < names.len()) {
         return Err(CallError::new("duplicate column name"));
     }
-    let (mut rows, name_bytes) = (Vec::new(), names.iter().map(String::len).sum::<usize>());
+    let name_bytes: usize = names.iter().map(String::len).sum();
+    let mut rows = Vec::new();
     while let Some(fields) = record(&mut rest).map_err(|cause| located(rest, cause))? {
         if fields.len() != names.len() {
             return Err(located(rest, "wrong number of fields"));
@@ -52,15 +53,15 @@ fn record(rest: &mut &str) -> Result<Option<Vec<String>>, &'static str> {
 fn field(rest: &mut &str) -> Result<String, &'static str> {
     const MISQUOTED: &str = "extraneous or missing \" in quoted-field";
     if !rest.starts_with('"') {
-        let bare;
-        (bare, *rest) = rest.split_at(rest.find([',', '\n']).unwrap_or(rest.len()));
+        let (bare, after) = rest.split_at(rest.find([',', '\n']).unwrap_or(rest.len()));
+        *rest = after;
         return if bare.contains('"') { Err("bare \" in non-quoted-field") } else { Ok(bare.into()) };
     }
     // A doubled quote reads as the end of one quoted piece and the start of the next.
     let mut pieces = Vec::new();
     while let Some(inside) = rest.strip_prefix('"') {
-        let piece;
-        (piece, *rest) = inside.split_once('"').ok_or(MISQUOTED)?;
+        let (piece, after) = inside.split_once('"').ok_or(MISQUOTED)?;
+        *rest = after;
         pieces.push(piece);
     }
     if rest.is_empty() || rest.starts_with([',', '\n']) { Ok(pieces.join("\"")) } else { Err(MISQUOTED) }

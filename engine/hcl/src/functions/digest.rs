@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256, Sha512};
 use super::files;
 use super::impure::uuid_text;
 use crate::call::{Call, CallError, Function, Outcome};
+use crate::syntax::source::open_regular;
 
 pub(super) fn functions() -> Vec<Function> {
     let text = |name, run| Function::textual(name, &["str"], run);
@@ -42,9 +43,9 @@ fn base64(bytes: &[u8]) -> Outcome {
 /// Reads the file in pieces, so that it may be of any size.
 fn of_file<D: Digest>(call: &Call) -> Result<Vec<u8>, CallError> {
     let failure = |error| CallError::new(files::explain(&error));
-    let mut file =
-        crate::syntax::source::open_regular(&files::resolve(call, call.text(0))?).map_err(failure)?;
-    let (mut digest, mut buffer) = (D::new(), vec![0; 1 << 16]);
+    let mut file = open_regular(&files::resolve(call, call.text(0))?).map_err(failure)?;
+    let mut digest = D::new();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         match file.read(&mut buffer).map_err(failure)? {
             0 => return Ok(digest.finalize().to_vec()),
@@ -65,7 +66,9 @@ fn uuid_v5(call: &mut Call) -> Outcome {
     };
     let hash = Sha1::new().chain_update(namespace.to_be_bytes()).chain_update(call.text(1)).finalize();
     let bits = hash[..16].iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte));
-    Ok(uuid_text(bits & !(0xf << 76 | 0b11 << 62) | 5 << 76 | 0b10 << 62).into())
+    let with_version = bits & !(0xf << 76) | 5 << 76;
+    let with_variant = with_version & !(0b11 << 62) | 0b10 << 62;
+    Ok(uuid_text(with_variant).into())
 }
 
 fn parse_uuid(text: &str) -> Option<u128> {

@@ -1,4 +1,4 @@
-//! Base64, URL escapes and character encodings.
+//! Functions that encode and decode text.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tfacc_value::Value;
@@ -12,13 +12,13 @@ pub(super) fn functions() -> Vec<Function> {
     vec![
         Function::textual("base64encode", &["str"], |call| Ok(BASE64_STANDARD.encode(call.text(0)).into())),
         Function::textual("base64decode", &["str"], |call| {
-            let text =
-                String::from_utf8(from_base64(call.text(0)).ok_or_else(|| CallError::new(NOT_BASE64))?);
-            text.map(Value::from)
+            let bytes = from_base64(call.text(0)).ok_or_else(|| CallError::new(NOT_BASE64))?;
+            String::from_utf8(bytes)
+                .map(Value::from)
                 .map_err(|_| CallError::new("the result of decoding the provided string is not valid UTF-8"))
         }),
         Function::textual("base64gzip", &["str"], |call| {
-            call.evaluator.spend(call.text(0).len() / 32);
+            call.evaluator.count_work(call.text(0).len() / 32);
             Ok(BASE64_STANDARD.encode(gzip::compress(call.text(0).as_bytes())).into())
         }),
         Function::textual("urlencode", &["str"], url_encode),

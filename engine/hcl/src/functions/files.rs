@@ -20,13 +20,11 @@ pub(super) fn functions() -> Vec<Function> {
         }),
         of_path("pathexpand", |call| expand_home(call.text(0)).map(Value::from)),
         of_path("file", |call| {
-            let text = String::from_utf8(read(call).map_err(|error| CallError::argument(0, error))?);
+            let text = String::from_utf8(read(call)?);
             text.map(Value::from)
                 .map_err(|_| CallError::new("the file is not valid UTF-8; use filebase64 to read it"))
         }),
-        of_path("filebase64", |call| {
-            Ok(BASE64_STANDARD.encode(read(call).map_err(|error| CallError::argument(0, error))?).into())
-        }),
+        of_path("filebase64", |call| Ok(BASE64_STANDARD.encode(read(call)?).into())),
         Function::new("fileexists", [Parameter::text("path")], Type::Bool, file_exists),
         Function::new("fileset", ["path", "pattern"].map(Parameter::text), Type::set(Type::String), file_set),
     ]
@@ -39,7 +37,11 @@ fn clean(path: &str) -> String {
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." if parts.pop_if(|last| *last != "..").is_some() || !root.is_empty() => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
+            // The root is its own parent.
+            ".." if !root.is_empty() => {}
             _ => parts.push(part),
         }
     }
@@ -81,9 +83,9 @@ pub(super) fn explain(error: &io::Error) -> String {
 }
 
 /// The file that the first argument names.
-pub(super) fn read(call: &Call) -> Result<Vec<u8>, String> {
-    read_limited(&resolve(call, call.text(0)).map_err(|error| error.message)?)
-        .map_err(|error| explain(&error))
+pub(super) fn read(call: &Call) -> Result<Vec<u8>, CallError> {
+    let path = resolve(call, call.text(0)).map_err(|error| CallError::argument(0, error.message))?;
+    read_limited(&path).map_err(|error| CallError::argument(0, explain(&error)))
 }
 
 fn file_exists(call: &mut Call) -> Outcome {
@@ -103,7 +105,8 @@ fn file_set(call: &mut Call) -> Outcome {
     let parts: Vec<_> = pattern.split_terminator('/').map(Part::parse).collect::<Result<_, _>>()?;
     // Each entry is a path, and how many parts of the pattern it has matched.
     let mut open = vec![(PathBuf::from(if pattern.starts_with('/') { "/" } else { "." }), 0)];
-    let (mut found, mut visited) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut visited = 0;
     while let Some((path, matched)) = open.pop() {
         visited += 1;
         check_size(visited + open.len(), 0)?;
@@ -118,12 +121,16 @@ fn file_set(call: &mut Call) -> Outcome {
                 open.extend(matching.map(|name| (path.join(name), matched + 1)));
             }
             Some(Part::AnyDepth) => {
-                open.extend(names().flat_map(|name| {
-                    [(path.join(&name), matched)]
-                        .into_iter()
-                        .chain((matched + 1 == parts.len()).then(|| (path.join(&name), matched + 1)))
-                }));
-                open.extend(place.is_dir().then(|| (path.clone(), matched + 1)));
+                let is_last_part = matched + 1 == parts.len();
+                for name in names() {
+                    open.push((path.join(&name), matched));
+                    if is_last_part {
+                        open.push((path.join(&name), matched + 1));
+                    }
+                }
+                if place.is_dir() {
+                    open.push((path.clone(), matched + 1));
+                }
             }
         }
     }
@@ -132,8 +139,9 @@ fn file_set(call: &mut Call) -> Outcome {
 
 /// The way from `base` to `path`, which are both clean.
 fn relative(path: &str, base: &str) -> String {
-    let [path, base] = [path, base]
-        .map(|path| path.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>());
+    let is_name = |part: &&str| !matches!(*part, "" | ".");
+    let path: Vec<_> = path.split('/').filter(is_name).collect();
+    let base: Vec<_> = base.split('/').filter(is_name).collect();
     let shared = path.iter().zip(&base).take_while(|(a, b)| a == b).count();
     clean(&("../".repeat(base.len() - shared) + &path[shared..].join("/")))
 }
@@ -157,7 +165,9 @@ impl Part {
         if !text.contains(['*', '?', '[', '{', '\\']) {
             return Ok(Self::Name(text.into()));
         }
-        let (mut pattern, mut in_class, mut characters) = (String::from("(?s)^"), false, text.chars());
+        let mut pattern = String::from("(?s)^");
+        let mut characters = text.chars();
+        let mut in_class = false;
         let mut braces = 0;
         while let Some(character) = characters.next() {
             let literal = |character: char| format!("\\x{{{:x}}}", character as u32);
@@ -169,9 +179,15 @@ impl Part {
                     in_class = !in_class;
                     pattern.push(character);
                 }
-                '{' if !in_class => (pattern, braces) = (pattern + "(?:", braces + 1),
+                '{' if !in_class => {
+                    pattern += "(?:";
+                    braces += 1;
+                }
                 ',' if !in_class && braces > 0 => pattern.push('|'),
-                '}' if !in_class && braces > 0 => (pattern, braces) = (pattern + ")", braces - 1),
+                '}' if !in_class && braces > 0 => {
+                    pattern.push(')');
+                    braces -= 1;
+                }
                 '^' if pattern.ends_with('[') => pattern.push('^'),
                 '-' if in_class => pattern.push('-'),
                 _ => pattern += &literal(character),

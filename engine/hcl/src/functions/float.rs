@@ -37,7 +37,8 @@ pub(super) fn ln(x: f64) -> f64 {
         (fraction, exponent) => (fraction - 1.0, exponent as f64),
     };
     let s = f / (2.0 + f);
-    let (square, half_f_square) = (s * s, 0.5 * f * f);
+    let square = s * s;
+    let half_f_square = 0.5 * f * f;
     let fourth = square * square;
     let series = |terms: &[f64]| terms.iter().fold(0.0, |sum, term| term + fourth * sum);
     let rest = square * series(&ODD) + fourth * series(&EVEN);
@@ -65,7 +66,10 @@ pub(super) fn pow(x: f64, y: f64) -> f64 {
     }
     let whole = if y.abs().fract() > 0.5 { y.abs().ceil() } else { y.abs().floor() };
     let mut product = if whole == y.abs() { 1.0 } else { exp((y.abs() - whole) * ln(x)) };
-    let ((mut base, mut base_twos), mut twos, mut bits) = (split(x.abs()), 0, whole as u64);
+    // The base and the product are each kept as a fraction and a power of two.
+    let (mut base, mut base_twos) = split(x.abs());
+    let mut twos = 0;
+    let mut bits = whole as u64;
     if x < 0.0 && bits & 1 == 1 {
         product = -product;
     }
@@ -76,10 +80,13 @@ pub(super) fn pow(x: f64, y: f64) -> f64 {
             break;
         }
         if bits & 1 == 1 {
-            (product, twos) = (product * base, twos + base_twos);
+            product *= base;
+            twos += base_twos;
         }
         let (square, carry) = split(base * base);
-        (base, base_twos, bits) = (square, 2 * base_twos + carry, bits >> 1);
+        base = square;
+        base_twos = 2 * base_twos + carry;
+        bits >>= 1;
     }
     if y < 0.0 { scale(1.0 / product, -twos) } else { scale(product, twos) }
 }

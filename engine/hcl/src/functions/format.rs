@@ -6,7 +6,7 @@ use super::json;
 use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
 use crate::convert::convert;
 use crate::support::graphemes::graphemes;
-use crate::support::unknown::{known_length, present, starting_with};
+use crate::support::unknown::{known_length, starting_with, unknown_not_null};
 
 pub(super) fn functions() -> Vec<Function> {
     let values = || Parameter::dynamic("args").allow_null().allow_unknown().allow_untyped();
@@ -18,45 +18,51 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn format(call: &mut Call) -> Outcome {
+    if call.wholly_known() {
+        return render(call.text(0), &call.arguments[1..]).map(Value::from);
+    }
     match call.text(0).split_once('%') {
-        _ if call.wholly_known() => render(call.text(0), &call.arguments[1..]).map(Value::from),
         Some((prefix, _)) => Ok(starting_with(prefix)),
         None => call.unknown(),
     }
 }
 
-fn format_list(call: &mut Call) -> Outcome {
-    let (mut length, mut awaited) = (None, false);
-    for (position, argument) in call.arguments.iter().enumerate().skip(1) {
-        let ty = argument.ty();
-        if argument.is_null() || !matches!(ty, Type::List(_) | Type::Set(_) | Type::Tuple(_) | Type::Dynamic)
-        {
+/// How many lines `formatlist` gives: the length that its sequences share. `None` while that is unknown.
+fn line_count(arguments: &[Value]) -> Result<Option<usize>, CallError> {
+    let mut shared = None;
+    let mut is_known = true;
+    for (position, argument) in arguments.iter().enumerate().skip(1) {
+        let may_be_sequence =
+            matches!(argument.ty(), Type::List(_) | Type::Set(_) | Type::Tuple(_) | Type::Dynamic);
+        if argument.is_null() || !may_be_sequence {
             continue;
         }
-        let own = known_length(argument);
-        awaited |= own.is_none() || !argument.is_known();
-        if let Some(own) = own
-            && let Some(earlier) = length.replace(own).filter(|earlier| *earlier != own)
-        {
-            return Err(CallError::argument(
-                position,
-                format_args!(
-                    "argument {position} has length {own}, which is inconsistent with an earlier one of length {earlier}"
-                ),
-            ));
+        let length = known_length(argument);
+        is_known &= length.is_some() && argument.is_known();
+        let Some(length) = length else { continue };
+        let earlier = *shared.get_or_insert(length);
+        if earlier != length {
+            let message = format!(
+                "argument {position} has length {length}, which is inconsistent with an earlier one of \
+                 length {earlier}"
+            );
+            return Err(CallError::argument(position, message));
         }
     }
-    if awaited {
-        return call.unknown();
-    }
-    let (mut lines, mut bytes) = (Vec::new(), 0);
-    for index in 0..length.unwrap_or(1) {
+    Ok(is_known.then_some(shared.unwrap_or(1)))
+}
+
+fn format_list(call: &mut Call) -> Outcome {
+    let Some(count) = line_count(call.arguments)? else { return call.unknown() };
+    let mut lines = Vec::new();
+    let mut bytes = 0;
+    for index in 0..count {
         let row: Vec<_> = call.arguments[1..]
             .iter()
             .map(|argument| argument.elements().map_or(argument, |items| &items[index]).clone())
             .collect();
         if !row.iter().all(Value::is_wholly_known) {
-            lines.push(present(Type::String));
+            lines.push(unknown_not_null(Type::String));
             continue;
         }
         let line = render(call.text(0), &row).map_err(|error| CallError {
@@ -72,7 +78,11 @@ fn format_list(call: &mut Call) -> Outcome {
 }
 
 fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
-    let (mut result, mut rest, mut previous, mut highest) = (String::new(), format, 0, 0);
+    let mut result = String::new();
+    let mut rest = format;
+    // Values are numbered from one.
+    let mut number = 0;
+    let mut highest = 0;
     while let Some((literal, after)) = rest.split_once('%') {
         result.push_str(literal);
         if let Some(after) = after.strip_prefix('%') {
@@ -81,16 +91,16 @@ fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
             continue;
         }
         let offset = format.len() - after.len() - 1;
-        let verb;
-        (verb, rest) = Verb::parse(after).ok_or_else(|| {
-            CallError::new(format_args!("invalid format string starting at offset {offset}"))
-        })?;
-        previous = verb.index.unwrap_or(previous + 1);
-        highest = highest.max(previous);
+        let Some((verb, after_verb)) = Verb::parse(after) else {
+            return Err(CallError::new(format_args!("invalid format string starting at offset {offset}")));
+        };
+        rest = after_verb;
+        number = verb.index.unwrap_or(number + 1);
+        highest = highest.max(number);
         let place = format_args!("\"%{}\" at {offset}", verb.letter);
-        let value = values.get(previous - 1).ok_or_else(|| {
+        let value = values.get(number - 1).ok_or_else(|| {
             CallError::new(format_args!(
-                "not enough arguments for {place}: need index {previous} but have {} total",
+                "not enough arguments for {place}: need index {number} but have {} total",
                 values.len()
             ))
         })?;
@@ -110,6 +120,13 @@ fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
     Ok(result + rest)
 }
 
+#[derive(Clone, Copy)]
+enum Padding {
+    Zeros,
+    Spaces,
+}
+
+/// A `%` with its flags, width, precision, index and letter.
 struct Verb<'a> {
     flags: &'a str,
     width: usize,
@@ -121,11 +138,11 @@ struct Verb<'a> {
 /// The number that `text` starts with, which is zero if there is none, and the rest.
 fn leading_number(text: &str) -> (usize, &str) {
     let rest = text.trim_start_matches(|character: char| character.is_ascii_digit());
-    let digits = text[..text.len() - rest.len()].bytes();
-    (
-        digits.fold(0usize, |number, digit| number.saturating_mul(10).saturating_add((digit - b'0').into())),
-        rest,
-    )
+    let mut number = 0usize;
+    for digit in text[..text.len() - rest.len()].bytes() {
+        number = number.saturating_mul(10).saturating_add((digit - b'0').into());
+    }
+    (number, rest)
 }
 
 impl<'a> Verb<'a> {
@@ -134,13 +151,16 @@ impl<'a> Verb<'a> {
         let rest = text.trim_start_matches(['0', '#', '-', '+', ' ']);
         let flags = &text[..text.len() - rest.len()];
         let (width, mut rest) = leading_number(rest);
-        let (mut precision, mut index) = (None, None);
+        let mut precision = None;
+        let mut index = None;
         if let Some((number, after)) = rest.strip_prefix('.').map(leading_number) {
-            (precision, rest) = (Some(number), after);
+            precision = Some(number);
+            rest = after;
         }
         if let Some(inside) = rest.strip_prefix('[').filter(|inside| !inside.starts_with(['0', ']'])) {
             let (number, after) = leading_number(inside);
-            (index, rest) = (Some(number), after.strip_prefix(']')?);
+            index = Some(number);
+            rest = after.strip_prefix(']')?;
         }
         let letter = rest.chars().next().filter(char::is_ascii_alphabetic)?;
         Some((Self { flags, width, precision, index, letter }, &rest[1..]))
@@ -182,24 +202,29 @@ impl<'a> Verb<'a> {
     }
 
     fn pad_text(&self, text: &str) -> String {
-        let padding = if self.has('0') { "0" } else { " " }
-            .repeat(self.width - graphemes(text).take(self.width).count());
+        let filler = if self.has('0') { "0" } else { " " };
+        let padding = filler.repeat(self.width - graphemes(text).take(self.width).count());
         if self.has('-') { format!("{text}{padding}") } else { padding + text }
     }
 
-    fn sign(&self, negative: bool) -> &'static str {
-        [(negative, "-"), (self.has('+'), "+"), (self.has(' '), " ")]
-            .into_iter()
-            .find(|(applies, _)| *applies)
-            .map_or("", |(_, sign)| sign)
+    /// What the flags put before a number that is not negative.
+    fn plus_sign(&self) -> &'static str {
+        if self.has('+') {
+            "+"
+        } else if self.has(' ') {
+            " "
+        } else {
+            ""
+        }
     }
 
-    fn pad_number(&self, lead: &str, digits: &str, zeros: bool) -> String {
+    /// `lead` is the sign and the prefix of the radix.
+    fn pad_number(&self, lead: &str, digits: &str, padding: Padding) -> String {
         let missing = self.width.saturating_sub(lead.len() + digits.len());
-        let text = match () {
-            () if zeros => [lead, &"0".repeat(missing), digits].concat(),
-            () if self.has('-') => [lead, digits, &" ".repeat(missing)].concat(),
-            () => [&" ".repeat(missing), lead, digits].concat(),
+        let text = match padding {
+            Padding::Zeros => [lead, &"0".repeat(missing), digits].concat(),
+            Padding::Spaces if self.has('-') => [lead, digits, &" ".repeat(missing)].concat(),
+            Padding::Spaces => [&" ".repeat(missing), lead, digits].concat(),
         };
         match self.letter {
             'X' => text.to_uppercase(),
@@ -222,12 +247,11 @@ impl<'a> Verb<'a> {
         }
         let missing = self.precision.unwrap_or(0).saturating_sub(digits.len());
         check_size(0, missing)?;
-        let lead = [
-            self.sign(number.is_sign_negative() && !number.is_zero()),
-            if self.has('#') { prefix } else { "" },
-        ];
-        let zeros = self.has('0') && !self.has('-') && self.precision.is_none();
-        Ok(self.pad_number(&lead.concat(), &("0".repeat(missing) + &digits), zeros))
+        let sign = if number.is_sign_negative() && !number.is_zero() { "-" } else { self.plus_sign() };
+        let prefix = if self.has('#') { prefix } else { "" };
+        let wants_zeros = self.has('0') && !self.has('-') && self.precision.is_none();
+        let padding = if wants_zeros { Padding::Zeros } else { Padding::Spaces };
+        Ok(self.pad_number(&[sign, prefix].concat(), &("0".repeat(missing) + &digits), padding))
     }
 
     fn float(&self, number: &Number) -> Result<String, CallError> {
@@ -244,11 +268,13 @@ impl<'a> Verb<'a> {
             (_, Some(precision)) => magnitude.to_general(precision),
             (_, None) => magnitude.to_shortest_general(SHORTEST_FIXED),
         };
-        let sign = match self.sign(number.is_sign_negative()) {
+        let sign = match self.plus_sign() {
+            _ if number.is_sign_negative() => "-",
             "" if number.is_infinite() => "+",
             sign => sign,
         };
-        Ok(self.pad_number(sign, &digits, self.has('0') && !number.is_infinite()))
+        let padding = if self.has('0') && !number.is_infinite() { Padding::Zeros } else { Padding::Spaces };
+        Ok(self.pad_number(sign, &digits, padding))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tfacc_value::{Type, Value};
 
-use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature, whole};
+use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature, whole_number};
 use crate::support::limits::MAX_BCRYPT_COST;
 
 pub(super) fn functions() -> Vec<Function> {
@@ -38,7 +38,7 @@ fn plantimestamp(call: &mut Call) -> Outcome {
 fn bcrypt(call: &mut Call) -> Outcome {
     let cost = match call.arguments {
         [_] => None,
-        [_, cost] => Some(whole(cost, "cost").map_err(CallError::new)?),
+        [_, cost] => Some(whole_number(cost, "cost").map_err(CallError::new)?),
         _ => return Err(CallError::new("bcrypt() takes no more than two arguments")),
     };
     // A cost below the algorithm's least means the default.
@@ -49,7 +49,7 @@ fn bcrypt(call: &mut Call) -> Outcome {
     if call.text(0).len() > 72 {
         return Err(CallError::new("password length exceeds 72 bytes"));
     }
-    call.evaluator.spend(16 << cost);
+    call.evaluator.count_work(16 << cost);
     let hash = bcrypt::hash_with_result(call.text(0), cost).map_err(CallError::new)?;
     Ok(hash.format_for_version(bcrypt::Version::TwoA).into())
 }

@@ -78,9 +78,11 @@ fn write_string(string: &str, text: &mut String) -> Result<(), CallError> {
     for character in string.chars() {
         match character {
             '"' | '\\' => text.extend(['\\', character]),
-            '\x08' | '\t' | '\n' | '\x0c' | '\r' => {
-                text.extend(['\\', b"btn fr"[character as usize - 8].into()])
-            }
+            '\x08' => text.push_str("\\b"),
+            '\t' => text.push_str("\\t"),
+            '\n' => text.push_str("\\n"),
+            '\x0c' => text.push_str("\\f"),
+            '\r' => text.push_str("\\r"),
             ..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
                 push_text(text, &format!("\\u{:04x}", character as u32))?
             }
@@ -123,7 +125,11 @@ fn json_decode(call: &mut Call) -> Outcome {
 
 /// Refuses a document that is too large or too deep, before any of it is built.
 fn check_shape(text: &str) -> Result<(), CallError> {
-    let (mut commas, mut opened, mut depth, mut quoted, mut escaped) = (0, 0, 0usize, false, false);
+    let mut commas = 0;
+    let mut opened = 0;
+    let mut depth = 0usize;
+    let mut quoted = false;
+    let mut escaped = false;
     for byte in text.bytes() {
         match byte {
             _ if escaped => escaped = false,
@@ -132,7 +138,8 @@ fn check_shape(text: &str) -> Result<(), CallError> {
             _ if quoted => {}
             b',' => commas += 1,
             b'[' | b'{' => {
-                (opened, depth) = (opened + 1, depth + 1);
+                opened += 1;
+                depth += 1;
                 check_depth(depth)?;
             }
             b']' | b'}' => depth = depth.saturating_sub(1),

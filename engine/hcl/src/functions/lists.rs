@@ -5,10 +5,10 @@ use std::ops::Range;
 use tfacc_value::{Marks, Refinements, Type, Value};
 
 use super::sets::Members;
-use crate::call::{Call, CallError, Function, Outcome, Parameter, check_total, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_total, whole_number};
 use crate::convert::convert;
 use crate::convert::types::unify;
-use crate::support::unknown::{anything, is_untyped, known_length, length_range, refined};
+use crate::support::unknown::{is_untyped, known_length, refined, untyped_unknown, with_length_of};
 
 pub(super) fn functions() -> Vec<Function> {
     let list = |name| Parameter::new(name, Type::list(Type::Dynamic));
@@ -38,7 +38,7 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn chunk_list(call: &mut Call) -> Outcome {
-    let size = usize::try_from(whole(&call.arguments[1], "size").map_err(CallError::new)?);
+    let size = usize::try_from(whole_number(&call.arguments[1], "size").map_err(CallError::new)?);
     let size = size.map_err(|_| CallError::new("the size argument must be positive"))?;
     let element = call.arguments[0].ty().element().cloned().unwrap_or(Type::Dynamic);
     let chunks = call.items(0).chunks(if size == 0 { usize::MAX } else { size });
@@ -88,9 +88,8 @@ fn concat(call: &mut Call) -> Outcome {
     let ty = if matches!(call.returns, Type::List(_)) { call.returns } else { &Type::Dynamic };
     let mut elements = Vec::new();
     for (position, argument) in call.arguments.iter().enumerate() {
-        elements.extend(
-            convert(argument, ty).map_err(|error| CallError::argument(position, error))?.children().cloned(),
-        );
+        let converted = convert(argument, ty).map_err(|error| CallError::argument(position, error))?;
+        elements.extend(converted.children().cloned());
     }
     Ok(call.gathered(elements)?.with_marks(call.marks()))
 }
@@ -124,9 +123,10 @@ fn flatten(call: &mut Call) -> Outcome {
     if call.arguments[0].elements().is_none() && call.wholly_known() {
         return Err(CallError::new("can only flatten lists, sets and tuples"));
     }
-    let (mut leaves, mut marks) = (Vec::new(), Marks::NONE);
+    let mut leaves = Vec::new();
+    let mut marks = Marks::NONE;
     let known = gather(&call.arguments[0], &mut leaves, &mut marks);
-    Ok(if known { Value::tuple(leaves) } else { anything() }.with_marks(marks))
+    Ok(if known { Value::tuple(leaves) } else { untyped_unknown() }.with_marks(marks))
 }
 
 fn key_type(arguments: &[Value]) -> Result<Type, CallError> {
@@ -140,7 +140,8 @@ fn match_keys(call: &mut Call) -> Outcome {
     }
     let ty = key_type(call.arguments)?;
     let converted = |position: usize| convert(&call.arguments[position], &ty).map_err(CallError::new);
-    let (keys, wanted) = (converted(1)?, converted(2)?);
+    let keys = converted(1)?;
+    let wanted = converted(2)?;
     if wanted.length() != Some(0) && !(call.arguments[0].is_wholly_known() && keys.is_wholly_known()) {
         return call.unknown();
     }
@@ -173,7 +174,7 @@ fn slice_range(arguments: &[Value]) -> Result<Option<Range<usize>>, CallError> {
         }
         let refuse = |rule| CallError::argument(position, format_args!("{role} must not be {rule}"));
         let index =
-            whole(&arguments[position], role).map_err(|error| CallError::argument(position, error))?;
+            whole_number(&arguments[position], role).map_err(|error| CallError::argument(position, error))?;
         let index = usize::try_from(index).map_err(|_| refuse("less than zero"))?;
         match known_length(&arguments[0]) {
             Some(length) if index > length => Err(refuse("greater than the length of the list")),
@@ -208,8 +209,7 @@ fn slice(call: &mut Call) -> Outcome {
 
 fn sort(call: &mut Call) -> Outcome {
     if !call.wholly_known() {
-        let mut known = Refinements::not_null();
-        (known.min_length, known.max_length) = length_range(&call.arguments[0]);
+        let known = with_length_of(Refinements::not_null(), &call.arguments[0]);
         return Ok(refined(call.returns.clone(), known));
     }
     let mut items = call.items(0).to_vec();

@@ -22,7 +22,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("lookup", [map(), key], Type::Dynamic, lookup)
             .variadic(Parameter::anything("default"))
             .returning(lookup_type)
-            .picking()
+            .constant_time()
             .nullable(),
         Function::new("merge", [], Type::Dynamic, merge)
             .variadic(Parameter::dynamic("maps").allow_untyped().allow_null().allow_marked())
@@ -62,7 +62,9 @@ fn values_type(arguments: &[Value]) -> Result<Type, CallError> {
 }
 
 fn lookup_type(arguments: &[Value]) -> Result<Type, CallError> {
-    let (map, key, default) = (&arguments[0], &arguments[1], arguments.get(2));
+    let map = &arguments[0];
+    let key = &arguments[1];
+    let default = arguments.get(2);
     if arguments.len() > 3 {
         return Err(CallError::new(format_args!(
             "lookup() takes two or three arguments, got {}",
@@ -92,7 +94,8 @@ fn lookup_type(arguments: &[Value]) -> Result<Type, CallError> {
 }
 
 fn lookup(call: &mut Call) -> Outcome {
-    let (map, key) = (&call.arguments[0], &call.arguments[1]);
+    let map = &call.arguments[0];
+    let key = &call.arguments[1];
     let found = match (map.get(call.text(1)), call.arguments.get(2)) {
         _ if !map.is_known() || !key.is_known() => call.unknown()?,
         (Some(found), _) => found.clone(),
@@ -107,13 +110,16 @@ fn not_a_map(ty: &Type) -> CallError {
 }
 
 fn merge_type(arguments: &[Value]) -> Result<Type, CallError> {
-    let (mut attributes, mut all_named) = (BTreeMap::new(), true);
+    let mut attributes = BTreeMap::new();
+    let mut all_named = true;
     let first = arguments.first().map(Value::ty);
     let mut alike = true;
     for argument in arguments {
+        if is_untyped(argument) {
+            return Ok(Type::Dynamic);
+        }
         let ty = argument.ty();
         match (&ty, argument.entries()) {
-            _ if is_untyped(argument) => return Ok(Type::Dynamic),
             (Type::Object(_) | Type::Map(_), _) if argument.is_null() => {}
             (Type::Object(object), _) => attributes.extend(object.attributes.clone()),
             (Type::Map(element), Some(entries)) => {
@@ -124,13 +130,16 @@ fn merge_type(arguments: &[Value]) -> Result<Type, CallError> {
         }
         alike &= Some(ty) == first;
     }
-    Ok(first
-        .filter(|_| alike)
-        .unwrap_or_else(|| if all_named { Type::object(attributes) } else { Type::Dynamic }))
+    Ok(match first {
+        Some(shared) if alike => shared,
+        _ if all_named => Type::object(attributes),
+        _ => Type::Dynamic,
+    })
 }
 
 fn merge(call: &mut Call) -> Outcome {
-    let (mut merged, mut marks) = (BTreeMap::new(), Marks::NONE);
+    let mut merged = BTreeMap::new();
+    let mut marks = Marks::NONE;
     for map in call.arguments.iter().filter(|map| !map.is_null()) {
         marks |= map.marks();
         match map.entries() {
@@ -150,7 +159,8 @@ fn transpose(call: &mut Call) -> Outcome {
     if !call.wholly_known() {
         return call.unknown();
     }
-    let (mut keys_by_value, mut bytes) = (BTreeMap::<&str, Vec<&str>>::new(), 0);
+    let mut keys_by_value = BTreeMap::<&str, Vec<&str>>::new();
+    let mut bytes = 0;
     for (key, list) in call.arguments[0].entries().into_iter().flatten() {
         for item in list.elements().ok_or_else(|| CallError::new("input must not contain null list"))? {
             let value =
@@ -164,7 +174,8 @@ fn transpose(call: &mut Call) -> Outcome {
 }
 
 fn zip<T: Clone>(keys: &Value, values: &[T]) -> Result<Vec<(String, T)>, CallError> {
-    let (keys, count) = (keys.elements().unwrap_or_default(), values.len());
+    let keys = keys.elements().unwrap_or_default();
+    let count = values.len();
     if keys.len() != count {
         return Err(CallError::new(format_args!(
             "number of keys ({}) does not match number of values ({count})",

@@ -5,10 +5,11 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use tfacc_value::Type;
 
-use crate::call::{Call, CallError, Function, Outcome, Parameter, strings, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, strings, whole_number};
 
 pub(super) fn functions() -> Vec<Function> {
-    let (prefix, number) = (|| Parameter::text("prefix"), Parameter::number);
+    let prefix = || Parameter::text("prefix");
+    let number = Parameter::number;
     vec![
         Function::new("cidrhost", [prefix(), number("hostnum")], Type::String, host),
         Function::new("cidrnetmask", [prefix()], Type::String, netmask),
@@ -67,7 +68,7 @@ impl Network {
     }
 
     /// The number of the last host.
-    fn span(self) -> u128 {
+    fn last_host(self) -> u128 {
         ones(self.width - self.length)
     }
 
@@ -90,26 +91,37 @@ fn network(call: &Call) -> Result<Network, CallError> {
     Network::parse(call.text(0)).ok_or_else(|| CallError::new(INVALID))
 }
 
-/// Whether a whole number is below zero, and its magnitude if that fits in an address.
-fn wide(call: &Call, position: usize) -> Result<(bool, Option<u128>), CallError> {
+/// A whole number that may be wider than 64 bits.
+struct Wide {
+    is_negative: bool,
+    /// `None` if it does not fit in an address.
+    magnitude: Option<u128>,
+}
+
+fn wide(call: &Call, position: usize) -> Result<Wide, CallError> {
     let number = call.number(position);
     let digits =
         number.abs().to_str_radix(16).ok_or_else(|| CallError::new("value must be a whole number"))?;
-    Ok((number.compare(&0.into()).is_lt(), u128::from_str_radix(&digits, 16).ok()))
+    Ok(Wide {
+        is_negative: number.compare(&0.into()).is_lt(),
+        magnitude: u128::from_str_radix(&digits, 16).ok(),
+    })
 }
 
 fn host(call: &mut Call) -> Outcome {
-    let (network, (from_end, magnitude)) = (network(call)?, wide(call, 1)?);
-    let number = magnitude.and_then(|magnitude| {
-        if from_end { network.span().checked_sub(magnitude - 1) } else { Some(magnitude) }
-    });
-    match number.filter(|number| *number <= network.span()) {
-        Some(number) => Ok(network.address(network.first | number).into()),
-        None => Err(CallError::new(format_args!(
-            "prefix of {} does not accommodate a host with this number",
-            network.length
-        ))),
-    }
+    let network = network(call)?;
+    let number = match wide(call, 1)? {
+        // A negative number counts from the end.
+        Wide { is_negative: true, magnitude: Some(magnitude) } => {
+            network.last_host().checked_sub(magnitude - 1)
+        }
+        Wide { magnitude, .. } => magnitude,
+    };
+    let Some(number) = number.filter(|number| *number <= network.last_host()) else {
+        let message = format!("prefix of {} does not accommodate a host with this number", network.length);
+        return Err(CallError::new(message));
+    };
+    Ok(network.address(network.first | number).into())
 }
 
 fn netmask(call: &mut Call) -> Outcome {
@@ -117,43 +129,36 @@ fn netmask(call: &mut Call) -> Outcome {
     if network.width != 32 {
         return Err(CallError::new("IPv6 addresses cannot have a netmask"));
     }
-    Ok(network.address(ones(network.width) & !network.span()).into())
+    Ok(network.address(ones(network.width) & !network.last_host()).into())
 }
 
 fn subnet(call: &mut Call) -> Outcome {
     let network = network(call)?;
-    let (added, (negative, number)) =
-        (whole(&call.arguments[1], "newbits").map_err(CallError::new)?, wide(call, 2)?);
-    let length = u32::try_from(added.saturating_add(network.length.into()))
-        .ok()
-        .filter(|length| *length <= network.width);
-    let length = length.ok_or_else(|| {
-        CallError::new(format_args!(
-            "insufficient address space to extend prefix of {} by this much",
-            network.length
-        ))
-    })?;
+    let added = whole_number(&call.arguments[1], "newbits").map_err(CallError::new)?;
+    let Wide { is_negative, magnitude } = wide(call, 2)?;
+    let length = u32::try_from(added.saturating_add(network.length.into())).unwrap_or(u32::MAX);
+    if length > network.width {
+        let message =
+            format!("insufficient address space to extend prefix of {} by this much", network.length);
+        return Err(CallError::new(message));
+    }
     // Terraform does not check the number against a prefix that gets shorter.
     let bits = length.checked_sub(network.length).unwrap_or(length);
-    match number.filter(|number| !negative && *number <= ones(bits)) {
-        Some(number) => Ok(Network {
-            first: network.first | number.unbounded_shl(network.width - length),
-            length,
-            ..network
-        }
-        .to_string()
-        .into()),
-        None => Err(CallError::new("the prefix extension does not accommodate a subnet with this number")),
-    }
+    let Some(number) = magnitude.filter(|number| !is_negative && *number <= ones(bits)) else {
+        return Err(CallError::new("the prefix extension does not accommodate a subnet with this number"));
+    };
+    let first = network.first | number.unbounded_shl(network.width - length);
+    Ok(Network { first, length, ..network }.to_string().into())
 }
 
 fn subnets(call: &mut Call) -> Outcome {
     let network = Network::parse(call.text(0)).ok_or_else(|| CallError::argument(0, INVALID))?;
     // The next free host number. Terraform starts from the address before the network, and zero has none.
-    let (mut free, mut taken) = ((network.first > 0).then_some(0u128), Vec::new());
+    let mut free = (network.first > 0).then_some(0u128);
+    let mut taken = Vec::new();
     for (position, added) in call.arguments.iter().enumerate().skip(1) {
         let refuse = |cause: &str| CallError::argument(position, cause);
-        let length = match whole(added, "newbits").map_err(|cause| refuse(&cause))? {
+        let length = match whole_number(added, "newbits").map_err(|cause| refuse(&cause))? {
             ..1 => return Err(refuse("must extend prefix by at least one bit")),
             33.. => return Err(refuse("may not extend prefix by more than 32 bits")),
             added => network.length + added as u32,
@@ -164,7 +169,7 @@ fn subnets(call: &mut Call) -> Outcome {
         let size = ones(network.width - length) + 1;
         let start = free
             .and_then(|free| free.checked_next_multiple_of(size))
-            .filter(|start| *start <= network.span());
+            .filter(|start| *start <= network.last_host());
         let start = start.ok_or_else(|| {
             refuse(&format!("not enough remaining address space for a subnet with a prefix of {length} bits"))
         })?;

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use tfacc_value::{Number, Type, Value};
 
 use super::float;
-use crate::call::{Call, CallError, Function, Outcome, Parameter, whole};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, whole_number};
 use crate::convert::convert;
 
 pub(super) fn functions() -> Vec<Function> {
@@ -18,7 +18,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("ceil", number(), Type::Number, |call| Ok(call.number(0).ceil().into())),
         Function::new("floor", number(), Type::Number, |call| Ok(call.number(0).floor().into())),
         Function::new("signum", number(), Type::Number, |call| {
-            Ok(whole(&call.arguments[0], "number").map_err(CallError::new)?.signum().into())
+            Ok(whole_number(&call.arguments[0], "number").map_err(CallError::new)?.signum().into())
         }),
         Function::new("log", ["num", "base"].map(Parameter::number), Type::Number, |call| {
             from_float(float::ln(to_float(call, 0)?) / float::ln(to_float(call, 1)?))
@@ -73,11 +73,17 @@ fn sum(call: &mut Call) -> Outcome {
     if !call.wholly_known() {
         return call.unknown();
     }
-    let mut numbers = terms.iter().map(|term| {
+    let number = |term: &Value| {
         convert(term, &Type::Number).ok().and_then(|term| term.as_number().cloned()).ok_or_else(refusal)
-    });
-    let first = numbers.next().ok_or_else(|| CallError::argument(0, "cannot sum an empty list"))??;
-    numbers.try_fold(first, |total, term| total.checked_add(&term?).map_err(CallError::new)).map(Value::from)
+    };
+    let Some((first, rest)) = terms.split_first() else {
+        return Err(CallError::argument(0, "cannot sum an empty list"));
+    };
+    let mut total = number(first)?;
+    for term in rest {
+        total = total.checked_add(&number(term)?).map_err(CallError::new)?;
+    }
+    Ok(total.into())
 }
 
 fn range(call: &mut Call) -> Outcome {

@@ -1,4 +1,4 @@
-//! Regular expressions. Terraform's are RE2's, so a pattern is first rewritten in the regex crate's syntax.
+//! Regular expressions.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -41,15 +41,16 @@ fn match_type(arguments: &[Value]) -> Result<Type, CallError> {
 
 fn first_match(call: &mut Call) -> Outcome {
     let pattern = argument(call.text(0))?;
-    let found = pattern.regex.captures(call.text(1));
-    pattern.value(
-        &found.ok_or_else(|| CallError::new("pattern did not match any part of the given string"))?,
-        &mut 0,
-    )
+    let Some(found) = pattern.regex.captures(call.text(1)) else {
+        return Err(CallError::new("pattern did not match any part of the given string"));
+    };
+    pattern.value(&found, &mut 0)
 }
 
 fn all_matches(call: &mut Call) -> Outcome {
-    let (pattern, mut matches, mut bytes) = (argument(call.text(0))?, Vec::new(), 0);
+    let pattern = argument(call.text(0))?;
+    let mut matches = Vec::new();
+    let mut bytes = 0;
     for found in pattern.regex.captures_iter(call.text(1)) {
         check_size(matches.len() * found.len(), 0)?;
         matches.push(pattern.value(&found, &mut bytes)?);
@@ -61,19 +62,20 @@ fn all_matches(call: &mut Call) -> Outcome {
 pub(super) fn replace(text: &str, pattern: &str, template: &str) -> Outcome {
     let pattern = Pattern::get(pattern)
         .map_err(|error| CallError::new(format_args!("error parsing regexp: {error}")))?;
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut result = String::new();
+    let mut copied = 0;
     for found in pattern.regex.captures_iter(text) {
         push_text(&mut result, &text[copied..found.get_match().start()])?;
         copied = found.get_match().end();
         let mut rest = template;
         while let Some((literal, after)) = rest.split_once('$') {
             push_text(&mut result, literal)?;
-            let inserted;
-            (inserted, rest) = match reference(after) {
+            let (inserted, after) = match reference(after) {
                 Some((name, after)) => (pattern.group(&found, name), after),
                 None => ("$", after.strip_prefix('$').unwrap_or(after)),
             };
             push_text(&mut result, inserted)?;
+            rest = after;
         }
         push_text(&mut result, rest)?;
     }

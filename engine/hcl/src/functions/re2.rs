@@ -9,8 +9,8 @@ fn literal(character: char) -> String {
 
 /// Takes the text up to `end`, and `end` too.
 fn until<'a>(rest: &mut &'a str, end: &str) -> Option<&'a str> {
-    let taken;
-    (taken, *rest) = rest.split_once(end)?;
+    let (taken, after) = rest.split_once(end)?;
+    *rest = after;
     Some(taken)
 }
 
@@ -20,41 +20,61 @@ fn next(rest: &mut &str) -> Option<char> {
     Some(first)
 }
 
+/// Takes `prefix`, and tells whether it was there.
 fn eat(rest: &mut &str, prefix: &str) -> bool {
-    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
+    let Some(after) = rest.strip_prefix(prefix) else { return false };
+    *rest = after;
+    true
 }
 
-pub(super) fn translate(mut rest: &str) -> Result<(String, Names), &'static str> {
+pub(super) fn translate(mut pattern: &str) -> Result<(String, Names), &'static str> {
     const LONGEST: usize = 64 << 10;
-    if rest.len() > LONGEST {
+    if pattern.len() > LONGEST {
         return Err("it is longer than the limit of 64 KiB");
     }
-    let (rest, mut result, mut names, mut repeated) = (&mut rest, String::new(), Names::new(), false);
+    let rest = &mut pattern;
+    let mut result = String::new();
+    let mut names = Names::new();
+    let mut follows_repetition = false;
     while let Some(character) = next(rest) {
         let repetition = match character {
             '*' | '+' | '?' => Some(character.to_string()),
             '{' => counts(rest)?,
             _ => None,
         };
-        if std::mem::replace(&mut repeated, repetition.is_some()) && repeated {
-            return Err("invalid nested repetition operator");
+        match &repetition {
+            Some(_) if follows_repetition => return Err("invalid nested repetition operator"),
+            Some(repetition) => {
+                result += repetition;
+                if eat(rest, "?") {
+                    result.push('?');
+                }
+            }
+            None => result += &atom(character, rest, &mut names)?,
         }
-        result += &match character {
-            _ if repeated => repetition.unwrap_or_default() + if eat(rest, "?") { "?" } else { "" },
-            '.' | '^' | '$' | '|' | ')' => character.into(),
-            '(' => group(rest, &mut names)?,
-            '[' => class(rest)?,
-            '\\' if eat(rest, "Q") => {
-                until(rest, "\\E").unwrap_or_else(|| std::mem::take(rest)).chars().map(literal).collect()
-            }
-            '\\' if rest.starts_with(['b', 'B', 'A', 'z']) => {
-                format!("(?-u:\\{})", next(rest).unwrap_or_default())
-            }
-            '\\' => named_class(rest).map_or_else(|| escaped(rest).map(literal), Ok)?,
-            _ => literal(character),
-        };
+        follows_repetition = repetition.is_some();
     }
     Ok((result, names))
+}
+
+/// What starts with `first`, and is no repetition.
+fn atom(first: char, rest: &mut &str, names: &mut Names) -> Result<String, &'static str> {
+    Ok(match first {
+        '.' | '^' | '$' | '|' | ')' => first.into(),
+        '(' => group(rest, names)?,
+        '[' => class(rest)?,
+        '\\' if eat(rest, "Q") => {
+            until(rest, "\\E").unwrap_or_else(|| std::mem::take(rest)).chars().map(literal).collect()
+        }
+        '\\' if rest.starts_with(['b', 'B', 'A', 'z']) => {
+            format!("(?-u:\\{})", next(rest).unwrap_or_default())
+        }
+        '\\' => match named_class(rest) {
+            Some(class) => class,
+            None => literal(escaped(rest)?),
+        },
+        _ => literal(first),
+    })
 }
 
 /// The repetition that follows a `{`. Where none does, the brace is a character like any other.
@@ -66,10 +86,8 @@ fn counts(rest: &mut &str) -> Result<Option<String>, &'static str> {
     if least.is_empty() || !is_count(least) || !is_count(most) || !eat(&mut after, "}") {
         return Ok(None);
     }
-    if [least, most]
-        .iter()
-        .any(|count| !count.is_empty() && !count.parse::<u16>().is_ok_and(|count| count <= 1000))
-    {
+    let is_small = |count: &str| count.is_empty() || count.parse::<u16>().is_ok_and(|count| count <= 1000);
+    if !is_small(least) || !is_small(most) {
         return Err("invalid repeat count");
     }
     *rest = after;
@@ -112,9 +130,13 @@ fn class(rest: &mut &str) -> Result<String, &'static str> {
             if !known.split(' ').any(|known| known == name.strip_prefix('^').unwrap_or(name)) {
                 return Err("invalid character class range");
             }
-            (members, *rest) = (format!("{members}[:{name}:]"), ahead);
-        } else if let Some(class) = eat(&mut ahead, "\\").then(|| named_class(&mut ahead)).flatten() {
-            (members, *rest) = (members + &class, ahead);
+            members += &format!("[:{name}:]");
+            *rest = ahead;
+        } else if eat(&mut ahead, "\\")
+            && let Some(class) = named_class(&mut ahead)
+        {
+            members += &class;
+            *rest = ahead;
         } else {
             members += &single(rest)?;
             if !rest.starts_with("-]") && eat(rest, "-") {
@@ -147,27 +169,35 @@ fn named_class(rest: &mut &str) -> Option<String> {
 
 /// The character that follows a backslash.
 fn escaped(rest: &mut &str) -> Result<char, &'static str> {
-    let code = |digits: &str, radix| {
-        char::from_u32(u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?)
-    };
-    let octal = rest.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
-    let take = |rest: &mut &str, length, radix| {
-        let digits;
-        (digits, *rest) = rest.split_at_checked(length)?;
-        code(digits, radix)
-    };
-    let character = match octal {
-        2.. => take(rest, octal, 8),
-        _ => match next(rest).ok_or("trailing backslash at end of expression")? {
-            'x' if eat(rest, "{") => until(rest, "}").and_then(|digits| code(digits, 16)),
-            'x' => take(rest, 2, 16),
-            other if other.is_ascii() && !other.is_ascii_alphanumeric() => Some(other),
-            other => "0afnrtv"
-                .chars()
-                .zip("\0\x07\x0c\n\r\t\x0b".chars())
-                .find(|(letter, _)| *letter == other)
-                .map(|(_, character)| character),
-        },
-    };
-    character.ok_or("invalid escape sequence")
+    const INVALID: &str = "invalid escape sequence";
+    let octal_digits = rest.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
+    if octal_digits >= 2 {
+        return take_code(rest, octal_digits, 8).ok_or(INVALID);
+    }
+    match next(rest).ok_or("trailing backslash at end of expression")? {
+        'x' if eat(rest, "{") => until(rest, "}").and_then(|digits| from_code(digits, 16)).ok_or(INVALID),
+        'x' => take_code(rest, 2, 16).ok_or(INVALID),
+        '0' => Ok('\0'),
+        'a' => Ok('\x07'),
+        'f' => Ok('\x0c'),
+        'n' => Ok('\n'),
+        'r' => Ok('\r'),
+        't' => Ok('\t'),
+        'v' => Ok('\x0b'),
+        other if other.is_ascii() && !other.is_ascii_alphanumeric() => Ok(other),
+        _ => Err(INVALID),
+    }
+}
+
+fn take_code(rest: &mut &str, length: usize, radix: u32) -> Option<char> {
+    let (digits, after) = rest.split_at_checked(length)?;
+    *rest = after;
+    from_code(digits, radix)
+}
+
+fn from_code(digits: &str, radix: u32) -> Option<char> {
+    if digits.starts_with('+') {
+        return None;
+    }
+    char::from_u32(u32::from_str_radix(digits, radix).ok()?)
 }

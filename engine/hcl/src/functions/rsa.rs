@@ -27,11 +27,12 @@ fn decrypt(call: &mut Call) -> Outcome {
         CallError::argument(1, "invalid private key: it must be an unencrypted RSA key in PEM form")
     })?;
     let failure = || CallError::new("failed to decrypt: the ciphertext was not made with this key");
-    let (length, number) = (key.modulus.bit_len().div_ceil(8), UBig::from_be_bytes(&cipher));
+    let length = key.modulus.bit_len().div_ceil(8);
+    let number = UBig::from_be_bytes(&cipher);
     if number >= key.modulus {
         return Err(failure());
     }
-    call.evaluator.spend(length.pow(3) / 4096);
+    call.evaluator.count_work(length.pow(3) / 4096);
     let padded =
         ConstDivisor::new(key.modulus).reduce(number).pow(&key.private_exponent).residue().to_be_bytes();
     // PKCS #1 v1.5: a zero, which the number has lost, a two, at least eight other bytes, a zero, the text.
@@ -43,8 +44,10 @@ fn decrypt(call: &mut Call) -> Outcome {
 }
 
 fn read_key(pem: &str) -> Option<Key> {
-    let (label, rest) = pem.split_once("-----BEGIN ")?.1.split_once("-----")?;
-    let bytes = from_base64(&rest.split_once(&format!("-----END {label}-----"))?.0.replace([' ', '\t'], ""))?;
+    let (_, begun) = pem.split_once("-----BEGIN ")?;
+    let (label, rest) = begun.split_once("-----")?;
+    let (encoded, _) = rest.split_once(&format!("-----END {label}-----"))?;
+    let bytes = from_base64(&encoded.replace([' ', '\t'], ""))?;
     match label {
         "RSA PRIVATE KEY" => pkcs1(&bytes),
         "PRIVATE KEY" => {

@@ -20,9 +20,11 @@ pub(super) fn functions() -> Vec<Function> {
         of_many("setunion", |call| {
             call.gathered(operands(call)?.iter().flat_map(Value::children).cloned().collect())
         }),
-        of_many("setintersection", |call| keep_members(call, true)),
-        Function::new("setsubtract", ["a", "b"].map(set), Type::Dynamic, |call| keep_members(call, false))
-            .returning(shared_type),
+        of_many("setintersection", |call| keep_members(call, |other, member| other.contains(member))),
+        Function::new("setsubtract", ["a", "b"].map(set), Type::Dynamic, |call| {
+            keep_members(call, |other, member| !other.contains(member))
+        })
+        .returning(shared_type),
         Function::new("setproduct", [], Type::Dynamic, product)
             .variadic(Parameter::dynamic("sets").allow_marked().allow_unknown())
             .returning(product_type),
@@ -85,15 +87,14 @@ fn operands(call: &Call) -> Result<Vec<Value>, CallError> {
     Ok(sets)
 }
 
-/// The members of the first set that are in all the others, or in none of them.
-fn keep_members(call: &Call, in_others: bool) -> Outcome {
+/// The members of the first set that pass `test` against each of the others.
+fn keep_members(call: &Call, test: fn(&Members, &Value) -> bool) -> Outcome {
     let sets = operands(call)?;
     if !call.wholly_known() {
         return call.unknown();
     }
     let others: Vec<Members> = sets[1..].iter().map(|set| set.children().collect()).collect();
-    let kept =
-        sets[0].children().filter(|member| others.iter().all(|other| other.contains(member) == in_others));
+    let kept = sets[0].children().filter(|member| others.iter().all(|other| test(other, member)));
     call.gathered(kept.cloned().collect())
 }
 
@@ -125,8 +126,12 @@ fn product(call: &mut Call) -> Outcome {
         .iter()
         .fold(1usize, |count, factor| count.saturating_mul(factor.length().unwrap_or(0)));
     check_size(count.saturating_mul(call.arguments.len() + 1), 0)?;
-    let (mut factors, mut size) = (Vec::new(), 0usize);
-    for (position, factor) in call.arguments.iter().enumerate().filter(|_| count > 0) {
+    if count == 0 {
+        return Ok(call.gathered(Vec::new())?.with_marks(call.marks()));
+    }
+    let mut factors = Vec::new();
+    let mut size = 0usize;
+    for (position, factor) in call.arguments.iter().enumerate() {
         let ty = factor_type((position, factor))?;
         let items = factor.children().map(|item| convert(item, &ty).map_err(CallError::new));
         let items = items.collect::<Result<Vec<_>, _>>()?;
@@ -144,13 +149,22 @@ fn product(call: &mut Call) -> Outcome {
     Ok(call.gathered((0..count).map(row).collect())?.with_marks(call.marks()))
 }
 
-/// Terraform bounds the length only while it is small.
 fn unknown_product(call: &Call) -> Value {
     let mut known = Refinements::not_null();
-    known.max_length = call.arguments.iter().try_fold(1, |most, factor| {
-        let longest = if factor.is_known() { known_length(factor) } else { length_range(factor).1 };
-        Some(most * longest.filter(|length| *length <= 1024)?).filter(|most| *most <= 2048)
-    });
+    known.max_length = longest_product(call.arguments);
     known.min_length = known.max_length.unwrap_or(0).min(1);
     refined(call.returns.clone(), known)
+}
+
+/// Terraform bounds the length only while it is small.
+fn longest_product(factors: &[Value]) -> Option<usize> {
+    let mut product = 1;
+    for factor in factors {
+        let longest = if factor.is_known() { known_length(factor)? } else { length_range(factor).1? };
+        if longest > 1024 || product * longest > 2048 {
+            return None;
+        }
+        product *= longest;
+    }
+    Some(product)
 }

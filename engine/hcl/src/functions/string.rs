@@ -3,12 +3,15 @@
 use tfacc_value::{Type, Value};
 
 use super::pattern;
-use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, push_text, strings, whole};
+use crate::call::{
+    Call, CallError, Function, Outcome, Parameter, check_size, push_text, strings, whole_number,
+};
 use crate::support::graphemes::graphemes;
-use crate::support::unknown::truth;
+use crate::support::unknown::maybe_bool;
 
 pub(super) fn functions() -> Vec<Function> {
-    let (text, number) = (Parameter::text, Parameter::number);
+    let text = Parameter::text;
+    let number = Parameter::number;
     let test = |name, part, run| Function::new(name, [text("str"), text(part)], Type::Bool, run);
     let texts = || Type::list(Type::String);
     vec![
@@ -86,7 +89,9 @@ fn title(call: &mut Call) -> Outcome {
 }
 
 fn replace(call: &mut Call) -> Outcome {
-    let (text, old, new) = (call.text(0), call.text(1), call.text(2));
+    let text = call.text(0);
+    let old = call.text(1);
+    let new = call.text(2);
     if let Some(pattern) = old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
         return pattern::replace(text, pattern, new);
     }
@@ -105,8 +110,8 @@ fn indent(call: &mut Call) -> Outcome {
 }
 
 fn substring(call: &mut Call) -> Outcome {
-    let offset = whole(&call.arguments[1], "offset").map_err(CallError::new)?;
-    let length = whole(&call.arguments[2], "length").map_err(CallError::new)?;
+    let offset = whole_number(&call.arguments[1], "offset").map_err(CallError::new)?;
+    let length = whole_number(&call.arguments[2], "length").map_err(CallError::new)?;
     let start = if offset < 0 { offset + graphemes(call.text(0)).count() as i64 } else { offset };
     // After a negative offset, Terraform takes a length of zero to mean the rest.
     let length = usize::try_from(length).ok().filter(|length| *length > 0 || offset >= 0);
@@ -122,17 +127,16 @@ fn join(call: &mut Call) -> Outcome {
     if !call.wholly_known() {
         return call.unknown();
     }
-    let (mut joined, mut separator) = (String::new(), "");
+    let mut joined = String::new();
+    let mut separator = "";
     for position in 1..call.arguments.len() {
         for (index, item) in call.items(position).iter().enumerate() {
-            let null = || {
-                CallError::argument(
-                    position,
-                    format_args!("element {index} is null; cannot concatenate null values"),
-                )
+            let Some(text) = item.as_str() else {
+                let message = format!("element {index} is null; cannot concatenate null values");
+                return Err(CallError::argument(position, message));
             };
             push_text(&mut joined, separator)?;
-            push_text(&mut joined, item.as_str().ok_or_else(null)?)?;
+            push_text(&mut joined, text)?;
             separator = call.text(0);
         }
     }
@@ -140,15 +144,18 @@ fn join(call: &mut Call) -> Outcome {
 }
 
 fn split(call: &mut Call) -> Outcome {
-    let (separator, text) = (call.text(0), call.text(1));
+    let separator = call.text(0);
+    let text = call.text(1);
     let parts = || text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty());
-    parts().enumerate().try_for_each(|(count, _)| check_size(count, 0))?;
+    for (count, _) in parts().enumerate() {
+        check_size(count, 0)?;
+    }
     Ok(strings(parts()))
 }
 
 fn starts_with(call: &mut Call) -> Outcome {
     let prefix = call.text(1);
-    Ok(truth(match call.arguments[0].refinements() {
+    Ok(maybe_bool(match call.arguments[0].refinements() {
         Some(known) => (known.prefix.len() >= prefix.len()).then(|| known.prefix.starts_with(prefix)),
         None => Some(call.text(0).starts_with(prefix)),
     }))

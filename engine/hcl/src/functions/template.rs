@@ -3,50 +3,54 @@
 use tfacc_value::{Span, Type, Value};
 
 use super::files::read;
-use crate::call::{Call, CallError, Function, Implementation, Outcome, Parameter, Signature, Template};
+use crate::call::{
+    Attempt, Call, CallError, Evaluation, Function, Implementation, Outcome, Parameter, Signature, Template,
+};
 use crate::convert::convert;
-use crate::eval::Evaluator;
-use crate::support::unknown::{anything, present};
+
+use crate::support::unknown::{unknown_not_null, untyped_unknown};
 use crate::syntax::expr::{self, Expr, ExprKind};
 use crate::syntax::lexer::is_identifier;
 
 pub(super) fn functions() -> Vec<Function> {
-    let variables = || Parameter::dynamic("vars");
-    let signature = Signature::new([Parameter::anything("template"), variables()], None, Type::String);
     vec![
         Function::new(
             "templatefile",
-            [Parameter::new("path", Type::String), variables()],
+            [Parameter::new("path", Type::String), Parameter::dynamic("vars")],
             Type::Dynamic,
             template_file,
         )
         .nullable(),
-        Function::with("templatestring", signature, Implementation::Special(template_string)),
+        Function::with(
+            "templatestring",
+            template_string_signature(),
+            Implementation::Special(template_string),
+        ),
     ]
 }
 
 fn template_file(call: &mut Call) -> Outcome {
-    let (path, bytes) = (call.text(0), read(call).map_err(|error| CallError::argument(0, error))?);
+    let path = call.text(0);
+    let bytes = read(call)?;
     let text = String::from_utf8(bytes).map_err(|_| CallError::new("the template is not valid UTF-8"))?;
     render(call.evaluator, Template::File, path, &text, &call.arguments[1])
 }
 
-fn template_string(evaluator: &mut Evaluator, call: &expr::Call, span: &Span) -> Value {
-    let (Some(function), [template, variables], false) =
-        (super::find("templatestring"), &call.arguments[..], call.expand_last)
-    else {
-        return evaluator.fail(
-            span,
-            "Invalid function argument",
-            "The template must be a direct reference to a string.",
-        );
-    };
-    let Some(variables) = evaluator.succeed(variables) else { return anything() };
-    render_reference(evaluator, template, &variables)
-        .unwrap_or_else(|error| evaluator.failed_call(&function.signature, error, call, span))
+fn template_string_signature() -> Signature {
+    Signature::new([Parameter::anything("template"), Parameter::dynamic("vars")], None, Type::String)
 }
 
-fn render_reference(evaluator: &mut Evaluator, template: &Expr, variables: &Value) -> Outcome {
+fn template_string(evaluator: &mut dyn Evaluation, call: &expr::Call, span: &Span) -> Value {
+    let Some([template, variables]) = call.exact_arguments() else {
+        let detail = "The template must be a direct reference to a string.";
+        return evaluator.fail(span, "Invalid function argument", detail);
+    };
+    let Some(variables) = evaluator.try_eval(variables) else { return untyped_unknown() };
+    render_reference(evaluator, template, &variables)
+        .unwrap_or_else(|error| evaluator.fail_call(&template_string_signature(), error, call, span))
+}
+
+fn render_reference(evaluator: &mut dyn Evaluation, template: &Expr, variables: &Value) -> Outcome {
     if variables.is_null() {
         return Err(CallError::argument(1, "argument must not be null"));
     }
@@ -57,12 +61,12 @@ fn render_reference(evaluator: &mut Evaluator, template: &Expr, variables: &Valu
             "invalid template expression: must be a direct reference to a single string",
         ));
     }
-    let (text, errors) = evaluator.attempt(template);
+    let Attempt { value: text, errors } = evaluator.attempt(template);
     if let Some(error) = errors.first() {
         return Err(CallError::argument(0, error.detail.trim_end_matches('.')));
     }
     if !text.is_known() || !variables.is_known() {
-        return Ok(present(Type::String).with_marks(variables.marks_deep()));
+        return Ok(unknown_not_null(Type::String).with_marks(variables.marks_deep()));
     }
     let source = text
         .as_str()
@@ -81,7 +85,13 @@ fn is_reference(expr: &Expr) -> bool {
     }
 }
 
-fn render(evaluator: &mut Evaluator, kind: Template, name: &str, text: &str, variables: &Value) -> Outcome {
+fn render(
+    evaluator: &mut dyn Evaluation,
+    kind: Template,
+    name: &str,
+    text: &str,
+    variables: &Value,
+) -> Outcome {
     let failure = |error: &tfacc_value::Diagnostic| CallError::new(error.to_string().trim_end_matches('.'));
     let template = Expr::parse_template(name, text).map_err(|error| CallError {
         argument: (kind == Template::String).then_some(0),
@@ -97,10 +107,7 @@ fn render(evaluator: &mut Evaluator, kind: Template, name: &str, text: &str, var
             format!("vars map does not contain key {:?}, referenced at {}", missing.root, missing.span);
         return Err(CallError::argument(1, message));
     }
-    let bound = entries.iter().map(|(name, value)| (name.as_str().into(), value.clone())).collect();
-    let outer = (std::mem::replace(&mut evaluator.bound, bound), evaluator.in_template.replace(kind));
-    let (value, errors) = evaluator.attempt(&template);
-    (evaluator.bound, evaluator.in_template) = outer;
+    let Attempt { value, errors } = evaluator.attempt_template(kind, &template, entries);
     match errors.first() {
         Some(error) => Err(failure(error)),
         None if value.is_null() => Err(CallError::new("the result of the template is null")),

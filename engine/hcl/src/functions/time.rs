@@ -18,38 +18,26 @@ const INVALID: &str = "not a valid RFC3339 timestamp";
 
 fn format_date(call: &mut Call) -> Outcome {
     let moment = Moment::parse(call.text(1)).ok_or_else(|| CallError::argument(1, INVALID))?;
-    let (mut result, mut rest) = (String::new(), call.text(0));
+    let format = call.text(0);
+    let mut result = String::new();
+    let mut rest = format;
     while let Some(first) = rest.chars().next() {
         if let Some(after) = rest.strip_prefix("''") {
             result.push('\'');
             rest = after;
         } else if first == '\'' {
-            // Within quotes, a doubled quote reads as the end of one piece and the start of the next.
-            let mut joint = "";
-            while let Some(inside) = rest.strip_prefix('\'') {
-                let piece;
-                let ends_doubled = (inside.is_empty() && !joint.is_empty()).then_some(("", ""));
-                (piece, rest) = inside
-                    .split_once('\'')
-                    .or(ends_doubled)
-                    .ok_or_else(|| CallError::argument(0, "unterminated literal '"))?;
-                result.extend([std::mem::replace(&mut joint, "'"), piece]);
-            }
+            result +=
+                &take_quoted(&mut rest).ok_or_else(|| CallError::argument(0, "unterminated literal '"))?;
         } else if first.is_ascii_alphabetic() {
             let after = rest.trim_start_matches(first);
-            let field = moment.field(first, rest.len() - after.len());
-            push_text(
-                &mut result,
-                &field.ok_or_else(|| {
-                    CallError::argument(
-                        0,
-                        format_args!(
-                            "invalid date format verb at offset {}",
-                            call.text(0).len() - rest.len()
-                        ),
-                    )
-                })?,
-            )?;
+            let Some(field) = moment.field(first, rest.len() - after.len()) else {
+                let offset = format.len() - rest.len();
+                return Err(CallError::argument(
+                    0,
+                    format_args!("invalid date format verb at offset {offset}"),
+                ));
+            };
+            push_text(&mut result, &field)?;
             rest = after;
         } else {
             result.push(first);
@@ -59,18 +47,32 @@ fn format_date(call: &mut Call) -> Outcome {
     Ok(result.into())
 }
 
+/// Takes a literal in single quotes. A doubled quote reads as the end of one piece and the start of the next.
+fn take_quoted(rest: &mut &str) -> Option<String> {
+    let mut pieces = Vec::new();
+    while let Some(inside) = rest.strip_prefix('\'') {
+        // Terraform lets a doubled quote end the format.
+        let ends_doubled = inside.is_empty() && !pieces.is_empty();
+        let (piece, after) = if ends_doubled { ("", "") } else { inside.split_once('\'')? };
+        pieces.push(piece);
+        *rest = after;
+    }
+    Some(pieces.join("'"))
+}
+
 /// A duration such as `-1h30.5m`, in nanoseconds.
 fn parse_duration(text: &str) -> Option<i64> {
     const SECOND: i128 = 1_000_000_000;
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (numeric, mut total) = (|character: char| character.is_ascii_digit() || character == '.', 0i128);
+    let numeric = |character: char| character.is_ascii_digit() || character == '.';
+    let mut total = 0i128;
     if rest == "0" {
         return Some(0);
     }
     loop {
         let (number, after) = rest.split_at(rest.find(|character| !numeric(character))?);
-        let unit;
-        (unit, rest) = after.split_at(after.find(numeric).unwrap_or(after.len()));
+        let (unit, after) = after.split_at(after.find(numeric).unwrap_or(after.len()));
+        rest = after;
         let unit = match unit {
             "ns" => 1,
             "us" | "\u{b5}s" | "\u{3bc}s" => 1000,
@@ -109,7 +111,8 @@ fn compare(call: &mut Call) -> Outcome {
     let moment = |position| {
         Moment::parse_leniently(call.text(position)).ok_or_else(|| CallError::argument(position, INVALID))
     };
-    let (a, b) = (moment(0)?, moment(1)?);
+    let a = moment(0)?;
+    let b = moment(1)?;
     let apart = a.local.duration_since(b.local) - SignedDuration::from_mins((a.offset - b.offset).into());
     Ok(apart.signum().into())
 }

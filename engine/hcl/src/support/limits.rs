@@ -56,13 +56,17 @@ pub(crate) fn exceeded_by(value: &Value, span: &Span) -> Option<Diagnostic> {
 /// Types share their parts as values do, so a short text can describe one that no memory could write out.
 pub(crate) fn weigh(value: &Value, span: &Span) -> Result<usize, Box<Diagnostic>> {
     let mut scale = Scale { parts: 0 };
-    scale.value(value, 0).map(|()| scale.parts).map_err(|limit| Box::new(limit(span)))
+    match scale.value(value, 0) {
+        Ok(()) => Ok(scale.parts),
+        Err(limit) => Err(Box::new(limit(span))),
+    }
 }
 
 struct Scale {
     parts: usize,
 }
 
+/// A failure makes the error for the limit that was passed.
 type Within = Result<(), fn(&Span) -> Diagnostic>;
 
 impl Scale {
@@ -72,25 +76,34 @@ impl Scale {
             Data::List(ty, _) | Data::Set(ty, _) | Data::Map(ty, _) if value.length() == Some(0) => {
                 self.ty(ty, depth + 1)
             }
-            _ => value
-                .children()
-                .try_for_each(|child| self.step(depth).and_then(|()| self.value(child, depth + 1))),
+            _ => {
+                for child in value.children() {
+                    self.count_part(depth)?;
+                    self.value(child, depth + 1)?;
+                }
+                Ok(())
+            }
         }
     }
 
     fn ty(&mut self, ty: &Type, depth: usize) -> Within {
         let elements = if let Type::Tuple(elements) = ty { &elements[..] } else { &[] };
         let attributes = ty.attributes().into_iter().flat_map(|attributes| attributes.values());
-        (ty.element().into_iter().chain(elements).chain(attributes))
-            .try_for_each(|part| self.step(depth).and_then(|()| self.ty(part, depth + 1)))
+        for part in ty.element().into_iter().chain(elements).chain(attributes) {
+            self.count_part(depth)?;
+            self.ty(part, depth + 1)?;
+        }
+        Ok(())
     }
 
-    fn step(&mut self, depth: usize) -> Within {
+    fn count_part(&mut self, depth: usize) -> Within {
         self.parts += 1;
-        match () {
-            () if depth >= MAX_NESTING => Err(too_deep),
-            () if self.parts > MAX_VALUE_PARTS => Err(too_large),
-            () => Ok(()),
+        if depth >= MAX_NESTING {
+            return Err(too_deep);
         }
+        if self.parts > MAX_VALUE_PARTS {
+            return Err(too_large);
+        }
+        Ok(())
     }
 }

@@ -27,8 +27,9 @@ impl Moment {
             small(6)?,
             nanoseconds,
         );
-        let offset = i32::from(small(9).filter(|hours| *hours <= 24)?) * 60
-            + i32::from(small(10).filter(|minutes| *minutes <= 60)?);
+        let offset_hours = small(9).filter(|hours| *hours <= 24)?;
+        let offset_minutes = small(10).filter(|minutes| *minutes <= 60)?;
+        let offset = i32::from(offset_hours) * 60 + i32::from(offset_minutes);
         Some(Self { local: local.ok()?, offset: if text(8) == "-" { -offset } else { offset } })
     }
 
@@ -50,10 +51,16 @@ impl Moment {
         Self::from_groups(&FORM.captures(text)?)
     }
 
+    /// The offset as text. `utc` is the word for an offset of zero, if it has one.
     fn zone(&self, separator: &str, utc: Option<&str>) -> String {
-        let (sign, minutes) = (if self.offset < 0 { '-' } else { '+' }, self.offset.abs());
-        utc.filter(|_| minutes == 0)
-            .map_or_else(|| format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60), String::from)
+        if let Some(word) = utc
+            && self.offset == 0
+        {
+            return word.to_owned();
+        }
+        let sign = if self.offset < 0 { '-' } else { '+' };
+        let minutes = self.offset.abs();
+        format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60)
     }
 
     /// RFC 3339, to the second.
@@ -71,8 +78,10 @@ impl Moment {
         )
     }
 
+    /// What `count` times `letter` stands for in a `formatdate` format.
     pub fn field(&self, letter: char, count: usize) -> Option<String> {
-        let (local, named) = (self.local, |format| self.local.strftime(format).to_string());
+        let local = self.local;
+        let named = |format| local.strftime(format).to_string();
         let number = |number: i8| format!("{number:0count$}");
         Some(match (letter, count) {
             ('Y', 2) => format!("{:02}", local.year() % 100),

@@ -7,12 +7,12 @@ use tfacc_value::{Bound, Data, Number, Refinements, Type, Value};
 use crate::support::graphemes::graphemes;
 
 /// An unknown of unknown type, which is also what a failed expression gives.
-pub(crate) fn anything() -> Value {
+pub(crate) fn untyped_unknown() -> Value {
     Value::unknown(Type::Dynamic)
 }
 
 /// An unknown that will not be null.
-pub(crate) fn present(ty: Type) -> Value {
+pub(crate) fn unknown_not_null(ty: Type) -> Value {
     Value::refined(ty, Refinements::not_null())
 }
 
@@ -27,9 +27,11 @@ pub(crate) fn never_null(value: &Value) -> bool {
 
 /// An unknown with these refinements, or the one value that they leave.
 pub(crate) fn refined(ty: Type, known: Refinements) -> Value {
+    if !known.not_null {
+        return Value::refined(ty, known);
+    }
     let length = known.max_length.filter(|max| *max == known.min_length);
     match (&ty, length, &known.lower) {
-        _ if !known.not_null => Value::refined(ty, known),
         (Type::Number, _, Some(lower)) if lower.inclusive && known.lower == known.upper => {
             lower.number.clone().into()
         }
@@ -55,6 +57,14 @@ pub(crate) fn length_range(value: &Value) -> (usize, Option<usize>) {
     }
 }
 
+/// `known`, with the bounds on the length of `value`.
+pub(crate) fn with_length_of(mut known: Refinements, value: &Value) -> Refinements {
+    let (min, max) = length_range(value);
+    known.min_length = min;
+    known.max_length = max;
+    known
+}
+
 /// The number of elements, if that is settled.
 pub(crate) fn known_length(value: &Value) -> Option<usize> {
     let (min, max) = length_range(value);
@@ -65,12 +75,13 @@ pub(crate) fn known_length(value: &Value) -> Option<usize> {
 pub(crate) fn count_between(min: usize, max: Option<usize>) -> Value {
     let bound = |count: usize| Bound { number: Number::from(count), inclusive: true };
     let mut known = Refinements::not_null();
-    (known.lower, known.upper) = (Some(bound(min)), max.map(bound));
+    known.lower = Some(bound(min));
+    known.upper = max.map(bound);
     refined(Type::Number, known)
 }
 
 /// The lower and upper bound of a number.
-pub(crate) fn number_range(value: &Value) -> (Option<Bound>, Option<Bound>) {
+fn number_range(value: &Value) -> (Option<Bound>, Option<Bound>) {
     let exact = value.as_number().map(|number| Bound { number: number.clone(), inclusive: true });
     value.refinements().map_or((exact.clone(), exact), |known| (known.lower.clone(), known.upper.clone()))
 }
@@ -95,21 +106,27 @@ pub(crate) fn either(a: &Value, b: &Value, ty: Type) -> Value {
     let mut known = Refinements::default();
     known.not_null = never_null(a) && never_null(b);
     if a.ty() == b.ty() && ty == Type::Number {
-        let outer = |a: Option<Bound>, b: Option<Bound>, side| {
-            let (a, b) = a.zip(b)?;
-            Some(match a.number.compare(&b.number) {
-                Ordering::Equal => Bound { inclusive: a.inclusive || b.inclusive, ..a },
-                order if order == side => a,
-                _ => b,
-            })
-        };
-        let (a, b) = (number_range(a), number_range(b));
-        (known.lower, known.upper) = (outer(a.0, b.0, Ordering::Less), outer(a.1, b.1, Ordering::Greater));
+        let (a_lower, a_upper) = number_range(a);
+        let (b_lower, b_upper) = number_range(b);
+        known.lower = outer_bound(a_lower, b_lower, Ordering::Less);
+        known.upper = outer_bound(a_upper, b_upper, Ordering::Greater);
     } else if a.ty() == b.ty() && ty.element().is_some() {
-        let (a, b) = (length_range(a), length_range(b));
-        (known.min_length, known.max_length) = (a.0.min(b.0), a.1.zip(b.1).map(|(a, b)| a.max(b)));
+        let (a_min, a_max) = length_range(a);
+        let (b_min, b_max) = length_range(b);
+        known.min_length = a_min.min(b_min);
+        known.max_length = a_max.zip(b_max).map(|(a, b)| a.max(b));
     }
     refined(ty, known)
+}
+
+/// The bound that lies further to `side`. A missing one lies furthest.
+fn outer_bound(a: Option<Bound>, b: Option<Bound>, side: Ordering) -> Option<Bound> {
+    let (a, b) = a.zip(b)?;
+    Some(match a.number.compare(&b.number) {
+        Ordering::Equal => Bound { inclusive: a.inclusive || b.inclusive, ..a },
+        order if order == side => a,
+        _ => b,
+    })
 }
 
 /// The language's `==`, whatever the marks: `None` if it depends on something unknown.
@@ -134,7 +151,8 @@ fn types_may_agree(a: &Type, b: &Type) -> bool {
 }
 
 fn partly_known_equals(a: &Value, b: &Value) -> Option<bool> {
-    let (a_type, b_type) = (a.ty(), b.ty());
+    let a_type = a.ty();
+    let b_type = b.ty();
     if !types_may_agree(&a_type, &b_type) {
         return Some(false);
     }
@@ -158,14 +176,18 @@ pub(crate) fn less_than(a: &Value, b: &Value) -> Option<bool> {
     if let (Some(a), Some(b)) = (a.as_number(), b.as_number()) {
         return Some(a.compare(b).is_lt());
     }
-    let below = |high: Option<Bound>, low: Option<Bound>| {
-        high.zip(low).is_some_and(|(h, l)| h.number.compare(&l.number).is_lt())
+    let is_below = |upper: Option<Bound>, lower: Option<Bound>| {
+        upper.zip(lower).is_some_and(|(upper, lower)| upper.number.compare(&lower.number).is_lt())
     };
-    let (a, b) = (number_range(a), number_range(b));
-    if below(a.1, b.0) { Some(true) } else { below(b.1, a.0).then_some(false) }
+    let (a_lower, a_upper) = number_range(a);
+    let (b_lower, b_upper) = number_range(b);
+    if is_below(a_upper, b_lower) {
+        return Some(true);
+    }
+    is_below(b_upper, a_lower).then_some(false)
 }
 
 /// The bool, or an unknown one.
-pub(crate) fn truth(answer: Option<bool>) -> Value {
-    answer.map_or_else(|| present(Type::Bool), Value::from)
+pub(crate) fn maybe_bool(answer: Option<bool>) -> Value {
+    answer.map_or_else(|| unknown_not_null(Type::Bool), Value::from)
 }

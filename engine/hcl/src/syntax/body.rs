@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tfacc_value::{Diagnostic, Diagnostics, Span};
 
-use super::expr::Expr;
+use super::expr::{Expr, Syntax};
 use super::json;
 use super::parser::Parser;
 use super::source::{decode, read_limited, whole};
@@ -17,7 +17,7 @@ pub struct Body {
     /// In JSON, every property: only a [`Shape`] can tell which are blocks.
     pub(super) attributes: Vec<Attribute>,
     pub(super) blocks: Vec<Block>,
-    pub(super) json: bool,
+    pub(super) syntax: Syntax,
     /// The body that this one overrides.
     base: Option<Arc<Body>>,
     span: Span,
@@ -141,14 +141,17 @@ impl Body {
     /// Parses the text of a file: as JSON if `name` ends in `.json`, else as native syntax.
     pub fn parse(name: &str, text: &str) -> Result<Body, Diagnostics> {
         let file = whole(name, text);
-        let native = || Parser::run(file.text(), &file, false, |parser| parser.body(None));
-        let body = if name.ends_with(".json") { json::parse(&file) } else { native() };
+        let body = if name.ends_with(".json") {
+            json::parse(&file)
+        } else {
+            Parser::of_code(file.text(), &file).and_then(|mut parser| parser.body(None))
+        };
         body.map_err(|error| (*error).into())
     }
 
     /// A body with nothing in it. A missing argument is reported at `span`.
     pub fn empty(span: Span) -> Self {
-        Self { attributes: Vec::new(), blocks: Vec::new(), json: false, base: None, span }
+        Self { attributes: Vec::new(), blocks: Vec::new(), syntax: Syntax::Native, base: None, span }
     }
 
     /// Where the body starts.
@@ -210,11 +213,8 @@ impl Body {
     /// Reads a body that holds arguments of any name, and no blocks.
     pub fn attributes(&self, errors: &mut Vec<Diagnostic>) -> Vec<Attribute> {
         if let Some(block) = self.blocks.first() {
-            errors.push(
-                block
-                    .span
-                    .error(format!("Unexpected {:?} block", block.kind), "Blocks are not allowed here."),
-            );
+            let summary = format!("Unexpected {:?} block", block.kind);
+            errors.push(block.span.error(summary, "Blocks are not allowed here."));
         }
         let mut names = std::collections::HashSet::new();
         let mut found = Vec::new();
@@ -229,17 +229,23 @@ impl Body {
         inherited.filter(|attribute| !names.contains(&attribute.name)).chain(found).collect()
     }
 
+    /// Like [`split`](Self::split), without asking for the required arguments.
     fn take(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) -> (Content, Body) {
-        let (mut content, mut rest) =
-            (Content::default(), Body { json: self.json, ..Body::empty(self.span.clone()) });
+        let is_json = self.syntax == Syntax::Json;
+        let mut content = Content::default();
+        let mut rest = Body { syntax: self.syntax, ..Body::empty(self.span.clone()) };
         for attribute in &self.attributes {
             if shape.has_argument(&attribute.name) {
-                match self.json && content.get(&attribute.name).is_some() {
-                    true => errors.push(attribute.duplicate("Duplicate argument")),
-                    false => content.attributes.push(attribute.clone()),
+                // In native syntax the parser has refused any repeat.
+                if is_json && content.get(&attribute.name).is_some() {
+                    errors.push(attribute.duplicate("Duplicate argument"));
+                } else {
+                    content.attributes.push(attribute.clone());
                 }
-            } else if let Some(labels) = shape.labels_of(&attribute.name).filter(|_| self.json) {
-                errors.extend(json::blocks(attribute, labels, &mut content.blocks).err().map(|error| *error));
+            } else if is_json && let Some(labels) = shape.labels_of(&attribute.name) {
+                if let Err(error) = json::blocks(attribute, labels, &mut content.blocks) {
+                    errors.push(*error);
+                }
             } else {
                 rest.attributes.push(attribute.clone());
             }
@@ -266,7 +272,7 @@ impl Body {
                 Some(_) => format!(" Did you mean to define a block of type {name:?}?"),
                 None => did_you_mean(name, shape.arguments()),
             };
-            errors.push(if self.json {
+            errors.push(if self.syntax == Syntax::Json {
                 let detail = format!("No argument or block type is named {name:?}.{hint}");
                 name_span.error("Extraneous JSON object property", detail)
             } else {
@@ -287,11 +293,10 @@ impl Attribute {
 }
 
 pub(crate) fn unsupported_block(kind: &str, span: &Span, shape: &Shape) -> Diagnostic {
-    let hint = match shape.has_argument(kind) {
-        true => format!(
-            " Did you mean to define argument {kind:?}? If so, use the equals sign to assign it a value."
-        ),
-        false => did_you_mean(kind, shape.blocks.iter().map(|(name, _)| *name)),
+    let hint = if shape.has_argument(kind) {
+        format!(" Did you mean to define argument {kind:?}? If so, use the equals sign to assign it a value.")
+    } else {
+        did_you_mean(kind, shape.blocks.iter().map(|(name, _)| *name))
     };
     span.error("Unsupported block type", format!("Blocks of type {kind:?} are not expected here.{hint}"))
 }

@@ -5,14 +5,21 @@ use std::sync::Arc;
 
 use tfacc_value::{Diagnostic, Diagnostics, Span, Value};
 
-use super::parser::{Parsed, Parser, parse_embedded};
+use super::parse_template::bare_template;
+use super::parser::{Parsed, parse_embedded};
 use super::references::Uses;
 use super::source::whole;
 use super::traversal::{Selector, Traversal};
 
 /// A parsed expression. Cloning is cheap.
 #[derive(Clone, Debug)]
-pub struct Expr(Arc<(ExprKind, Span)>);
+pub struct Expr(Arc<Node>);
+
+#[derive(Debug)]
+struct Node {
+    kind: ExprKind,
+    span: Span,
+}
 
 #[derive(Debug)]
 pub(crate) enum ExprKind {
@@ -24,7 +31,7 @@ pub(crate) enum ExprKind {
         steps: Vec<Access>,
     },
     Unary {
-        negate: bool,
+        operator: UnaryOperator,
         operand: Expr,
     },
     /// Operators of one precedence, applied from the left.
@@ -40,7 +47,7 @@ pub(crate) enum ExprKind {
     Tuple(Vec<Expr>),
     Object {
         items: Vec<(Expr, Expr)>,
-        json: bool,
+        syntax: Syntax,
     },
     /// An object key without parentheses, where a bare name stands for itself.
     BareKey(Expr),
@@ -56,6 +63,19 @@ pub(crate) enum ExprKind {
         text: Arc<str>,
         template: Result<Expr, Box<Diagnostic>>,
     },
+}
+
+/// The form in which something was written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Syntax {
+    Native,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum UnaryOperator {
+    Negate,
+    Not,
 }
 
 #[derive(Debug)]
@@ -84,14 +104,21 @@ pub(crate) enum Operator {
 }
 
 #[derive(Debug)]
+pub(crate) struct ForNames {
+    pub key: Option<Arc<str>>,
+    pub value: Arc<str>,
+}
+
+#[derive(Debug)]
 pub(crate) struct For {
-    pub key_name: Option<Arc<str>>,
-    pub value_name: Arc<str>,
+    /// The variables that it binds.
+    pub names: ForNames,
     pub collection: Expr,
     /// Present when the result is an object.
     pub key: Option<Expr>,
     pub value: Expr,
     pub condition: Option<Expr>,
+    /// Whether `...` gathers the values of each key.
     pub group: bool,
 }
 
@@ -100,12 +127,20 @@ pub(crate) struct Call {
     pub name: String,
     pub name_span: Span,
     pub arguments: Vec<Expr>,
+    /// Whether `...` follows the last argument.
     pub expand_last: bool,
+}
+
+impl Call {
+    /// The arguments, if there are just `N` and none is expanded.
+    pub fn exact_arguments<const N: usize>(&self) -> Option<&[Expr; N]> {
+        if self.expand_last { None } else { self.arguments[..].try_into().ok() }
+    }
 }
 
 impl Expr {
     pub(crate) fn new(kind: ExprKind, span: Span) -> Self {
-        Self(Arc::new((kind, span)))
+        Self(Arc::new(Node { kind, span }))
     }
 
     /// An expression that gives `value`, for an argument that the program supplies itself.
@@ -114,12 +149,12 @@ impl Expr {
     }
 
     pub(crate) fn kind(&self) -> &ExprKind {
-        &self.0.0
+        &self.0.kind
     }
 
     /// Where the expression was written.
     pub fn span(&self) -> &Span {
-        &self.0.1
+        &self.0.span
     }
 }
 
@@ -133,7 +168,7 @@ impl Expr {
     /// Parses text in which `${` and `%{` start template sequences.
     pub(crate) fn parse_template(name: &str, text: &str) -> Parsed<Expr> {
         let file = whole(name, text);
-        Parser::run(file.text(), &file, true, Parser::bare_template)
+        bare_template(file.text(), &file)
     }
 }
 
@@ -176,7 +211,10 @@ impl Expr {
             Access::Splat(..) => None,
         });
         let steps = steps.collect::<Option<_>>()?;
-        let root = base.keyword().filter(|_| !matches!(base.kind(), ExprKind::JsonString { .. }))?;
+        if matches!(base.kind(), ExprKind::JsonString { .. }) {
+            return None;
+        }
+        let root = base.keyword()?;
         Some(Traversal { root, steps, span: self.span().clone() })
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use tfacc_value::{Diagnostic, Number, Span, Type, Value};
 
 use super::body::{Attribute, Block, Body, Label};
-use super::expr::{Expr, ExprKind};
-use super::parser::{Parsed, Parser};
+use super::expr::{Expr, ExprKind, Syntax};
+use super::parse_template::bare_template;
+use super::parser::Parsed;
 use crate::support::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
 pub(super) fn parse(file: &Span) -> Parsed<Body> {
@@ -27,13 +28,8 @@ pub(super) fn parse(file: &Span) -> Parsed<Body> {
 
 /// The properties of an object, or of each object in an array.
 fn properties(value: &Expr) -> Parsed<Vec<(Label, &Expr)>> {
-    let objects = match value.kind() {
-        ExprKind::Tuple(items) => &items[..],
-        _ if is_null(value) => &[],
-        _ => std::slice::from_ref(value),
-    };
     let mut found = Vec::new();
-    for object in objects {
+    for object in one_or_many(value) {
         let ExprKind::Object { items, .. } = object.kind() else {
             let detail =
                 "A JSON object is required here, to hold a block's labels, arguments or child blocks.";
@@ -48,13 +44,18 @@ fn properties(value: &Expr) -> Parsed<Vec<(Label, &Expr)>> {
     Ok(found)
 }
 
-fn is_null(value: &Expr) -> bool {
-    matches!(value.kind(), ExprKind::Literal(value) if value.is_null())
+/// The items of an array, nothing for null, and otherwise the value itself.
+fn one_or_many(value: &Expr) -> &[Expr] {
+    match value.kind() {
+        ExprKind::Tuple(items) => items,
+        ExprKind::Literal(value) if value.is_null() => &[],
+        _ => std::slice::from_ref(value),
+    }
 }
 
 fn body(value: &Expr) -> Parsed<Body> {
     let mut body = Body::empty(value.span().slice(0..1));
-    body.json = true;
+    body.syntax = Syntax::Json;
     // A property named "//" is a comment.
     let arguments = properties(value)?.into_iter().filter(|(name, _)| &*name.text != "//");
     body.attributes = arguments
@@ -88,12 +89,7 @@ fn unpack(
         }
         return Ok(());
     }
-    let bodies = match value.kind() {
-        ExprKind::Tuple(items) => &items[..],
-        _ if is_null(value) => &[],
-        _ => std::slice::from_ref(value),
-    };
-    for value in bodies {
+    for value in one_or_many(value) {
         let span = labels.last().map_or(&property.name_span, |label| &label.span).clone();
         found.push(Block {
             kind: property.name.clone(),
@@ -134,7 +130,8 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Parsed<Expr> {
-        let (first, start) = (self.peek(), self.at);
+        let first = self.peek();
+        let start = self.at;
         if depth == MAX_NESTING {
             return Err(Box::new(too_deep(&self.here())));
         }
@@ -174,7 +171,7 @@ impl Reader<'_> {
                 None => return self.fail("Unclosed object", "This object has no closing brace."),
             }
         }
-        Ok(ExprKind::Object { items, json: true })
+        Ok(ExprKind::Object { items, syntax: Syntax::Json })
     }
 
     fn after_key(&mut self, key: &Expr) -> Parsed<()> {
@@ -183,8 +180,10 @@ impl Reader<'_> {
                 key.span().error("Invalid object property name", "A name must be a string."),
             ));
         }
+        if self.eat(b':') {
+            return Ok(());
+        }
         match self.peek() {
-            _ if self.eat(b':') => Ok(()),
             Some(b'}' | b',') => self.fail("Missing object value", "A property must have a value."),
             _ => self.fail("Missing property value colon", "A colon must follow a property's name."),
         }
@@ -264,7 +263,7 @@ impl Reader<'_> {
         let text: String = serde_json::from_str(quoted.text()).map_err(|error| -> Box<Diagnostic> {
             Box::new(quoted.error("Invalid JSON string", format!("This string is malformed: {error}.")))
         })?;
-        let template = Parser::run(&text, &quoted, true, Parser::bare_template);
+        let template = bare_template(&text, &quoted);
         Ok(ExprKind::JsonString { text: text.into(), template })
     }
 }

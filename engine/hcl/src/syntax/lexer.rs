@@ -2,6 +2,8 @@
 
 use unicode_ident::{is_xid_continue, is_xid_start};
 
+use crate::support::limits::MAX_TOKENS;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Ident,
@@ -103,13 +105,21 @@ const OPERATORS: [(&str, Kind); 27] = [
     ("\r\n", Kind::Newline),
 ];
 
-/// The tokens of a file or expression, or of a bare template. The last is always [`Kind::End`].
-/// It stops once it has more than the limit.
-pub(super) fn tokenize(text: &str, template: bool) -> Vec<Token> {
-    let first = if template { Mode::Bare } else { Mode::Code { braces: 0 } };
+/// The tokens of a file or an expression. The last is always [`Kind::End`].
+pub(super) fn tokenize_code(text: &str) -> Vec<Token> {
+    tokenize(text, Mode::Code { braces: 0 })
+}
+
+/// The tokens of a template that has no quotes around it.
+pub(super) fn tokenize_template(text: &str) -> Vec<Token> {
+    tokenize(text, Mode::Bare)
+}
+
+/// Stops once it has more tokens than the limit.
+fn tokenize<'a>(text: &'a str, first: Mode<'a>) -> Vec<Token> {
     let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
     let mut lexer = Lexer { text, at, mode: first, outer: Vec::new(), tokens: Vec::new() };
-    while lexer.at < text.len() && lexer.tokens.len() <= crate::support::limits::MAX_TOKENS {
+    while lexer.at < text.len() && lexer.tokens.len() <= MAX_TOKENS {
         match lexer.mode {
             Mode::Code { braces } => lexer.code(braces),
             Mode::Quoted => lexer.quoted(),
@@ -123,7 +133,7 @@ pub(super) fn tokenize(text: &str, template: bool) -> Vec<Token> {
 
 /// The offset of the first `wanted` that is part of a token.
 pub(crate) fn find_outside_comments(text: &str, wanted: char) -> Option<usize> {
-    tokenize(text, false)
+    tokenize_code(text)
         .iter()
         .find_map(|token| Some(token.start + text[token.start..token.end].find(wanted)?))
 }
@@ -142,7 +152,8 @@ fn identifier_len(text: &str) -> usize {
 
 /// A number takes every digit, dot and exponent that follows, but never ends in a dot.
 fn number_len(text: &[u8]) -> usize {
-    let (mut at, mut len) = (0, 0);
+    let mut at = 0;
+    let mut len = 0;
     loop {
         match text[at..] {
             [b'.', ..] => {
@@ -234,6 +245,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Reads whatever starts with `$` or `%`: a sequence, an escaped sequence, or the plain character.
+    /// Tells whether there was any.
     fn sigil(&mut self, text: Kind) -> bool {
         match self.rest().as_bytes() {
             [sigil @ (b'$' | b'%'), b'{', after @ ..] => {

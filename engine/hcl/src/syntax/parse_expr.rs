@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use tfacc_value::{Number, Type, Value};
 
-use super::expr::{Access, Call, Expr, ExprKind, For, Operator};
+use super::expr::{Access, Call, Expr, ExprKind, For, ForNames, Operator, Syntax, UnaryOperator};
 use super::lexer::{Kind, Token};
-use super::parser::{Parsed, Parser};
+use super::parse_template::template;
+use super::parser::{Newlines, Parsed, Parser};
 
 /// The operator and its precedence; higher binds tighter.
 fn operator(kind: Kind) -> Option<(Operator, u8)> {
@@ -31,7 +32,8 @@ fn operator(kind: Kind) -> Option<(Operator, u8)> {
 const INVALID_FOR: &str = "Invalid 'for' expression";
 
 impl Parser<'_> {
-    pub fn node(&self, kind: ExprKind, first: Token) -> Expr {
+    /// An expression that reaches from `first` to the token read last.
+    fn node(&self, kind: ExprKind, first: Token) -> Expr {
         Expr::new(kind, self.since(first))
     }
 
@@ -52,6 +54,7 @@ impl Parser<'_> {
         Ok(self.node(ExprKind::Conditional { arms, otherwise: last }, first))
     }
 
+    /// Operands with the operators between them, down to the precedence `lowest`.
     fn operators(&mut self, lowest: u8) -> Parsed<Expr> {
         let first = self.peek();
         let mut left = self.operand()?;
@@ -61,11 +64,12 @@ impl Parser<'_> {
         Ok(left)
     }
 
+    /// `left`, and the operators of one precedence that follow it.
     fn chain(&mut self, left: Expr, level: u8, first: Token) -> Parsed<Expr> {
         let mut rest = Vec::new();
         while let Some((operator, _)) = operator(self.peek().kind).filter(|(_, found)| *found == level) {
             self.read();
-            rest.push((operator, self.deeper(|p| p.operators(level + 1))?));
+            rest.push((operator, self.deeper(|parser| parser.operators(level + 1))?));
         }
         Ok(self.node(ExprKind::Binary { first: left, rest }, first))
     }
@@ -73,17 +77,17 @@ impl Parser<'_> {
     fn operand(&mut self) -> Parsed<Expr> {
         let first = self.read();
         let base = match first.kind {
-            Kind::OpenParen => self.nested(false, |p| p.parenthesized(first)),
+            Kind::OpenParen => self.nested(Newlines::Ignored, |parser| parser.parenthesized(first)),
             Kind::Number => self.number(first),
             Kind::Ident if self.at(Kind::OpenParen) || self.at(Kind::DoubleColon) => self.call(first),
             Kind::Ident => Ok(self.name(first)),
-            Kind::OpenQuote | Kind::OpenHeredoc => self.template(first),
+            Kind::OpenQuote | Kind::OpenHeredoc => template(self, first),
             Kind::Minus | Kind::Bang => self.unary(first),
             Kind::OpenBracket | Kind::OpenBrace if self.at_keyword("for") => {
-                self.nested(false, |p| p.for_expression(first))
+                self.nested(Newlines::Ignored, |parser| parser.for_expression(first))
             }
-            Kind::OpenBracket => self.nested(false, |p| p.tuple(first)),
-            Kind::OpenBrace => self.nested(true, |p| p.object(first)),
+            Kind::OpenBracket => self.nested(Newlines::Ignored, |parser| parser.tuple(first)),
+            Kind::OpenBrace => self.nested(Newlines::Count, |parser| parser.object(first)),
             Kind::End => {
                 Err(self.error(first, "Missing expression", "The file ends where a value should start."))
             }
@@ -110,7 +114,8 @@ impl Parser<'_> {
 
     fn unary(&mut self, sign: Token) -> Parsed<Expr> {
         let operand = self.deeper(Self::operand)?;
-        Ok(self.node(ExprKind::Unary { negate: sign.kind == Kind::Minus, operand }, sign))
+        let operator = if sign.kind == Kind::Minus { UnaryOperator::Negate } else { UnaryOperator::Not };
+        Ok(self.node(ExprKind::Unary { operator, operand }, sign))
     }
 
     fn number(&self, token: Token) -> Parsed<Expr> {
@@ -146,7 +151,8 @@ impl Parser<'_> {
     }
 
     fn dotted(&mut self) -> Parsed<Access> {
-        let (dot, token) = (self.read(), self.read());
+        let dot = self.read();
+        let token = self.read();
         match token.kind {
             Kind::Ident => Ok(Access::Attribute(self.text(token).into(), self.since(dot))),
             Kind::Number if self.text(token).contains('.') => {
@@ -184,19 +190,23 @@ impl Parser<'_> {
             let span = self.since(open);
             return Ok(Access::Splat(self.deeper(Self::steps)?, span));
         }
-        self.nested(false, |p| {
-            let key = p.expression()?;
-            p.expect(Kind::CloseBracket, "Missing close bracket on index", "An index must end with \"]\".")?;
-            Ok(Access::Index(key, p.since(open)))
+        self.nested(Newlines::Ignored, |parser| {
+            let key = parser.expression()?;
+            parser.expect(
+                Kind::CloseBracket,
+                "Missing close bracket on index",
+                "An index must end with \"]\".",
+            )?;
+            Ok(Access::Index(key, parser.since(open)))
         })
     }
 
     fn call(&mut self, first: Token) -> Parsed<Expr> {
         let mut call = self.call_head(first)?;
-        self.nested(false, |p| {
-            while !p.eat(Kind::CloseParen) {
-                call.arguments.push(p.expression()?);
-                call.expand_last = p.after_argument(first)?;
+        self.nested(Newlines::Ignored, |parser| {
+            while !parser.eat(Kind::CloseParen) {
+                call.arguments.push(parser.expression()?);
+                call.expand_last = parser.after_argument(first)?;
             }
             Ok(())
         })?;
@@ -229,9 +239,10 @@ impl Parser<'_> {
             Kind::End => {
                 Err(self.error(name, "Unterminated function call", "This call has no closing \")\"."))
             }
-            _ => self
-                .expect(Kind::Comma, "Missing argument separator", "A comma is expected here.")
-                .map(|_| false),
+            _ => {
+                self.expect(Kind::Comma, "Missing argument separator", "A comma is expected here.")?;
+                Ok(false)
+            }
         }
     }
 
@@ -263,7 +274,7 @@ impl Parser<'_> {
                 self.after_object_item(open)?;
             }
         }
-        Ok(self.node(ExprKind::Object { items, json: false }, open))
+        Ok(self.node(ExprKind::Object { items, syntax: Syntax::Native }, open))
     }
 
     fn object_key(&mut self, open: Token) -> Parsed<Expr> {
@@ -297,13 +308,17 @@ impl Parser<'_> {
     }
 
     /// Reads `k, v in`, which follows `for` in expressions and templates alike.
-    pub fn for_names(&mut self, summary: &str) -> Parsed<(Option<Arc<str>>, Arc<str>)> {
-        let name = |p: &mut Self| {
-            let token = p.expect(Kind::Ident, summary, "The name of a variable is expected here.")?;
-            Parsed::Ok(Arc::<str>::from(p.text(token)))
+    pub fn for_names(&mut self, summary: &str) -> Parsed<ForNames> {
+        let name = |parser: &mut Self| {
+            let token = parser.expect(Kind::Ident, summary, "The name of a variable is expected here.")?;
+            Parsed::Ok(Arc::<str>::from(parser.text(token)))
         };
         let first = name(self)?;
-        let names = if self.eat(Kind::Comma) { (Some(first), name(self)?) } else { (None, first) };
+        let names = if self.eat(Kind::Comma) {
+            ForNames { key: Some(first), value: name(self)? }
+        } else {
+            ForNames { key: None, value: first }
+        };
         if !self.at_keyword("in") {
             return self.fail(summary, "The keyword 'in' is expected after the names of the variables.");
         }
@@ -313,17 +328,19 @@ impl Parser<'_> {
 
     fn for_expression(&mut self, open: Token) -> Parsed<Expr> {
         self.read();
-        let (key_name, value_name) = self.for_names(INVALID_FOR)?;
+        let names = self.for_names(INVALID_FOR)?;
         let collection = self.expression()?;
         self.expect(Kind::Colon, INVALID_FOR, "A colon is expected after the collection.")?;
-        let (mut key, mut value) = (None, self.expression()?);
+        let mut key = None;
+        let mut value = self.expression()?;
         if self.eat(Kind::FatArrow) {
-            key = Some(std::mem::replace(&mut value, self.expression()?));
+            key = Some(value);
+            value = self.expression()?;
         }
         let group = self.eat(Kind::Ellipsis);
         let condition =
             if self.at_keyword("if") && self.eat(Kind::Ident) { Some(self.expression()?) } else { None };
-        self.end_for(open, Box::new(For { key_name, value_name, collection, key, value, condition, group }))
+        self.end_for(open, Box::new(For { names, collection, key, value, condition, group }))
     }
 
     fn end_for(&mut self, open: Token, body: Box<For>) -> Parsed<Expr> {

@@ -7,10 +7,18 @@ use tfacc_value::{Diagnostic, Span};
 
 use super::body::{Attribute, Block, Body, Label};
 use super::expr::Expr;
-use super::lexer::{Kind, Token, tokenize};
+use super::lexer::{Kind, Token, tokenize_code, tokenize_template};
+use super::parse_template::quoted_literal;
 use crate::support::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+/// Line breaks end arguments and object items, and mean nothing within brackets.
+#[derive(Clone, Copy)]
+pub(super) enum Newlines {
+    Count,
+    Ignored,
+}
 
 pub(super) struct Parser<'a> {
     text: &'a str,
@@ -18,27 +26,29 @@ pub(super) struct Parser<'a> {
     origin: &'a Span,
     tokens: Vec<Token>,
     next: usize,
-    /// Line breaks end arguments and object items, and mean nothing within brackets.
-    newlines_count: bool,
+    newlines: Newlines,
     depth: usize,
 }
 
 impl<'a> Parser<'a> {
-    /// Runs `grammar` over the text. A character that is no token is the first error, as in Terraform.
-    pub fn run<T>(
-        text: &'a str,
-        origin: &'a Span,
-        template: bool,
-        grammar: impl FnOnce(&mut Self) -> Parsed<T>,
-    ) -> Parsed<T> {
-        let tokens = tokenize(text, template);
-        let mut parser = Parser { text, origin, tokens, next: 0, newlines_count: true, depth: 0 };
-        if parser.tokens.len() > MAX_TOKENS + 1 {
+    /// A parser of a file or an expression.
+    pub fn of_code(text: &'a str, origin: &'a Span) -> Parsed<Self> {
+        Self::new(text, origin, tokenize_code(text))
+    }
+
+    pub fn of_template(text: &'a str, origin: &'a Span) -> Parsed<Self> {
+        Self::new(text, origin, tokenize_template(text))
+    }
+
+    /// A character that is no token is the first error, as in Terraform.
+    fn new(text: &'a str, origin: &'a Span, tokens: Vec<Token>) -> Parsed<Self> {
+        if tokens.len() > MAX_TOKENS + 1 {
             return Err(Box::new(too_long(&origin.slice(0..0))));
         }
+        let parser = Parser { text, origin, tokens, next: 0, newlines: Newlines::Count, depth: 0 };
         match parser.tokens.iter().find(|token| matches!(token.kind, Kind::Invalid | Kind::QuotedNewline)) {
             Some(&token) => Err(parser.invalid_token(token)),
-            None => grammar(&mut parser),
+            None => Ok(parser),
         }
     }
 
@@ -87,13 +97,19 @@ impl<'a> Parser<'a> {
         Err(self.error(self.peek(), summary, detail))
     }
 
-    fn position(&self, newlines_count: bool) -> usize {
-        let skipped = self.tokens[self.next..].iter().take_while(|token| token.kind == Kind::Newline);
-        self.next + if newlines_count { 0 } else { skipped.count() }
+    /// The position of the next token.
+    fn position(&self, newlines: Newlines) -> usize {
+        match newlines {
+            Newlines::Count => self.next,
+            Newlines::Ignored => {
+                self.next
+                    + self.tokens[self.next..].iter().take_while(|token| token.kind == Kind::Newline).count()
+            }
+        }
     }
 
     pub fn peek(&self) -> Token {
-        self.tokens[self.position(self.newlines_count)]
+        self.tokens[self.position(self.newlines)]
     }
 
     pub fn at(&self, kind: Kind) -> bool {
@@ -102,23 +118,29 @@ impl<'a> Parser<'a> {
 
     /// Whether the next token after any line breaks is this word.
     pub fn at_keyword(&self, word: &str) -> bool {
-        let token = self.tokens[self.position(false)];
+        let token = self.tokens[self.position(Newlines::Ignored)];
         token.kind == Kind::Ident && self.text(token) == word
     }
 
     /// Whether the next tokens are these, with no line break between them.
     pub fn at_pair(&self, first: Kind, second: Kind) -> bool {
-        matches!(self.tokens[self.position(self.newlines_count)..], [a, b, ..] if (a.kind, b.kind) == (first, second))
+        let ahead = &self.tokens[self.position(self.newlines)..];
+        matches!(ahead, [a, b, ..] if a.kind == first && b.kind == second)
     }
 
     pub fn read(&mut self) -> Token {
-        let position = self.position(self.newlines_count);
+        let position = self.position(self.newlines);
         self.next = (position + 1).min(self.tokens.len() - 1);
         self.tokens[position]
     }
 
+    /// Reads the next token if it is of this kind, and tells whether it was.
     pub fn eat(&mut self, kind: Kind) -> bool {
-        self.at(kind) && self.read().kind == kind
+        let found = self.at(kind);
+        if found {
+            self.read();
+        }
+        found
     }
 
     pub fn expect(&mut self, kind: Kind, summary: &str, detail: &str) -> Parsed<Token> {
@@ -126,25 +148,21 @@ impl<'a> Parser<'a> {
     }
 
     /// Parses one level further in.
-    pub fn nested<T>(
-        &mut self,
-        newlines_count: bool,
-        inner: impl FnOnce(&mut Self) -> Parsed<T>,
-    ) -> Parsed<T> {
+    pub fn nested<T>(&mut self, newlines: Newlines, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
             return Err(Box::new(too_deep(&self.span(self.peek()))));
         }
-        let outer = std::mem::replace(&mut self.newlines_count, newlines_count);
+        let outer = std::mem::replace(&mut self.newlines, newlines);
         self.depth += 1;
         let result = inner(self);
         self.depth -= 1;
-        self.newlines_count = outer;
+        self.newlines = outer;
         result
     }
 
     /// Parses one level further in, where line breaks mean what they mean here.
     pub fn deeper<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        self.nested(self.newlines_count, inner)
+        self.nested(self.newlines, inner)
     }
 
     /// Parses up to the end of the file, or up to the brace that closes `open`.
@@ -211,7 +229,9 @@ impl<'a> Parser<'a> {
         let span = self.since(kind);
         let open = self.read();
         let body = match self.peek().kind {
-            Kind::Newline | Kind::End | Kind::CloseBrace => self.nested(true, |p| p.body(Some(open)))?,
+            Kind::Newline | Kind::End | Kind::CloseBrace => {
+                self.nested(Newlines::Count, |parser| parser.body(Some(open)))?
+            }
             _ => self.one_line_body(open)?,
         };
         if !matches!(self.peek().kind, Kind::Newline | Kind::End) {
@@ -226,7 +246,7 @@ impl<'a> Parser<'a> {
             let token = self.peek();
             let text = match token.kind {
                 Kind::OpenBrace => return Ok(labels),
-                Kind::OpenQuote => self.quoted_literal()?.into(),
+                Kind::OpenQuote => quoted_literal(self)?.into(),
                 Kind::Ident => {
                     self.read();
                     self.text(token).into()
@@ -264,16 +284,11 @@ impl<'a> Parser<'a> {
 const ITEM_REQUIRED: &str =
     "An argument or a block is required here. An argument is written as NAME = VALUE.";
 
+/// Parses `text`, which lies at `origin`, as one expression.
 pub(super) fn parse_embedded(text: &str, origin: &Span) -> Parsed<Expr> {
-    Parser::run(text, origin, false, |parser| {
-        parser.nested(false, |parser| {
-            let expr = parser.expression()?;
-            parser.expect(
-                Kind::End,
-                "Extra characters after expression",
-                "The expression should end here.",
-            )?;
-            Ok(expr)
-        })
+    Parser::of_code(text, origin)?.nested(Newlines::Ignored, |parser| {
+        let expr = parser.expression()?;
+        parser.expect(Kind::End, "Extra characters after expression", "The expression should end here.")?;
+        Ok(expr)
     })
 }

@@ -22,7 +22,7 @@ impl Uses {
                     ExprKind::Variable(name) => self.reference(name, base, steps),
                     _ => self.visit(base),
                 }
-                self.steps(steps);
+                self.visit_steps(steps);
             }
             ExprKind::BareKey(key) if key.keyword().is_some() => {}
             ExprKind::BareKey(inner)
@@ -31,41 +31,43 @@ impl Uses {
             | ExprKind::Interpolated(inner)
             | ExprKind::Joined(inner) => self.visit(inner),
             ExprKind::Binary { first, rest } => {
-                self.all([first].into_iter().chain(rest.iter().map(|(_, e)| e)))
+                self.visit_all([first].into_iter().chain(rest.iter().map(|(_, e)| e)))
             }
             ExprKind::Conditional { arms, otherwise } => {
-                self.all(arms.iter().flat_map(|(a, b)| [a, b]).chain([otherwise]));
+                self.visit_all(arms.iter().flat_map(|(a, b)| [a, b]).chain([otherwise]));
             }
-            ExprKind::Tuple(items) | ExprKind::Template(items) => self.all(items),
-            ExprKind::Object { items, .. } => self.all(items.iter().flat_map(|(key, value)| [key, value])),
+            ExprKind::Tuple(items) | ExprKind::Template(items) => self.visit_all(items),
+            ExprKind::Object { items, .. } => {
+                self.visit_all(items.iter().flat_map(|(key, value)| [key, value]))
+            }
             ExprKind::For(body) => {
                 self.visit(&body.collection);
                 let outer = self.bound.len();
-                self.bound.extend(body.key_name.iter().chain([&body.value_name]).cloned());
-                self.all(body.key.iter().chain([&body.value]).chain(&body.condition));
+                self.bound.extend(body.names.key.iter().chain([&body.names.value]).cloned());
+                self.visit_all(body.key.iter().chain([&body.value]).chain(&body.condition));
                 self.bound.truncate(outer);
             }
             ExprKind::Call(call) => {
                 // The second argument of `convert` is a type, whose words are no variables.
                 let values = if matches!(&*call.name, "convert" | "core::convert") { 1 } else { usize::MAX };
-                self.all(call.arguments.iter().take(values));
+                self.visit_all(call.arguments.iter().take(values));
             }
-            ExprKind::JsonString { template, .. } => self.all(template),
+            ExprKind::JsonString { template, .. } => self.visit_all(template),
         }
     }
 
-    fn all<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+    fn visit_all<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
         for expr in exprs {
             self.visit(expr);
         }
     }
 
-    fn steps(&mut self, steps: &[Access]) {
+    fn visit_steps(&mut self, steps: &[Access]) {
         for step in steps {
             match step {
                 Access::Attribute(..) => {}
                 Access::Index(key, _) => self.visit(key),
-                Access::Splat(each, _) => self.steps(each),
+                Access::Splat(each, _) => self.visit_steps(each),
             }
         }
     }
@@ -75,16 +77,16 @@ impl Uses {
             return;
         }
         let mut last = base.span();
-        let fixed = steps.iter().map_while(|step| {
-            let (step, span) = match step {
+        let mut fixed = Vec::new();
+        for step in steps {
+            let (selector, span) = match step {
                 Access::Attribute(name, span) => (Selector::Attribute(name.clone()), span),
-                Access::Index(key, span) => (Selector::Index(key.literal_key()?), span),
-                Access::Splat(..) => return None,
+                Access::Index(key, span) if let Some(key) = key.literal_key() => (Selector::Index(key), span),
+                _ => break,
             };
+            fixed.push(selector);
             last = span;
-            Some(step)
-        });
-        let steps = fixed.collect();
-        self.references.push(Traversal { root: root.clone(), steps, span: base.span().to(last) });
+        }
+        self.references.push(Traversal { root: root.clone(), steps: fixed, span: base.span().to(last) });
     }
 }

@@ -69,6 +69,9 @@ impl fmt::Display for Selector {
 impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.root)?;
-        self.steps.iter().try_for_each(|step| step.fmt(f))
+        for step in &self.steps {
+            step.fmt(f)?;
+        }
+        Ok(())
     }
 }

@@ -52,7 +52,8 @@ struct Code {
 
 impl Code {
     fn new(lengths: Vec<u32>) -> Self {
-        let (mut words, mut next) = (vec![0; lengths.len()], 0usize);
+        let mut words = vec![0; lengths.len()];
+        let mut next = 0usize;
         for length in 1..=15 {
             next <<= 1;
             for number in (0..lengths.len()).filter(|number| lengths[*number] == length) {
@@ -66,7 +67,10 @@ impl Code {
     /// The best code with no word above `longest` bits, by package-merge. On a tie, a package goes first.
     fn fitting(symbols: &[Symbol], longest: u32) -> Self {
         let mut counts = vec![0; symbols.iter().map(|symbol| symbol.number + 1).max().unwrap_or(0)];
-        symbols.iter().for_each(|symbol| counts[symbol.number] += 1);
+        for symbol in symbols {
+            counts[symbol.number] += 1;
+        }
+        // An item is a count, with the number of its symbol unless it is a package of two items.
         let mut leaves: Vec<(usize, Option<usize>)> = counts
             .iter()
             .enumerate()
@@ -81,11 +85,14 @@ impl Code {
             level.sort_by_key(|(count, _)| *count);
             levels.push(level);
         }
-        let (mut lengths, mut taken) = (vec![0; counts.len()], (2 * leaves.len() - 2).max(1));
+        let mut lengths = vec![0; counts.len()];
+        let mut taken = (2 * leaves.len() - 2).max(1);
         for level in levels.iter().rev() {
             let numbers = level[..taken].iter().filter_map(|(_, number)| *number);
             taken = 2 * (taken - numbers.clone().count());
-            numbers.for_each(|number| lengths[number] += 1);
+            for number in numbers {
+                lengths[number] += 1;
+            }
         }
         Self::new(lengths)
     }
@@ -104,7 +111,8 @@ impl Code {
 fn describe(lengths: &[u32]) -> Vec<Symbol> {
     let mut symbols = Vec::new();
     for run in lengths.chunk_by(|a, b| a == b) {
-        let (length, mut done) = (run[0] as usize, 0);
+        let length = run[0] as usize;
+        let mut done = 0;
         while done < run.len() {
             let left = run.len() - done;
             let (number, least, most, extra_bits) = match (length, left) {
@@ -120,8 +128,15 @@ fn describe(lengths: &[u32]) -> Vec<Symbol> {
     symbols
 }
 
-pub(super) fn store(bits: &mut Bits, data: &[u8], last: bool) {
-    bits.push(last.into(), 3);
+/// Whether a block is the last of its stream.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Position {
+    Inner,
+    Last,
+}
+
+pub(super) fn store(bits: &mut Bits, data: &[u8], position: Position) {
+    bits.push((position == Position::Last).into(), 3);
     bits.free = 0;
     bits.push(data.len(), 16);
     bits.push(!data.len(), 16);
@@ -132,7 +147,8 @@ pub(super) fn store(bits: &mut Bits, data: &[u8], last: bool) {
 pub(super) fn write(bits: &mut Bits, tokens: &[Token], data: &[u8]) {
     const END: usize = 256;
     const ORDER: [usize; 19] = [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15];
-    let (mut main, mut distances) = (Vec::new(), Vec::new());
+    let mut main = Vec::new();
+    let mut distances = Vec::new();
     for token in tokens {
         match *token {
             Token::Byte(byte) => main.push(Symbol::plain(byte.into())),
@@ -164,15 +180,19 @@ pub(super) fn write(bits: &mut Bits, tokens: &[Token], data: &[u8]) {
         |[main_code, distance_code]: &[Code; 2]| 3 + main_code.size(&main) + distance_code.size(&distances);
     let own_size = size(&own) + 14 + 3 * header.len() + header_code.size(&description);
     if data.len() <= u16::MAX.into() && (data.len() + 5) * 8 < own_size.min(size(&fixed)) {
-        return store(bits, data, false);
+        return store(bits, data, Position::Inner);
     }
     let [main_code, distance_code] = if own_size < size(&fixed) {
         bits.push(0b100, 3);
         bits.push(own[0].lengths.len() - 257, 5);
         bits.push(own[1].lengths.len() - 1, 5);
         bits.push(header.len() - 4, 4);
-        header.iter().for_each(|length| bits.push(*length as usize, 3));
-        description.iter().for_each(|symbol| header_code.write(bits, symbol));
+        for length in header {
+            bits.push(*length as usize, 3);
+        }
+        for symbol in &description {
+            header_code.write(bits, symbol);
+        }
         own
     } else {
         bits.push(0b010, 3);

@@ -54,11 +54,12 @@ impl<'a> Tokens<'a> {
             return None;
         }
         self.index_through(position);
-        let (mut best, mut candidate) = (None, position);
+        let mut best = None;
+        let mut candidate = position;
         for _ in 0..TRIES {
             let Some(earlier) = self.earlier[candidate % WINDOW] else { break };
-            let (distance, to_beat) =
-                (position - earlier as usize, best.map_or(SHORTEST - 1, |(length, _)| length));
+            let distance = position - earlier as usize;
+            let to_beat = best.map_or(SHORTEST - 1, |(length, _)| length);
             candidate = earlier as usize;
             if distance <= WINDOW && self.data[candidate + to_beat] == ahead[to_beat] {
                 let length = ahead.iter().zip(&self.data[candidate..]).take_while(|(a, b)| a == b).count();
@@ -78,11 +79,15 @@ impl Iterator for Tokens<'_> {
     type Item = Token;
 
     fn next(&mut self) -> Option<Token> {
-        let (position, byte) = (self.position, *self.data.get(self.position)?);
-        let repeat = self.longest(position).filter(|(length, _)| {
-            *length >= TAKEN_AT_ONCE || self.longest(position + 1).is_none_or(|(next, _)| next <= *length)
-        });
-        self.position += repeat.map_or(1, |(length, _)| length);
-        Some(repeat.map_or(Token::Byte(byte), |(length, distance)| Token::Repeat { length, distance }))
+        let position = self.position;
+        let byte = *self.data.get(position)?;
+        if let Some((length, distance)) = self.longest(position)
+            && (length >= TAKEN_AT_ONCE || self.longest(position + 1).is_none_or(|(next, _)| next <= length))
+        {
+            self.position += length;
+            return Some(Token::Repeat { length, distance });
+        }
+        self.position += 1;
+        Some(Token::Byte(byte))
     }
 }

@@ -86,7 +86,9 @@ impl Reader<'_> {
             },
             _ => return Err(self.error("a value is expected")),
         };
-        self.anchors.extend(anchor.map(|anchor| (anchor, Some(value.clone()))));
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, Some(value.clone()));
+        }
         Ok(value)
     }
 
@@ -109,7 +111,9 @@ impl Reader<'_> {
         if properties.tag.as_ref().is_some_and(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind)) {
             return Err(self.error("unsupported tag"));
         }
-        self.anchors.extend(properties.anchor.clone().map(|anchor| (anchor, None)));
+        if let Some(anchor) = &properties.anchor {
+            self.anchors.insert(anchor.clone(), None);
+        }
         Ok(())
     }
 

@@ -15,7 +15,8 @@ pub(super) fn encode(call: &mut Call) -> Outcome {
     if !call.wholly_known() {
         return call.unknown();
     }
-    let (value, mut page) = (&call.arguments[0], Page { text: String::new(), column: 0, margin: true });
+    let value = &call.arguments[0];
+    let mut page = Page { text: String::new(), column: 0, margin: true };
     page.node(value, 0)?;
     page.line(0)?;
     if value.length().is_none() && value.as_str().is_none() {
@@ -63,7 +64,8 @@ impl Page {
 
     fn end_line(&mut self, with: char) {
         self.text.push(with);
-        (self.column, self.margin) = (0, true);
+        self.column = 0;
+        self.margin = true;
     }
 
     /// Goes to this column, of a new line unless the present one is still free.
@@ -91,10 +93,14 @@ impl Page {
             Data::List(_, items) | Data::Set(_, items) | Data::Tuple(items) if !items.is_empty() => {
                 // Under a key, the dashes line up with the key.
                 let indent = if self.margin { indent } else { indent - 2 };
-                items.iter().try_for_each(|item| self.entry("-", item, indent))?;
+                for item in items.iter() {
+                    self.entry("-", item, indent)?;
+                }
             }
             Data::Map(_, entries) | Data::Object(entries) if !entries.is_empty() => {
-                entries.iter().try_for_each(|(key, entry)| self.pair(key, entry, indent))?;
+                for (key, entry) in entries.iter() {
+                    self.pair(key, entry, indent)?;
+                }
             }
             _ => self.word(&value.to_string()),
         }
@@ -135,35 +141,48 @@ impl Page {
 
     /// Without an indentation for further lines, it is not folded.
     fn quoted(&mut self, text: &str, indent: Option<usize>) -> Written {
-        const ESCAPED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
         self.word("\"");
         for (at, character) in text.char_indices() {
-            let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
+            let before = &text[..at];
+            let after = &text[at + character.len_utf8()..];
             let folds = character == ' '
                 && self.column > WIDTH
                 && at > 0
                 && !after.is_empty()
                 && !before.ends_with(' ');
-            if let Some(indent) = indent.filter(|_| folds) {
+            if folds && let Some(indent) = indent {
                 self.line(indent)?;
                 self.write(if after.starts_with(' ') { "\\" } else { "" });
             } else if is_printable(character) && !is_break(character) && !matches!(character, '"' | '\\') {
                 self.write(character.encode_utf8(&mut [0; 4]));
             } else {
-                let letter = ESCAPED
-                    .chars()
-                    .zip("0abtnvfre\"\\NLP".chars())
-                    .find(|(escaped, _)| *escaped == character);
-                self.write(&match (letter, character as u32) {
-                    (Some((_, letter)), _) => format!("\\{letter}"),
-                    (_, code @ ..=0xff) => format!("\\x{code:02X}"),
-                    (_, code @ ..=0xffff) => format!("\\u{code:04X}"),
-                    (_, code) => format!("\\U{code:08X}"),
-                });
+                self.write(&escape(character));
                 check_size(0, self.text.len())?;
             }
         }
         self.write("\"");
         Ok(())
     }
+}
+
+fn escape(character: char) -> String {
+    let letter = match character {
+        '\0' => '0',
+        '\x07' => 'a',
+        '\x08' => 'b',
+        '\t' => 't',
+        '\n' => 'n',
+        '\x0b' => 'v',
+        '\x0c' => 'f',
+        '\r' => 'r',
+        '\x1b' => 'e',
+        '"' | '\\' => character,
+        '\u{85}' => 'N',
+        '\u{2028}' => 'L',
+        '\u{2029}' => 'P',
+        ..='\u{ff}' => return format!("\\x{:02X}", u32::from(character)),
+        ..='\u{ffff}' => return format!("\\u{:04X}", u32::from(character)),
+        _ => return format!("\\U{:08X}", u32::from(character)),
+    };
+    format!("\\{letter}")
 }
