@@ -90,8 +90,10 @@ fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> BTreeMap<Prov
     for (inside, outside) in pairs {
         let name = ProviderName::read(inside, diagnostics);
         let given = ProviderName::read(outside, diagnostics);
-        let (Some(name), Some(given)) = (name, given) else { continue };
-        if passed.insert(name, given).is_some() {
+        if let Some(name) = name
+            && let Some(given) = given
+            && passed.insert(name, given).is_some()
+        {
             let detail = "A configuration was already passed under this name.";
             diagnostics.push(inside.span().error("Duplicate provider address", detail));
         }

@@ -57,7 +57,8 @@ fn check_blocks(faults: &mut Faults, nesting: Nesting, members: Members, planned
     if matches!(nesting, Nesting::Single | Nesting::Group) {
         return check_object(faults, members, planned, actual);
     }
-    let (Some(planned_count), Some(actual_count)) = (planned.length(), actual.length()) else { return };
+    let Some(planned_count) = planned.length() else { return };
+    let Some(actual_count) = actual.length() else { return };
     if nesting == Nesting::Set {
         let marks = if members.any(|attribute| attribute.sensitive) { Marks::SENSITIVE } else { Marks::NONE };
         return check_set(faults, planned, actual, marks, &|planned, actual| {

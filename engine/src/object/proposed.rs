@@ -82,8 +82,9 @@ fn nested(nesting: Nesting, members: Members, prior: &Value, config: &Value) -> 
 
 /// Whether `prior` differs from `config` only in computed attributes that the configuration leaves out.
 fn could_come_from(members: Members, prior: &Value, config: &Value) -> bool {
-    let (Some(entries), Some(_)) = (prior.entries(), config.entries()) else {
-        return prior == config;
+    let entries = match prior.entries() {
+        Some(entries) if config.entries().is_some() => entries,
+        _ => return prior == config,
     };
     entries.iter().all(|(name, before)| {
         let written = member(config, name);

@@ -23,7 +23,8 @@ pub fn render(diagnostic: &Diagnostic) -> String {
         }
     }
     for line in diagnostic.detail.lines() {
-        let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
+        let indent = if line.is_empty() { "" } else { "  " };
+        let _ = writeln!(text, "{indent}{line}");
     }
     text
 }

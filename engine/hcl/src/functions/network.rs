@@ -36,7 +36,7 @@ fn ones(bits: u32) -> u128 {
 
 /// Terraform allows leading zeros, which the standard library refuses.
 fn digits(text: &str, radix: u32) -> Option<u32> {
-    u32::from_str_radix(text, radix).ok().filter(|_| !text.starts_with('+'))
+    if text.starts_with('+') { None } else { u32::from_str_radix(text, radix).ok() }
 }
 
 fn parse_v4(text: &str) -> Option<Ipv4Addr> {

@@ -53,7 +53,7 @@ fn read_key(pem: &str) -> Option<Key> {
         "PRIVATE KEY" => {
             const RSA: &[u8] = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01";
             let [_version, algorithm, key] = sequence(&bytes)?;
-            pkcs1(key).filter(|_| algorithm.starts_with(RSA))
+            if algorithm.starts_with(RSA) { pkcs1(key) } else { None }
         }
         "OPENSSH PRIVATE KEY" => open_ssh(&bytes),
         _ => None,

@@ -1,4 +1,4 @@
-//! The arguments of a provisioner, and what validation and apply share in calling one.
+//! The arguments of a provisioner, as validation and apply evaluate them.
 
 use tfacc_value::{Attribute, Block, Type, Value};
 

@@ -28,8 +28,11 @@ pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Val
         if tag.is_empty() && matches!(text, ".nan" | ".NaN" | ".NAN") {
             return Err("floating point NaN is not supported");
         }
-        if let Some(value) =
-            keyword(text).or_else(|| timestamp(text).filter(|_| matches!(tag, "" | "timestamp")))
+        if let Some(value) = keyword(text) {
+            return Ok(value);
+        }
+        if matches!(tag, "" | "timestamp")
+            && let Some(value) = timestamp(text)
         {
             return Ok(value);
         }
@@ -64,9 +67,10 @@ fn timestamp(text: &str) -> Option<Value> {
     let groups = FORM.captures(text)?;
     // A time after a `T` has a zone, and one after a space has none.
     let zoned = text.ends_with('Z') || groups.get(8).is_some();
-    Moment::from_groups(&groups)
-        .filter(|_| zoned == text.contains(['T', 't']))
-        .map(|moment| moment.text().into())
+    if zoned != text.contains(['T', 't']) {
+        return None;
+    }
+    Some(Moment::from_groups(&groups)?.text().into())
 }
 
 fn looks_numeric(text: &str) -> bool {
