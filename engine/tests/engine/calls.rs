@@ -34,8 +34,10 @@ impl Recorder {
         let connection = Connection::open(&provider).await.unwrap();
         let schemas = Schemas::clone(&connection.schemas().await.unwrap());
         connection.close().await;
-        let (heard, listener) = (Arc::new(Heard::default()), Listener::private().unwrap());
-        let (endpoint, proxy) = (provider.tapped(heard.clone()), listener.address());
+        let heard = Arc::new(Heard::default());
+        let listener = Listener::private().unwrap();
+        let endpoint = provider.tapped(heard.clone());
+        let proxy = listener.address();
         let proxied = endpoint.clone();
         tokio::spawn(async move { proxied.proxy(&listener, &Handle::current()).await });
         Self { endpoint, proxy, schemas, heard }
@@ -81,7 +83,8 @@ impl Recorder {
 
     /// For each type, how the calls that the two have heard differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let (ours, theirs) = (self.take(), other.take());
+        let ours = self.take();
+        let theirs = other.take();
         let difference = |name: &String| {
             let [ours, theirs] = [&ours, &theirs].map(|calls| calls.get(name).map_or(&[][..], Vec::as_slice));
             let [a, b] =

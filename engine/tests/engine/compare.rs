@@ -46,18 +46,21 @@ impl Seen {
     }
 
     fn hear(&mut self, diagnostics: &Diagnostics) {
-        diagnostics.iter().for_each(|found| self.note(tfacc_engine::render(found).lines().next().unwrap()));
+        for found in diagnostics.iter() {
+            self.note(tfacc_engine::render(found).lines().next().unwrap());
+        }
     }
 
     fn succeeded(&mut self, output: Output) -> bool {
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        let titles =
-            printed.lines().filter(|line| line.starts_with("Error: ") || line.starts_with("Warning: "));
-        titles
-            .filter(|line| {
-                !line.contains("encountered problems during init") && !line.contains("Incomplete lock file")
-            })
-            .for_each(|line| self.note(line));
+        for line in printed.lines() {
+            let is_title = line.starts_with("Error: ") || line.starts_with("Warning: ");
+            let is_about_init =
+                line.contains("encountered problems during init") || line.contains("Incomplete lock file");
+            if is_title && !is_about_init {
+                self.note(line);
+            }
+        }
         output.status.success()
     }
 }
@@ -74,7 +77,9 @@ pub fn compare_with(
     served: &[(&str, &dyn Fn() -> Endpoint)],
     excused: &[&str],
 ) -> Vec<String> {
-    let (mut ours, mut theirs, mut last) = (Project::new(), Project::new(), Vec::new());
+    let mut ours = Project::new();
+    let mut theirs = Project::new();
+    let mut last = Vec::new();
     block_on(async {
         for (name, serve) in served {
             ours.attach(name, serve()).await;
@@ -83,8 +88,8 @@ pub fn compare_with(
         for (number, step) in (1..).zip(steps) {
             ours.configure(&step.config);
             theirs.configure(&step.config);
-            let (embedded, terraform) =
-                (on_engine(&mut ours, step).await, on_terraform(&mut theirs, step).await);
+            let embedded = on_engine(&mut ours, step).await;
+            let terraform = on_terraform(&mut theirs, step).await;
             last = terraform.summaries.iter().cloned().collect();
             let report = |seen: Seen, project: &Project| {
                 let summaries = seen.summaries.into_iter().map(Json::from).collect();

@@ -50,7 +50,8 @@ fn files(root: &Path, within: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 
 async fn replay(case: &Path) {
     let expected = Json::from_slice(&fs::read(case.join("expected.json")).unwrap()).unwrap();
-    let (mut project, options) = (Project::new(), Options::new());
+    let mut project = Project::new();
+    let options = Options::new();
     for (number, step) in (1..).zip(expected["steps"].items()) {
         project.set_files(files(&case.join(number.to_string()), Path::new("")));
         project.start_providers().await;
@@ -95,19 +96,23 @@ async fn replay(case: &Path) {
 }
 
 fn observed(plan: &Json, state: &Json) -> [(&'static str, Json); 3] {
-    let (mut changes, mut unknown) = (BTreeMap::new(), BTreeMap::new());
+    let mut changes = BTreeMap::new();
+    let mut unknown = BTreeMap::new();
     for resource in plan["resource_changes"].items() {
-        let (address, change) = (resource["address"].as_str().unwrap().to_owned(), &resource["change"]);
+        let address = resource["address"].as_str().unwrap().to_owned();
+        let change = &resource["change"];
         let names: Json = change["after_unknown"]
             .members()
             .iter()
             .filter(|(_, mask)| mask.is_true())
             .map(|(name, _)| Json::from(name.as_str()))
             .collect();
-        unknown.extend((!names.items().is_empty()).then(|| (address.clone(), names)));
-        changes.extend(
-            (change["actions"][0].as_str() != Some("no-op")).then(|| (address, change["actions"].clone())),
-        );
+        if !names.items().is_empty() {
+            unknown.insert(address.clone(), names);
+        }
+        if change["actions"][0].as_str() != Some("no-op") {
+            changes.insert(address, change["actions"].clone());
+        }
     }
     let outputs =
         state["values"]["outputs"].members().iter().map(|(name, output)| (name, output["value"].clone()));

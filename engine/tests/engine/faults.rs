@@ -103,8 +103,13 @@ pub fn trials() -> Vec<Trial> {
         }
     };
     for (fault, scenario, errors) in rows {
-        add(format!("faults::{fault:?}"), fault, scenario, errors);
+        add(format!("faults::judged_as_by_terraform::{fault:?}"), fault, scenario, errors);
     }
-    add("calls::a_whole_life".into(), None, &format!("{CREATE}{LIFE}"), &[ACCEPTED, ACCEPTED]);
+    add(
+        "calls::a_whole_life_makes_terraforms_calls".into(),
+        None,
+        &format!("{CREATE}{LIFE}"),
+        &[ACCEPTED, ACCEPTED],
+    );
     trials
 }

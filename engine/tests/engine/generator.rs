@@ -20,7 +20,11 @@ pub fn trials() -> Vec<Trial> {
         std::env::var("TFACC_SEEDS").map_or(24, |count| count.parse().expect("a number in TFACC_SEEDS"));
     (0..seeds)
         .chain(RARE.into_iter().filter(|seed| *seed >= seeds))
-        .map(|seed| peer_trial(format!("generator::seed_{seed:03}"), move || compare(&steps(seed))))
+        .map(|seed| {
+            peer_trial(format!("generator::agrees_with_terraform::seed_{seed:03}"), move || {
+                compare(&steps(seed))
+            })
+        })
         .collect()
 }
 
@@ -96,7 +100,9 @@ fn steps(seed: u64) -> Vec<Step> {
     let mut resources: Vec<_> = (0..RESOURCES).map(new).collect();
     let mut steps = vec![Step { config: config(&resources), flags: Vec::new() }];
     for last in [false, true] {
-        resources.iter_mut().enumerate().for_each(|(number, resource)| change(rng, number, resource));
+        for (number, resource) in resources.iter_mut().enumerate() {
+            change(rng, number, resource);
+        }
         let chosen = format!("terraform_data.r{}", rng.usize(..RESOURCES));
         let flag = match rng.u8(..12) {
             0 => Some(format!("-replace={chosen}")),
@@ -132,8 +138,15 @@ fn keys(bits: u8) -> Vec<&'static str> {
         .collect()
 }
 
-/// An expression for one attribute of all the instances of a resource, or of its first.
-fn reference(resources: &[Resource], number: usize, attribute: &str, first: bool) -> String {
+#[derive(PartialEq)]
+enum Instances {
+    All,
+    First,
+}
+
+/// An expression for one attribute of a resource's instances.
+fn reference(resources: &[Resource], number: usize, attribute: &str, instances: Instances) -> String {
+    let first = instances == Instances::First;
     let name = format!("terraform_data.r{number}");
     match resources[number].repeat {
         Repeat::Absent => "null".into(),
@@ -160,12 +173,12 @@ fn config(resources: &[Resource]) -> String {
                 .filter(|(other, link)| *link == sort && resources[*other].repeat != Repeat::Absent);
             present.map(|(other, _)| write(*other) + ", ").collect()
         };
-        let (id, whole) =
-            (|other| reference(resources, other, "id", false), |other| format!("terraform_data.r{other}"));
+        let id = |other| reference(resources, other, "id", Instances::All);
+        let whole = |other| format!("terraform_data.r{other}");
         let inputs = linked(Link::Input, &id)
-            + &linked(Link::InputOfFirst, &|other| reference(resources, other, "output", true))
+            + &linked(Link::InputOfFirst, &|other| reference(resources, other, "output", Instances::First))
             + &linked(Link::ThroughLocal, &|other| format!("local.r{other}"));
-        let (input, trigger) = (resource.input, resource.trigger);
+        let Resource { input, trigger, .. } = resource;
         writeln!(text, "locals {{ r{number} = {} }}", id(number)).unwrap();
         writeln!(text, "resource \"terraform_data\" \"r{number}\" {{\n  {repetition}").unwrap();
         writeln!(
@@ -192,6 +205,6 @@ fn config(resources: &[Resource]) -> String {
     }
     text + &format!(
         "output \"last\" {{ value = {} }}\n",
-        reference(resources, RESOURCES - 1, "output", false)
+        reference(resources, RESOURCES - 1, "output", Instances::All)
     )
 }

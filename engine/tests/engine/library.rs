@@ -9,19 +9,22 @@ use crate::project::{Project, block_on, errors};
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = plain![
-        import_taint_and_evaluate,
+        an_import_stores_an_object_once,
+        an_expression_sees_the_state_and_the_variables,
+        a_tainted_instance_is_replaced,
+        a_value_for_an_undeclared_variable_is_refused,
         a_stale_plan_is_refused,
         the_state_is_shown_without_configuration_or_provider,
         a_damaged_state_is_left_alone,
         what_is_not_implemented_is_refused_by_name,
         a_file_for_tofu_alone_is_not_ignored_in_silence,
-        limits_are_refusals,
+        a_configuration_past_a_limit_is_refused,
         a_long_chain_needs_no_deep_stack,
         diagnostics_mark_their_span,
         a_long_line_is_clipped_or_hidden,
         a_state_that_cannot_be_saved_stops_the_apply,
     ];
-    trials.extend(on_both_clis![states_are_exchanged]);
+    trials.extend(on_both_clis![each_plans_nothing_from_the_others_state]);
     trials
 }
 
@@ -31,34 +34,47 @@ fn project(config: &str) -> Project {
     project
 }
 
-fn import_taint_and_evaluate() {
+const IMPORTED: &str = "terraform_data.a[0]";
+
+fn options() -> Options {
+    Options::new().variable("v", "7")
+}
+
+/// A project whose one instance has been imported with the id `x`.
+fn imported() -> Project {
     let project = project(
-        "variable \"v\" { type = number }\nlocals { both = \"${terraform_data.a[0].id}${var.v}\" }\nresource \"terraform_data\" \"a\" { count = 1 }",
+        r#"variable "v" { type = number }
+        locals { both = "${terraform_data.a[0].id}${var.v}" }
+        resource "terraform_data" "a" { count = 1 }"#,
     );
-    let (engine, options) = (&project.engine, Options::new().variable("v", "7"));
-    block_on(async {
-        assert_eq!(
-            engine.import("terraform_data.a[0]", "x", &options).await.into_result().unwrap().addresses(),
-            ["terraform_data.a[0]"]
-        );
-        assert_eq!(
-            errors(&engine.import("terraform_data.a[0]", "y", &options).await.diagnostics),
-            ["Resource already managed by Terraform"]
-        );
-        assert_eq!(
-            engine.evaluate("upper(local.both)", &options).await.into_result().unwrap(),
-            Value::from("X7")
-        );
-        assert!(engine.plan(&options).await.into_result().unwrap().is_empty());
-        assert_eq!(errors(&engine.taint("terraform_data.a").await), ["No such resource instance"]);
-        assert!(engine.taint("terraform_data.a[0]").await.is_empty());
-        let plan = engine.plan(&options).await.into_result().unwrap().to_json();
-        assert_eq!(plan["resource_changes"][0]["action_reason"].as_str(), Some("replace_because_tainted"));
-        assert_eq!(
-            errors(&engine.plan(&options.variable("w", 1)).await.diagnostics),
-            ["Value for undeclared variable"]
-        );
-    });
+    let state = block_on(project.engine.import(IMPORTED, "x", &options())).into_result().unwrap();
+    assert_eq!(state.addresses(), [IMPORTED]);
+    project
+}
+
+fn an_import_stores_an_object_once() {
+    let project = imported();
+    assert!(block_on(project.engine.plan(&options())).into_result().unwrap().is_empty());
+    let again = block_on(project.engine.import(IMPORTED, "y", &options()));
+    assert_eq!(errors(&again.diagnostics), ["Resource already managed by Terraform"]);
+}
+
+fn an_expression_sees_the_state_and_the_variables() {
+    let outcome = block_on(imported().engine.evaluate("upper(local.both)", &options()));
+    assert_eq!(outcome.into_result().unwrap(), Value::from("X7"));
+}
+
+fn a_tainted_instance_is_replaced() {
+    let project = imported();
+    assert_eq!(errors(&block_on(project.engine.taint("terraform_data.a"))), ["No such resource instance"]);
+    assert!(block_on(project.engine.taint(IMPORTED)).is_empty());
+    let plan = block_on(project.engine.plan(&options())).into_result().unwrap().to_json();
+    assert_eq!(plan["resource_changes"][0]["action_reason"].as_str(), Some("replace_because_tainted"));
+}
+
+fn a_value_for_an_undeclared_variable_is_refused() {
+    let outcome = block_on(project("").engine.plan(&options()));
+    assert_eq!(errors(&outcome.diagnostics), ["Value for undeclared variable"]);
 }
 
 fn a_stale_plan_is_refused() {
@@ -126,11 +142,11 @@ fn what_is_not_implemented_is_refused_by_name() {
 
 fn a_file_for_tofu_alone_is_not_ignored_in_silence() {
     let found = block_on(project("\n==> main.tofu\n==> more.tofu.json").engine.validate());
-    assert_eq!((found.len(), errors(&found).len()), (1, 0), "{found}");
+    assert!(found.len() == 1 && !found.has_errors(), "{found}");
     assert_says(&found[0].detail, &["more.tofu.json", "--engine tofu"]);
 }
 
-fn limits_are_refusals() {
+fn a_configuration_past_a_limit_is_refused() {
     let nested = "module \"m\" {\n source = \"./m\"\n count = 3\n}\n==> m/main.tf\nmodule \"n\" {\n source = \"../n\"\n count = 70000\n}\n==> n/main.tf";
     let cases = [
         ("module \"m\" { source = \"./\" }", "Too many modules"),
@@ -194,7 +210,7 @@ fn a_state_that_cannot_be_saved_stops_the_apply() {
     });
 }
 
-fn states_are_exchanged(cli: &str) {
+fn each_plans_nothing_from_the_others_state(cli: &str) {
     let config = r#"
         resource "random_password" "a" { length = 8 }
         resource "terraform_data" "b" {

@@ -6,6 +6,7 @@ mod corpus;
 mod faults;
 mod generator;
 mod inspection;
+mod layout;
 mod legacy;
 mod library;
 mod project;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     tfacc_peers::run([
         library::trials(),
         inspection::trials(),
+        layout::trials(),
         running::trials(),
         rounds::trials(),
         compare::trials(),

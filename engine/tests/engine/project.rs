@@ -66,7 +66,9 @@ impl Project {
 
     /// Replaces the configuration with these files.
     pub fn set_files(&mut self, files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>) {
-        self.written.drain(..).for_each(|file| drop(fs::remove_file(file)));
+        for file in self.written.drain(..) {
+            let _ = fs::remove_file(file);
+        }
         for (name, bytes) in files {
             let path = self.root().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();

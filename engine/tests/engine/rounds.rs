@@ -19,18 +19,26 @@ pub fn trials() -> Vec<Trial> {
     if cfg!(target_os = "linux") { plain![a_thousand_rounds_leave_nothing] } else { Vec::new() }
 }
 
-/// Open descriptors, and KiB of memory that is not a file's.
-fn usage() -> (usize, i64) {
+#[derive(Debug, Default)]
+struct Usage {
+    descriptors: usize,
+    /// Of memory that is not a file's.
+    kibibytes: i64,
+}
+
+fn usage() -> Usage {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let memory = status
         .lines()
         .find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
-    (std::fs::read_dir("/proc/self/fd").unwrap().count(), memory.unwrap())
+    Usage { descriptors: std::fs::read_dir("/proc/self/fd").unwrap().count(), kibibytes: memory.unwrap() }
 }
 
 pub fn run() {
     block_on(async {
-        let (mut project, log, mut warm) = (Project::new(), Log::default(), (0, 0));
+        let mut project = Project::new();
+        let log = Log::default();
+        let mut warm = Usage::default();
         project.engine.set_plugins(echo(&log));
         for round in 1..=1000 {
             let provisioned = format!(
@@ -41,11 +49,13 @@ pub fn run() {
             project.apply().await.unwrap();
             assert_eq!(log.take(), [format!("apply {round}")]);
             settle().await;
-            warm = if round == 100 { usage() } else { warm };
+            if round == 100 {
+                warm = usage();
+            }
         }
-        let (descriptors, memory) = usage();
-        eprintln!("after 100 rounds {warm:?}, after 1,000 {:?}", (descriptors, memory));
-        assert_eq!(descriptors, warm.0);
-        assert!(memory - warm.1 < 450, "memory grew by more than half a KiB a round");
+        let last = usage();
+        eprintln!("after 100 rounds {warm:?}, after 1,000 {last:?}");
+        assert_eq!(last.descriptors, warm.descriptors);
+        assert!(last.kibibytes - warm.kibibytes < 450, "memory grew by more than half a KiB a round");
     });
 }

@@ -54,7 +54,8 @@ impl Provider for Echo {
     }
 
     async fn apply(&self, request: ApplyRequest, context: &Context) -> ApplyResponse {
-        let (new_state, mut diagnostics) = (request.planned_state, Diagnostics::new());
+        let new_state = request.planned_state;
+        let mut diagnostics = Diagnostics::new();
         self.0.add(format!("apply {}", text(&new_state)));
         match text(&new_state) {
             "hang" => {
@@ -156,15 +157,16 @@ impl Tap for Stops {
 
 /// Serves the provider and the provisioner `echo`, with one task each.
 pub fn echo(log: &Log) -> Plugins {
-    let (mut schemas, plain) =
-        (Schemas::default(), Schema::new(0, Block::new([("text", Attribute::required(Type::String))])));
+    let plain = Schema::new(0, Block::new([("text", Attribute::required(Type::String))]));
+    let mut schemas = Schemas::default();
     schemas.resources.insert("echo_thing".into(), Schema::new(0, thing()));
     schemas.ephemeral_resources.insert("echo_lease".into(), plain.clone());
     schemas
         .functions
         .extend(["fickle", "steady"].map(|name| (name.into(), Function::new(Vec::new(), Type::Number))));
     let provisioner = serve(Server::provisioner(plain, Diagnostics::new(), Echo::new(log)), Protocol::V5);
-    let (log, stops) = (log.clone(), Arc::new(Stops(log.clone())));
+    let stops = Arc::new(Stops(log.clone()));
+    let log = log.clone();
     let provider = serve(Server::provider(schemas, move || Echo::new(&log)), Protocol::V6).tapped(stops);
     Plugins::new()
         .provider("echo", move || Connection::open(&provider))

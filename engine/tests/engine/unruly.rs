@@ -178,7 +178,8 @@ impl Provider for Unruly {
     }
 
     async fn apply(&self, request: ApplyRequest, _: &Context) -> ApplyResponse {
-        let (state, creating) = (with(&request.planned_state, "id", "id-1"), request.prior_state.is_null());
+        let state = with(&request.planned_state, "id", "id-1");
+        let creating = request.prior_state.is_null();
         let failing =
             self.fault == if creating { Fault::CreateFailsWithAnObject } else { Fault::UpdateFailsWithNull };
         let new_state = match self.fault {

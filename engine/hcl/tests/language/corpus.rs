@@ -69,7 +69,8 @@ fn planned(expr: &Expr) -> Result<Json, String> {
 }
 
 fn all_match(file: &str, at_least: usize, answer: fn(&Expr) -> Result<Json, String>) {
-    let (cases, mut differences) = (cases(file), Vec::new());
+    let cases = cases(file);
+    let mut differences = Vec::new();
     assert!(cases.len() >= at_least, "{file} has only {} cases", cases.len());
     for case in &cases {
         let text = case["expr"].as_str().unwrap();
@@ -79,7 +80,8 @@ fn all_match(file: &str, at_least: usize, answer: fn(&Expr) -> Result<Json, Stri
         let actual = std::panic::catch_unwind(|| answer(&parse(text)?))
             .unwrap_or_else(|_| Err("(panic)".into()))
             .unwrap_or_else(|summary| Json::object([("error", summary.into())]));
-        let (expected, actual) = (expected.to_string(), actual.to_string());
+        let expected = expected.to_string();
+        let actual = actual.to_string();
         if actual != expected {
             differences
                 .push(format!("{}: {text}\n  terraform: {expected}\n  ours:      {actual}", case["id"]));

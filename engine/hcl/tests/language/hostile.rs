@@ -157,7 +157,7 @@ fn a_template_that_includes_itself_is_refused() {
 }
 
 #[test]
-fn files_as_people_save_them() {
+fn a_file_is_read_as_people_save_it_or_its_encoding_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let read = |name: &str, bytes: &[u8]| {
         fs::write(folder.path().join(name), bytes).unwrap();
@@ -181,7 +181,8 @@ fn random_text_gives_a_value_or_an_error_with_a_place() {
                              endif endfor else null true \\ \\u é $ # /* */ try( toset( :: \"a\" \t"
             .split(' ')
             .collect();
-    let (mut random, mut values) = (fastrand::Rng::with_seed(3), 0);
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut values = 0;
     for _ in 0..20_000 {
         let text: String = (0..random.usize(1..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
         let files = [Body::parse("a.tf", &text), Body::parse("a.tf.json", &text)];

@@ -111,9 +111,11 @@ impl Writer {
                 (format!("[{}]", texts.join(&comma)), Value::tuple(values))
             }
             _ => {
-                let (mut text, mut entries) = (String::from("{"), Vec::new());
+                let mut text = String::from("{");
+                let mut entries = Vec::new();
                 for (part, value) in parts(self) {
-                    let (key, end) = (self.text(), if self.0.bool() { "," } else { self.line_end() });
+                    let key = self.text();
+                    let end = if self.0.bool() { "," } else { self.line_end() };
                     text +=
                         &[&*quote(&key), self.gap(), self.pick(&["=", ":"]), self.gap(), &part, end].concat();
                     entries.push((key, value));
@@ -127,9 +129,11 @@ impl Writer {
     fn body(&mut self, depth: u8) -> (String, Json, Value) {
         let (text, argument) = self.data(2);
         let mut native = ["a", self.gap(), "=", self.gap(), &text, self.line_end()].concat();
-        let (mut json, mut values) = (Vec::new(), vec![argument.clone()]);
+        let mut json = Vec::new();
+        let mut values = vec![argument.clone()];
         for _ in 0..self.0.u8(..=depth) {
-            let (label, (inner, inner_json, value)) = (self.text(), self.body(depth - 1));
+            let label = self.text();
+            let (inner, inner_json, value) = self.body(depth - 1);
             native += &["b ", &quote(&label), self.gap(), "{", self.line_end(), &inner, "}", self.line_end()]
                 .concat();
             json.push(Json::object([(&label, inner_json)]));
@@ -160,7 +164,8 @@ fn read(body: &Body) -> Value {
 fn operators_bind_as_written_whatever_the_layout() {
     for seed in SEEDS {
         let mut writer = Writer(Rng::with_seed(seed));
-        let (integer, truth) = (writer.integer(4), writer.truth(3));
+        let integer = writer.integer(4);
+        let truth = writer.truth(3);
         for (text, value) in [(integer.text, integer.value.into()), (truth.text, Value::from(truth.value))] {
             assert_eq!(evaluate(&text, &Scope::default()).ok(), Some(value), "seed {seed}: {text}");
         }

@@ -96,10 +96,14 @@ fn provider_calls_settle_even_with_impure_arguments() {
 }
 
 #[test]
-fn addresses_and_references() {
+fn an_address_prints_as_it_was_parsed() {
     let address = r#"module.m["k"].x.y[0].attr"#;
     assert_eq!(Traversal::parse(address).unwrap().to_string(), address);
     assert_eq!(summary(Traversal::parse("a[b]")), "Invalid address");
+}
+
+#[test]
+fn references_end_at_a_computed_step_and_leave_out_bound_names() {
     let references =
         Expr::parse("test", "[for x in a.b[0][c.d].e : { k = x.y, (f) = g[*].h }]").unwrap().references();
     assert_eq!(references.iter().map(Traversal::to_string).collect::<Vec<_>>(), ["a.b[0]", "c.d", "f", "g"]);
