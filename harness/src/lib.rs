@@ -60,10 +60,11 @@ mod worker;
 pub use case::builder::Case;
 pub use case::config::{Config, path};
 pub use case::expected::{Expected, matching, saying};
-pub use case::import::import;
 pub use case::provider::{Provider, binary, echo, in_process, mirror};
 pub use case::step::Step;
-pub use case::step_kinds::{Call, apply, destroy, disappears, growth, interrupt, kind, plan, refresh};
+pub use case::step_kinds::{
+    Call, apply, destroy, disappears, growth, import, interrupt, kind, plan, refresh,
+};
 pub use check::matcher::Matcher;
 pub use check::matchers;
 pub use leakcheck::{Allowance, Bound, Kind, Selector, at_most};
