@@ -13,6 +13,7 @@ mod go_leaks;
 mod habits;
 mod hashicorp;
 mod imports;
+mod layout;
 mod lives;
 mod load;
 mod manual;
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
             go_leaks::trials(),
             hashicorp::trials(),
             imports::trials(),
+            layout::trials(),
             lives::trials(),
             load::trials(),
             manual::trials(),

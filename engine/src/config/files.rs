@@ -5,26 +5,31 @@ use std::path::Path;
 
 /// The files of one module's directory.
 #[derive(Default)]
-pub(crate) struct Directory {
+pub struct Directory {
     /// In order.
     names: Vec<String>,
 }
 
 /// Whose configuration files to read.
 #[derive(Clone, Copy)]
-pub(crate) enum Dialect {
+pub enum Dialect {
+    /// `.tf` and `.tf.json`.
     Terraform,
+    /// `.tofu` and `.tofu.json` too.
     TerraformOrTofu,
 }
 
 /// Whether a file declares blocks, or changes those of other files.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
+pub enum Role {
+    /// It declares blocks.
     Ordinary,
+    /// It changes them.
     Override,
 }
 
 impl Directory {
+    /// Lists the files at `path`.
     pub fn list(path: &Path) -> io::Result<Self> {
         let mut names = Vec::new();
         for entry in path.read_dir()? {
@@ -75,6 +80,12 @@ impl Directory {
         let automatic = names.filter(|name| stem(name, ".auto.tfvars").is_some());
         main.chain(automatic).collect()
     }
+}
+
+/// Whether either CLI reads a file of this name as configuration.
+pub fn is_configuration_file(name: &str) -> bool {
+    let directory = Directory { names: vec![name.to_owned()] };
+    !directory.configuration_files(Dialect::TerraformOrTofu).is_empty()
 }
 
 /// The name without `extension`, which `.json` may follow.

@@ -1,3 +1,5 @@
+//! A case, and the methods that build one.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,6 +9,7 @@ use leakcheck::{Allowance, Bound, Selector};
 use serde::Serialize;
 
 use super::config::{Variables, to_json};
+use super::expected::Expected;
 use super::gate::{Gates, Rule};
 use super::provider::Provider;
 use super::step::{Step, StepSpec};
@@ -32,7 +35,7 @@ pub struct Case {
     pub(crate) skip: Option<String>,
     pub(crate) before: Vec<Sited<Callback<()>>>,
     pub(crate) after_destroy: Vec<Hook>,
-    pub(crate) skip_on_errors: Vec<super::expected::Expected>,
+    pub(crate) skip_on_errors: Vec<Expected>,
     pub(crate) initial_state: Option<PathBuf>,
     pub(crate) engines: Option<Vec<String>>,
     pub(crate) deny_warnings: bool,
@@ -108,8 +111,11 @@ impl Case {
     /// Sets a variable in every step whose configuration declares it.
     #[track_caller]
     pub fn var(mut self, name: &str, value: impl Serialize) -> Self {
-        let set = to_json(name, &value).map(|json| drop(self.variables.insert(name.into(), json)));
-        self.noting(set)
+        match to_json(name, &value) {
+            Ok(json) => self.variables.insert(name.into(), json),
+            Err(fault) => return self.with_fault(fault),
+        };
+        self
     }
 
     /// Starts from a copy of this state file. **Teardown destroys what it holds.**
@@ -139,7 +145,7 @@ impl Case {
     #[track_caller]
     pub fn allow(mut self, which: impl Into<Selector>, bound: Bound, reason: &str) -> Self {
         self.allowances.push(Allowance::new(which, bound, reason));
-        self.noting(if reason.trim().is_empty() { Err("an allowance needs a reason".into()) } else { Ok(()) })
+        if reason.trim().is_empty() { self.with_fault("an allowance needs a reason".into()) } else { self }
     }
 
     /// Skips the case, and says why.
@@ -150,7 +156,7 @@ impl Case {
 
     /// Skips the rest of the case if a step meets this error, say because a region lacks a feature.
     #[track_caller]
-    pub fn skip_on_error(mut self, error: impl Into<super::expected::Expected>) -> Self {
+    pub fn skip_on_error(mut self, error: impl Into<Expected>) -> Self {
         self.skip_on_errors.push(error.into());
         self
     }
@@ -215,15 +221,25 @@ impl Case {
 
     #[track_caller]
     fn gate(mut self, rule: Rule, engine: &str) -> Self {
-        let added = self.gates.add(rule, engine);
-        self.noting(added)
+        match self.gates.add(rule, engine) {
+            Ok(()) => self,
+            Err(fault) => self.with_fault(fault),
+        }
     }
 
     #[track_caller]
-    fn noting(mut self, outcome: std::result::Result<(), String>) -> Self {
-        if let Err(fault) = outcome {
-            self.faults.push(Sited::here(fault));
-        }
+    fn with_fault(mut self, fault: String) -> Self {
+        self.faults.push(Sited::here(fault));
         self
+    }
+
+    /// Its own, and those of its steps.
+    pub(crate) fn all_providers(&self) -> impl Iterator<Item = &Provider> {
+        self.providers.iter().chain(self.steps.iter().flat_map(|step| &step.providers))
+    }
+
+    /// Whether anything depends on which engine it is, which costs a CLI a command to say.
+    pub(crate) fn has_gates(&self) -> bool {
+        !self.gates.is_empty() || self.steps.iter().any(|step| !step.gates.is_empty())
     }
 }

@@ -1,3 +1,5 @@
+//! A step's configuration and variables.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

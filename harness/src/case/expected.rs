@@ -1,3 +1,5 @@
+//! The errors and warnings that a step must give.
+
 use std::fmt;
 
 use regex::Regex;
@@ -93,6 +95,9 @@ impl fmt::Display for Expected {
             Text::Phrase(phrase) => write!(f, "saying {phrase:?}")?,
             Text::Pattern(pattern) => write!(f, "matching /{}/", pattern.as_ref().map_or("", Regex::as_str))?,
         }
-        self.at.as_ref().map_or(Ok(()), |(address, _)| write!(f, " at {address}"))
+        match &self.at {
+            Some((address, _)) => write!(f, " at {address}"),
+            None => Ok(()),
+        }
     }
 }

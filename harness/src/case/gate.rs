@@ -64,18 +64,27 @@ impl Gates {
         self.0.is_empty()
     }
 
+    /// Why the gates keep `engine` out, if they do.
     pub fn bar(&self, engine: &Identity) -> Option<Barred> {
-        let of = |wanted| self.0.iter().filter(move |(rule, _)| *rule == wanted).map(|(_, gate)| gate);
-        let unmet = |rule| {
-            let texts: Vec<_> = of(rule).map(|gate| gate.text.as_str()).collect();
-            let met = texts.is_empty() || of(rule).any(|gate| gate.admits(engine));
-            (!met).then(|| format!("needs {}, but the engine is {}", texts.join(" or "), engine.description))
-        };
-        let excluded =
-            of(Rule::SkipOn).find(|gate| gate.admits(engine)).map(|gate| format!("not for {}", gate.text));
-        excluded
-            .or_else(|| unmet(Rule::OnlyOn))
-            .map(Barred::Skip)
-            .or_else(|| unmet(Rule::Requires).map(Barred::Fail))
+        if let Some(gate) = self.with(Rule::SkipOn).find(|gate| gate.admits(engine)) {
+            return Some(Barred::Skip(format!("not for {}", gate.text)));
+        }
+        if let Some(reason) = self.unmet(Rule::OnlyOn, engine) {
+            return Some(Barred::Skip(reason));
+        }
+        self.unmet(Rule::Requires, engine).map(Barred::Fail)
+    }
+
+    fn with(&self, wanted: Rule) -> impl Iterator<Item = &Gate> {
+        self.0.iter().filter(move |(rule, _)| *rule == wanted).map(|(_, gate)| gate)
+    }
+
+    /// One gate of a rule is enough.
+    fn unmet(&self, rule: Rule, engine: &Identity) -> Option<String> {
+        let texts: Vec<_> = self.with(rule).map(|gate| gate.text.as_str()).collect();
+        if texts.is_empty() || self.with(rule).any(|gate| gate.admits(engine)) {
+            return None;
+        }
+        Some(format!("needs {}, but the engine is {}", texts.join(" or "), engine.description))
     }
 }

@@ -1,3 +1,5 @@
+//! A provider whose code is linked into the test.
+
 use tfacc_proto::plugin::Server;
 
 /// Makes the server of a provider that is linked into the test.

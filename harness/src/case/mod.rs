@@ -10,7 +10,7 @@ pub(crate) mod in_process;
 pub(crate) mod provider;
 pub(crate) mod step;
 pub(crate) mod step_kinds;
-mod validate;
+pub(crate) mod validate;
 
 use std::panic::Location;
 
@@ -27,6 +27,10 @@ pub(crate) struct Sited<T> {
 }
 
 impl<T> Sited<T> {
+    pub fn at(site: impl Into<String>, item: T) -> Self {
+        Self { site: site.into(), item }
+    }
+
     #[track_caller]
     pub fn here(item: T) -> Self {
         Self { site: caller(), item }

@@ -1,3 +1,5 @@
+//! Where a case gets its providers.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

@@ -1,3 +1,5 @@
+//! A step, and the methods that every kind of step has.
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,8 +112,12 @@ impl StepSpec {
 
     /// The report of this step before anything is known of it.
     pub fn blank_report(&self, index: usize) -> StepReport {
-        let (name, kind, site) = (self.name_at(index), self.task.name().into(), self.site.clone());
-        StepReport { name, kind, site, ..StepReport::default() }
+        StepReport {
+            name: self.name_at(index),
+            kind: self.task.name().into(),
+            site: self.site.clone(),
+            ..StepReport::default()
+        }
     }
 
     pub fn expects_error(&self) -> bool {
@@ -141,8 +147,11 @@ impl<K> Step<K> {
     /// Sets a variable, which the configuration must declare.
     #[track_caller]
     pub fn var(mut self, name: &str, value: impl Serialize) -> Self {
-        let set = to_json(name, &value).map(|json| drop(self.spec.variables.insert(name.into(), json)));
-        self.noting(set)
+        match to_json(name, &value) {
+            Ok(json) => self.spec.variables.insert(name.into(), json),
+            Err(fault) => return self.with_fault(fault),
+        };
+        self
     }
 
     /// Uses another provider for this step alone, such as an older release.
@@ -173,16 +182,14 @@ impl<K> Step<K> {
 
     /// As [`Case::only_on`](crate::Case::only_on), for this step.
     #[track_caller]
-    pub fn only_on(mut self, engine: &str) -> Self {
-        let added = self.spec.gates.add(Rule::OnlyOn, engine);
-        self.noting(added)
+    pub fn only_on(self, engine: &str) -> Self {
+        self.gate(Rule::OnlyOn, engine)
     }
 
     /// As [`Case::skip_on`](crate::Case::skip_on), for this step.
     #[track_caller]
-    pub fn skip_on(mut self, engine: &str) -> Self {
-        let added = self.spec.gates.add(Rule::SkipOn, engine);
-        self.noting(added)
+    pub fn skip_on(self, engine: &str) -> Self {
+        self.gate(Rule::SkipOn, engine)
     }
 
     /// Limits the step's time, by default to 1 hour.
@@ -192,10 +199,17 @@ impl<K> Step<K> {
     }
 
     #[track_caller]
-    pub(crate) fn noting(mut self, outcome: std::result::Result<(), String>) -> Self {
-        if let Err(fault) = outcome {
-            self.spec.faults.push(Sited::here(fault));
+    fn gate(mut self, rule: Rule, engine: &str) -> Self {
+        match self.spec.gates.add(rule, engine) {
+            Ok(()) => self,
+            Err(fault) => self.with_fault(fault),
         }
+    }
+
+    /// A builder method cannot return an error, so it is kept until the case is run.
+    #[track_caller]
+    pub(crate) fn with_fault(mut self, fault: String) -> Self {
+        self.spec.faults.push(Sited::here(fault));
         self
     }
 }
@@ -283,8 +297,10 @@ impl<K> Step<K> {
 
     #[track_caller]
     pub(crate) fn checking(mut self, subject: Subject, test: std::result::Result<Test, String>) -> Self {
-        let site = caller();
-        let added = test.map(|test| self.spec.checks.push(Sited { site, item: Check { subject, test } }));
-        self.noting(added)
+        match test {
+            Ok(test) => self.spec.checks.push(Sited::here(Check { subject, test })),
+            Err(fault) => return self.with_fault(fault),
+        }
+        self
     }
 }

@@ -224,60 +224,61 @@ impl Step<kind::Import> {
     /// Takes the ID from another attribute of the resource in the state.
     #[track_caller]
     pub fn id_from(self, attribute: &str) -> Self {
-        self.with(address::parse(attribute), |import, path| import.key = Key::Attribute(path))
+        match address::parse(attribute) {
+            Ok(path) => self.changing(|import| import.key = Key::Attribute(path)),
+            Err(fault) => self.with_fault(fault),
+        }
     }
 
     /// Works the ID out from the state.
     pub fn id_with(self, id: impl Fn(&State) -> Result<String> + Send + Sync + 'static) -> Self {
-        self.with(Ok(()), |import, ()| import.key = Key::Id(Arc::new(id)))
+        self.changing(|import| import.key = Key::Id(Arc::new(id)))
     }
 
     /// Imports with an `import` block, whose plan must change nothing else about the resource.
     pub fn by_block(self) -> Self {
-        self.with(Ok(()), |import, ()| import.by_block = true)
+        self.changing(|import| import.by_block = true)
     }
 
     /// Imports with a block that gives the resource's identity in the state, in place of an ID.
     pub fn by_identity(self) -> Self {
-        self.by_block().with(Ok(()), |import, ()| import.key = Key::Identity(None))
+        self.by_block().changing(|import| import.key = Key::Identity(None))
     }
 
     /// Imports with a block that gives this identity.
     #[track_caller]
     pub fn identity(self, identity: impl Serialize) -> Self {
-        self.by_block()
-            .with(to_json("the identity", &identity), |import, json| import.key = Key::Identity(Some(json)))
+        match to_json("the identity", &identity) {
+            Ok(json) => self.by_block().changing(|import| import.key = Key::Identity(Some(json))),
+            Err(fault) => self.with_fault(fault),
+        }
     }
 
     /// Leaves an attribute out of the comparison, with all that is in it. `rule.secret` means that attribute
     /// of every `rule`.
     #[track_caller]
     pub fn ignore(self, attribute: &str) -> Self {
-        self.with(address::parse(attribute), |import, path| import.ignored.push(path))
+        match address::parse(attribute) {
+            Ok(path) => self.changing(|import| import.ignored.push(path)),
+            Err(fault) => self.with_fault(fault),
+        }
     }
 
     /// Makes no comparison, as for an object that the case did not create.
     pub fn unverified(self) -> Self {
-        self.with(Ok(()), |import, ()| import.verify = false)
+        self.changing(|import| import.verify = false)
     }
 
     /// Imports into the case's own state, where later steps find it. **Teardown destroys the object.** It is
     /// compared if, and only if, the state held it already.
     pub fn persist(self) -> Self {
-        self.with(Ok(()), |import, ()| import.persist = true)
+        self.changing(|import| import.persist = true)
     }
 
-    #[track_caller]
-    fn with<T>(
-        mut self,
-        argument: std::result::Result<T, String>,
-        set: impl FnOnce(&mut ImportSpec, T),
-    ) -> Self {
-        let outcome = argument.map(|argument| {
-            if let Task::Import(import) = &mut self.spec.task {
-                set(import, argument);
-            }
-        });
-        self.noting(outcome)
+    fn changing(mut self, change: impl FnOnce(&mut ImportSpec)) -> Self {
+        if let Task::Import(import) = &mut self.spec.task {
+            change(import);
+        }
+        self
     }
 }

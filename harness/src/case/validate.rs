@@ -5,53 +5,45 @@ use std::collections::BTreeSet;
 use super::Sited;
 use super::builder::Case;
 use super::config::Source;
-use super::expected::Expected;
-use super::gate::Gates;
 use super::provider::Place;
 use super::step::{StepSpec, Task};
 use crate::check::Subject;
 use crate::view::address;
 
-impl Case {
-    pub(crate) fn faults(&self) -> Vec<Sited<String>> {
-        let mut faults = self.faults.clone();
-        let mut fault = |site: &str, item: String| faults.push(Sited { site: site.into(), item });
-        if self.steps.is_empty() && self.faults.is_empty() {
-            fault(&self.site, "the case has no steps".into());
+pub(crate) fn faults_of(case: &Case) -> Vec<Sited<String>> {
+    let mut faults = case.faults.clone();
+    if case.steps.is_empty() && case.faults.is_empty() {
+        faults.push(Sited::at(&case.site, "the case has no steps".into()));
+    }
+    for provider in case.all_providers() {
+        if matches!(provider.origin.place, Place::InProcess(_)) && !provider.origin.env.is_empty() {
+            let fault = "`env` is for a provider that runs as a child; use a `before` hook";
+            faults.push(Sited::at(&case.site, fault.into()));
         }
-        for provider in self.providers.iter().chain(self.steps.iter().flat_map(|step| &step.providers)) {
-            if matches!(provider.origin.place, Place::InProcess(_)) && !provider.origin.env.is_empty() {
-                fault(&self.site, "`env` is for a provider that runs as a child; use a `before` hook".into());
-            }
+    }
+    let expected = case.steps.iter().flat_map(|step| &step.expected).map(|(_, expected)| expected);
+    for expected in expected.chain(&case.skip_on_errors) {
+        if let Some(fault) = &expected.fault {
+            faults.push(Sited::at(&expected.site, fault.clone()));
         }
-        let expected = self.steps.iter().flat_map(|step| &step.expected).map(|(_, expected)| expected);
-        for Expected { site, fault: found, .. } in expected.chain(&self.skip_on_errors) {
-            found.iter().for_each(|found| fault(site, found.clone()));
-        }
-
-        let mut names = BTreeSet::new();
-        let mut configured = false;
-        for (index, step) in self.steps.iter().enumerate() {
-            step.faults.iter().for_each(|found| fault(&step.site, found.item.clone()));
-            step_faults(step).into_iter().for_each(|found| fault(&step.site, found));
-            if step.config.is_none() && !configured {
-                fault(
-                    &step.site,
-                    format!("this {} step has no configuration, nor has any before it", step.task.name()),
-                );
-            }
-            configured |= step.config.is_some();
-            if !names.insert(step.name_at(index)) {
-                fault(&step.site, format!("two steps are named {:?}", step.name_at(index)));
-            }
-        }
-        faults
     }
 
-    /// Whether anything depends on which engine it is, which costs a CLI a command to say.
-    pub(crate) fn has_gates(&self) -> bool {
-        !self.steps.iter().map(|step| &step.gates).chain([&self.gates]).all(Gates::is_empty)
+    let mut names = BTreeSet::new();
+    let mut has_configuration = false;
+    for (index, step) in case.steps.iter().enumerate() {
+        let mut of_step: Vec<_> = step.faults.iter().map(|fault| fault.item.clone()).collect();
+        of_step.extend(step_faults(step));
+        has_configuration |= step.config.is_some();
+        if !has_configuration {
+            of_step
+                .push(format!("this {} step has no configuration, nor has any before it", step.task.name()));
+        }
+        if !names.insert(step.name_at(index)) {
+            of_step.push(format!("two steps are named {:?}", step.name_at(index)));
+        }
+        faults.extend(of_step.into_iter().map(|fault| Sited::at(&step.site, fault)));
     }
+    faults
 }
 
 fn step_faults(step: &StepSpec) -> Vec<String> {
@@ -62,9 +54,11 @@ fn step_faults(step: &StepSpec) -> Vec<String> {
         Task::Disappears { address, .. } => Some(address),
         _ => None,
     };
-    faults.extend(
-        target.into_iter().chain(&step.taints).filter_map(|text| address::Instance::parse(text).err()),
-    );
+    for text in target.into_iter().chain(&step.taints) {
+        if let Err(fault) = address::Instance::parse(text) {
+            faults.push(fault);
+        }
+    }
 
     let plan_checks = step.checks.iter().any(|check| check.item.subject == Subject::Plan);
     match &step.task {

@@ -10,8 +10,6 @@ use crate::plugins::replay::{Choice, Replay, Served};
 use crate::report::Growth;
 use crate::support::wait::Deadline;
 
-pub(crate) const MEMORY: &str = "memory";
-
 /// For connections to close between rounds. The census at the step's end has the full grace period.
 const SETTLE: Duration = Duration::from_millis(100);
 
@@ -40,7 +38,7 @@ pub(super) fn of_process(
             series.entry(what).or_insert_with(|| vec![0; rounds])[round] = amount;
         };
         if let Some(bytes) = snapshot.resident_bytes {
-            record(MEMORY.into(), bytes);
+            record(Growth::MEMORY.into(), bytes);
         }
         for (kind, count) in snapshot.totals() {
             record(kind.to_string(), count as u64);
@@ -68,8 +66,10 @@ fn measure(provider: String, what: String, rounds: Vec<u64>) -> Growth {
         .map(|(early, late)| (*late as f64 - *early as f64) / span as f64)
         .collect();
     slopes.sort_by(f64::total_cmp);
-    let (per_round, lower_quartile) = (slopes[(slopes.len() - 1) / 2], slopes[slopes.len() / 4]);
-    let grows = per_round >= if what == MEMORY { LEAST_BYTES } else { LEAST_COUNT } && lower_quartile > 0.0;
+    let per_round = slopes[(slopes.len() - 1) / 2];
+    let lower_quartile = slopes[slopes.len() / 4];
+    let least = if what == Growth::MEMORY { LEAST_BYTES } else { LEAST_COUNT };
+    let grows = per_round >= least && lower_quartile > 0.0;
     Growth { provider, what, rounds, per_round, grows }
 }
 
@@ -78,7 +78,7 @@ mod tests {
     use super::*;
 
     fn grows(mebibytes: impl Iterator<Item = u64>) -> bool {
-        measure(String::new(), MEMORY.into(), mebibytes.map(|amount| amount << 20).collect()).grows
+        measure(String::new(), Growth::MEMORY.into(), mebibytes.map(|amount| amount << 20).collect()).grows
     }
 
     #[test]

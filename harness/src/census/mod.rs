@@ -6,7 +6,7 @@
 mod adoption;
 mod experiment;
 mod family;
-pub(crate) mod growth;
+mod growth;
 mod inspection;
 mod ledger;
 mod lifetime;
@@ -38,8 +38,7 @@ use crate::plugins::process::{PluginProcess, Role};
 use crate::plugins::replay::Served;
 use crate::plugins::set::PluginSet;
 use crate::report::findings::Findings;
-use crate::report::text::leak_summary;
-use crate::report::{Failure, Growth, Phase};
+use crate::report::{Failure, Growth};
 use crate::support::event_loop::EventLoop;
 use crate::support::wait::Deadline;
 
@@ -179,7 +178,7 @@ impl Census {
         let mut findings = self.close_accounts();
         self.adoption.relax(&mut findings.leaks);
         if findings.leaks.iter().any(|leak| leak.verdict == Verdict::Failed) {
-            findings.failures.push(Failure::new(Phase::Census, leak_summary(&findings.leaks)));
+            findings.failures.push(Failure::of_leaks(&findings.leaks));
             stopping::learn_what_stop_ends(&mut self.own, plugins, &self.tools, &mut findings);
         }
         for process in plugins.processes() {

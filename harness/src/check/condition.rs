@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use tfacc_hcl::{Environment, Expr, Scope};
 use tfacc_value::Value;
 
-use super::{Around, failure};
+use super::{CheckContext, failure};
 use crate::report::Failure;
 use crate::view::address;
+use crate::view::diff::Show;
 
 /// An expression over the resources and outputs of a step, and over `var`, `previous` and `step`.
 #[derive(Clone)]
@@ -18,17 +19,16 @@ pub(crate) struct Condition {
 
 impl Condition {
     pub fn parse(text: &str) -> Result<Self, String> {
-        Ok(Self { expr: Expr::parse("condition", text).map_err(|errors| errors.to_string())?, message: None })
+        let expr = Expr::parse("condition", text).map_err(|errors| errors.to_string())?;
+        Ok(Self { expr, message: None })
     }
 
-    pub fn check(&self, around: &Around) -> Result<(), Failure> {
+    pub fn check(&self, context: &CheckContext) -> Result<(), Failure> {
         let text = self.expr.span().text().split_whitespace().collect::<Vec<_>>().join(" ");
-        let scope = self.scope(around);
+        let scope = self.scope(context);
         let value = self.expr.evaluate(&scope).map_err(|errors| {
-            failure(
-                format!("cannot evaluate {text}"),
-                self.missing(around).unwrap_or_else(|| errors.to_string()),
-            )
+            let why = self.missing(context).unwrap_or_else(|| errors.to_string());
+            failure(format!("cannot evaluate {text}"), why)
         })?;
         let problem = match value.as_bool() {
             Some(true) => return Ok(()),
@@ -36,47 +36,58 @@ impl Condition {
             None if !value.is_known() => "is not known until apply",
             None => "is neither true nor false",
         };
-        let message = self.message.as_ref().map(|message| match message.evaluate(&scope) {
-            Ok(message) => message
-                .as_str()
-                .filter(|_| !around.show.hides(&message))
-                .map_or_else(|| around.show.value(&message), Into::into),
-            Err(errors) => errors.to_string(),
-        });
-        let used: BTreeSet<_> = self.expr.references().iter().map(ToString::to_string).collect();
-        let values = used.into_iter().filter_map(|reference| {
-            let value = Expr::parse("", &reference).ok()?.evaluate(&scope).ok()?;
-            Some(format!("{reference} is {}", around.show.value(&value)))
-        });
-        Err(failure(
-            format!("{text} {problem}"),
-            message.into_iter().chain(values).collect::<Vec<_>>().join("\n"),
-        ))
+        let mut lines = Vec::from_iter(self.message(&scope, context.show));
+        let references: BTreeSet<_> = self.expr.references().iter().map(ToString::to_string).collect();
+        for reference in references {
+            if let Ok(value) = Expr::parse("", &reference).and_then(|expr| expr.evaluate(&scope)) {
+                lines.push(format!("{reference} is {}", context.show.value(&value)));
+            }
+        }
+        Err(failure(format!("{text} {problem}"), lines.join("\n")))
     }
 
-    fn scope(&self, around: &Around) -> Scope {
+    fn message(&self, scope: &Scope, show: Show) -> Option<String> {
+        let message = match self.message.as_ref()?.evaluate(scope) {
+            Ok(message) => message,
+            Err(errors) => return Some(errors.to_string()),
+        };
+        match message.as_str() {
+            Some(text) if !show.hides(&message) => Some(text.into()),
+            _ => Some(show.value(&message)),
+        }
+    }
+
+    /// Defines only the names that are used, since to type a large state takes time.
+    fn scope(&self, context: &CheckContext) -> Scope {
+        let mut references = self.expr.references();
+        references.extend(self.message.iter().flat_map(Expr::references));
+        let roots: BTreeSet<_> = references.into_iter().map(|reference| reference.root).collect();
         let mut scope = Scope::new(Environment::new("."));
-        let references =
-            self.expr.references().into_iter().chain(self.message.iter().flat_map(Expr::references));
-        for root in references.map(|reference| reference.root).collect::<BTreeSet<_>>() {
-            let value = match &*root {
-                "var" => Some(Value::object(around.variables.clone())),
-                "previous" => Some(around.history.previous.tree().clone()),
-                "step" => Some(Value::object(
-                    around.history.steps.iter().map(|(_, name, state)| (name, state.tree().clone())),
-                )),
-                _ => around.now.tree().get(&root).cloned(),
-            };
-            value.into_iter().for_each(|value| scope.define(&*root, value));
+        for root in roots {
+            if let Some(value) = value_named(&root, context) {
+                scope.define(&*root, value);
+            }
         }
         scope
     }
 
     /// Says what does exist, if the expression names something that does not.
-    fn missing(&self, around: &Around) -> Option<String> {
+    fn missing(&self, context: &CheckContext) -> Option<String> {
         let references = self.expr.references();
         let own =
             references.iter().filter(|reference| !matches!(&*reference.root, "var" | "previous" | "step"));
-        own.filter_map(address::of_traversal).find_map(|path| around.now.at(&path).err())
+        own.filter_map(address::of_traversal).find_map(|path| context.now.at(&path).err())
+    }
+}
+
+fn value_named(root: &str, context: &CheckContext) -> Option<Value> {
+    let history = context.history;
+    match root {
+        "var" => Some(Value::object(context.variables.clone())),
+        "previous" => Some(history.previous.tree().clone()),
+        "step" => {
+            Some(Value::object(history.steps.iter().map(|step| (&step.name, step.state.tree().clone()))))
+        }
+        _ => context.now.tree().get(root).cloned(),
     }
 }

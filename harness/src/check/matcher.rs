@@ -1,9 +1,11 @@
+//! Holds a value against what is expected of it.
+
 use std::sync::Arc;
 
 use regex::Regex;
 use tfacc_value::{Data, Marks, Number, Path, Step, Type, Value};
 
-use super::Around;
+use super::CheckContext;
 
 /// What a value must be like. See [`matchers`](crate::matchers).
 ///
@@ -91,15 +93,11 @@ impl Matcher {
         }
     }
 
-    pub(crate) fn test(&self, value: &Value, at: &Path, around: &Around) -> Verdict {
-        let wrong_type = |wanted: &str| Err(format!("it is not {wanted}"));
-        let part = |matcher: &Self, step: Option<Step>, child: &Value| {
-            let at = step.map_or_else(|| at.clone(), |step| at.join(step));
-            matcher.test(&child.clone().with_marks(value.marks()), &at, around)
-        };
+    pub(crate) fn test(&self, value: &Value, at: &Path, context: &CheckContext) -> Verdict {
+        let subject = Tested { value, at, context };
         match (&self.0, value.data()) {
             (Rule::Invalid(fault), _) => Err(fault.clone()),
-            (Rule::Not(inner), _) => inner.test(value, at, around).map(|verdict| !verdict),
+            (Rule::Not(inner), _) => inner.test(value, at, context).map(|verdict| !verdict),
             (Rule::Unknown, _) => Ok(!value.is_known()),
             (Rule::Sensitive, _) => Ok(value.marks().has(Marks::SENSITIVE)),
             (Rule::Custom(_, test), _) => Ok(test(value)),
@@ -107,73 +105,38 @@ impl Matcher {
             (Rule::Null, _) => Ok(value.is_null()),
             (Rule::Equals(wanted), _) => Ok(wanted.data() == value.data()),
             (Rule::SameAs { address, when }, _) => {
-                Self::from(known(around.value(address.as_ref().unwrap_or(at), when)?)?)
-                    .test(value, at, around)
+                let other = context.value(address.as_ref().unwrap_or(at), when)?;
+                Self::from(known(other)?).test(value, at, context)
             }
             (Rule::MemberOf(address), _) => {
-                let contains = Self(Rule::Contains(Box::new(known(value.clone())?.into())));
-                contains.test(&around.value(address, &When::Now)?, address, around)
+                let collection = context.value(address, &When::Now)?;
+                let member = Self::from(known(value.clone())?);
+                Self(Rule::Contains(Box::new(member))).test(&collection, address, context)
             }
             (_, Data::Null(_)) => Ok(false),
             (Rule::Pattern(pattern), Data::String(text)) => Ok(pattern.is_match(text)),
             (Rule::StartsWith(prefix), Data::String(text)) => Ok(text.starts_with(prefix)),
             (Rule::Pattern(_) | Rule::StartsWith(_), _) => wrong_type("a string"),
-            (Rule::Size(_), Data::Set(..)) if !value.is_wholly_known() => {
-                Err("its size is not known until apply".into())
-            }
-            (Rule::Size(size), Data::String(text)) => Ok(text.chars().count() == *size),
-            (Rule::Size(size), _) => {
-                value.length().map_or_else(|| wrong_type("a string or collection"), |n| Ok(n == *size))
-            }
-            (Rule::Elements(wanted), Data::Set(_, members)) if wanted.len() == members.len() => {
-                let fits = wanted
-                    .iter()
-                    .map(|matcher| members.iter().map(|member| part(matcher, None, member)).collect());
-                pair_off(&fits.collect::<Vec<_>>())
-            }
-            (Rule::Elements(wanted), Data::List(_, elements) | Data::Tuple(elements))
-                if wanted.len() == elements.len() =>
-            {
-                all(wanted
-                    .iter()
-                    .zip(elements.iter())
-                    .enumerate()
-                    .map(|(i, (m, e))| part(m, Some(Step::Index(i)), e)))
-            }
-            (Rule::Elements(_), _) => Ok(false),
-            (Rule::Entries { entries, exact: true }, _)
-                if value.entries().is_none_or(|e| e.len() != entries.len()) =>
-            {
+            (Rule::Size(size), _) => subject.has_size(*size),
+            (Rule::Elements(wanted), _) => subject.has_elements(wanted),
+            (Rule::Entries { entries, exact: true }, _) if !subject.has_entry_count(entries.len()) => {
                 Ok(false)
             }
-            (Rule::Entries { entries, .. }, _) => all(entries.iter().map(|(name, matcher)| {
-                let step = name
-                    .parse()
-                    .ok()
-                    .filter(|_| value.elements().is_some())
-                    .map_or(Step::Key(name.clone()), Step::Index);
-                value.child(&step).map_or(Ok(false), |child| part(matcher, Some(step.clone()), child))
-            })),
-            (Rule::Contains(inner), Data::String(text)) => match &inner.0 {
-                Rule::Equals(wanted) if let Some(wanted) = wanted.as_str() => Ok(text.contains(wanted)),
-                _ => wrong_type("a collection"),
-            },
-            (Rule::Contains(_), _) if value.length().is_none() => wrong_type("a string or collection"),
-            (Rule::Contains(inner), _) => {
-                all(value.children().map(|child| part(inner, None, child).map(|fits| !fits)))
-                    .map(|none| !none)
+            (Rule::Entries { entries, .. }, _) => {
+                all(entries.iter().map(|(name, it)| subject.has_entry(name, it)))
             }
+            (Rule::Contains(inner), _) => subject.contains(inner),
         }
     }
 
     /// What was expected, in words that follow "expected".
-    pub(crate) fn describe(&self, at: &Path, around: &Around) -> String {
-        let inner = |matcher: &Self| matcher.describe(at, around);
+    pub(crate) fn describe(&self, at: &Path, context: &CheckContext) -> String {
+        let inner = |matcher: &Self| matcher.describe(at, context);
         let shown = |address: &Path, when| {
-            around.value(address, when).map(|value| around.show.value(&value)).unwrap_or_default()
+            context.value(address, when).map(|value| context.show.value(&value)).unwrap_or_default()
         };
         match &self.0 {
-            Rule::Equals(value) => around.show.value(value),
+            Rule::Equals(value) => context.show.value(value),
             Rule::Pattern(pattern) => format!("a match for /{pattern}/"),
             Rule::StartsWith(prefix) => format!("text that starts with {}", tfacc_value::quote(prefix)),
             Rule::Null => "null".into(),
@@ -207,6 +170,84 @@ impl Matcher {
     }
 }
 
+/// A value under test that is neither null nor unknown.
+struct Tested<'a> {
+    value: &'a Value,
+    at: &'a Path,
+    context: &'a CheckContext<'a>,
+}
+
+impl Tested<'_> {
+    /// `step` is none where the part has no address, as in a set.
+    fn test_part(&self, matcher: &Matcher, step: Option<Step>, part: &Value) -> Verdict {
+        let at = step.map_or_else(|| self.at.clone(), |step| self.at.join(step));
+        matcher.test(&part.clone().with_marks(self.value.marks()), &at, self.context)
+    }
+
+    fn has_size(&self, size: usize) -> Verdict {
+        match (self.value.data(), self.value.length()) {
+            (Data::Set(..), _) if !self.value.is_wholly_known() => {
+                Err("its size is not known until apply".into())
+            }
+            (Data::String(text), _) => Ok(text.chars().count() == size),
+            (_, Some(length)) => Ok(length == size),
+            (_, None) => wrong_type("a string or collection"),
+        }
+    }
+
+    fn has_elements(&self, wanted: &[Matcher]) -> Verdict {
+        match self.value.data() {
+            Data::Set(_, members) if wanted.len() == members.len() => {
+                let mut fits = Vec::new();
+                for matcher in wanted {
+                    fits.push(members.iter().map(|member| self.test_part(matcher, None, member)).collect());
+                }
+                pair_off(&fits)
+            }
+            Data::List(_, elements) | Data::Tuple(elements) if wanted.len() == elements.len() => {
+                let test =
+                    |index: usize| self.test_part(&wanted[index], Some(Step::Index(index)), &elements[index]);
+                all((0..wanted.len()).map(test))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn has_entry_count(&self, count: usize) -> bool {
+        self.value.entries().is_some_and(|entries| entries.len() == count)
+    }
+
+    /// In a list, `name` is an index.
+    fn has_entry(&self, name: &str, matcher: &Matcher) -> Verdict {
+        let step = match name.parse() {
+            Ok(index) if self.value.elements().is_some() => Step::Index(index),
+            _ => Step::Key(name.into()),
+        };
+        match self.value.child(&step) {
+            Some(child) => self.test_part(matcher, Some(step), child),
+            None => Ok(false),
+        }
+    }
+
+    fn contains(&self, inner: &Matcher) -> Verdict {
+        if let Some(text) = self.value.as_str() {
+            return match &inner.0 {
+                Rule::Equals(wanted) if let Some(wanted) = wanted.as_str() => Ok(text.contains(wanted)),
+                _ => wrong_type("a collection"),
+            };
+        }
+        if self.value.length().is_none() {
+            return wrong_type("a string or collection");
+        }
+        let misfits = self.value.children().map(|child| self.test_part(inner, None, child).map(|fits| !fits));
+        all(misfits).map(|none_fits| !none_fits)
+    }
+}
+
+fn wrong_type(wanted: &str) -> Verdict {
+    Err(format!("it is not {wanted}"))
+}
+
 fn known(value: Value) -> Result<Value, String> {
     if value.is_wholly_known() {
         Ok(value)
@@ -231,27 +272,26 @@ fn all(verdicts: impl Iterator<Item = Verdict>) -> Verdict {
 /// Whether each matcher can have a member of its own. Taking the first that fits is not enough, since a loose
 /// matcher may take the only member that fits a strict one.
 fn pair_off(fits: &[Vec<Verdict>]) -> Verdict {
-    fn seat(
-        matcher: usize,
-        fits: &[Vec<Verdict>],
-        taken_by: &mut [Option<usize>],
-        tried: &mut [bool],
-    ) -> bool {
-        (0..taken_by.len()).any(|member| {
-            let free = fits[matcher][member] == Ok(true)
-                && !std::mem::replace(&mut tried[member], true)
-                && taken_by[member].is_none_or(|other| seat(other, fits, taken_by, tried));
-            if free {
-                taken_by[member] = Some(matcher);
-            }
-            free
-        })
-    }
     let mut taken_by = vec![None; fits.len()];
     if (0..fits.len()).all(|matcher| seat(matcher, fits, &mut taken_by, &mut vec![false; fits.len()])) {
         return Ok(true);
     }
     fits.iter().flatten().find(|verdict| verdict.is_err()).cloned().unwrap_or(Ok(false))
+}
+
+/// Finds `matcher` a member, if need be by moving that member's matcher to another.
+fn seat(matcher: usize, fits: &[Vec<Verdict>], taken_by: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+    for member in 0..taken_by.len() {
+        if fits[matcher][member] != Ok(true) || tried[member] {
+            continue;
+        }
+        tried[member] = true;
+        if taken_by[member].is_none_or(|other| seat(other, fits, taken_by, tried)) {
+            taken_by[member] = Some(matcher);
+            return true;
+        }
+    }
+    false
 }
 
 impl From<Value> for Matcher {

@@ -1,4 +1,4 @@
-//! Checks on plans and states. They see only the JSON that a driver returns.
+//! Checks on plans and states. They see the JSON that a driver returns, typed by the schemas.
 
 pub(crate) mod condition;
 pub(crate) mod imported;
@@ -15,6 +15,7 @@ use self::matcher::{Matcher, When};
 use self::snapshot::Snapshot;
 use crate::report::progress::SharedSecrets;
 use crate::report::{Failure, Phase};
+use crate::support::text::listed;
 use crate::support::{Callback, guarded};
 use crate::view::action::Action;
 use crate::view::address;
@@ -51,12 +52,31 @@ pub(crate) enum Test {
 #[derive(Default)]
 pub(crate) struct History {
     pub previous: State,
-    /// With each step's index and name.
-    pub steps: Vec<(usize, String, State)>,
+    pub steps: Vec<PastStep>,
+}
+
+pub(crate) struct PastStep {
+    /// Counted from 1.
+    pub number: usize,
+    pub name: String,
+    pub state: State,
+}
+
+impl History {
+    /// A name wins over a number.
+    fn state_after(&self, wanted: &str) -> Result<&State, String> {
+        let by_name = self.steps.iter().find(|step| step.name == wanted);
+        let by_number = self.steps.iter().find(|step| step.number.to_string() == wanted);
+        if let Some(step) = by_name.or(by_number) {
+            return Ok(&step.state);
+        }
+        let names = listed(self.steps.iter().map(|step| format!("{:?}", step.name)));
+        Err(format!("no step {wanted:?} has run; there is {names}"))
+    }
 }
 
 /// All that a check can see.
-pub(crate) struct Around<'a> {
+pub(crate) struct CheckContext<'a> {
     pub show: Show,
     pub now: &'a State,
     /// The plan whose values `now` holds, where that is the subject.
@@ -66,7 +86,7 @@ pub(crate) struct Around<'a> {
     pub variables: &'a BTreeMap<String, Value>,
 }
 
-impl Around<'_> {
+impl CheckContext<'_> {
     pub fn value(&self, path: &Path, when: &When) -> Result<Value, String> {
         match when {
             When::Now => self.now.at(path),
@@ -74,13 +94,7 @@ impl Around<'_> {
                 self.history.previous.at(path).map_err(|error| format!("before this step, {error}"))
             }
             When::Step(wanted) => {
-                let steps = || self.history.steps.iter();
-                let found = steps()
-                    .find(|(_, name, _)| name == wanted)
-                    .or(steps().find(|(index, ..)| (index + 1).to_string() == *wanted));
-                let ran = || crate::support::text::listed(steps().map(|(_, name, _)| format!("{name:?}")));
-                let (_, _, state) =
-                    found.ok_or_else(|| format!("no step {wanted:?} has run; there is {}", ran()))?;
+                let state = self.history.state_after(wanted)?;
                 state.at(path).map_err(|error| format!("after step {wanted:?}, {error}"))
             }
         }
@@ -93,7 +107,9 @@ fn failure(summary: impl Into<String>, detail: impl ToString) -> Failure {
 
 impl Test {
     pub fn value(address: &str, matcher: Matcher) -> Result<Self, String> {
-        matcher.fault().map_or(Ok(()), Err)?;
+        if let Some(fault) = matcher.fault() {
+            return Err(fault);
+        }
         Ok(Self::Value(address::parse(address)?, matcher))
     }
 
@@ -114,50 +130,57 @@ impl Test {
         matches!(self, Self::OfState(_) | Self::OfPlan(_))
     }
 
-    pub fn run(&self, around: &Around) -> Result<(), Failure> {
+    pub fn run(&self, context: &CheckContext) -> Result<(), Failure> {
         // A matcher may hold a user's closure.
-        guarded(|| Ok(self.run_unguarded(around)))
+        guarded(|| Ok(self.run_unguarded(context)))
             .unwrap_or_else(|panic| Err(failure("a check failed", panic)))
     }
 
-    fn run_unguarded(&self, around: &Around) -> Result<(), Failure> {
-        let plan = || around.plan.ok_or_else(|| failure("a check could not run", "there is no plan"));
-        let own = |outcome: Result<(), String>| outcome.map_err(|error| failure("a check failed", error));
+    fn run_unguarded(&self, context: &CheckContext) -> Result<(), Failure> {
+        let plan = || context.plan.ok_or_else(|| failure("a check could not run", "there is no plan"));
+        let failed = |error| failure("a check failed", error);
         match self {
-            Self::Value(path, matcher) => check_value(path, matcher, around),
-            Self::Condition(condition) => condition.check(around),
-            Self::Snapshot(snapshot) => snapshot.check(around),
-            Self::OfState(check) => own(guarded(|| check(around.now))),
-            Self::OfPlan(check) => plan().and_then(|plan| own(guarded(|| check(plan)))),
-            Self::Empty => match plan()? {
-                plan if plan.is_empty() => Ok(()),
-                plan => Err(failure("the plan is not empty", describe_plan(plan, around.show))),
-            },
-            Self::Action(path, wanted) => {
-                let summary = format!("the plan for {path} is not as expected");
-                let change = plan()?.change(path).map_err(|error| failure(&summary, error))?;
-                let detail =
-                    || format!("expected: {wanted}\n  actual: {}", describe_change(&change, around.show));
-                if wanted.admits(change.action) { Ok(()) } else { Err(failure(summary, detail())) }
+            Self::Value(path, matcher) => check_value(path, matcher, context),
+            Self::Condition(condition) => condition.check(context),
+            Self::Snapshot(snapshot) => snapshot.check(context),
+            Self::OfState(check) => guarded(|| check(context.now)).map_err(failed),
+            Self::OfPlan(check) => {
+                let plan = plan()?;
+                guarded(|| check(plan)).map_err(failed)
             }
+            Self::Empty => check_empty(plan()?, context.show),
+            Self::Action(path, wanted) => check_action(plan()?, path, *wanted, context.show),
         }
     }
 }
 
-fn check_value(path: &Path, matcher: &Matcher, around: &Around) -> Result<(), Failure> {
+fn check_empty(plan: &Plan, show: Show) -> Result<(), Failure> {
+    if plan.is_empty() { Ok(()) } else { Err(failure("the plan is not empty", describe_plan(plan, show))) }
+}
+
+fn check_action(plan: &Plan, path: &Path, wanted: Action, show: Show) -> Result<(), Failure> {
+    let summary = format!("the plan for {path} is not as expected");
+    let change = plan.change(path).map_err(|error| failure(&summary, error))?;
+    if wanted.admits(change.action) {
+        return Ok(());
+    }
+    Err(failure(summary, format!("expected: {wanted}\n  actual: {}", describe_change(&change, show))))
+}
+
+fn check_value(path: &Path, matcher: &Matcher, context: &CheckContext) -> Result<(), Failure> {
     let summary =
-        format!("{}{path} is not as expected", if around.plan.is_some() { "the planned " } else { "" });
-    let value = around.now.at(path).map_err(|error| failure(&summary, error))?;
-    let why = match matcher.test(&value, path, around) {
+        format!("{}{path} is not as expected", if context.plan.is_some() { "the planned " } else { "" });
+    let value = context.now.at(path).map_err(|error| failure(&summary, error))?;
+    let why = match matcher.test(&value, path, context) {
         Ok(true) => return Ok(()),
         Ok(false) => String::new(),
         Err(why) => format!("\nthere is no telling: {why}"),
     };
     // What a sensitive value should have been is as good as the value.
-    let expected = if around.show.hides(&value) && matcher.reveals() {
+    let expected = if context.show.hides(&value) && matcher.reveals() {
         "(sensitive value)".into()
     } else {
-        matcher.describe(path, around)
+        matcher.describe(path, context)
     };
-    Err(failure(summary, format!("expected: {expected}\n  actual: {}{why}", around.show.value(&value))))
+    Err(failure(summary, format!("expected: {expected}\n  actual: {}{why}", context.show.value(&value))))
 }

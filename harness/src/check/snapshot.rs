@@ -8,12 +8,14 @@ use std::path::PathBuf;
 use regex::Regex;
 use tfacc_value::{Path, Value};
 
-use super::{Around, failure};
+use super::{CheckContext, failure};
 use crate::report::Failure;
+use crate::settings::random;
 use crate::support::guarded;
 use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::{Show, steps_of};
+use crate::view::plan::Plan;
 use crate::view::state::Role;
 
 const CHANGING: [(&str, &str); 2] = [
@@ -43,7 +45,8 @@ impl Snapshot {
     #[track_caller]
     pub fn beside_caller(name: &str, volatile: &[&str]) -> Result<Self, String> {
         // The compiler gives the file relative to the workspace, and cargo runs tests in their package.
-        let (file, here) = (Location::caller().file(), std::env::current_dir().unwrap_or_default());
+        let file = Location::caller().file();
+        let here = std::env::current_dir().unwrap_or_default();
         let found = here.ancestors().map(|folder| folder.join(file)).find(|file| file.exists());
         let file = found.ok_or_else(|| format!("cannot find {file}, beside which the snapshots are kept"))?;
         Self::within(file.parent().unwrap_or(&here), name, volatile)
@@ -61,9 +64,8 @@ impl Snapshot {
         Ok(Self { folder: directory.join("snapshots"), name: name.into(), volatile })
     }
 
-    pub fn check(&self, around: &Around) -> Result<(), Failure> {
-        let actual = self.render(around);
-        let file = self.folder.join(format!("{}.snap", self.name));
+    pub fn check(&self, context: &CheckContext) -> Result<(), Failure> {
+        let actual = self.render(context);
         let mut settings = insta::Settings::clone_current();
         settings.set_snapshot_path(&self.folder);
         settings.set_prepend_module_to_snapshot(false);
@@ -72,74 +74,69 @@ impl Snapshot {
             settings.bind(|| insta::assert_snapshot!(self.name.as_str(), actual));
             Ok(())
         });
-        compared.map_err(|_| {
-            let stored = insta::Snapshot::from_file(&file)
-                .ok()
-                .and_then(|stored| stored.as_text().map(|text| format!("{text}\n")));
-            let summary = format!(
-                "the snapshot {} {}",
-                file.display(),
-                if stored.is_some() { "differs" } else { "does not exist" }
-            );
-            let stored = stored.unwrap_or_default();
-            let diff = similar::TextDiff::from_lines(&stored, &actual)
-                .unified_diff()
-                .header("stored", "actual")
-                .to_string();
-            failure(
-                summary,
-                format!("{diff}to accept it: cargo insta review, or run again with INSTA_UPDATE=always"),
-            )
-        })
+        compared.map_err(|_| self.difference_from(&actual))
     }
 
-    fn render(&self, around: &Around) -> String {
+    fn difference_from(&self, actual: &str) -> Failure {
+        let file = self.folder.join(format!("{}.snap", self.name));
+        let snapshot = insta::Snapshot::from_file(&file).ok();
+        let stored = snapshot.and_then(|snapshot| Some(format!("{}\n", snapshot.as_text()?)));
+        let problem = if stored.is_some() { "differs" } else { "does not exist" };
+        let stored = stored.unwrap_or_default();
+        let diff = similar::TextDiff::from_lines(stored.as_str(), actual);
+        let diff = diff.unified_diff().header("stored", "actual").to_string();
+        let advice = "to accept it: cargo insta review, or run again with INSTA_UPDATE=always";
+        failure(format!("the snapshot {} {problem}", file.display()), format!("{diff}{advice}"))
+    }
+
+    fn render(&self, context: &CheckContext) -> String {
         let mut text = String::new();
+        for change in context.plan.map(Plan::changes).unwrap_or_default() {
+            if change.action != Action::NoOp {
+                let _ = writeln!(text, "{} {}", change.action, change.address);
+            }
+        }
         // Not every engine has identities.
         let mut entries: Vec<_> =
-            around.now.entries().iter().filter(|entry| entry.role != Role::Identity).collect();
+            context.now.entries().iter().filter(|entry| entry.role != Role::Identity).collect();
         entries.sort_by_key(|entry| &entry.address);
-        for change in
-            around.plan.iter().flat_map(|plan| plan.changes()).filter(|change| change.action != Action::NoOp)
-        {
-            let _ = writeln!(text, "{} {}", change.action, change.address);
-        }
         for entry in entries {
-            self.lines(&address::parse(&entry.address).unwrap_or_default(), &entry.value, &mut text);
+            self.write_lines(&address::parse(&entry.address).unwrap_or_default(), &entry.value, &mut text);
         }
-        if let Ok(directory) = std::env::current_dir() {
-            text = text.replace(&*directory.to_string_lossy(), "[directory]");
-        }
-        for name in crate::settings::random::drawn() {
-            text = text.replace(&name, "[random]");
-        }
-        for (pattern, mask) in CHANGING {
-            text = Regex::new(pattern)
-                .map_or(text.clone(), |pattern| pattern.replace_all(&text, mask).into_owned());
-        }
-        around.secrets.with(|secrets| secrets.scrubber().scrub(&mut text));
+        let mut text = without_what_changes(text);
+        context.secrets.with(|secrets| secrets.scrubber().scrub(&mut text));
         text
     }
 
-    fn lines(&self, path: &Path, value: &Value, text: &mut String) {
-        let parts = steps_of(value).filter(|steps| !steps.is_empty() && value.marks().is_empty());
-        let shown = match parts {
-            _ if value.is_known()
-                && self.volatile.iter().any(|volatile| address::is_alike(volatile, path)) =>
-            {
-                "[volatile]".into()
-            }
-            Some(steps) => {
-                return steps.into_iter().for_each(|step| {
-                    value
-                        .child(&step)
-                        .into_iter()
-                        .for_each(|child| self.lines(&path.join(step.clone()), child, text))
-                });
-            }
+    /// Writes a line for each part of `value` that has no parts of its own.
+    fn write_lines(&self, path: &Path, value: &Value, text: &mut String) {
+        if value.is_known() && self.volatile.iter().any(|volatile| address::is_alike(volatile, path)) {
+            let _ = writeln!(text, "{path} = [volatile]");
+            return;
+        }
+        let steps = steps_of(value).unwrap_or_default();
+        if steps.is_empty() || !value.marks().is_empty() {
             // A snapshot is committed, so it hides sensitive values even where reports show them.
-            None => Show { sensitive: false }.value(value),
-        };
-        let _ = writeln!(text, "{path} = {shown}");
+            let _ = writeln!(text, "{path} = {}", Show { sensitive: false }.value(value));
+            return;
+        }
+        for step in steps {
+            if let Some(child) = value.child(&step) {
+                self.write_lines(&path.join(step), child, text);
+            }
+        }
     }
+}
+
+fn without_what_changes(mut text: String) -> String {
+    if let Ok(directory) = std::env::current_dir() {
+        text = text.replace(&*directory.to_string_lossy(), "[directory]");
+    }
+    for name in random::drawn() {
+        text = text.replace(&name, "[random]");
+    }
+    for (pattern, mask) in CHANGING {
+        text = Regex::new(pattern).expect("our own pattern is valid").replace_all(&text, mask).into_owned();
+    }
+    text
 }

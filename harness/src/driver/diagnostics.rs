@@ -11,33 +11,47 @@ use crate::report::DiagnosticReport;
 /// A CLI does not pass on the attribute that a provider named, so `attributes` has it by the message.
 pub(crate) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Path>>) -> DiagnosticReport {
     let place = diagnostic.span.as_ref().and_then(place).unwrap_or_default();
-    let heard = attributes.get(&key(&diagnostic)).map(Vec::as_slice).unwrap_or_default();
-    let written = place.argument.as_deref().map(Path::attribute);
-    let fitting = heard
-        .iter()
-        .find(|path| heard.len() == 1 || written.as_ref().is_some_and(|written| path.starts_with(written)));
-    let attribute =
-        Some(&diagnostic.attribute).filter(|path| !path.is_empty()).or(fitting).or(written.as_ref());
-    let address = match diagnostic.address {
-        Some(address) => Some(provider_name(&address).map_or(address, |name| format!("provider.{name}"))),
-        // In a module's file, there is no telling which instance of the module it is about.
-        None => {
-            place.block.filter(|_| diagnostic.span.as_ref().is_some_and(|span| !span.file().contains('/')))
-        }
-    };
+    let attribute = attribute_of(&diagnostic, &place, attributes);
+    let address = address_of(&diagnostic, place);
+    let span = diagnostic.span.as_ref();
     DiagnosticReport {
         severity: diagnostic.severity,
-        attribute: attribute.filter(|_| address.is_some()).map(ToString::to_string),
+        attribute: attribute.filter(|_| address.is_some()).map(|path| path.to_string()),
         address,
-        site: diagnostic.span.as_ref().map(ToString::to_string),
-        // A line of a variables file may hold a secret that could not be read.
-        source: diagnostic
-            .span
-            .as_ref()
-            .filter(|span| !is_variables_file(span.file()))
-            .map(|span| excerpt(span, LongLine::Hide)),
+        site: span.map(ToString::to_string),
+        source: span.filter(|span| !may_hold_unknown_secret(span)).map(|span| excerpt(span, LongLine::Hide)),
         summary: diagnostic.summary,
         detail: diagnostic.detail,
+    }
+}
+
+/// The one that the provider named, or else the argument that the diagnostic points at.
+fn attribute_of(
+    diagnostic: &Diagnostic,
+    place: &Place,
+    attributes: &HashMap<String, Vec<Path>>,
+) -> Option<Path> {
+    if !diagnostic.attribute.is_empty() {
+        return Some(diagnostic.attribute.clone());
+    }
+    let written = place.argument.as_deref().map(Path::attribute);
+    let named = attributes.get(&key(diagnostic)).map(Vec::as_slice).unwrap_or_default();
+    if let [only] = named {
+        return Some(only.clone());
+    }
+    let written = written?;
+    Some(named.iter().find(|path| path.starts_with(&written)).cloned().unwrap_or(written))
+}
+
+fn address_of(diagnostic: &Diagnostic, place: Place) -> Option<String> {
+    let Some(address) = &diagnostic.address else {
+        // In a module's file, there is no telling which instance of the module it is about.
+        let is_in_root = !diagnostic.span.as_ref()?.file().contains('/');
+        return place.block.filter(|_| is_in_root);
+    };
+    match provider_name(address) {
+        Some(name) => Some(format!("provider.{name}")),
+        None => Some(address.clone()),
     }
 }
 
@@ -46,16 +60,20 @@ pub(crate) fn key(diagnostic: &Diagnostic) -> String {
     diagnostic.summary.split_whitespace().chain(diagnostic.detail.split_whitespace()).collect()
 }
 
-fn is_variables_file(name: &str) -> bool {
+/// A line of a variables file may hold a secret that could not be read.
+fn may_hold_unknown_secret(span: &Span) -> bool {
+    let name = span.file();
     name.strip_suffix(".json").unwrap_or(name).ends_with(".tfvars")
 }
 
 /// Reads `module.m.provider["host/namespace/name"].alias`.
-fn provider_name(address: &str) -> Option<String> {
+fn provider_name(address: &str) -> Option<&str> {
     let (before, after) = address.split_once("provider[\"")?;
-    (before.is_empty() || before.starts_with("module.") && before.ends_with('.') && after.contains('/'))
-        .then_some(())?;
-    after.split('"').next()?.rsplit('/').next().map(Into::into)
+    let is_in_module = before.starts_with("module.") && before.ends_with('.') && after.contains('/');
+    if !before.is_empty() && !is_in_module {
+        return None;
+    }
+    after.split('"').next()?.rsplit('/').next()
 }
 
 #[derive(Default)]
@@ -80,21 +98,18 @@ fn place(span: &Span) -> Option<Place> {
         ("moved", 0),
         ("removed", 0),
     ];
-    let (source, offset, mut ignored) = (span.source(), span.range().start, Vec::new());
-    let file = Body::parse(source.name(), source.text()).ok()?;
-    let (content, _) = file.split(&Shape { blocks: &BLOCKS, ..Shape::default() }, &mut ignored);
-    let block = content
-        .blocks
-        .iter()
-        .filter(|block| block.span.range().start <= offset)
-        .max_by_key(|block| block.span.range().start)?;
+    let offset = span.range().start;
+    let file = Body::parse(span.source().name(), span.source().text()).ok()?;
+    let content = file.matching(&Shape { blocks: &BLOCKS, ..Shape::default() });
+    let begun = content.blocks.iter().filter(|block| block.span.range().start <= offset);
+    let block = begun.max_by_key(|block| block.span.range().start)?;
     let labels = block.labels.iter().map(|label| &*label.text).collect::<Vec<_>>().join(".");
     let address = match &*block.kind {
         "resource" => labels,
         kind @ ("data" | "ephemeral" | "provider") => format!("{kind}.{labels}"),
         _ => return None,
     };
-    let arguments = block.body.attributes(&mut ignored);
+    let arguments = block.body.attributes(&mut Vec::new());
     let within = arguments.iter().find(|argument| {
         (argument.name_span.range().start..argument.expr.span().range().end).contains(&offset)
     });

@@ -22,7 +22,10 @@ pub(super) fn identity() -> Result<Identity, String> {
     Ok(Identity { product: "terraform", version: TERRAFORM_VERSION.parse()?, embedded: true, description })
 }
 
-fn told<T>(outcome: tfacc_engine::Outcome<T>, json: impl FnOnce(T) -> Option<tfacc_value::Json>) -> Outcome {
+fn outcome_of<T>(
+    outcome: tfacc_engine::Outcome<T>,
+    json: impl FnOnce(T) -> Option<tfacc_value::Json>,
+) -> Outcome {
     Outcome {
         diagnostics: outcome.diagnostics.into_iter().collect(),
         json: outcome.value.and_then(json),
@@ -45,9 +48,11 @@ impl Embedded {
         for provider in wiring.providers {
             plugins = plugins.provider(provider.name, move || Connection::open(&provider.endpoint));
         }
-        for (name, endpoint) in wiring.provisioners.into_iter().filter_map(|it| Some((it.name, it.endpoint?)))
-        {
-            plugins = plugins.provisioner(name, move || ProvisionerConnection::open(&endpoint));
+        for provisioner in wiring.provisioners {
+            if let Some(endpoint) = provisioner.endpoint {
+                plugins =
+                    plugins.provisioner(provisioner.name, move || ProvisionerConnection::open(&endpoint));
+            }
         }
         self.engine.set_plugins(plugins);
     }
@@ -61,7 +66,8 @@ impl Embedded {
     }
 
     async fn attempt(&self, operation: Operation<'_>) -> Outcome {
-        let (engine, options) = (&self.engine, Options::new());
+        let engine = &self.engine;
+        let options = Options::new();
         match operation {
             Operation::Init => Outcome::default(),
             Operation::Plan { mode, refresh, json } => {
@@ -71,7 +77,7 @@ impl Embedded {
                     Mode::RefreshOnly => PlanMode::RefreshOnly,
                 };
                 self.saved.take();
-                told(engine.plan(&options.mode(mode).skip_refresh(!refresh)).await, |plan| {
+                outcome_of(engine.plan(&options.mode(mode).skip_refresh(!refresh)).await, |plan| {
                     let wanted = json == Wanted::Always || (json == Wanted::UnlessEmpty && !plan.is_empty());
                     let json = wanted.then(|| plan.to_json());
                     self.saved.replace(Some(plan));
@@ -79,22 +85,27 @@ impl Embedded {
                 })
             }
             Operation::Apply => match self.saved.take() {
-                Some(plan) => told(engine.apply(&plan).await, |_| None),
+                Some(plan) => outcome_of(engine.apply(&plan).await, |_| None),
                 None => Outcome {
                     diagnostics: vec![Diagnostic::error("No plan to apply", "")],
                     ..Outcome::default()
                 },
             },
-            Operation::Refresh => told(engine.refresh(&options).await, |_| None),
+            Operation::Refresh => outcome_of(engine.refresh(&options).await, |_| None),
             Operation::Destroy { refresh, target } => {
-                let options = target.into_iter().fold(options.skip_refresh(!refresh), Options::target);
-                told(engine.destroy(&options).await, |_| None)
+                let mut options = options.skip_refresh(!refresh);
+                if let Some(address) = target {
+                    options = options.target(address);
+                }
+                outcome_of(engine.destroy(&options).await, |_| None)
             }
-            Operation::Import { address, id } => told(engine.import(address, id, &options).await, |_| None),
+            Operation::Import { address, id } => {
+                outcome_of(engine.import(address, id, &options).await, |_| None)
+            }
             Operation::Taint(address) => {
                 Outcome { diagnostics: engine.taint(address).await.to_vec(), ..Outcome::default() }
             }
-            Operation::ShowState => told(engine.state().await, |state| Some(state.to_json())),
+            Operation::ShowState => outcome_of(engine.state().await, |state| Some(state.to_json())),
         }
     }
 }

@@ -26,58 +26,65 @@ fn span_in(work: &Path, file: &str, range: impl FnOnce(&str) -> Option<Range<usi
 
 /// The diagnostics of a command that ran with `-json`.
 pub(super) fn in_json(stdout: &[u8], work: &Path) -> Vec<Diagnostic> {
-    let read = |message: Json| {
-        let found = &message["diagnostic"];
-        let (summary, detail) = (found["summary"].as_str()?, found["detail"].as_str().unwrap_or_default());
-        let make = if found["severity"].as_str() == Some("warning") {
-            Diagnostic::warning
-        } else {
-            Diagnostic::error
-        };
-        let mut diagnostic = make(summary, detail);
-        let offset = |end: &str| usize::try_from(found["range"][end]["byte"].as_i64()?).ok();
-        diagnostic.span = found["range"]["filename"]
-            .as_str()
-            .and_then(|file| span_in(work, file, |_| Some(offset("start")?..offset("end")?)));
-        diagnostic.address = found["address"].as_str().map(Into::into);
-        Some(diagnostic)
+    messages(stdout, &["diagnostic"])
+        .filter_map(|message| diagnostic_in(&message["diagnostic"], work))
+        .collect()
+}
+
+fn diagnostic_in(json: &Json, work: &Path) -> Option<Diagnostic> {
+    let summary = json["summary"].as_str()?;
+    let detail = json["detail"].as_str().unwrap_or_default();
+    let mut diagnostic = match json["severity"].as_str() {
+        Some("warning") => Diagnostic::warning(summary, detail),
+        _ => Diagnostic::error(summary, detail),
     };
-    messages(stdout, &["diagnostic"]).filter_map(read).collect()
+    let range = &json["range"];
+    let offset = |end: &str| usize::try_from(range[end]["byte"].as_i64()?).ok();
+    if let Some(file) = range["filename"].as_str() {
+        diagnostic.span = span_in(work, file, |_| Some(offset("start")?..offset("end")?));
+    }
+    diagnostic.address = json["address"].as_str().map(Into::into);
+    Some(diagnostic)
 }
 
 /// The diagnostics of a command that has no `-json`. Their lines stay wrapped as the CLI wrapped them.
 pub(super) fn in_text(text: &str, work: &Path) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::<Diagnostic>::new();
-    let (mut in_snippet, mut after_blank) = (false, true);
+    let mut in_snippet = false;
+    let mut after_blank = true;
     for line in text.lines() {
-        let begun = line.strip_prefix("Error: ").map(|summary| Diagnostic::error(summary, ""));
-        let begun =
-            begun.or_else(|| line.strip_prefix("Warning: ").map(|summary| Diagnostic::warning(summary, "")));
-        match (begun.filter(|_| after_blank), diagnostics.last_mut()) {
-            (Some(begun), _) => diagnostics.push(begun),
-            (None, None) => {}
-            (None, Some(_)) if in_snippet => in_snippet = !line.is_empty(),
-            (None, Some(current))
-                if current.detail.is_empty()
-                    && let Some(address) = line.strip_prefix("  with ") =>
-            {
-                current.address = Some(address.trim_end_matches(',').into());
-            }
-            (None, Some(current))
-                if current.detail.is_empty()
-                    && let Some(place) = line.strip_prefix("  on ") =>
-            {
-                (current.span, in_snippet) = (span_of_line(place, work), true);
-            }
-            (None, Some(current)) if current.detail.is_empty() => current.detail.push_str(line),
-            (None, Some(current)) => current.detail.extend(["\n", line]),
-        }
+        let begun = heading(line).filter(|_| after_blank);
         after_blank = line.is_empty();
+        if let Some(begun) = begun {
+            diagnostics.push(begun);
+            continue;
+        }
+        let Some(current) = diagnostics.last_mut() else { continue };
+        if in_snippet {
+            in_snippet = !line.is_empty();
+        } else if !current.detail.is_empty() {
+            current.detail.extend(["\n", line]);
+        } else if let Some(address) = line.strip_prefix("  with ") {
+            current.address = Some(address.trim_end_matches(',').into());
+        } else if let Some(place) = line.strip_prefix("  on ") {
+            current.span = span_of_line(place, work);
+            in_snippet = true;
+        } else {
+            current.detail.push_str(line);
+        }
+    }
+    for diagnostic in &mut diagnostics {
+        diagnostic.detail.truncate(diagnostic.detail.trim_end().len());
     }
     diagnostics
-        .iter_mut()
-        .for_each(|diagnostic| diagnostic.detail.truncate(diagnostic.detail.trim_end().len()));
-    diagnostics
+}
+
+fn heading(line: &str) -> Option<Diagnostic> {
+    match line.split_once(": ")? {
+        ("Error", summary) => Some(Diagnostic::error(summary, "")),
+        ("Warning", summary) => Some(Diagnostic::warning(summary, "")),
+        _ => None,
+    }
 }
 
 /// Marks the errors by which a CLI says that it could not write the state.
@@ -107,7 +114,8 @@ pub(super) fn underway(stdout: &[u8]) -> Vec<Underway> {
     let mut begun = BTreeMap::new();
     for message in messages(stdout, &["apply_", "refresh_"]) {
         let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
-        let (resource, kind) = (&message["hook"]["resource"], text(&message["type"]));
+        let resource = &message["hook"]["resource"];
+        let kind = text(&message["type"]);
         let call = match message["hook"]["action"].as_str() {
             Some("create") => Call::Create,
             Some("update") => Call::Update,

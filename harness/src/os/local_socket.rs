@@ -3,7 +3,16 @@
 use std::os::unix::fs::FileTypeExt;
 pub(crate) use std::os::unix::net::{UnixListener as Listener, UnixStream as Socket};
 use std::path::Path;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub(crate) fn is_socket(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.file_type().is_socket())
+}
+
+/// Waits until the other end has closed, or `limit` has passed. Data does not end the wait.
+pub(crate) fn wait_for_close(socket: &Socket, limit: Duration) {
+    let limit = Timespec::try_from(limit).unwrap_or_default();
+    let _ = poll(&mut [PollFd::new(socket, PollFlags::empty())], Some(&limit));
 }

@@ -2,8 +2,10 @@
 
 pub(crate) mod cli;
 pub(crate) mod files;
+pub(crate) mod group;
 pub(crate) mod local_socket;
 mod orphans;
+pub(crate) mod signals;
 pub(crate) mod thread_directory;
 pub(crate) mod worker;
 

@@ -54,6 +54,6 @@ fn pid_of(id: u32) -> Option<Pid> {
 }
 
 /// Whether this process has such a child, alive or not yet waited for.
-fn has_child(which: WaitId) -> bool {
+pub(super) fn has_child(which: WaitId) -> bool {
     waitid(which, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
 }

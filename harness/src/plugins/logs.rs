@@ -5,40 +5,49 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::os::files::append_privately;
 use crate::support::environment::{path_variable, variable};
+use crate::support::files::absolute;
+use crate::support::say;
 
 /// The SDKs' own tracing is a megabyte for ten commands, and costs more time than the calls.
 const SDK_LEVELS: [&str; 4] =
     ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA"];
 
 #[derive(Clone)]
-pub(crate) struct Logs(Option<Arc<(PathBuf, File)>>);
+pub(crate) struct Logs(Option<Arc<LogFile>>);
+
+struct LogFile {
+    path: PathBuf,
+    file: File,
+}
+
+fn chosen_path(case: &str) -> Option<PathBuf> {
+    match variable("TF_LOG_PATH_MASK") {
+        Some(mask) => Some(absolute(mask.replace("%s", &case.replace('/', "__")).as_ref())),
+        None => path_variable("TF_ACC_LOG_PATH").or_else(|| path_variable("TF_LOG_PATH")),
+    }
+}
 
 impl Logs {
     /// Call it before the working directory changes.
     pub fn open(case: &str) -> Result<Self, String> {
-        let masked = variable("TF_LOG_PATH_MASK").map(|mask| mask.replace("%s", &case.replace('/', "__")));
-        let masked = masked.map(|path| crate::support::files::absolute(path.as_ref()));
-        let Some(path) =
-            masked.or_else(|| path_variable("TF_ACC_LOG_PATH")).or_else(|| path_variable("TF_LOG_PATH"))
-        else {
-            return Ok(Self(None));
-        };
-        let file = crate::os::files::append_privately(&path);
-        let file = file.map_err(|error| format!("cannot open the log {}: {error}", path.display()))?;
-        Ok(Self(Some(Arc::new((path, file)))))
+        let Some(path) = chosen_path(case) else { return Ok(Self(None)) };
+        let file = append_privately(&path)
+            .map_err(|error| format!("cannot open the log {}: {error}", path.display()))?;
+        Ok(Self(Some(Arc::new(LogFile { path, file }))))
     }
 
     pub fn path(&self) -> Option<&Path> {
-        self.0.as_ref().map(|log| &*log.0)
+        self.0.as_ref().map(|log| &*log.path)
     }
 
     pub fn sink(&self) -> impl Fn(&str) + Send + Sync + use<> {
         let log = self.0.clone();
         move |line| {
-            crate::support::say(line);
+            say(line);
             if let Some(log) = &log {
-                let _ = (&log.1).write_all(format!("{line}\n").as_bytes());
+                let _ = (&log.file).write_all(format!("{line}\n").as_bytes());
             }
         }
     }

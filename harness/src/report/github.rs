@@ -2,12 +2,11 @@
 
 use super::text::inert;
 use super::{CaseReport, Status};
+use crate::support::environment::variable;
 
 /// The workflow command for a failed case, when running under GitHub Actions.
 pub(crate) fn annotation(case: &CaseReport) -> Option<String> {
-    if case.status != Status::Failed
-        || crate::support::environment::variable("GITHUB_ACTIONS").as_deref() != Some("true")
-    {
+    if case.status != Status::Failed || variable("GITHUB_ACTIONS").as_deref() != Some("true") {
         return None;
     }
     let failure = case.all_failures().next()?;

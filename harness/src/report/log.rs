@@ -10,11 +10,18 @@ pub(crate) fn readable(log: &str) -> String {
 }
 
 fn structured(line: &str) -> Option<String> {
-    let entry: Json = line.starts_with('{').then(|| line.parse().ok())??;
+    if !line.starts_with('{') {
+        return None;
+    }
+    let entry: Json = line.parse().ok()?;
     let mut text = format!("[{}] {}", entry["@level"].as_str()?, entry["@message"].as_str()?);
     for (name, value) in entry.members() {
-        if !name.starts_with('@') && !ROUTINE.contains(&name.as_str()) {
-            text += &format!(" {name}={}", value.as_str().map_or_else(|| value.to_string(), Into::into));
+        if name.starts_with('@') || ROUTINE.contains(&name.as_str()) {
+            continue;
+        }
+        match value.as_str() {
+            Some(plain) => text += &format!(" {name}={plain}"),
+            None => text += &format!(" {name}={value}"),
         }
     }
     Some(text)

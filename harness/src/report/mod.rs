@@ -224,11 +224,21 @@ pub struct Failure {
     pub detail: String,
     /// The user's `file:line`, where that is not the step's own.
     pub site: Option<String>,
+    /// Whether it stands for the `leaks` beside it that failed.
+    #[serde(default)]
+    pub about_leaks: bool,
 }
 
 impl Failure {
+    /// The failure that stands for those of `leaks` that failed.
+    pub(crate) fn of_leaks(leaks: &[Leak]) -> Self {
+        let failed = leaks.iter().filter(|leak| leak.verdict == Verdict::Failed);
+        let survivors = Survivor::summary(failed.map(|leak| &leak.survivor));
+        Self { about_leaks: true, ..Self::new(Phase::Census, format!("{survivors} outlived the step")) }
+    }
+
     pub(crate) fn new(phase: Phase, summary: impl Into<String>) -> Self {
-        Self { phase, summary: summary.into(), detail: String::new(), site: None }
+        Self { phase, summary: summary.into(), detail: String::new(), site: None, about_leaks: false }
     }
 
     pub(crate) fn detail(self, detail: impl ToString) -> Self {
@@ -301,11 +311,10 @@ impl DiagnosticReport {
     /// The address with the attribute.
     pub(crate) fn subject(&self) -> Option<String> {
         let address = self.address.as_ref()?;
-        Some(
-            self.attribute
-                .as_ref()
-                .map_or_else(|| address.clone(), |attribute| format!("{address}.{attribute}")),
-        )
+        match &self.attribute {
+            Some(attribute) => Some(format!("{address}.{attribute}")),
+            None => Some(address.clone()),
+        }
     }
 }
 
@@ -377,4 +386,13 @@ pub struct Growth {
     pub per_round: f64,
     /// Whether that rise is steady and more than noise.
     pub grows: bool,
+}
+
+impl Growth {
+    /// The `what` of resident memory.
+    pub(crate) const MEMORY: &str = "memory";
+
+    pub(crate) fn is_memory(&self) -> bool {
+        self.what == Self::MEMORY
+    }
 }

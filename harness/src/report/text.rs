@@ -13,14 +13,15 @@ use crate::support::environment::variable;
 const LOG_LINES: usize = 40;
 
 /// Whether to colour the headings.
-#[derive(Clone, Copy)]
-pub(crate) struct Style(pub bool);
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Style {
+    Plain,
+    Coloured,
+}
 
 impl Style {
-    pub const PLAIN: Self = Self(false);
-
     pub fn of(stream: &impl IsTerminal) -> Self {
-        Self(stream.is_terminal() && variable("NO_COLOR").is_none())
+        if stream.is_terminal() && variable("NO_COLOR").is_none() { Self::Coloured } else { Self::Plain }
     }
 
     pub fn status(self, status: Status, text: &str) -> String {
@@ -29,7 +30,7 @@ impl Style {
             Status::Failed => 31,
             Status::Skipped => 33,
         };
-        if self.0 { format!("\x1b[1;{colour}m{text}\x1b[0m") } else { text.into() }
+        if self == Self::Coloured { format!("\x1b[1;{colour}m{text}\x1b[0m") } else { text.into() }
     }
 }
 
@@ -140,7 +141,12 @@ impl CaseReport {
         if detail >= Detail::Standalone {
             page.not_checked(self);
         }
-        page.log(&self.log);
+        // A log says nothing about a leak, and would bury it.
+        let only_leaks =
+            self.status == Status::Failed && self.all_failures().all(|failure| failure.about_leaks);
+        if !only_leaks || detail == Detail::Verbose || variable("TF_LOG").is_some() {
+            page.log(&self.log);
+        }
         if self.status == Status::Failed {
             page.ending(self);
         } else if let Some(directory) = &self.directory {
@@ -176,7 +182,7 @@ impl Page {
         for failure in section.failures {
             self.heading(Status::Failed, &format!("error[{}]", failure.phase), &failure.summary);
             self.block(&section.place(failure.site.as_deref()));
-            if failure.phase == Phase::Census && failure.summary == leak_summary(section.leaks) {
+            if failure.about_leaks {
                 for leak in section.leaks.iter().filter(|leak| leak.verdict == Verdict::Failed) {
                     self.block(&describe(leak));
                 }
@@ -333,12 +339,6 @@ fn describe(leak: &Leak) -> String {
     text
 }
 
-/// The summary of the failure that stands for a step's leaks.
-pub(crate) fn leak_summary(leaks: &[Leak]) -> String {
-    let failed = leaks.iter().filter(|leak| leak.verdict == Verdict::Failed);
-    format!("{} outlived the step", Survivor::summary(failed.map(|leak| &leak.survivor)))
-}
-
 pub(crate) fn mebibytes(bytes: f64) -> String {
     format!("{:.2} MiB", bytes / f64::from(1 << 20))
 }
@@ -349,15 +349,15 @@ fn growth_table(rows: &[Growth]) -> String {
     let mut table =
         format!("{:width$}  {:>11}  {:>11}  {:>11}  {:>11}", "", "first", "middle", "last", "per round");
     for row in rows {
-        let amount = |amount: f64| if row.what == "memory" { mebibytes(amount) } else { amount.to_string() };
-        let [first, middle, last] = [0, row.rounds.len() / 2, row.rounds.len().saturating_sub(1)]
-            .map(|round| amount(row.rounds.get(round).copied().unwrap_or(0) as f64));
-        let (rise, trend) = (amount(row.per_round), if row.grows { "grows" } else { "flat" });
-        let _ = write!(
-            table,
-            "\n{:width$}  {first:>11}  {middle:>11}  {last:>11}  {rise:>11}  {trend}",
-            name(row)
-        );
+        let amount = |amount: f64| if row.is_memory() { mebibytes(amount) } else { amount.to_string() };
+        let after = |round: usize| amount(row.rounds.get(round).copied().unwrap_or(0) as f64);
+        let first = after(0);
+        let middle = after(row.rounds.len() / 2);
+        let last = after(row.rounds.len().saturating_sub(1));
+        let rise = amount(row.per_round);
+        let trend = if row.grows { "grows" } else { "flat" };
+        let name = name(row);
+        let _ = write!(table, "\n{name:width$}  {first:>11}  {middle:>11}  {last:>11}  {rise:>11}  {trend}");
     }
     table
 }
@@ -385,7 +385,7 @@ impl fmt::Display for DiagnosticReport {
 
 impl fmt::Display for CaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(Style::PLAIN, Detail::of_display()))
+        f.write_str(&self.render(Style::Plain, Detail::of_display()))
     }
 }
 
@@ -411,8 +411,8 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(Style::PLAIN, Detail::of_display()))?;
-        for line in self.epilogue(Style::PLAIN, Detail::of_display()) {
+        f.write_str(&self.render(Style::Plain, Detail::of_display()))?;
+        for line in self.epilogue(Style::Plain, Detail::of_display()) {
             write!(f, "\n{line}")?;
         }
         Ok(())

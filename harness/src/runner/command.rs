@@ -37,8 +37,9 @@ fn load(directory: &str, recipe: &Recipe) -> Case {
         recipe.providers.iter().map(|origin| Provider { origin: origin.clone(), served: None }).collect();
     case.provisioners = recipe.provisioners.clone();
     let mut case = case.steps_from(directory);
-    if let Some(rounds) =
-        recipe.growth.filter(|_| case.steps.iter().any(|step| step.config.is_some() && !step.expects_error()))
+    let leaves_configuration = |step: &StepSpec| step.config.is_some() && !step.expects_error();
+    if let Some(rounds) = recipe.growth
+        && case.steps.iter().any(leaves_configuration)
     {
         let step = StepSpec::new("--growth".into(), Task::Growth { rounds, max_bytes_per_round: None }, None);
         case.steps.push(StepSpec { name: Some("--growth".into()), ..step });
@@ -126,39 +127,26 @@ impl Run {
     }
 
     fn recipe(&self) -> Result<Recipe, String> {
-        self.settings.engines.iter().try_for_each(|engine| Engine::find(engine).map(drop))?;
-        let directories = self.cases.iter().map(|case| ("case", Path::new(case)));
-        for (what, path) in
-            directories.chain(self.plugin_dirs.iter().map(|path| ("plugin directory", &**path)))
-        {
-            match path.metadata() {
-                Ok(found) if found.is_dir() => {}
-                Ok(_) => return Err(format!("the {what} {} is a file; name a directory", path.display())),
-                Err(error) => return Err(format!("cannot read the {what} {}: {error}", path.display())),
-            }
+        for engine in &self.settings.engines {
+            Engine::find(engine)?;
         }
-        if let Some((name, path)) =
-            self.providers.iter().chain(&self.provisioners).find(|(_, path)| !is_executable(path))
-        {
-            return Err(format!("{}, given for {name}, is not an executable file", path.display()));
+        for case in &self.cases {
+            require_directory("case", case.as_ref())?;
         }
-        let binaries = self.providers.iter().map(|(name, path)| binary(path).named(name));
-        Ok(Recipe {
-            providers: self
-                .plugin_dirs
-                .iter()
-                .map(mirror)
-                .chain(binaries)
-                .map(|provider| provider.origin)
-                .collect(),
-            provisioners: self
-                .provisioners
-                .iter()
-                .map(|(name, path)| (name.clone(), absolute(path)))
-                .collect(),
-            growth: self.growth,
-            ..Recipe::default()
-        })
+        let mut recipe = Recipe { growth: self.growth, ..Recipe::default() };
+        for directory in &self.plugin_dirs {
+            require_directory("plugin directory", directory)?;
+            recipe.providers.push(mirror(directory).origin);
+        }
+        for (name, path) in &self.providers {
+            require_program(name, path)?;
+            recipe.providers.push(binary(path).named(name).origin);
+        }
+        for (name, path) in &self.provisioners {
+            require_program(name, path)?;
+            recipe.provisioners.insert(name.clone(), absolute(path));
+        }
+        Ok(recipe)
     }
 
     fn run_one(&self, name: &str, launcher: &Launcher, progress: &(dyn Fn(&str) + Sync)) -> Vec<CaseReport> {
@@ -178,6 +166,21 @@ impl Run {
         }
         .run()
     }
+}
+
+fn require_directory(what: &str, path: &Path) -> Result<(), String> {
+    match path.metadata() {
+        Ok(found) if found.is_dir() => Ok(()),
+        Ok(_) => Err(format!("the {what} {} is a file; name a directory", path.display())),
+        Err(error) => Err(format!("cannot read the {what} {}: {error}", path.display())),
+    }
+}
+
+fn require_program(name: &str, path: &Path) -> Result<(), String> {
+    if is_executable(path) {
+        return Ok(());
+    }
+    Err(format!("{}, given for {name}, is not an executable file", path.display()))
 }
 
 /// Destroys what dead runs left in `directories`, or by default where runs are kept.

@@ -100,12 +100,12 @@ fn assert(report: &Report) {
 fn say_remarks(report: &Report) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let detail = if settings::verbose() { Detail::Verbose } else { Detail::Brief };
-    let pages = report.render(Style::PLAIN, detail);
+    let pages = report.render(Style::Plain, detail);
     if !pages.is_empty() {
         say(&pages);
     }
     if detail == Detail::Brief {
-        for remark in digest::remarks(report, Style::PLAIN) {
+        for remark in digest::remarks(report, Style::Plain) {
             if lock(&SAID).insert(remark.topic) {
                 say(&remark.text);
             }

@@ -94,22 +94,22 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
     let selected =
         |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())).with_ignored_flag(true));
     let runs_every_case = suite.cases.iter().all(|(name, _)| selected(name));
-    let trials = suite.cases.into_iter().map(|(name, build)| {
+    let mut trials = Vec::new();
+    for (name, build) in suite.cases {
         // A case that will not run is not built, since building it may start a server.
         if !selected(&name) {
-            return Trial::test(name, || Ok(()));
+            trials.push(Trial::test(name, || Ok(())));
+            continue;
         }
         random::begin(&name);
         let (case, recorded) = replay::apart(|| guarded(|| Ok(build())));
-        let ignored = case.as_ref().is_ok_and(|case| case.live && !settings::acceptance());
+        let is_gated = case.as_ref().is_ok_and(|case| case.live && !settings::acceptance());
         let recorded = [replay::recorded(), recorded].concat();
         let shared = Arc::clone(&shared);
+        let trial = Trial::ignorable_test(name.clone(), move || shared.run(&name, case, &recorded));
         // libtest-mimic shows the reason only for a test that declines when it is run.
-        let flagged = ignored && (arguments.list || forced);
-        Trial::ignorable_test(name.clone(), move || shared.run(&name, case, &recorded))
-            .with_ignored_flag(flagged)
-    });
-    let trials = trials.collect();
+        trials.push(trial.with_ignored_flag(is_gated && (arguments.list || forced)));
+    }
     let _hold = Hold::new();
     let conclusion = libtest_mimic::run(&arguments, trials);
 
@@ -119,11 +119,13 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
     }
     say_remarks(&report, Detail::of_run(&shared.settings));
     super::annotate(&report);
-    match shared.settings.junit.as_deref().filter(|_| !arguments.list).map(|path| junit::write(&report, path))
+    if let Some(path) = &shared.settings.junit
+        && !arguments.list
+        && let Err(error) = junit::write(&report, path)
     {
-        Some(Err(error)) => wrong_call(&error),
-        _ => conclusion.exit_code(),
+        return wrong_call(&error);
     }
+    conclusion.exit_code()
 }
 
 /// The failed cases have had their pages already.

@@ -47,7 +47,8 @@ impl Sweeper {
     /// Returns whether all went well.
     fn sweep(&self, region: &str, options: &Options) -> bool {
         let tell = |news: String| {
-            drop(writeln!(std::io::stdout(), "{}", inert(&format!("{region} {}: {news}", self.name))))
+            let line = inert(&format!("{region} {}: {news}", self.name));
+            let _ = writeln!(std::io::stdout(), "{line}");
         };
         let leftovers = match guarded(|| (self.find)(region)) {
             Ok(leftovers) => leftovers,
@@ -61,13 +62,13 @@ impl Sweeper {
         }
         let mut well = true;
         for leftover in leftovers {
-            match (!options.dry_run).then(|| guarded(|| (self.delete)(region, &leftover))) {
-                None => tell(format!("would delete {leftover}")),
-                Some(Ok(())) => tell(format!("deleted {leftover}")),
-                Some(Err(error)) => {
-                    tell(format!("FAILED to delete {leftover}: {error}"));
-                    well = false;
-                }
+            if options.dry_run {
+                tell(format!("would delete {leftover}"));
+            } else if let Err(error) = guarded(|| (self.delete)(region, &leftover)) {
+                tell(format!("FAILED to delete {leftover}: {error}"));
+                well = false;
+            } else {
+                tell(format!("deleted {leftover}"));
             }
         }
         well
@@ -86,16 +87,11 @@ impl Options {
     fn parse(mut arguments: impl Iterator<Item = String>) -> std::result::Result<Self, String> {
         let mut options = Self::default();
         while let Some(argument) = arguments.next() {
-            let (flag, attached) =
-                argument.split_once('=').map_or((&*argument, None), |(flag, value)| (flag, Some(value)));
-            let mut list = || {
-                let value = attached.map(str::to_owned).or_else(|| arguments.next());
-                let value = value
-                    .filter(|value| !value.starts_with('-') && value.split(',').all(|item| !item.is_empty()));
-                value
-                    .map(|value| value.split(',').map(str::to_owned).collect::<Vec<_>>())
-                    .ok_or(format!("{flag} needs a value"))
+            let (flag, attached) = match argument.split_once('=') {
+                Some((flag, value)) => (flag, Some(value.to_owned())),
+                None => (&*argument, None),
             };
+            let list = || parse_list(flag, attached.or_else(|| arguments.next()));
             match flag {
                 "--sweep" => options.regions.extend(list()?),
                 "--sweep-run" => options.filters.extend(list()?.iter().map(|filter| filter.to_lowercase())),
@@ -109,12 +105,22 @@ impl Options {
     }
 }
 
+fn parse_list(flag: &str, value: Option<String>) -> std::result::Result<Vec<String>, String> {
+    let value = value.unwrap_or_default();
+    let items: Vec<_> = value.split(',').map(str::to_owned).collect();
+    if value.starts_with('-') || items.iter().any(String::is_empty) {
+        return Err(format!("{flag} needs a value"));
+    }
+    Ok(items)
+}
+
 /// None unless the command line speaks of sweeping.
 pub(super) fn run_if_asked(sweepers: &[Sweeper]) -> Option<std::result::Result<ExitCode, String>> {
     let arguments = || std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-    arguments()
-        .any(|argument| argument.starts_with("--sweep"))
-        .then(|| run(sweepers, &Options::parse(arguments())?))
+    if !arguments().any(|argument| argument.starts_with("--sweep")) {
+        return None;
+    }
+    Some(Options::parse(arguments()).and_then(|options| run(sweepers, &options)))
 }
 
 fn run(sweepers: &[Sweeper], options: &Options) -> std::result::Result<ExitCode, String> {
@@ -133,12 +139,12 @@ fn run(sweepers: &[Sweeper], options: &Options) -> std::result::Result<ExitCode,
         return Err(format!("no sweeper was chosen; there is {}", listed(names)));
     }
     let mut well = true;
-    for (region, sweeper) in
-        options.regions.iter().flat_map(|region| order.iter().map(move |sweeper| (region, sweeper)))
-    {
-        well &= sweeper.sweep(region, options);
-        if !well && !options.allow_failures {
-            break;
+    for region in &options.regions {
+        for sweeper in &order {
+            well &= sweeper.sweep(region, options);
+            if !well && !options.allow_failures {
+                return Ok(ExitCode::FAILURE);
+            }
         }
     }
     Ok(if well { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -4,7 +4,7 @@ pub(crate) mod baseline;
 pub(crate) mod random;
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -154,20 +154,31 @@ impl Engine {
         if name == "embedded" {
             return Ok(Self { name: name.into(), cli: None });
         }
-        let is_tofu =
-            |path: &Path| path.file_name().is_some_and(|file| file.to_string_lossy().contains("tofu"));
-        let chosen = path_variable("TF_ACC_TERRAFORM_PATH")
-            .filter(|path| name == if is_tofu(path) { "tofu" } else { "terraform" });
-        let cli = match chosen.or_else(|| name.contains('/').then(|| absolute(name.as_ref()))) {
+        let cli = match path_given_for(name) {
             Some(path) if is_executable(&path) => path,
             Some(path) => return Err(format!("the engine {} is not an executable file", path.display())),
-            None => env::split_paths(&env::var_os("PATH").unwrap_or_default())
-                .map(|directory| absolute(&directory.join(name)))
-                .find(|path| is_executable(path))
-                .ok_or_else(|| {
-                    format!("the engine {name:?} is not on the PATH; name embedded, terraform, tofu or a CLI's path")
-                })?,
+            None => on_the_path(name)?,
         };
         Ok(Self { name: name.into(), cli: Some(cli) })
     }
+}
+
+fn path_given_for(engine: &str) -> Option<PathBuf> {
+    if let Some(path) = path_variable("TF_ACC_TERRAFORM_PATH") {
+        let is_tofu = path.file_name().is_some_and(|file| file.to_string_lossy().contains("tofu"));
+        let product = if is_tofu { "tofu" } else { "terraform" };
+        if engine == product {
+            return Some(path);
+        }
+    }
+    engine.contains('/').then(|| absolute(engine.as_ref()))
+}
+
+fn on_the_path(engine: &str) -> Result<PathBuf, String> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut candidates = env::split_paths(&folders).map(|folder| absolute(&folder.join(engine)));
+    let advice = "name embedded, terraform, tofu or a CLI's path";
+    candidates
+        .find(|path| is_executable(path))
+        .ok_or(format!("the engine {engine:?} is not on the PATH; {advice}"))
 }

@@ -24,15 +24,18 @@ thread_local! {
 }
 
 pub(crate) fn seed() -> Result<u64, String> {
-    variable("TFACC_SEED").map_or(Ok(*FRESH_SEED), |text| {
-        text.parse().map_err(|_| format!("TFACC_SEED: {text:?} is not a whole number"))
-    })
+    match variable("TFACC_SEED") {
+        Some(text) => text.parse().map_err(|_| format!("TFACC_SEED: {text:?} is not a whole number")),
+        None => Ok(*FRESH_SEED),
+    }
 }
 
+/// Mixes as FNV-1a does. std's hasher may change between releases, and a seed must keep giving the same names.
 fn sequence_for(test: &str) -> fastrand::Rng {
-    let mixed = test
-        .bytes()
-        .fold(seed().unwrap_or(0), |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let mut mixed = seed().unwrap_or(0);
+    for byte in test.bytes() {
+        mixed = (mixed ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    }
     fastrand::Rng::with_seed(mixed)
 }
 

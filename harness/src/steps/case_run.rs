@@ -6,7 +6,7 @@ use super::{step, teardown};
 use crate::case::builder::Case;
 use crate::case::config::{Config, Variables};
 use crate::case::gate::Barred;
-use crate::check::History;
+use crate::check::{History, PastStep};
 use crate::report::Status;
 use crate::report::progress::{Event, Stage};
 use crate::settings::Settings;
@@ -104,7 +104,11 @@ impl<'a> CaseRun<'a> {
             self.history.previous = testbed.state().clone();
             let (report, outcome) = step::run(self, testbed, spec, index);
             if report.status == Status::Passed {
-                self.history.steps.push((index, report.name.clone(), testbed.state().clone()));
+                self.history.steps.push(PastStep {
+                    number: index + 1,
+                    name: report.name.clone(),
+                    state: testbed.state().clone(),
+                });
             }
             testbed.progress.tell(Event::Step(Box::new(report)));
             outcome?;

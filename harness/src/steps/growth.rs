@@ -1,7 +1,6 @@
 //! The growth step: the calls of one plan again and again, with no Stop in between.
 
 use super::running::{Running, planning};
-use crate::census::growth::MEMORY;
 use crate::check::Subject;
 use crate::driver::Mode;
 use crate::report::Phase;
@@ -17,7 +16,7 @@ pub(super) fn run(step: &mut Running, rounds: usize, max_bytes_per_round: Option
 
     let testbed = &mut *step.testbed;
     testbed.clock.enter(Phase::Census);
-    let memory: Vec<_> = step.report.growth.iter().filter(|row| row.what == MEMORY).collect();
+    let memory: Vec<_> = step.report.growth.iter().filter(|row| row.is_memory()).collect();
     if memory.is_empty() {
         testbed.findings.not_checked.push("the growth of any provider's memory".into());
         if max_bytes_per_round.is_some() {

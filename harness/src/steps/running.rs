@@ -6,7 +6,7 @@ use tfacc_value::{Json, Value};
 
 use super::case_run::CaseRun;
 use crate::case::step::StepSpec;
-use crate::check::{Around, Subject, Test};
+use crate::check::{CheckContext, Subject, Test};
 use crate::driver::{Mode, Operation, Wanted};
 use crate::report::{Phase, StepReport};
 use crate::testbed::{Halt, Testbed};
@@ -91,7 +91,7 @@ impl Running<'_, '_> {
     /// Runs every check on `subject`.
     pub fn check(&mut self, subject: Subject, now: &State, plan: Option<&Plan>) -> Checked {
         let secrets = self.testbed.secrets.clone();
-        let around = Around {
+        let context = CheckContext {
             show: self.testbed.show,
             now,
             plan,
@@ -110,9 +110,9 @@ impl Running<'_, '_> {
             }
             let test = &check.item.test;
             let outcome = if test.is_users_code() {
-                self.testbed.as_users_code(|| test.run(&around))
+                self.testbed.as_users_code(|| test.run(&context))
             } else {
-                test.run(&around)
+                test.run(&context)
             };
             if let Err(failure) = outcome {
                 self.testbed.note(failure.at(&check.site));

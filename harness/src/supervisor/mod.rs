@@ -15,6 +15,7 @@ use tfacc_proto::grpc::SocketDir;
 use self::watch::Watcher;
 use crate::case::builder::Case;
 use crate::case::provider::Place;
+use crate::case::validate::faults_of;
 use crate::report::{CaseReport, Failure, Phase, Status};
 use crate::settings::{self, Engine, Settings};
 use crate::store::run_dir::{self, Launcher, Record, RunDir};
@@ -43,10 +44,9 @@ impl Assignment<'_> {
         compare::compare(&mut reports, || self.run_on(&engines[0]));
         for report in &mut reports {
             let disagreed = report.failures.iter().any(|failure| failure.phase == Phase::Compare);
-            let command =
-                (self.rerun)(if disagreed { engines } else { std::slice::from_ref(&report.engine) });
-            report.rerun =
-                report.seed.map(|seed| format!("TFACC_SEED={seed} ")).unwrap_or_default() + &command;
+            let needed = if disagreed { engines } else { std::slice::from_ref(&report.engine) };
+            let seed = report.seed.map(|seed| format!("TFACC_SEED={seed} ")).unwrap_or_default();
+            report.rerun = seed + &(self.rerun)(needed);
         }
         reports
     }
@@ -60,10 +60,10 @@ impl Assignment<'_> {
             step_count: self.case.steps.len(),
             ..CaseReport::default()
         };
-        let fault = |fault: crate::case::Sited<String>| {
-            Failure::new(Phase::Setup, "the case is not valid").detail(fault.item).at(&fault.site)
-        };
-        report.failures = self.case.faults().into_iter().map(fault).collect();
+        for fault in faults_of(self.case) {
+            let failure = Failure::new(Phase::Setup, "the case is not valid");
+            report.failures.push(failure.detail(fault.item).at(&fault.site));
+        }
         if report.failures.is_empty() {
             report.reason = self.reason_to_skip();
         }
@@ -78,19 +78,19 @@ impl Assignment<'_> {
     }
 
     fn reason_to_skip(&self) -> Option<String> {
-        let gated = self.case.live && !self.forced && !settings::acceptance();
-        let reason =
-            gated.then_some(settings::NEEDS_TF_ACC).or(signals::interrupted().then_some("interrupted"));
-        self.case.skip.clone().or(reason.map(str::to_owned))
+        if self.case.skip.is_some() {
+            return self.case.skip.clone();
+        }
+        if self.case.live && !self.forced && !settings::acceptance() {
+            return Some(settings::NEEDS_TF_ACC.into());
+        }
+        signals::interrupted().then(|| "interrupted".into())
     }
 
     fn supervise(&self, engine: &str, report: &mut CaseReport) -> Result<(), String> {
         let engine = Engine::find(engine)?;
         let sockets = socket_dir()?;
-        let providers =
-            self.case.providers.iter().chain(self.case.steps.iter().flat_map(|step| &step.providers));
-        let in_process =
-            providers.into_iter().any(|provider| matches!(provider.origin.place, Place::InProcess(_)));
+        let in_process = self.case.all_providers().any(|it| matches!(it.origin.place, Place::InProcess(_)));
         let record = Record {
             format: run_dir::FORMAT,
             name: self.name.into(),
@@ -104,9 +104,7 @@ impl Assignment<'_> {
             .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
 
         let mut watcher = Watcher::new(&run, &record, self.settings, Some(self.case), self.progress, report);
-        if !watcher.follow(false) {
-            watcher.recover();
-        }
+        watcher.run();
         watcher.finish();
         dispose(&run, report, self.retry);
         Ok(())

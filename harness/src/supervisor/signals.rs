@@ -7,10 +7,9 @@ use std::sync::mpsc::Sender;
 use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-
+use super::cleanup;
 use super::process::News;
+use crate::os::signals::EndRequests;
 use crate::support::{lock, say};
 
 pub(crate) const EXIT_STATUS: u8 = 130;
@@ -34,9 +33,8 @@ impl Hold {
         static LISTEN: Once = Once::new();
         *lock(&HOLDS) += 1;
         LISTEN.call_once(|| {
-            let listening = Signals::new([SIGINT, SIGTERM]).and_then(|signals| {
-                std::thread::Builder::new().name("tfacc-signals".into()).spawn(|| listen(signals))
-            });
+            let thread = std::thread::Builder::new().name("tfacc-signals".into());
+            let listening = EndRequests::catch().and_then(|requests| thread.spawn(|| listen(requests)));
             if let Err(error) = listening {
                 say(&format!("warning: a signal will end this run without teardown: {error}"));
             }
@@ -75,31 +73,33 @@ impl Drop for Subscription {
     }
 }
 
-fn listen(mut signals: Signals) {
-    let mut first = None;
-    for _ in signals.forever() {
-        match first {
-            None => {
-                first = Some(Instant::now());
-                let hold = Hold::new();
-                let workers = lock(&WORKERS);
-                INTERRUPTED.store(true, Ordering::SeqCst);
-                if !workers.is_empty() {
-                    say("interrupted: stopping and tearing down; interrupt again to end at once");
-                }
-                workers.values().for_each(|news| drop(news.send(News::Interrupt)));
-                drop((workers, hold));
-            }
-            Some(first) if first.elapsed() < ECHO => {}
-            Some(_) => {
-                for directory in lock(&WORKERS).keys() {
-                    say(&format!(
-                        "not torn down; to destroy what remains: {}",
-                        super::cleanup::command(directory)
-                    ));
-                }
-                std::process::exit(EXIT_STATUS.into());
-            }
+fn listen(mut requests: EndRequests) {
+    requests.wait();
+    let first = Instant::now();
+    interrupt_workers();
+    while requests.wait().is_some() {
+        if first.elapsed() >= ECHO {
+            end_at_once();
         }
     }
+}
+
+fn interrupt_workers() {
+    // If no case holds the exit off, dropping this ends the process.
+    let _hold = Hold::new();
+    let workers = lock(&WORKERS);
+    INTERRUPTED.store(true, Ordering::SeqCst);
+    if !workers.is_empty() {
+        say("interrupted: stopping and tearing down; interrupt again to end at once");
+    }
+    for news in workers.values() {
+        let _ = news.send(News::Interrupt);
+    }
+}
+
+fn end_at_once() -> ! {
+    for directory in lock(&WORKERS).keys() {
+        say(&format!("not torn down; to destroy what remains: {}", cleanup::command(directory)));
+    }
+    std::process::exit(EXIT_STATUS.into())
 }

@@ -8,13 +8,17 @@ use std::time::{Duration, Instant};
 use super::process::{News, Worker};
 use super::signals::Subscription;
 use crate::case::builder::Case;
+use crate::report::log::readable;
 use crate::report::progress::Event;
 use crate::report::progress::Stage;
 use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
 use crate::settings::Settings;
+use crate::steps::case_run::Purpose;
 use crate::store::run_dir::{Record, RunDir};
+use crate::support::environment::variable;
 use crate::support::wait::{Deadline, poll_until};
+use crate::worker::LOG_START;
 use crate::worker::messages::Job;
 
 /// The time for a worker to do what it must once its own waits have run out.
@@ -39,7 +43,8 @@ enum Ending {
     Done,
     GaveUp,
     Died,
-    Stuck { interrupted: bool },
+    Overdue,
+    IgnoredInterrupt,
 }
 
 impl<'a> Watcher<'a> {
@@ -54,15 +59,22 @@ impl<'a> Watcher<'a> {
         Self { run, record, settings, case, progress, report, secrets: Secrets::default(), position: None }
     }
 
+    /// Runs the case, and has another worker tear it down if the first does not.
+    pub fn run(&mut self) {
+        if !self.follow(Purpose::Run) {
+            self.recover();
+        }
+    }
+
     /// Starts a worker and follows it to its end. Returns whether it did all its work.
-    pub fn follow(&mut self, recover: bool) -> bool {
+    fn follow(&mut self, purpose: Purpose) -> bool {
         let mut settings = self.settings.for_worker(&self.record.name, &self.record.engine, self.record.seed);
         if let Some(case) = self.case {
             settings.yield_to(&case.allowances);
         }
         let job = Job {
             name: self.record.name.clone(),
-            recover,
+            recover: purpose == Purpose::Recover,
             engine: self.record.engine.clone(),
             settings,
             directory: self.run.0.clone(),
@@ -82,32 +94,29 @@ impl<'a> Watcher<'a> {
         };
         let _subscription = Subscription::new(self.run.0.clone(), sender);
         self.position = None;
-        let ending = self.listen(&worker, &news, recover);
+        let ending = self.listen(&worker, &news, purpose);
         let (status, output) = worker.end();
         // What a test runner prints before it reaches the case is noise, unless it never does.
-        let log = output.split_once(crate::worker::LOG_START).map_or(&*output, |(_, log)| log);
+        let log = output.split_once(LOG_START).map_or(&*output, |(_, log)| log);
         self.report.log.push_str(log);
         match ending {
             Ending::Done => return true,
             Ending::GaveUp => {}
-            Ending::Died => self.blame(&death(status), recover),
-            Ending::Stuck { interrupted: true } => {
-                self.blame("did not stop when interrupted, and was killed", recover)
-            }
-            Ending::Stuck { .. } => {
-                self.blame("was still busy long after its deadline, and was killed", recover)
-            }
+            Ending::Died => self.blame(&death(status), purpose),
+            Ending::IgnoredInterrupt => self.blame("did not stop when interrupted, and was killed", purpose),
+            Ending::Overdue => self.blame("was still busy long after its deadline, and was killed", purpose),
         }
         false
     }
 
-    fn listen(&mut self, worker: &Worker, news: &mpsc::Receiver<News>, recover: bool) -> Ending {
+    fn listen(&mut self, worker: &Worker, news: &mpsc::Receiver<News>, purpose: Purpose) -> Ending {
         let slack = self.settings.stop_wait.saturating_add(MARGIN);
         let mut deadline = Deadline::after(self.settings.step_timeout.saturating_add(slack));
         let mut interrupted: Option<Deadline> = None;
         let mut interrupt_owed = false;
         loop {
-            let tearing_down = recover || matches!(self.position, Some((Stage::Teardown, _)));
+            let tearing_down =
+                purpose == Purpose::Recover || matches!(self.position, Some((Stage::Teardown, _)));
             let cut_short = interrupted.filter(|_| !tearing_down);
             match news.recv_timeout(cut_short.map_or(deadline, |sooner| sooner.min(deadline)).left()) {
                 Ok(News::Event(Event::Done)) => {
@@ -121,9 +130,13 @@ impl<'a> Watcher<'a> {
                     self.enter(stage, phase);
                 }
                 Ok(News::Event(event)) => self.note(event),
-                Ok(News::Interrupt) => (interrupted, interrupt_owed) = (Some(Deadline::after(slack)), true),
+                Ok(News::Interrupt) => {
+                    interrupted = Some(Deadline::after(slack));
+                    interrupt_owed = true;
+                }
                 Ok(News::Closed) | Err(RecvTimeoutError::Disconnected) => return Ending::Died,
-                Err(RecvTimeoutError::Timeout) => return Ending::Stuck { interrupted: cut_short.is_some() },
+                Err(RecvTimeoutError::Timeout) if cut_short.is_some() => return Ending::IgnoredInterrupt,
+                Err(RecvTimeoutError::Timeout) => return Ending::Overdue,
             }
             // Not before the worker has spoken, or the byte could land in the middle of its job.
             if self.position.is_some() && std::mem::take(&mut interrupt_owed) {
@@ -143,29 +156,37 @@ impl<'a> Watcher<'a> {
 
     fn note(&mut self, event: Event) {
         match event {
-            Event::Secrets(secrets) => secrets.iter().for_each(|secret| self.secrets.add(secret)),
+            Event::Secrets(secrets) => {
+                for secret in secrets {
+                    self.secrets.add(&secret);
+                }
+            }
             Event::UsedSeed => self.report.seed = Some(self.record.seed),
             Event::Started(name) => {
-                self.report.providers.extend(Some(name).filter(|name| !self.report.providers.contains(name)))
+                if !self.report.providers.contains(&name) {
+                    self.report.providers.push(name);
+                }
             }
             Event::Step(step) => self.report.steps.push(*step),
             Event::Found(state) => {
-                _ = self.report.steps.last_mut().map(|step| step.state.get_or_insert(state))
+                if let Some(step) = self.report.steps.last_mut() {
+                    step.state.get_or_insert(state);
+                }
             }
             Event::Skipped(reason) => self.report.reason = Some(reason),
             Event::Failed(failure) => self.report.failures.push(failure),
             Event::Warned(warning) => self.report.warnings.push(warning),
-            Event::TornDown(teardown) => {
-                let mut failures = std::mem::replace(&mut self.report.teardown, *teardown).failures;
-                failures.append(&mut self.report.teardown.failures);
-                self.report.teardown.failures = failures;
+            Event::TornDown(mut teardown) => {
+                // An earlier worker may have failed at it.
+                teardown.failures.splice(..0, self.report.teardown.failures.drain(..));
+                self.report.teardown = *teardown;
             }
             Event::Entered(..) | Event::Done | Event::GaveUp => {}
         }
     }
 
     /// Records that the worker `what`, against whatever it was doing.
-    fn blame(&mut self, what: &str, recover: bool) {
+    fn blame(&mut self, what: &str, purpose: Purpose) {
         let Some((stage, phase)) = self.position else {
             let failure =
                 Failure::new(Phase::Setup, format!("the case's process {what} before it reached the case"));
@@ -184,7 +205,9 @@ impl<'a> Watcher<'a> {
                 };
                 self.report.steps.push(step);
             }
-            _ if recover || stage == Stage::Teardown => self.report.teardown.failures.push(failure),
+            _ if purpose == Purpose::Recover || stage == Stage::Teardown => {
+                self.report.teardown.failures.push(failure)
+            }
             _ => self.report.failures.push(failure),
         }
     }
@@ -203,7 +226,7 @@ impl<'a> Watcher<'a> {
         if self.run.remaining().is_empty() && !self.run.pulled_state().exists() {
             self.report.teardown.status = Status::Passed;
         } else {
-            self.follow(true);
+            self.follow(Purpose::Recover);
         }
     }
 
@@ -211,11 +234,11 @@ impl<'a> Watcher<'a> {
         if !self.report.teardown.failures.is_empty() {
             self.report.teardown.status = Status::Failed;
         }
-        let asked_for = crate::support::environment::variable("TF_LOG").is_some();
+        let asked_for = variable("TF_LOG").is_some();
         if !asked_for && self.report.all_failures().next().is_none() && self.run.remaining().is_empty() {
             self.report.log.clear();
         }
-        self.report.log = crate::report::log::readable(&self.report.log);
+        self.report.log = readable(&self.report.log);
         if !self.settings.show_sensitive {
             self.secrets.scrubber().scrub_report(self.report);
         }

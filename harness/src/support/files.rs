@@ -5,32 +5,27 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::Serialize;
+use tfacc_engine::internal::{Dialect, Directory, is_configuration_file};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::os::files::private_permissions;
 
 const MOST_FILES: usize = 100_000;
 
 /// The files below `root`, relative to it, following links. It leaves out what a CLI or a version control
 /// system keeps there, and links to nowhere, such as editors' lock files.
 pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
+    let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !(is_a_tools(entry) || leave_out(entry.path()));
     let mut files = Vec::new();
-    let wanted = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let kept_by_tools = matches!(&*name, ".git" | ".terraform" | ".terraform.lock.hcl")
-            || name.starts_with("terraform.tfstate");
-        entry.depth() == 0 || !(kept_by_tools || leave_out(entry.path()))
-    };
-    for entry in
-        walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted)
+    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted)
     {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() => {
-                files.extend(entry.path().strip_prefix(root).map(Path::to_owned))
-            }
-            Ok(_) => {}
-            Err(error)
-                if error
-                    .path()
-                    .is_some_and(|path| path.is_symlink() && !path.exists() && !is_configuration(path)) => {}
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) if error.path().is_some_and(is_harmless_dead_link) => continue,
             Err(error) => return Err(io::Error::other(error)),
+        };
+        if entry.file_type().is_file() {
+            files.extend(entry.path().strip_prefix(root).map(Path::to_owned));
         }
         if files.len() > MOST_FILES {
             return Err(io::Error::other(format!("{} holds over {MOST_FILES} files", root.display())));
@@ -39,31 +34,28 @@ pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result
     Ok(files)
 }
 
-fn is_configuration(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    !name.starts_with('.')
-        && [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending))
+fn is_a_tools(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    matches!(&*name, ".git" | ".terraform" | ".terraform.lock.hcl") || name.starts_with("terraform.tfstate")
 }
 
-/// The configuration files of one module, without editors' backups.
-pub(crate) fn configuration_files(directory: &Path) -> Vec<PathBuf> {
-    let mut files: Vec<_> = fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| is_configuration(path))
-        .collect();
-    files.sort();
-    files
+fn is_harmless_dead_link(path: &Path) -> bool {
+    path.is_symlink() && !path.exists() && !is_configuration_file(&name_of(path))
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub(crate) fn holds_configuration(directory: &Path) -> bool {
-    !configuration_files(directory).is_empty()
+    let listing = Directory::list(directory).unwrap_or_default();
+    !listing.configuration_files(Dialect::TerraformOrTofu).is_empty()
 }
 
 pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(folder) = to.parent() {
+        fs::create_dir_all(folder)?;
+    }
     // The original may be read-only, and a copy that is would block the next step's.
     let _ = fs::remove_file(to);
     fs::copy(from, to).map(drop)
@@ -71,14 +63,15 @@ pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Removes a directory, also where a provider has taken the write permission from parts of it.
 pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
-    fs::remove_dir_all(root).or_else(|_| {
-        for entry in
-            walkdir::WalkDir::new(root).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
-        {
-            let _ = fs::set_permissions(entry.path(), crate::os::files::private_permissions());
+    if fs::remove_dir_all(root).is_ok() {
+        return Ok(());
+    }
+    for entry in WalkDir::new(root).into_iter().flatten() {
+        if entry.file_type().is_dir() {
+            let _ = fs::set_permissions(entry.path(), private_permissions());
         }
-        fs::remove_dir_all(root)
-    })
+    }
+    fs::remove_dir_all(root)
 }
 
 /// A case changes directory before it runs, so its paths are fixed when it is declared.

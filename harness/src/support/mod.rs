@@ -6,10 +6,11 @@ pub(crate) mod files;
 pub(crate) mod text;
 pub(crate) mod wait;
 
+use std::any::Any;
+use std::error::Error;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// No lock in this crate guards anything that a panic could leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -24,18 +25,23 @@ pub(crate) fn say(line: &str) {
 /// Runs a user's code, and turns its error or its panic into text.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> std::result::Result<T, String> {
     match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(outcome) => outcome.map_err(|error| {
-            let causes = std::iter::successors(error.source(), |cause| cause.source());
-            causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
-        }),
-        Err(payload) => {
-            let message = payload
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(payload.downcast_ref::<&str>().copied());
-            Err(format!("it panicked: {}", message.unwrap_or("with no message")))
-        }
+        Ok(outcome) => outcome.map_err(|error| with_causes(&*error)),
+        Err(payload) => Err(format!("it panicked: {}", panic_message(&*payload))),
     }
+}
+
+fn with_causes(error: &dyn Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {}", with_causes(cause)),
+        None => error.to_string(),
+    }
+}
+
+fn panic_message(payload: &dyn Any) -> &str {
+    if let Some(text) = payload.downcast_ref::<String>() {
+        return text;
+    }
+    payload.downcast_ref::<&str>().unwrap_or(&"with no message")
 }
 
 /// What a hook or a check returns. An error fails the step, and so does a panic.

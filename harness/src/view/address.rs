@@ -1,14 +1,12 @@
 //! Addresses in Terraform's own syntax.
 
-use std::fmt;
-
 use tfacc_hcl::{Selector, Traversal};
 use tfacc_value::{Path, Step};
 
 /// Reads `module.m["k"].x.y[0].attribute`.
 pub(crate) fn parse(text: &str) -> Result<Path, String> {
-    (Traversal::parse(text).ok().as_ref().and_then(of_traversal))
-        .ok_or_else(|| format!("{text:?} is not an address such as module.m[\"k\"].notes_note.a[0].text"))
+    let path = Traversal::parse(text).ok().and_then(|traversal| of_traversal(&traversal));
+    path.ok_or_else(|| format!("{text:?} is not an address such as module.m[\"k\"].notes_note.a[0].text"))
 }
 
 pub(crate) fn of_traversal(traversal: &Traversal) -> Option<Path> {
@@ -20,11 +18,7 @@ pub(crate) fn of_traversal(traversal: &Traversal) -> Option<Path> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Instance {
     pub path: Path,
-    pub module: Path,
-    pub data: bool,
     pub type_name: String,
-    pub name: String,
-    pub key: Option<Step>,
 }
 
 impl Instance {
@@ -35,23 +29,23 @@ impl Instance {
         while let [Attribute(keyword), Attribute(_), after @ ..] = rest
             && keyword == "module"
         {
-            rest = if let [Index(_) | Key(_), after @ ..] = after { after } else { after };
+            rest = match after {
+                [Index(_) | Key(_), after_key @ ..] => after_key,
+                _ => after,
+            };
         }
-        let module = path.steps()[..path.steps().len() - rest.len()].iter().cloned().collect();
-        let data = matches!(rest, [Attribute(keyword), ..] if keyword == "data");
-        match &rest[usize::from(data)..] {
-            [Attribute(type_name), Attribute(name), key @ ..] if matches!(key, [] | [Index(_) | Key(_)]) => {
-                let (type_name, name, key) = (type_name.clone(), name.clone(), key.first().cloned());
-                Ok(Self { path, module, data, type_name, name, key })
+        if let [Attribute(keyword), after @ ..] = rest
+            && keyword == "data"
+        {
+            rest = after;
+        }
+        match rest {
+            [Attribute(type_name), Attribute(_)]
+            | [Attribute(type_name), Attribute(_), Index(_) | Key(_)] => {
+                Ok(Self { type_name: type_name.clone(), path })
             }
             _ => Err(format!("{text:?} is not the address of a resource instance, such as notes_note.a[0]")),
         }
-    }
-}
-
-impl fmt::Display for Instance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.fmt(f)
     }
 }
 

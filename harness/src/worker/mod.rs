@@ -107,7 +107,6 @@ impl Worker {
 
     fn testbed_for(&self, case: &Case) -> Result<Testbed, String> {
         let job = self.job;
-        let of_steps = case.steps.iter().flat_map(|step| &step.providers);
         let measures_memory = case.steps.iter().any(|step| matches!(step.task, Task::Growth { .. }));
         let logs = crate::plugins::logs::Logs::open(&job.name)?;
         let run = RunDir(job.directory.clone());
@@ -119,7 +118,7 @@ impl Worker {
             run,
             scratch: &job.sockets,
             logs,
-            linked: case.providers.iter().chain(of_steps).cloned().collect(),
+            linked: case.all_providers().cloned().collect(),
             terms: Terms::new(case, &job.name, &job.settings),
             collector: if measures_memory { Collector::Free } else { Collector::Held },
             kill_at_call: case.kill_at_call.filter(|_| !job.recover),
