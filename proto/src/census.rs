@@ -5,6 +5,7 @@
 
 /// Names the socket on which the host wants the service.
 pub(crate) const VARIABLE: &str = "TFACC_CENSUS_SOCKET";
+/// The name of that socket in the plugin's socket directory.
 pub(crate) const SOCKET: &str = "census";
 
 /// The answer to each is a `Snapshot`. To `Hold` and `Release`, one with anything unchecked means no.

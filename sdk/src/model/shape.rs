@@ -76,7 +76,7 @@ impl Shape {
     }
 
     /// Adds the `timeouts` block, if there is any timeout.
-    pub(crate) fn completed(self) -> Self {
+    pub(crate) fn with_timeouts_block(self) -> Self {
         if self.timeouts.is_empty() {
             return self;
         }
@@ -90,7 +90,7 @@ impl Shape {
     }
 
     /// How long `operation` may take on the resource `value`.
-    pub(crate) fn limit(&self, operation: &str, value: &Value) -> Option<Duration> {
+    pub(crate) fn time_limit(&self, operation: &str, value: &Value) -> Option<Duration> {
         let default = self.timeouts.get(operation)?;
         let configured = value.get(TIMEOUTS).and_then(|block| block.get(operation)?.as_str());
         duration::parse(configured.unwrap_or(default))

@@ -64,7 +64,7 @@ impl Shape {
     }
 
     /// The plan, with the write-only values that only the configuration has.
-    pub(crate) fn with_secrets(&self, planned: &Value, config: &Value) -> Value {
+    pub(crate) fn with_write_only(&self, planned: &Value, config: &Value) -> Value {
         self.blend(planned, Some(config), &|field, _, config| config.filter(|_| field.write_only).cloned())
     }
 
@@ -93,8 +93,8 @@ impl Shape {
     }
 
     /// What a handler gave, ready to be stored: with the `timeouts` block of `before`, without write-only
-    /// values, and in the words of `before` wherever those mean the same.
-    pub(crate) fn settle(&self, value: &Value, before: &Value) -> Value {
+    /// values, and with the value of `before` wherever that means the same.
+    pub(crate) fn storable(&self, value: &Value, before: &Value) -> Value {
         let mut value = value.clone();
         if !self.timeouts.is_empty()
             && let Some(block) = self.get(TIMEOUTS)

@@ -26,7 +26,7 @@ pub(crate) struct Entry<H> {
 
 impl<H> Entry<H> {
     pub fn new(shape: Shape, validate: Validate, handlers: H) -> Self {
-        Self { shape: shape.completed(), validate, handlers }
+        Self { shape: shape.with_timeouts_block(), validate, handlers }
     }
 }
 

@@ -55,7 +55,7 @@ async fn complete(
 ) -> Result<Value> {
     let value = handler(shape.with_defaults(config), call.clone()).await?;
     expect_known(&value)?;
-    Ok(shape.settle(&value, config))
+    Ok(shape.storable(&value, config))
 }
 
 pub(crate) async fn read(
@@ -64,7 +64,7 @@ pub(crate) async fn read(
     call: Arc<Call>,
 ) -> ReadDataResponse {
     let reading = complete(&entry.shape, entry.handlers, &config, &call);
-    let state = call.run(entry.shape.limit("read", &config), reading).await;
+    let state = call.run(entry.shape.time_limit("read", &config), reading).await;
     let state = state.unwrap_or_else(|| Value::null(entry.shape.ty()));
     ReadDataResponse { state, diagnostics: call.finish().diagnostics, ..Default::default() }
 }
@@ -75,7 +75,7 @@ pub(crate) async fn open(entry: &Entry<Lease>, config: Value, call: Arc<Call>) -
         call.set_private(OPENED, &opened, &entry.shape.ty())?;
         Ok(opened)
     };
-    let result = call.run(entry.shape.limit("read", &config), opening).await;
+    let result = call.run(entry.shape.time_limit("read", &config), opening).await;
     let result = result.unwrap_or_else(|| Value::null(entry.shape.ty()));
     let Notes { diagnostics, private, renew_at, .. } = call.finish();
     OpenResponse { result, private, renew_at, diagnostics, ..Default::default() }

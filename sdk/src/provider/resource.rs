@@ -116,7 +116,7 @@ fn null(entry: &Entry<Handlers>) -> Value {
 
 /// What a handler gave, as state. Here a computed attribute without a value is null.
 fn stored(entry: &Entry<Handlers>, value: &Value, before: &Value) -> Value {
-    entry.shape.settle(&value.unknown_as_null(), &before.unknown_as_null())
+    entry.shape.storable(&value.unknown_as_null(), &before.unknown_as_null())
 }
 
 pub(crate) async fn plan(entry: &Entry<Handlers>, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
@@ -176,7 +176,7 @@ impl Operation {
 async fn carry_out(entry: &Entry<Handlers>, request: &ApplyRequest, call: &Arc<Call>) -> Result<Value> {
     let ApplyRequest { prior_state: prior, planned_state: planned, config, .. } = request;
     let Entry { shape, handlers, .. } = entry;
-    let wanted = shape.with_secrets(planned, config);
+    let wanted = shape.with_write_only(planned, config);
     let state = match Operation::of(request) {
         Operation::Create => (handlers.create)(wanted, call.clone()).await?,
         Operation::Update if shape.differs_only_in_timeouts(planned, prior) => return Ok(planned.clone()),
@@ -189,7 +189,7 @@ async fn carry_out(entry: &Entry<Handlers>, request: &ApplyRequest, call: &Arc<C
     // The object exists, whatever goes wrong from here on.
     let earlier = call.notes().recorded.replace(state.clone());
     expect_known(&state)?;
-    let state = shape.settle(&state, planned);
+    let state = shape.storable(&state, planned);
     if let Err(error) = msgpack::encode(&state, &shape.ty()) {
         call.notes().recorded = Some(shape.fitted(&state, earlier.as_ref().unwrap_or(planned)));
         return Err(Error::of_value("Provider produced a value that does not fit its schema", error));
@@ -201,14 +201,14 @@ pub(crate) async fn apply(entry: &Entry<Handlers>, request: ApplyRequest, call: 
     let operation = Operation::of(&request);
     let prior = &request.prior_state;
     let before = if operation == Operation::Delete { prior } else { &request.planned_state };
-    let limit = entry.shape.limit(operation.name(), before);
+    let limit = entry.shape.time_limit(operation.name(), before);
     let applied = call.run(limit, carry_out(entry, &request, &call)).await;
     let Notes { diagnostics, private, recorded, .. } = call.finish();
     let new_state = match (applied.filter(|_| !diagnostics.has_errors()), recorded) {
         (Some(state), _) => state,
         (None, Some(recorded)) => {
             let recorded = entry.shape.known_from(&entry.shape.fitted(&recorded, before), prior);
-            // Settling runs the author's comparisons, which may be what has failed.
+            // Storing runs the author's comparisons, which may be what has failed.
             crate::call::panics::catch(|| stored(entry, &recorded, before))
                 .unwrap_or_else(|_| stored(entry, &recorded, &null(entry)))
         }
@@ -230,8 +230,11 @@ pub(crate) async fn read(entry: &Entry<Handlers>, request: ReadRequest, call: Ar
         let Some(found) = found else { return Ok(null(entry)) };
         Ok(stored(entry, &entry.shape.known_from(&found, &before), &before))
     };
-    let read =
-        if before.is_null() { None } else { call.run(entry.shape.limit("read", &before), reading).await };
+    let read = if before.is_null() {
+        None
+    } else {
+        call.run(entry.shape.time_limit("read", &before), reading).await
+    };
     let new_state = read.unwrap_or_else(|| before.clone());
     let Notes { diagnostics, private, .. } = call.finish();
     let new_identity = entry.shape.identity_of(&new_state).or(request.current_identity);
@@ -252,7 +255,7 @@ pub(crate) async fn import(
         let found = (entry.handlers.import)((id, identity), call.clone()).await?.ok_or(missing)?;
         Ok(stored(entry, &found, &null(entry)))
     };
-    let state = call.run(entry.shape.limit("read", &null(entry)), importing).await;
+    let state = call.run(entry.shape.time_limit("read", &null(entry)), importing).await;
     let Notes { diagnostics, private, .. } = call.finish();
     let imported =
         state.map(|state| Imported { type_name, identity: entry.shape.identity_of(&state), state, private });

@@ -14,14 +14,14 @@ use crate::provider::catalog::Entry;
 
 pub(super) type Served = Entry<Handler<(Value, Session), ()>>;
 
+/// A call that is its own instance, so that background tasks end with it too.
+fn lone_call(cx: &plugin::Context) -> Arc<Call> {
+    Call::new(&Arc::default(), cx, "", Vec::new())
+}
+
 impl plugin::Provisioner for Served {
     fn validate<'a>(&'a self, config: Value, cx: &'a plugin::Context) -> BoxFuture<'a, Diagnostics> {
-        Box::pin(Entry::validate(
-            self,
-            config,
-            WriteOnly::Refused,
-            Call::new(&Arc::default(), cx, "", Vec::new()),
-        ))
+        Box::pin(Entry::validate(self, config, WriteOnly::Refused, lone_call(cx)))
     }
 
     fn provision<'a>(
@@ -38,10 +38,9 @@ impl plugin::Provisioner for Served {
                 found.retain(tfacc_value::Diagnostic::is_error);
                 return found;
             }
-            // A run is its own instance, so background tasks end with it too.
-            let call = Call::new(&Arc::default(), cx, "", Vec::new());
-            let input =
-                (self.shape.with_defaults(&config), Session { connection: connection.into(), output });
+            let call = lone_call(cx);
+            let session = Session { connection: connection.into(), output };
+            let input = (self.shape.with_defaults(&config), session);
             call.run(None, (self.handlers)(input, call.clone())).await;
             call.instance.tasks.end().await;
             call.finish().diagnostics
