@@ -12,6 +12,7 @@ use super::arguments::{Declaration, text};
 use super::files::{Dialect, Directory, Role};
 use super::providers::ProviderName;
 use super::settings::Settings;
+use super::version::Constraint;
 use super::{
     Check, Import, Local, ModuleCall, Moved, Output, ProviderBlock, Removed, Resource, Variable, files,
     refusal,
@@ -107,6 +108,15 @@ impl Module {
         let required =
             self.settings.required.keys().map(|name| ProviderName { name: name.clone(), alias: None });
         self.providers.keys().chain(used).cloned().chain(required)
+    }
+
+    /// All that the module itself asks of a provider's version.
+    pub fn version_constraint(&self, source: &Source) -> Constraint {
+        let requirements =
+            self.settings.required.values().filter(|requirement| requirement.source == *source);
+        let blocks = self.providers.values().filter(|block| self.source_of(&block.name.name) == *source);
+        let required = requirements.filter_map(|requirement| requirement.version.clone());
+        required.chain(blocks.filter_map(|block| block.version.clone())).collect()
     }
 
     /// The module's `provider_meta` block for a provider.

@@ -8,6 +8,7 @@ use tfacc_hcl::{Body, Expr, Selector, Shape, Traversal, is_identifier};
 use tfacc_value::{Diagnostic, Diagnostics, Span};
 
 use super::arguments::{Declaration, refuse_reserved_blocks, text, unquote, with_escaped_arguments};
+use super::version::Constraint;
 use super::{Config, Module, ModuleCall, ModuleId, Placed};
 use crate::address::ResourceAddress;
 use crate::address::{Name, ProviderAddress, Source, is_provider_name};
@@ -56,6 +57,8 @@ pub(crate) struct ProviderBlock {
     pub name: ProviderName,
     pub span: Span,
     pub body: Body,
+    /// The deprecated `version` argument.
+    pub version: Option<Constraint>,
 }
 
 impl ProviderBlock {
@@ -84,9 +87,13 @@ impl ProviderBlock {
             diagnostics
                 .push(span.error("Invalid provider configuration alias", "An alias must be a valid name."));
         }
+        let version = text(&content, "version", &mut Diagnostics::new())
+            .as_deref()
+            .and_then(Constraint::parse_strictly);
         Self {
             name: ProviderName { name, alias },
             span,
+            version,
             body: with_escaped_arguments(&content, rest, diagnostics),
         }
     }

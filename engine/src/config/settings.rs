@@ -19,7 +19,7 @@ use crate::support::{Fallible, fail_at, ok_or_report};
 #[derive(Debug)]
 pub(crate) struct Requirement {
     pub source: Source,
-    pub version: Option<String>,
+    pub version: Option<Constraint>,
     /// The configurations that a caller must pass.
     pub aliases: Vec<ProviderName>,
 }
@@ -142,12 +142,13 @@ impl Requirement {
         const INVALID: &str = "Invalid required_providers object";
         let mut requirement =
             Self { source: Source::implied(&entry.name), version: None, aliases: Vec::new() };
+        let mut version = None;
         if entry.expr.pairs().is_none() {
-            requirement.version = Some(string(&entry.expr, INVALID)?);
+            version = Some(string(&entry.expr, INVALID)?);
         }
         for (key, expr) in entry.expr.pairs().unwrap_or_default() {
             match string(key, INVALID)?.as_str() {
-                "version" => requirement.version = Some(string(expr, "Invalid version constraint")?),
+                "version" => version = Some(string(expr, "Invalid version constraint")?),
                 "source" => requirement.source = source(expr)?,
                 "configuration_aliases" => requirement.aliases = aliases(&entry.name, expr, diagnostics)?,
                 _ => {
@@ -156,8 +157,8 @@ impl Requirement {
                 }
             }
         }
-        if let Some(version) = &requirement.version {
-            version_constraint(version, entry.expr.span(), diagnostics);
+        if let Some(version) = version {
+            requirement.version = version_constraint(&version, entry.expr.span(), diagnostics);
         }
         Ok(requirement)
     }

@@ -1,5 +1,6 @@
 //! Versions, and constraints on them such as `>= 1.2, < 2` and `~> 1.5`.
 
+use std::fmt;
 use std::str::FromStr;
 
 /// A version of Terraform or of a provider. A pre-release sorts just before its release.
@@ -27,16 +28,17 @@ struct Condition {
     written: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// In the order in which Terraform prints conditions that have the same bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Operator {
-    Equal,
-    NotEqual,
-    Less,
-    AtMost,
     Greater,
     AtLeast,
+    Equal,
     /// `~>`: only the last number that is written may grow.
     Near,
+    AtMost,
+    Less,
+    NotEqual,
 }
 
 /// The empty spelling is last, since every text starts with it.
@@ -90,6 +92,11 @@ impl Condition {
         Some(Self { operator, bound, written: written.min(3) })
     }
 
+    /// Whether it is a `~>` that lets the minor number grow.
+    fn is_near_major(&self) -> bool {
+        self.operator == Operator::Near && self.written < 3
+    }
+
     fn holds(&self, version: &Version, near_major: NearMajor) -> bool {
         match self.operator {
             Operator::Equal => *version == self.bound,
@@ -109,7 +116,36 @@ impl Condition {
     }
 }
 
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.operator != Operator::Equal
+            && let Some((spelling, _)) = OPERATORS.iter().find(|(_, operator)| *operator == self.operator)
+        {
+            write!(f, "{spelling} ")?;
+        }
+        let [major, minor, patch] = self.bound.numbers;
+        write!(f, "{major}.{minor}")?;
+        if !self.is_near_major() {
+            write!(f, ".{patch}")?;
+        }
+        match &self.bound.stage {
+            Stage::PreRelease(name) => write!(f, "-{name}"),
+            Stage::Release => Ok(()),
+        }
+    }
+}
+
 impl Constraint {
+    /// The form that Terraform prints: full versions, in ascending order, and each condition once.
+    pub(crate) fn normal_form(mut self) -> String {
+        self.0.sort_by_key(|condition| {
+            (condition.bound.clone(), condition.operator, condition.is_near_major())
+        });
+        let mut conditions: Vec<_> = self.0.iter().map(ToString::to_string).collect();
+        conditions.dedup();
+        conditions.join(", ")
+    }
+
     /// Reads a constraint in a configuration. Unlike `parse`, it refuses a blank condition.
     pub(super) fn parse_strictly(text: &str) -> Option<Self> {
         let conditions = text.split(',').map(|condition| Condition::parse(condition.trim()));
@@ -200,6 +236,11 @@ mod tests {
         let of_two_modules: Constraint =
             [constraint(">= 1"), constraint("1.9.0-beta1")].into_iter().collect();
         assert!(of_two_modules.allows_provider(&beta));
+    }
+
+    #[test]
+    fn the_normal_form_tells_the_two_kinds_of_near_apart() {
+        assert_eq!(constraint("~> 3.1, ~> 3.1.0, = 3.1").normal_form(), "3.1.0, ~> 3.1.0, ~> 3.1");
     }
 
     #[test]

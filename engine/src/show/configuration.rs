@@ -141,9 +141,10 @@ fn provider(inputs: &Inputs, user: ModuleId, address: &ProviderAddress) -> Json 
     members.add("full_name", address.source.as_str());
     members.add_some("alias", address.alias.as_deref());
     members.add_unless_empty("module_address", placed.path.to_string());
-    if let Some(required) = placed.module.settings.required.get(name) {
-        members.add_some("version_constraint", required.version.as_deref());
-    }
+    members.add_unless_empty(
+        "version_constraint",
+        placed.module.version_constraint(&address.source).normal_form(),
+    );
     if let Some((_, block)) = inputs.config.provider_block(address)
         && let Some(catalog) = inputs.schemas.providers.get(&address.source)
     {
