@@ -12,3 +12,11 @@ pub use crate::{
     child::environment::{Collector, environment},
     report::evidence::Evidence,
 };
+
+/// The ids of this process's children, alive or not yet waited for. Empty where the system does not list them.
+#[cfg(feature = "census")]
+pub fn children_of_this_process() -> Vec<u32> {
+    let own = std::process::id();
+    let descendants = crate::os::descendants(own).into_iter().map(|descendant| descendant.process);
+    descendants.filter(|process| process.parent == own).map(|process| process.pid).collect()
+}

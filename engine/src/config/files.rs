@@ -38,8 +38,13 @@ impl Directory {
                 names.push(entry.file_name().to_string_lossy().into_owned());
             }
         }
+        Ok(Self::of_names(names))
+    }
+
+    /// A directory with files of these names.
+    pub fn of_names(mut names: Vec<String>) -> Self {
         names.sort();
-        Ok(Self { names })
+        Self { names }
     }
 
     /// A hidden file is no configuration, though it can set variables.
@@ -84,7 +89,7 @@ impl Directory {
 
 /// Whether either CLI reads a file of this name as configuration.
 pub fn is_configuration_file(name: &str) -> bool {
-    let directory = Directory { names: vec![name.to_owned()] };
+    let directory = Directory::of_names(vec![name.to_owned()]);
     !directory.configuration_files(Dialect::TerraformOrTofu).is_empty()
 }
 

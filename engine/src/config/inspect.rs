@@ -11,6 +11,7 @@ use tfacc_value::{Diagnostics, Marks, Value};
 
 use crate::config::FILE_SHAPE;
 use crate::config::files::{self, Dialect, Directory};
+use crate::config::secrets::{self, Secrets, is_declared_secret};
 use crate::config::variables;
 
 /// What a root module and the local modules that it calls need.
@@ -30,8 +31,14 @@ pub struct Inspection {
     pub has_aliases: bool,
     /// Whether there is a file or a module that could not be read, and may need more.
     pub partial: bool,
+    /// Whether a file of the root module could not be read, and may declare more variables.
+    pub has_unreadable_root: bool,
     /// A local module that lies outside the configuration's directory.
     pub stray_module: Option<PathBuf>,
+    /// The `.tofu` files that have no counterpart for Terraform, by their paths from the root.
+    pub files_for_tofu_alone: Vec<String>,
+    /// Whether any file has a word by which a value becomes secret.
+    pub speaks_of_secrets: bool,
 }
 
 /// What the configuration asks of one provider.
@@ -56,6 +63,8 @@ pub struct DeclaredVariable {
 #[derive(Default)]
 struct ModuleNotes {
     is_root: bool,
+    /// From the root.
+    directory: String,
     /// The local names in `required_providers`.
     declared_providers: BTreeSet<String>,
     used_providers: BTreeSet<String>,
@@ -77,7 +86,11 @@ impl Inspection {
             // A link can lead back to a directory that has been read.
             let Ok(real_path) = root.join(&directory).canonicalize() else { continue };
             if seen.insert(real_path.clone()) {
-                let mut notes = ModuleNotes { is_root: directory == ".", ..ModuleNotes::default() };
+                let mut notes = ModuleNotes {
+                    is_root: directory == ".",
+                    directory: directory.clone(),
+                    ..ModuleNotes::default()
+                };
                 inspection.read_module(&real_path, &mut notes);
                 waiting.extend(notes.calls.iter().map(|source| files::join(&directory, source)));
             }
@@ -128,13 +141,25 @@ impl Inspection {
         values
     }
 
+    /// The sensitive values of every local module, as far as they can be known without a provider.
+    pub fn secrets(&self, root: &Path, given: &BTreeMap<String, Value>) -> Secrets {
+        if !self.speaks_of_secrets {
+            return Secrets::default();
+        }
+        secrets::find(root, self.variable_values(root, given))
+    }
+
     fn read_module(&mut self, path: &Path, notes: &mut ModuleNotes) {
         let directory = Directory::list(path).unwrap_or_default();
+        let for_tofu = directory.files_for_tofu_alone().into_iter();
+        self.files_for_tofu_alone.extend(for_tofu.map(|name| files::join(&notes.directory, name)));
         for (name, _) in directory.configuration_files(Dialect::TerraformOrTofu) {
             let Ok(file) = Body::read(&path.join(name), name) else {
                 self.partial = true;
+                self.has_unreadable_root |= notes.is_root;
                 continue;
             };
+            self.speaks_of_secrets |= speaks_of_secrets(file.span().source().text());
             for block in blocks(&file, FILE_SHAPE.blocks) {
                 self.read_block(&block, notes);
             }
@@ -187,9 +212,8 @@ impl Inspection {
     /// Override files come last, so what they set stays.
     fn read_variable(&mut self, block: &Block) {
         let constant = |name| block.body.argument(name)?.constant().ok();
-        let is_set = |name| constant(name).is_some_and(|flag| flag.as_bool() == Some(true));
         let variable = self.variables.entry(first_label(block).to_owned()).or_default();
-        variable.sensitive |= is_set("sensitive") || is_set("ephemeral");
+        variable.sensitive |= is_declared_secret(block);
         if let Some(default) = constant("default") {
             variable.default = Some(default);
         }
@@ -212,6 +236,11 @@ impl Inspection {
             self.provisioners.insert(first_label(&provisioner).to_owned());
         }
     }
+}
+
+/// Whether the text of a configuration file has a word by which a value becomes secret.
+pub fn speaks_of_secrets(text: &str) -> bool {
+    text.contains("sensitive") || text.contains("ephemeral")
 }
 
 fn is_plausible_in_source(part: &str) -> bool {

@@ -8,6 +8,7 @@ mod module;
 mod providers;
 mod refactoring;
 mod resource;
+pub(crate) mod secrets;
 mod settings;
 mod values;
 pub(crate) mod variables;

@@ -76,11 +76,15 @@ pub(crate) fn in_files(root: &Path, diagnostics: &mut Diagnostics) -> Vec<Attrib
     assignments
 }
 
-/// The value of `TF_VAR_name`, if it is set. It is an expression fail_if_any the variable takes plain text.
+/// The value of `TF_VAR_name`, if it is set. It is an expression unless the variable takes plain text.
 pub(crate) fn from_environment(name: &str, constraint: Option<&TypeConstraint>) -> Option<Fallible<Value>> {
-    let text = std::env::var(format!("TF_VAR_{name}")).ok()?;
+    let text = environment_text(name)?;
     if constraint.is_none_or(|constraint| constraint.ty().is_primitive()) {
         return Some(Ok(text.into()));
     }
     Some(Expr::parse(&format!("<value for var.{name}>"), &text).and_then(|expr| expr.constant()))
+}
+
+pub(crate) fn environment_text(name: &str) -> Option<String> {
+    std::env::var(format!("TF_VAR_{name}")).ok()
 }

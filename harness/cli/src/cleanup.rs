@@ -19,13 +19,10 @@ pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
     for case in report.cases.iter().filter(|case| case.status == Status::Failed) {
         tell(&printer.case(case))?;
     }
-    let cleaned: Vec<_> = report.cases.iter().filter(|case| case.status == Status::Passed).collect();
-    for case in &cleaned {
-        for what in &case.teardown.unconfirmed {
-            let warning = format!("may exist, since its create in case {} never returned: {what}", case.name);
-            tell(&printer.text(&warning))?;
-        }
+    for warning in &report.warnings {
+        tell(&printer.text(warning))?;
     }
+    let cleaned = report.cases.iter().filter(|case| case.status == Status::Passed).count();
     if arguments.json {
         print_json(&report)?;
     } else if report.cases.is_empty() {
@@ -33,7 +30,7 @@ pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
     } else if arguments.dry_run {
         print("nothing was destroyed: this is a dry run")?;
     } else {
-        print(&format!("cleaned up {} of {}", cleaned.len(), report.cases.len()))?;
+        print(&format!("cleaned up {cleaned} of {}", report.cases.len()))?;
     }
     Ok(exit_code(&report))
 }
@@ -41,10 +38,14 @@ pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
 /// Names a dead case, and each resource that it left.
 fn leftovers(case: &CaseReport, printer: &Printer) -> String {
     let remaining = &case.teardown.remaining;
-    let ending = if remaining.is_empty() { " no resources" } else { ":" };
+    let unconfirmed = &case.teardown.unconfirmed;
+    let ending = if remaining.is_empty() && unconfirmed.is_empty() { " no resources" } else { ":" };
     let mut lines = vec![printer.text(&format!("case {} in {} left{ending}", case.name, case.site))];
     for address in remaining {
         lines.push(printer.text(&format!("  {address}")));
+    }
+    for what in unconfirmed {
+        lines.push(printer.text(&format!("  perhaps {what}, whose create never returned")));
     }
     lines.join("\n")
 }

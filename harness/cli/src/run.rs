@@ -1,9 +1,10 @@
 //! `tfacc run`.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::thread::available_parallelism;
 
-use tfacc::command::{Run, Settings, write_junit};
+use tfacc::command::{Run, Settings, TimeOption, write_junit};
 
 use crate::arguments;
 use crate::output::{exit_code, print_json};
@@ -12,7 +13,7 @@ use crate::progress::{Progress, Stream};
 pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
     let mut settings = Settings::from_env()?;
     if !arguments.engine.is_empty() {
-        settings.engines = arguments.engine;
+        settings.engines = arguments.engine.iter().flat_map(|list| engines_in(list)).collect();
     }
     settings.strict |= arguments.strict;
     settings.show_sensitive |= arguments.show_sensitive;
@@ -25,7 +26,13 @@ pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
     settings.case_timeout = arguments.case_timeout.unwrap_or(settings.case_timeout);
     settings.grace = arguments.grace.unwrap_or(settings.grace);
     let junit = arguments.junit.or(settings.junit.take());
+    let times = [
+        arguments.grace.and(Some(TimeOption::Grace)),
+        arguments.step_timeout.and(Some(TimeOption::StepTimeout)),
+        arguments.case_timeout.and(Some(TimeOption::CaseTimeout)),
+    ];
     let run = Run {
+        times_given: times.into_iter().flatten().collect(),
         cases: arguments.cases,
         providers: arguments.provider,
         provisioners: arguments.provisioner,
@@ -44,4 +51,12 @@ pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
         printed?;
         Ok(exit_code(&report))
     })?
+}
+
+/// Commas separate engines, as in `TFACC_ENGINE`, unless they are part of a path.
+fn engines_in(list: &str) -> Vec<String> {
+    if Path::new(list).is_file() {
+        return vec![list.into()];
+    }
+    list.split(',').map(|name| name.trim().into()).collect()
 }

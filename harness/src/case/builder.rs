@@ -8,6 +8,7 @@ use std::time::Duration;
 use leakcheck::{Allowance, Bound, Selector};
 use serde::Serialize;
 
+use super::case_file::CaseDirectory;
 use super::config::{Variables, to_json};
 use super::expected::Expected;
 use super::gate::{Gates, Rule};
@@ -43,6 +44,12 @@ pub struct Case {
     pub(crate) timeout: Option<Duration>,
     pub(crate) grace: Option<Duration>,
     pub(crate) kill_at_call: Option<usize>,
+    /// The case directories that it was read from.
+    pub(crate) directories: Vec<CaseDirectory>,
+    /// The values that its `tfacc.hcl` takes from the environment. No message may show them.
+    pub(crate) environment_values: Vec<String>,
+    /// What is known to deserve a look before it runs.
+    pub(crate) warnings: Vec<String>,
     /// What was wrong with the arguments of builder methods, which cannot return an error.
     pub(crate) faults: Vec<Sited<String>>,
 }
@@ -69,6 +76,9 @@ impl Case {
             timeout: None,
             grace: None,
             kill_at_call: None,
+            directories: Vec::new(),
+            environment_values: Vec::new(),
+            warnings: Vec::new(),
             faults: Vec::new(),
         }
     }

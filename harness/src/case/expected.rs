@@ -36,7 +36,13 @@ pub fn saying(phrase: impl AsRef<str>) -> Expected {
 #[track_caller]
 pub fn matching(pattern: impl AsRef<str>) -> Expected {
     let compiled = Regex::new(pattern.as_ref());
-    let fault = compiled.as_ref().err().map(ToString::to_string);
+    let fault = match &compiled {
+        Ok(pattern) if pattern.as_str().trim().is_empty() => {
+            Some("an empty pattern would match any diagnostic".into())
+        }
+        Ok(_) => None,
+        Err(error) => Some(error.to_string()),
+    };
     Expected { text: Text::Pattern(compiled.ok()), at: None, site: caller(), fault }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod in_process;
 pub(crate) mod provider;
 pub(crate) mod step;
 pub(crate) mod step_kinds;
+mod unused;
 pub(crate) mod validate;
 
 use std::panic::Location;

@@ -7,6 +7,7 @@ use super::builder::Case;
 use super::config::Source;
 use super::provider::Place;
 use super::step::{StepSpec, Task};
+use super::unused;
 use crate::check::Subject;
 use crate::view::address;
 
@@ -42,6 +43,10 @@ pub(crate) fn faults_of(case: &Case) -> Vec<Sited<String>> {
             of_step.push(format!("two steps are named {:?}", step.name_at(index)));
         }
         faults.extend(of_step.into_iter().map(|fault| Sited::at(&step.site, fault)));
+    }
+    // A case that was not read whole has unused parts only because of that.
+    if faults.is_empty() {
+        faults = unused::faults_of(case);
     }
     faults
 }

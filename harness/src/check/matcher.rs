@@ -232,6 +232,9 @@ impl Tested<'_> {
     fn contains(&self, inner: &Matcher) -> Verdict {
         if let Some(text) = self.value.as_str() {
             return match &inner.0 {
+                Rule::Equals(wanted) if wanted.as_str() == Some("") => {
+                    Err("every string contains the empty one".into())
+                }
                 Rule::Equals(wanted) if let Some(wanted) = wanted.as_str() => Ok(text.contains(wanted)),
                 _ => wrong_type("a collection"),
             };

@@ -6,17 +6,18 @@ use std::panic::Location;
 use std::path::PathBuf;
 
 use regex::Regex;
-use tfacc_value::{Path, Value};
+use tfacc_value::{Marks, Path, Value};
 
 use super::{CheckContext, failure};
 use crate::report::Failure;
+use crate::report::secrets::Secrets;
 use crate::settings::random;
 use crate::support::guarded;
 use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::{Show, steps_of};
 use crate::view::plan::Plan;
-use crate::view::state::Role;
+use crate::view::state::{Entry, Role};
 
 const CHANGING: [(&str, &str); 2] = [
     (
@@ -101,10 +102,11 @@ impl Snapshot {
             context.now.entries().iter().filter(|entry| entry.role != Role::Identity).collect();
         entries.sort_by_key(|entry| &entry.address);
         for entry in entries {
-            self.write_lines(&address::parse(&entry.address).unwrap_or_default(), &entry.value, &mut text);
+            let value = context.secrets.with(|secrets| with_secret_keys_marked(entry, secrets));
+            self.write_lines(&address::parse(&entry.address).unwrap_or_default(), &value, &mut text);
         }
         let mut text = without_what_changes(text);
-        context.secrets.with(|secrets| secrets.scrubber().scrub(&mut text));
+        context.secrets.with(|secrets| secrets.scrubber().scrub_values(&mut text));
         text
     }
 
@@ -126,6 +128,23 @@ impl Snapshot {
             }
         }
     }
+}
+
+/// A provider may copy a sensitive map to an attribute that is not marked. A resource's own attributes are no keys.
+fn with_secret_keys_marked(entry: &Entry, secrets: &Secrets) -> Value {
+    match entry.role {
+        Role::Resource => entry.value.map_children(|_, attribute| mark_secret_keys(attribute, secrets)),
+        Role::Identity | Role::Output => mark_secret_keys(&entry.value, secrets),
+    }
+}
+
+fn mark_secret_keys(value: &Value, secrets: &Secrets) -> Value {
+    let has_secret_key =
+        value.entries().is_some_and(|entries| entries.keys().any(|key| secrets.has_key(key)));
+    if has_secret_key || value.as_str().is_some_and(|text| secrets.has_key(text)) {
+        return value.clone().with_marks(Marks::SENSITIVE);
+    }
+    value.map_children(|_, child| mark_secret_keys(child, secrets))
 }
 
 fn without_what_changes(mut text: String) -> String {

@@ -1,13 +1,12 @@
 //! A real `terraform` or `tofu`, attached to providers that are already running.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::{env, io};
 
-use tfacc_engine::internal::Cause;
 use tfacc_proto::grpc::Address;
 use tfacc_value::{Diagnostic, Json};
 use tokio::process::Command;
@@ -16,8 +15,9 @@ use tokio_util::sync::CancellationToken;
 use super::{Mode, Operation, Outcome, Places, Underway, Wanted, Wiring, output};
 use crate::case::gate::Identity;
 use crate::os;
-use crate::store::run_dir::{RunDir, write_private};
+use crate::store::run_dir::RunDir;
 use crate::support::environment::variable;
+use crate::support::files::write_private;
 
 /// With no `direct` block, a CLI has no way to reach a provider registry.
 const OFFLINE: &str = "disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = \"no-providers\"\n  }\n}\n";
@@ -56,6 +56,26 @@ struct Finished {
     stderr: String,
 }
 
+impl Finished {
+    fn diagnostics(&self, arguments: &[&str], work: &Path) -> Vec<Diagnostic> {
+        let mut diagnostics = match arguments {
+            _ if has_json_log(arguments) => output::in_json(&self.stdout, work),
+            ["import", ..] => output::in_text(&String::from_utf8_lossy(&self.stdout), work),
+            _ => Vec::new(),
+        };
+        diagnostics.extend(output::in_text(&self.stderr, work));
+        diagnostics
+    }
+}
+
+fn has_json_log(arguments: &[&str]) -> bool {
+    matches!(arguments, ["plan" | "apply" | "destroy", ..])
+}
+
+fn is_inherited(variable: &OsStr) -> bool {
+    !NOT_INHERITED.iter().any(|prefix| variable.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
 impl Cli {
     pub fn new(program: &Path, places: Places) -> Result<Self, String> {
         let Places { run, temporary, log, work_lock } = places;
@@ -72,11 +92,11 @@ impl Cli {
         // A command spends a sixth of its time collecting the garbage of its own start.
         environment.push(("GOGC", env::var_os("GOGC").unwrap_or("400".into())));
         if let Some(log) = log {
-            let level = variable("TF_LOG_CORE").map_or_else(
-                || ("TF_LOG", variable("TF_ACC_LOG").unwrap_or("TRACE".into())),
-                |core| ("TF_LOG_CORE", core),
-            );
-            environment.extend([("TF_LOG_PATH", log.into()), (level.0, level.1.into())]);
+            environment.push(("TF_LOG_PATH", log.into()));
+            match variable("TF_LOG_CORE") {
+                Some(level) => environment.push(("TF_LOG_CORE", level.into())),
+                None => environment.push(("TF_LOG", variable("TF_ACC_LOG").unwrap_or("TRACE".into()).into())),
+            }
         }
         let in_backend = Cell::new(run.pulled_state().exists());
         Ok(Self {
@@ -102,39 +122,31 @@ impl Cli {
     }
 
     fn reattach(&self) -> Json {
-        let wiring = self.wiring.borrow();
-        let entries = wiring.providers.iter().filter_map(|provider| {
-            let Some(Address::Unix(socket)) = &provider.proxy else { return None };
+        let mut entries = Vec::new();
+        for provider in &self.wiring.borrow().providers {
+            let Some(Address::Unix(socket)) = &provider.proxy else { continue };
+            let address = [("Network", "unix".into()), ("String", (*socket.to_string_lossy()).into())];
             let entry = Json::object([
                 ("Protocol", "grpc".into()),
                 ("ProtocolVersion", i64::from(provider.endpoint.protocol().number()).into()),
                 ("Pid", std::process::id().into()),
                 // Or the CLI would shut the provider down after its first phase.
                 ("Test", true.into()),
-                (
-                    "Addr",
-                    Json::object([
-                        ("Network", "unix".into()),
-                        ("String", (*socket.to_string_lossy()).into()),
-                    ]),
-                ),
+                ("Addr", Json::object(address)),
             ]);
-            Some(
-                full_addresses(&provider.name, &provider.sources)
-                    .into_iter()
-                    .map(move |source| (source, entry.clone())),
-            )
-        });
-        Json::object(entries.flatten())
+            for source in full_addresses(&provider.name, &provider.sources) {
+                entries.push((source, entry.clone()));
+            }
+        }
+        Json::object(entries)
     }
 
     async fn run(&self, arguments: &[&str], stop: &CancellationToken) -> io::Result<Finished> {
         // Files, unlike pipes, need no reader and cannot break under a CLI that outlives this process.
-        let (stdout, stderr) = (self.stdout(), self.run.0.join("cli.stderr"));
+        let stdout = self.stdout();
+        let stderr = self.run.0.join("cli.stderr");
         let mut command = Command::new(&self.program);
-        for (name, _) in env::vars_os().filter(|(name, _)| {
-            NOT_INHERITED.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-        }) {
+        for (name, _) in env::vars_os().filter(|(name, _)| !is_inherited(name)) {
             command.env_remove(name);
         }
         command.args(arguments).current_dir(self.run.work()).envs(self.environment.iter().cloned());
@@ -170,33 +182,21 @@ impl Cli {
                 return None;
             }
         };
-        let work = self.run.work();
-        match arguments[0] {
-            "plan" | "apply" | "destroy" => {
-                outcome.diagnostics.extend(output::in_json(&finished.stdout, &work))
+        outcome.diagnostics.extend(finished.diagnostics(arguments, &self.run.work()));
+        let problem = match finished.status.code() {
+            Some(0 | 1) if outcome.failed() => return None,
+            // A wrapper may turn any status into 0, so success needs the CLI's own word for it.
+            Some(0) if has_json_log(arguments) && !output::has_summary(&finished.stdout) => {
+                "ended without its summary".into()
             }
-            "import" => {
-                outcome.diagnostics.extend(output::in_text(&String::from_utf8_lossy(&finished.stdout), &work))
-            }
-            _ => {}
-        }
-        outcome.diagnostics.extend(output::in_text(&finished.stderr, &work));
-        output::mark_failed_saves(&mut outcome.diagnostics);
-        let code = finished.status.code();
-        if code == Some(0)
-            || (code == Some(2) && arguments[0] == "plan" && finished.stderr.is_empty() && !outcome.failed())
-        {
-            return Some(finished).filter(|_| !outcome.failed());
-        }
-        outcome.crashed |= code != Some(1);
-        if !outcome.failed() || outcome.crashed {
-            let said = if finished.stderr.trim().is_empty() {
-                "It printed no error."
-            } else {
-                finished.stderr.trim()
-            };
-            outcome.diagnostics.push(Diagnostic::error(format!("{name} failed ({})", finished.status), said));
-        }
+            Some(0) => return Some(finished),
+            _ => format!("failed ({})", finished.status),
+        };
+        outcome.crashed |= finished.status.code() != Some(1);
+        let said = Some(finished.stderr.trim()).filter(|said| !said.is_empty());
+        outcome
+            .diagnostics
+            .push(Diagnostic::error(format!("{name} {problem}"), said.unwrap_or("It printed no error.")));
         None
     }
 
@@ -252,15 +252,14 @@ impl Cli {
             Operation::Init => return self.init(stop, outcome).await,
             Operation::ShowState => return self.show(None, stop, outcome).await,
             Operation::Plan { mode, refresh, json } => {
-                let mut arguments =
-                    vec!["plan", "-json", "-detailed-exitcode", refreshing(refresh), "-out", PLAN];
+                let mut arguments = vec!["plan", "-json", refreshing(refresh), "-out", PLAN];
                 arguments.extend(match mode {
                     Mode::Normal => None,
                     Mode::Destroy => Some("-destroy"),
                     Mode::RefreshOnly => Some("-refresh-only"),
                 });
-                let empty = self.command(&arguments, stop, outcome).await?.status.success();
-                let wanted = json == Wanted::Always || (json == Wanted::UnlessEmpty && !empty);
+                let planned = self.command(&arguments, stop, outcome).await?;
+                let wanted = json == Wanted::Always || output::lists_changes(&planned.stdout);
                 return if wanted { self.show(Some(PLAN), stop, outcome).await } else { Some(()) };
             }
             Operation::Apply => vec!["apply", "-json", "-auto-approve", PLAN],
@@ -280,10 +279,8 @@ impl Cli {
 
     /// Attached providers need no `init`, so most cases never pay for one.
     async fn init(&self, stop: &CancellationToken, outcome: &mut Outcome) -> Option<()> {
-        let (has_modules, has_backend) = {
-            let wiring = self.wiring.borrow();
-            (wiring.has_modules, wiring.has_backend)
-        };
+        let has_modules = self.wiring.borrow().has_modules;
+        let has_backend = self.wiring.borrow().has_backend;
         if has_modules || has_backend || self.in_backend.get() {
             self.command(&["init", "-no-color", "-upgrade", "-force-copy"], stop, outcome).await?;
             if !has_backend {
@@ -302,7 +299,7 @@ impl Cli {
             && let Err(error) = write_private(&self.run.pulled_state(), &pulled.stdout)
         {
             let failure = Diagnostic::error("Failed to save a copy of the state", error.to_string());
-            pulling.diagnostics.push(failure.with_cause(Cause::StateNotSaved));
+            pulling.diagnostics.push(failure);
         }
         outcome.diagnostics.append(&mut pulling.diagnostics);
     }
@@ -315,11 +312,10 @@ impl Cli {
 /// Every address under which either CLI may look for the provider.
 fn full_addresses(name: &str, sources: &[String]) -> Vec<String> {
     let namespace = variable("TF_ACC_PROVIDER_NAMESPACE").unwrap_or_else(|| "hashicorp".into());
-    let chosen = [variable("TF_ACC_PROVIDER_HOST"), Some(namespace), Some(name.into())]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("/");
+    let chosen = match variable("TF_ACC_PROVIDER_HOST") {
+        Some(host) => format!("{host}/{namespace}/{name}"),
+        None => format!("{namespace}/{name}"),
+    };
     let expand = |source: &String| match source.matches('/').count() {
         1 => HOSTS.map(|host| format!("{host}/{source}")).into(),
         _ => vec![source.clone()],
@@ -329,9 +325,7 @@ fn full_addresses(name: &str, sources: &[String]) -> Vec<String> {
 
 /// The address under which an engine keeps `source` in its state.
 pub(crate) fn stored_address(source: &str, engine: &Identity) -> String {
-    if source.matches('/').count() == 1 {
-        format!("{}/{source}", HOSTS[usize::from(engine.product == "tofu")])
-    } else {
-        source.into()
-    }
+    let [terraforms, tofus] = HOSTS;
+    let host = if engine.product == "tofu" { tofus } else { terraforms };
+    if source.matches('/').count() == 1 { format!("{host}/{source}") } else { source.into() }
 }

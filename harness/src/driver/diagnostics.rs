@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use tfacc_engine::internal::{LongLine, excerpt};
+use tfacc_engine::internal::{LongLine, excerpt, is_configuration_file, speaks_of_secrets};
 use tfacc_hcl::{Body, Shape};
 use tfacc_value::{Diagnostic, Path, Span};
 
 use crate::report::DiagnosticReport;
+use crate::support::files::name_of;
 
 /// A CLI does not pass on the attribute that a provider named, so `attributes` has it by the message.
 pub(crate) fn report(diagnostic: Diagnostic, attributes: &HashMap<String, Vec<Path>>) -> DiagnosticReport {
@@ -60,10 +61,12 @@ pub(crate) fn key(diagnostic: &Diagnostic) -> String {
     diagnostic.summary.split_whitespace().chain(diagnostic.detail.split_whitespace()).collect()
 }
 
-/// A line of a variables file may hold a secret that could not be read.
+/// Whether the line is in text that sets variables, or that does not parse, so that its secrets could not be read.
 fn may_hold_unknown_secret(span: &Span) -> bool {
     let name = span.file();
-    name.strip_suffix(".json").unwrap_or(name).ends_with(".tfvars")
+    let text = span.source().text();
+    let sets_variables = !is_configuration_file(&name_of(name.as_ref()));
+    sets_variables || (speaks_of_secrets(text) && Body::parse(name, text).is_err())
 }
 
 /// Reads `module.m.provider["host/namespace/name"].alias`.

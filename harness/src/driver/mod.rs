@@ -69,7 +69,7 @@ pub(crate) struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
     /// The plan or the state, if one was asked for.
     pub json: Option<Json>,
-    /// The engine died, so the state may lack what it was last told.
+    /// The engine died.
     pub crashed: bool,
 }
 
@@ -78,18 +78,14 @@ impl Outcome {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
-    /// Whether the state has all that the engine was told.
-    pub fn saved_the_state(&self) -> bool {
-        !self.crashed && self.caused_by(Cause::StateNotSaved).is_none()
+    pub fn is_refused_by_protection(&self) -> bool {
+        let mut errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+        self.failed() && errors.all(|error| error.cause == Some(Cause::Protected))
     }
 
     /// The error by which the embedded engine refused a feature. No test can be about that error.
     pub fn refusal(&self) -> Option<&Diagnostic> {
-        self.caused_by(Cause::Unsupported).filter(|diagnostic| diagnostic.is_error())
-    }
-
-    fn caused_by(&self, cause: Cause) -> Option<&Diagnostic> {
-        self.diagnostics.iter().find(|diagnostic| diagnostic.cause == Some(cause))
+        self.diagnostics.iter().find(|it| it.is_error() && it.cause == Some(Cause::Unsupported))
     }
 }
 

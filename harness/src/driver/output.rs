@@ -43,6 +43,10 @@ fn diagnostic_in(json: &Json, work: &Path) -> Option<Diagnostic> {
     if let Some(file) = range["filename"].as_str() {
         diagnostic.span = span_in(work, file, |_| Some(offset("start")?..offset("end")?));
     }
+    // Terraform and OpenTofu begin this summary in different words.
+    if summary.to_lowercase().ends_with("instance cannot be destroyed") {
+        diagnostic.cause = Some(Cause::Protected);
+    }
     diagnostic.address = json["address"].as_str().map(Into::into);
     Some(diagnostic)
 }
@@ -87,15 +91,18 @@ fn heading(line: &str) -> Option<Diagnostic> {
     }
 }
 
-/// Marks the errors by which a CLI says that it could not write the state.
-pub(super) fn mark_failed_saves(diagnostics: &mut [Diagnostic]) {
-    const VERBS: [&str; 5] = ["save", "saving", "persist", "write", "writing"];
-    for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.address.is_none()) {
-        let summary = diagnostic.summary.to_lowercase();
-        if summary.contains("state") && VERBS.iter().any(|verb| summary.contains(verb)) {
-            diagnostic.cause = Some(Cause::StateNotSaved);
-        }
-    }
+/// Whether a command that ran with `-json` got as far as its summary.
+pub(super) fn has_summary(stdout: &[u8]) -> bool {
+    messages(stdout, &["change_summary"]).next().is_some()
+}
+
+/// Whether a plan lists any change to a resource or an output.
+pub(super) fn lists_changes(stdout: &[u8]) -> bool {
+    let changes_an_output = |message: Json| {
+        message["outputs"].members().values().any(|output| output["action"].as_str() != Some("noop"))
+    };
+    messages(stdout, &["planned_change"]).next().is_some()
+        || messages(stdout, &["outputs"]).any(changes_an_output)
 }
 
 /// Reads `main.tf line 5, in resource ...`.

@@ -2,10 +2,20 @@
 
 use std::io;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
+
+use super::orphans::pid_of;
+
+/// The id of the command that is running, or 0. A worker runs one at a time.
+static RUNNING: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn running() -> Option<u32> {
+    Some(RUNNING.load(Ordering::SeqCst)).filter(|id| *id != 0)
+}
 
 /// Runs `command` to its end, with one SIGINT if `stop` is cancelled. A second would make it drop its state.
 pub(crate) async fn run(mut command: Command, stop: &CancellationToken) -> io::Result<ExitStatus> {
@@ -14,13 +24,15 @@ pub(crate) async fn run(mut command: Command, stop: &CancellationToken) -> io::R
     interrupt_when_orphaned(&mut command);
     let mut child = command.spawn()?;
     drop(command);
-    if let Some(status) = stop.run_until_cancelled(child.wait()).await {
-        return status;
-    }
-    if let Some(pid) = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())) {
+    RUNNING.store(child.id().unwrap_or(0), Ordering::SeqCst);
+    if stop.run_until_cancelled(child.wait()).await.is_none()
+        && let Some(pid) = child.id().and_then(pid_of)
+    {
         let _ = kill_process(pid, Signal::INT);
     }
-    child.wait().await
+    let status = child.wait().await;
+    RUNNING.store(0, Ordering::SeqCst);
+    status
 }
 
 #[cfg(target_os = "linux")]

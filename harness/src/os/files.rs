@@ -9,11 +9,23 @@ pub(crate) fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
 }
 
-/// Whether this is a folder, and no link to one, that nobody but this user can have written.
-pub(crate) fn is_own_folder(path: &Path) -> bool {
-    let Ok(found) = path.symlink_metadata() else { return false };
-    let is_ours = found.uid() == rustix::process::geteuid().as_raw();
-    found.is_dir() && is_ours && found.mode() & 0o022 == 0
+/// Who can have written a folder.
+pub(crate) enum Ownership {
+    /// Only this user.
+    Private,
+    /// It is this user's, but others can write it, or it is a link.
+    Open,
+    Foreign,
+    Gone,
+}
+
+pub(crate) fn ownership(folder: &Path) -> Ownership {
+    match folder.symlink_metadata() {
+        Err(_) => Ownership::Gone,
+        Ok(found) if found.uid() != rustix::process::geteuid().as_raw() => Ownership::Foreign,
+        Ok(found) if found.is_dir() && found.mode() & 0o022 == 0 => Ownership::Private,
+        Ok(_) => Ownership::Open,
+    }
 }
 
 /// Those of a folder that only this user may enter.

@@ -1,6 +1,7 @@
 //! Calls the operating system.
 
 pub(crate) mod cli;
+pub(crate) mod descendants;
 pub(crate) mod files;
 pub(crate) mod group;
 pub(crate) mod local_socket;

@@ -49,7 +49,7 @@ pub(crate) fn ask_for_dump(id: u32) {
     }
 }
 
-fn pid_of(id: u32) -> Option<Pid> {
+pub(super) fn pid_of(id: u32) -> Option<Pid> {
     Pid::from_raw(id.try_into().ok()?)
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use tfacc_proto::Rpc;
@@ -12,14 +12,15 @@ use tokio::sync::Notify;
 
 use crate::case::step_kinds::Call;
 use crate::driver::Underway;
+use crate::report::Failure;
 use crate::report::findings::Findings;
 use crate::report::progress::SharedSecrets;
 use crate::settings::Engine;
-use crate::store::run_dir::RunDir;
+use crate::store::inventory::Inventory;
 use crate::support::lock;
 
 pub(crate) struct Calls {
-    pub run: RunDir,
+    inventory: Mutex<Inventory>,
     pub secrets: SharedSecrets,
     /// The number of the call after which a test wants the provider killed.
     kill_at: Option<usize>,
@@ -68,9 +69,14 @@ impl fmt::Display for InFlight {
 }
 
 impl Calls {
-    pub fn new(run: RunDir, engine: &Engine, secrets: SharedSecrets, kill_at: Option<usize>) -> Self {
+    pub fn new(
+        inventory: Inventory,
+        engine: &Engine,
+        secrets: SharedSecrets,
+        kill_at: Option<usize>,
+    ) -> Self {
         Self {
-            run,
+            inventory: Mutex::new(inventory),
             secrets,
             kill_at,
             proxied: engine.cli.is_some(),
@@ -82,6 +88,10 @@ impl Calls {
             warned_of: Mutex::default(),
             legacy_types: Mutex::default(),
         }
+    }
+
+    pub fn inventory(&self) -> MutexGuard<'_, Inventory> {
+        lock(&self.inventory)
     }
 
     /// Counts an answer, and returns whether it is the one after which the provider is to be killed.
@@ -149,8 +159,8 @@ impl Calls {
         lock(&self.warned_of).insert(subject)
     }
 
-    pub fn warn(&self, warning: String) {
-        lock(&self.seen).findings.warnings.push(warning);
+    pub fn fail(&self, failure: Failure) {
+        lock(&self.seen).findings.failures.push(failure);
     }
 
     pub fn note(&self, note: String) {

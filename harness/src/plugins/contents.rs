@@ -99,6 +99,6 @@ pub(super) fn note_secrets(block: &Block, value: &Value, secrets: &SharedSecrets
     if has_secrets(block) {
         let marked =
             block.replace_where(value, &is_secret, &|secret| secret.clone().with_marks(Marks::SENSITIVE));
-        secrets.with(|secrets| secrets.add_marked(&marked));
+        secrets.with(|secrets| secrets.add_marked(&marked, &|_| true));
     }
 }

@@ -12,7 +12,7 @@ use tfacc_proto::host::{Launch, Plugin};
 use super::logs::Logs;
 use super::process::{ChildHost, Host, PluginProcess, Role};
 use crate::case::provider::Origin;
-use crate::os::Orphans;
+use crate::os::{Orphans, cli, descendants};
 use crate::support::lock;
 
 /// Every process that a case's plugins are, or have left behind. Clones share them.
@@ -35,7 +35,7 @@ impl Children {
         lock(&self.orphans).iter().flat_map(Orphans::ids).collect()
     }
 
-    /// Kills each with its process group, which the death signal would miss.
+    /// Kills each with all that it started, and whatever else descends from this process.
     pub fn kill_all(&self) {
         for plugin in self.plugins() {
             plugin.kill();
@@ -43,6 +43,8 @@ impl Children {
         for orphans in lock(&self.orphans).drain(..) {
             orphans.kill();
         }
+        // A CLI is interrupted when this process ends, and gets the time to save its state.
+        descendants::end_all(cli::running().into_iter().collect());
     }
 }
 

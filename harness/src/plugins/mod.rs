@@ -1,5 +1,6 @@
 //! Starts, taps and stops providers.
 
+mod bookkeeper;
 pub(crate) mod call_log;
 pub(crate) mod calls;
 mod contents;

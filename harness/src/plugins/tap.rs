@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use base64::Engine;
+use tfacc_proto::grpc::Status;
 use tfacc_proto::host::{Call as Wire, Reply, Tap};
-use tfacc_proto::message::{ApplyResponse, Request, Response};
-use tfacc_proto::{BoxFuture, Bytes, Rpc, Schemas};
-use tfacc_value::{Block, Diagnostic, Value};
+use tfacc_proto::message::{Request, Response};
+use tfacc_proto::{BoxFuture, Bytes, Rpc};
+use tfacc_value::{Block, Diagnostic};
 
+use super::bookkeeper::{Bookkeeper, ResourceCall};
 use super::calls::{Calls, InFlight};
 use super::contents::{self, has_secrets, note_secrets};
 use super::legacy;
@@ -19,13 +20,14 @@ use super::process::PluginProcess;
 use crate::case::step_kinds::Call;
 use crate::driver::diagnostics;
 use crate::os;
-use crate::store::journal::{self, Created};
+use crate::report::{Failure, Phase};
 use crate::support::lock;
 
 pub(super) struct ProviderTap {
     pool: Arc<Pool>,
     calls: Arc<Calls>,
-    /// The requests to plan and apply that await their answers.
+    bookkeeper: Bookkeeper,
+    /// The requests to read, plan and apply that await their answers.
     pending: Mutex<HashMap<u64, Request>>,
     /// The resource types that have planned without the legacy flag, and need no second look.
     modern: Mutex<BTreeSet<String>>,
@@ -33,7 +35,8 @@ pub(super) struct ProviderTap {
 
 impl ProviderTap {
     pub fn new(pool: Arc<Pool>, calls: Arc<Calls>) -> Self {
-        Self { pool, calls, pending: Mutex::default(), modern: Mutex::default() }
+        let bookkeeper = Bookkeeper::new(pool.origin().clone(), Arc::clone(&calls));
+        Self { pool, calls, bookkeeper, pending: Mutex::default(), modern: Mutex::default() }
     }
 
     fn name(&self) -> &str {
@@ -43,7 +46,7 @@ impl ProviderTap {
     /// Decoding costs about as much as the call, so only calls that can teach something are decoded.
     fn is_of_interest(&self, wire: &Wire, block: &Block) -> bool {
         let may_be_legacy = || wire.type_name.as_ref().is_some_and(|name| !lock(&self.modern).contains(name));
-        wire.rpc == Rpc::ApplyResourceChange
+        matches!(wire.rpc, Rpc::ApplyResourceChange | Rpc::ReadResource)
             || (wire.rpc == Rpc::PlanResourceChange && may_be_legacy())
             || has_secrets(block)
     }
@@ -81,9 +84,18 @@ impl ProviderTap {
         self.note_attributes(said);
         let failed = said.iter().any(Diagnostic::is_error);
         let Some(type_name) = &wire.type_name else { return };
-        match (&response, action) {
-            (Response::ApplyResourceChange(applied), Some(Call::Create)) => self.note_created(wire, applied),
-            (_, Some(Call::Delete)) if failed => self.calls.a_delete_failed.store(true, Ordering::Relaxed),
+        if failed && action == Some(Call::Delete) {
+            self.calls.a_delete_failed.store(true, Ordering::Relaxed);
+        }
+        let call = ResourceCall { wire, type_name, block };
+        match (&response, &request) {
+            (Response::ApplyResourceChange(answer), Some(Request::ApplyResourceChange(asked))) => {
+                self.bookkeeper.applied(call, Some(asked), answer);
+            }
+            (Response::ApplyResourceChange(answer), _) => self.bookkeeper.applied(call, None, answer),
+            (Response::ReadResource(answer), Some(Request::ReadResource(asked))) => {
+                self.bookkeeper.read(call, asked, answer)
+            }
             (Response::PlanResourceChange(planned), _) if planned.legacy_type_system => {
                 self.calls.note_legacy(type_name)
             }
@@ -123,39 +135,36 @@ impl ProviderTap {
         wire.reply(&Response::UpgradeResourceState(upgraded), schemas).ok()
     }
 
-    fn note_created(&self, wire: &Wire, applied: &ApplyResponse) {
-        if !applied.new_state.is_null() {
-            // A create whose object cannot be written down stays on record as unanswered.
-            let Some(created) = self.pool.schemas().and_then(|schemas| self.entry(wire, applied, schemas))
-            else {
-                return;
-            };
-            self.journalled(journal::note(&self.calls.run, &created));
-        }
-        self.journalled(journal::note_create(&self.calls.run, wire.id, None));
+    /// Enters what the call may bring into being. An error means that it must not be sent.
+    fn enter_in_inventory(&self, wire: &Wire, request: Option<&Request>) -> std::io::Result<()> {
+        let planned = match (wire.rpc, request) {
+            (Rpc::ConfigureProvider, _) => {
+                self.bookkeeper.configuring(wire);
+                return Ok(());
+            }
+            (Rpc::ImportResourceState, _) => {
+                self.calls.inventory().note_adoption();
+                return Ok(());
+            }
+            (_, Some(Request::ApplyResourceChange(apply))) if apply.prior_state.is_null() => {
+                Some(&apply.planned_state)
+            }
+            // An apply that cannot be read may be a create.
+            (Rpc::ApplyResourceChange, None) => None,
+            _ => return Ok(()),
+        };
+        let block = self.pool.schemas().and_then(|schemas| contents::block_of(wire, schemas));
+        let (Some(type_name), Some(block)) = (&wire.type_name, block) else { return Ok(()) };
+        self.bookkeeper.creating(ResourceCall { wire, type_name, block }, planned)
     }
 
-    fn entry(&self, wire: &Wire, applied: &ApplyResponse, schemas: &Schemas) -> Option<Created> {
-        let type_name = wire.type_name.clone()?;
-        let schema = schemas.resources.get(&type_name)?;
-        let state =
-            schema.block.replace_where(&applied.new_state, &|it| it.write_only, &|it| Value::null(it.ty()));
-        Some(Created {
-            provider: self.name().into(),
-            type_name,
-            address: wire.address.clone(),
-            schema_version: schema.version,
-            attributes: tfacc_engine::storable(&state).to_stored_json(&schema.block.implied_type()).ok()?,
-            private: base64::engine::general_purpose::STANDARD.encode(&applied.private),
-        })
-    }
-
-    fn journalled(&self, written: std::io::Result<()>) {
-        if let Err(error) = written
-            && self.calls.is_news("journal".into())
-        {
-            self.calls.warn(format!("cannot write the journal, so a crash may lose a resource: {error}"));
+    fn refuse_create(&self, error: &std::io::Error) -> Reply {
+        let summary = "a create was not sent, since it could not first be recorded";
+        // No test may take this for the error that it expects.
+        if self.calls.is_news(summary.into()) {
+            self.calls.fail(Failure::new(Phase::Apply, summary).detail(error));
         }
+        Err(Status::aborted(format!("{summary}: {error}")))
     }
 
     fn is_failed_configure(&self, wire: &Wire, reply: &Reply) -> bool {
@@ -180,11 +189,12 @@ impl Tap for ProviderTap {
     fn before<'a>(&'a self, wire: &'a Wire) -> BoxFuture<'a, Option<Reply>> {
         let request = self.read_request(wire);
         let action = contents::action_of(wire, request.as_ref());
-        if action == Some(Call::Create) {
-            let subject = wire.address.as_deref().or(wire.type_name.as_deref());
-            self.journalled(journal::note_create(&self.calls.run, wire.id, subject));
+        if let Err(error) = self.enter_in_inventory(wire, request.as_ref()) {
+            return Box::pin(std::future::ready(Some(self.refuse_create(&error))));
         }
-        if let Some(request @ (Request::PlanResourceChange(_) | Request::ApplyResourceChange(_))) = request {
+        if let Some(request) = request
+            && matches!(wire.rpc, Rpc::ReadResource | Rpc::PlanResourceChange | Rpc::ApplyResourceChange)
+        {
             lock(&self.pending).insert(wire.id, request);
         }
         let call = InFlight {

@@ -30,7 +30,14 @@ fn write_suite(xml: &mut Writer<Vec<u8>>, report: &Report) -> io::Result<()> {
     let tests = report.cases.len().to_string();
     let failures = report.count(Status::Failed).to_string();
     let skipped = report.count(Status::Skipped).to_string();
-    let totals = [("name", "tfacc"), ("tests", &tests), ("failures", &failures), ("skipped", &skipped)];
+    // The schema requires `errors`. Whatever goes wrong in a case counts as its failure.
+    let totals = [
+        ("name", "tfacc"),
+        ("tests", &tests),
+        ("failures", &failures),
+        ("errors", "0"),
+        ("skipped", &skipped),
+    ];
     xml.create_element("testsuite").with_attributes(totals).write_inner_content(|xml| {
         for case in &report.cases {
             write_case(xml, case)?;

@@ -2,9 +2,11 @@
 
 pub(crate) mod digest;
 pub(crate) mod findings;
+pub(crate) mod free_text;
 pub(crate) mod github;
 pub(crate) mod junit;
 pub(crate) mod log;
+pub(crate) mod masking;
 pub(crate) mod progress;
 pub(crate) mod secrets;
 pub(crate) mod text;
@@ -180,7 +182,7 @@ pub struct Teardown {
     /// The resources that still exist.
     pub remaining: Vec<String>,
     /// The resources whose create never returned, and which may exist though no state has them. A CLI tells
-    /// only their type.
+    /// no address, so there each has its type and some of its arguments.
     pub unconfirmed: Vec<String>,
     /// The command that tries again to destroy them.
     pub retry: Option<String>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::secrets::Secrets;
+use super::secrets::{Secret, Secrets};
 use super::{Document, Failure, Phase, StepReport, Teardown};
 use crate::support::lock;
 
@@ -20,7 +20,7 @@ pub(crate) enum Stage {
 pub(crate) enum Event {
     /// The case has begun something that should end within the time given.
     Entered(Stage, Phase, Duration),
-    Secrets(Vec<String>),
+    Secrets(Vec<Secret>),
     UsedSeed,
     /// A provider of this name has started.
     Started(String),

@@ -1,236 +1,204 @@
-//! Keeping sensitive values out of reports.
+//! The sensitive values that a case has come across, and how they are struck out of text.
 //!
-//! Plans and states say where their sensitive values are, and are masked there. Those values are then also
-//! struck out of all other text, since a provider may quote one in an error or a log.
+//! A provider may quote one in an error or a log, where nothing marks it.
 
 use std::collections::BTreeSet;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use tfacc_value::{Json, Marks, Value};
+use serde::{Deserialize, Serialize};
+use tfacc_value::{Data, Json, Marks, Value};
 
-use super::{CaseReport, DiagnosticReport, Failure, Leak};
+use super::{CaseReport, free_text};
 
-const MASK: &str = "(sensitive value)";
+pub(super) const MASK: &str = "(sensitive value)";
 
 /// Striking out shorter text than this would garble a report, and give the value away by where it shows.
 const SHORTEST: usize = 4;
 
-/// The text of sensitive strings and numbers.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Secret {
+    /// A string or a number.
+    Text(String),
+    /// A key of a map. It is often a common word, so it is struck out only where it stands alone.
+    Key(String),
+}
+
 #[derive(Default)]
 pub(crate) struct Secrets {
-    known: BTreeSet<String>,
+    texts: BTreeSet<String>,
+    keys: BTreeSet<String>,
     /// Those not yet taken by [`Secrets::news`].
-    fresh: Vec<String>,
+    fresh: Vec<Secret>,
 }
 
 impl Secrets {
-    pub fn add(&mut self, text: &str) {
-        if self.known.insert(text.into()) {
-            self.fresh.push(text.into());
+    pub fn of_texts(texts: &[String]) -> Self {
+        Self { texts: texts.iter().cloned().collect(), ..Self::default() }
+    }
+
+    pub fn add(&mut self, secret: Secret) {
+        let is_new = match &secret {
+            Secret::Text(text) => self.texts.insert(text.clone()),
+            Secret::Key(key) => is_long(key) && self.keys.insert(key.clone()),
+        };
+        if is_new {
+            self.fresh.push(secret);
         }
     }
 
-    pub fn news(&mut self) -> Vec<String> {
+    pub fn news(&mut self) -> Vec<Secret> {
         std::mem::take(&mut self.fresh)
     }
 
-    /// Takes note of everything in `json`.
+    /// Takes note of every string and number in `json`.
     pub fn add_json(&mut self, json: &Json) {
         match json {
-            Json::String(text) => self.add(text),
-            Json::Number(number) => self.add(&number.to_string()),
-            _ => json.items().iter().chain(json.members().values()).for_each(|part| self.add_json(part)),
+            Json::String(text) => self.add(Secret::Text(text.clone())),
+            Json::Number(number) => self.add(Secret::Text(number.to_string())),
+            _ => {
+                for part in json.items().iter().chain(json.members().values()) {
+                    self.add_json(part);
+                }
+            }
         }
     }
 
-    /// Takes note of the sensitive parts of `value`.
-    pub fn add_marked(&mut self, value: &Value) {
+    /// Takes note of the sensitive parts of `value`. An object's key is secret too, unless it `is_attribute`.
+    pub fn add_marked(&mut self, value: &Value, is_attribute: &dyn Fn(&str) -> bool) {
         if value.marks().has(Marks::SENSITIVE) {
-            self.add_json(&value.unknown_as_null().to_json().unwrap_or_default());
+            self.add_whole(value, is_attribute);
         } else if value.marks_deep().has(Marks::SENSITIVE) {
-            value.children().for_each(|child| self.add_marked(child));
-        }
-    }
-
-    /// Takes note of the sensitive values in a plan or a state.
-    pub fn learn(&mut self, document: &Json) {
-        for (name, member) in document.members() {
-            if let Some(mask) = mask_of(document, name) {
-                self.learn_masked(member, mask);
-            } else {
-                self.learn(member);
+            for child in value.children() {
+                self.add_marked(child, is_attribute);
             }
         }
-        document.items().iter().for_each(|item| self.learn(item));
     }
 
-    fn learn_masked(&mut self, value: &Json, mask: &Json) {
-        if mask.is_true() {
-            self.add_json(value);
+    fn add_whole(&mut self, value: &Value, is_attribute: &dyn Fn(&str) -> bool) {
+        match value.data() {
+            Data::String(text) => self.add(Secret::Text(text.to_string())),
+            Data::Number(number) => self.add(Secret::Text(number.to_string())),
+            _ => {}
         }
-        mask.items().iter().enumerate().for_each(|(index, mask)| self.learn_masked(&value[index], mask));
-        mask.members().iter().for_each(|(name, mask)| self.learn_masked(&value[name.as_str()], mask));
+        let is_map = matches!(value.data(), Data::Map(..));
+        for (key, _) in value.entries().into_iter().flatten().filter(|(key, _)| is_map || !is_attribute(key))
+        {
+            self.add(Secret::Key(key.clone()));
+        }
+        for child in value.children() {
+            self.add_whole(child, is_attribute);
+        }
     }
 
-    pub fn scrubber(&self) -> Scrubber<'_> {
-        let long = self.known.iter().filter(|text| text.chars().count() >= SHORTEST);
-        let forms = long.flat_map(|text| {
-            let quoted =
-                [tfacc_value::quote(text), Json::from(text.as_str()).to_string(), format!("{text:?}")];
-            let escaped = quoted.map(|quoted| quoted[1..quoted.len() - 1].to_owned());
-            // A log or a source line may show one line of a key by itself.
-            let lines =
-                text.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST).map(str::to_owned);
-            escaped.into_iter().chain(lines).chain([text.clone()])
-        });
-        let forms: BTreeSet<_> = forms.collect();
-        let searcher = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&forms).ok();
-        Scrubber { secrets: self, searcher: (!forms.is_empty()).then(searcher) }
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty() && self.keys.is_empty()
+    }
+
+    /// However short it is.
+    pub fn has_text(&self, text: &str) -> bool {
+        self.texts.contains(text)
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        self.keys.contains(key)
+    }
+
+    /// Whether any is within `text`.
+    pub fn are_in(&self, text: &str) -> bool {
+        let mut all = self.texts.iter().chain(&self.keys);
+        self.has_text(text) || all.any(|secret| text.contains(secret) && is_long(secret))
+    }
+
+    pub fn scrubber(&self) -> Scrubber {
+        Scrubber { texts: searcher(&self.texts), keys: searcher(&self.keys) }
     }
 }
 
-/// The member of `object` that says where its member `name` is sensitive.
-fn mask_of<'a>(object: &'a Json, name: &str) -> Option<&'a Json> {
-    let mask = match name {
-        "values" => "sensitive_values",
-        "before" => "before_sensitive",
-        "after" => "after_sensitive",
-        "value" | "default" => "sensitive",
-        _ => return None,
-    };
-    object.members().get(mask)
+fn is_long(text: &str) -> bool {
+    text.chars().nth(SHORTEST - 1).is_some()
 }
 
-pub(crate) struct Scrubber<'a> {
-    secrets: &'a Secrets,
-    /// None if there is nothing to find, and `Some(None)` if there is too much to search for.
-    searcher: Option<Option<AhoCorasick>>,
+/// Each way in which a secret may be written.
+fn forms_of(secret: &str) -> Vec<String> {
+    let mut forms = vec![secret.to_owned()];
+    for quoted in [tfacc_value::quote(secret), Json::from(secret).to_string(), format!("{secret:?}")] {
+        forms.push(quoted[1..quoted.len() - 1].into());
+    }
+    // A log or a source line may show one line of a key by itself.
+    forms.extend(secret.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST).map(str::to_owned));
+    forms
 }
 
-impl Scrubber<'_> {
-    pub fn scrub(&self, text: &mut String) {
-        match &self.searcher {
-            None => {}
-            Some(None) => *text = MASK.into(),
-            Some(Some(searcher)) if searcher.is_match(text.as_str()) => {
-                let mut scrubbed = String::new();
-                searcher.replace_all_with(text, &mut scrubbed, |_, _, scrubbed| {
-                    scrubbed.push_str(MASK);
-                    true
-                });
-                *text = scrubbed;
-            }
-            Some(Some(_)) => {}
-        }
-    }
+enum Searcher {
+    Nothing,
+    For(AhoCorasick),
+    /// There is too much to search for.
+    Everything,
+}
 
-    /// A plan or a state without its sensitive values; none if it has none.
-    pub fn masked(&self, document: &Json) -> Option<Json> {
-        let any = !self.secrets.known.is_empty() || has_sensitive_part(document);
-        any.then(|| self.structure(document))
+fn searcher(secrets: &BTreeSet<String>) -> Searcher {
+    let forms: BTreeSet<_> =
+        secrets.iter().filter(|secret| is_long(secret)).flat_map(|it| forms_of(it)).collect();
+    if forms.is_empty() {
+        return Searcher::Nothing;
     }
+    let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&forms);
+    built.map_or(Searcher::Everything, Searcher::For)
+}
 
-    /// The parts of a document that are Terraform's own, such as addresses and actions, stay as they are.
-    fn structure(&self, json: &Json) -> Json {
-        let member = |name: &str, member: &Json| match (mask_of(json, name), name) {
-            (Some(mask), _) => self.data(member, mask),
-            // These have no mask, so any value equal to a sensitive one goes, however short.
-            (None, "constant_value" | "default" | "value") => {
-                self.data(member, &self.equal_to_secrets(member))
-            }
-            (None, "identity" | "before_identity" | "after_identity" | "importing" | "problems") => {
-                self.data(member, &Json::Null)
-            }
-            (None, _) => self.structure(member),
+impl Searcher {
+    /// Masks each match for which `counts` holds, given the text before it and after it.
+    fn strike_out(&self, text: &mut String, counts: fn(&str, &str) -> bool) {
+        let searcher = match self {
+            Self::Nothing => return,
+            Self::For(searcher) => searcher,
+            Self::Everything => return *text = MASK.into(),
         };
-        match json {
-            Json::Object(members) => {
-                Json::object(members.iter().map(|(name, value)| (name, member(name, value))))
+        let mut scrubbed = String::new();
+        let mut copied = 0;
+        for found in searcher.find_iter(text.as_str()) {
+            if counts(&text[..found.start()], &text[found.end()..]) && !is_within_mask(text, found.start()) {
+                scrubbed.extend([&text[copied..found.start()], MASK]);
+                copied = found.end();
             }
-            Json::Array(items) => items.iter().map(|item| self.structure(item)).collect(),
-            _ => json.clone(),
+        }
+        if copied > 0 {
+            *text = scrubbed + &text[copied..];
         }
     }
+}
 
-    fn equal_to_secrets(&self, json: &Json) -> Json {
-        match json {
-            Json::String(text) => self.secrets.known.contains(text).into(),
-            Json::Number(number) => self.secrets.known.contains(&number.to_string()).into(),
-            Json::Array(items) => items.iter().map(|item| self.equal_to_secrets(item)).collect(),
-            _ => Json::object(
-                json.members().iter().map(|(name, member)| (name, self.equal_to_secrets(member))),
-            ),
-        }
+/// A key may well be `value`, and a mask that is struck out again would give it away.
+fn is_within_mask(text: &str, position: usize) -> bool {
+    let starts = position.saturating_sub(MASK.len() - 1)..=position;
+    starts.into_iter().any(|start| text.as_bytes()[start..].starts_with(MASK.as_bytes()))
+}
+
+fn stands_alone(before: &str, after: &str) -> bool {
+    let is_of_word = |character: char| character.is_alphanumeric() || character == '_';
+    !before.ends_with(is_of_word) && !after.starts_with(is_of_word)
+}
+
+pub(crate) struct Scrubber {
+    texts: Searcher,
+    keys: Searcher,
+}
+
+impl Scrubber {
+    pub fn scrub(&self, text: &mut String) {
+        self.scrub_values(text);
+        self.keys.strike_out(text, stands_alone);
     }
 
-    fn data(&self, json: &Json, mask: &Json) -> Json {
-        match json {
-            Json::Null => Json::Null,
-            _ if mask.is_true() => MASK.into(),
-            Json::Array(items) => {
-                items.iter().enumerate().map(|(index, item)| self.data(item, &mask[index])).collect()
-            }
-            Json::Object(members) => Json::object(
-                members.iter().map(|(name, member)| (name, self.data(member, &mask[name.as_str()]))),
-            ),
-            Json::String(text) => {
-                let mut text = text.clone();
-                self.scrub(&mut text);
-                text.into()
-            }
-            _ => json.clone(),
-        }
+    /// Leaves the keys of maps, for text in which an attribute may have the same name.
+    pub fn scrub_values(&self, text: &mut String) {
+        self.texts.strike_out(text, |_, _| true);
     }
 
-    /// Strikes sensitive values out of all the free text of a report.
     pub fn scrub_report(&self, case: &mut CaseReport) {
         self.scrub(&mut case.log);
-        self.scrub_findings(&mut case.failures, &mut case.warnings, &mut [], &mut []);
-        for step in &mut case.steps {
-            self.scrub_findings(
-                &mut step.failures,
-                &mut step.warnings,
-                &mut step.diagnostics,
-                &mut step.leaks,
-            );
-            for note in &mut step.notes {
-                self.scrub(note);
-            }
+        for text in free_text::of(case) {
+            self.scrub(text);
         }
-        let teardown = &mut case.teardown;
-        self.scrub_findings(
-            &mut teardown.failures,
-            &mut teardown.warnings,
-            &mut teardown.diagnostics,
-            &mut teardown.leaks,
-        );
     }
-
-    fn scrub_findings(
-        &self,
-        failures: &mut [Failure],
-        warnings: &mut [String],
-        diagnostics: &mut [DiagnosticReport],
-        leaks: &mut [Leak],
-    ) {
-        let failures = failures.iter_mut().flat_map(|failure| [&mut failure.summary, &mut failure.detail]);
-        let diagnostics = diagnostics
-            .iter_mut()
-            .flat_map(|d| [&mut d.summary, &mut d.detail].into_iter().chain(&mut d.source));
-        let leaks = leaks
-            .iter_mut()
-            .flat_map(|leak| [&mut leak.survivor.name, &mut leak.survivor.details, &mut leak.why]);
-        failures.chain(warnings).chain(diagnostics).chain(leaks).for_each(|text| self.scrub(text));
-    }
-}
-
-/// Finds sensitive bools too, which leave no text to remember.
-fn has_sensitive_part(json: &Json) -> bool {
-    fn any_true(mask: &Json) -> bool {
-        mask.is_true() || mask.items().iter().chain(mask.members().values()).any(any_true)
-    }
-    let member = |(name, member): (&String, &Json)| {
-        mask_of(json, name).map_or_else(|| has_sensitive_part(member), any_true)
-    };
-    json.members().iter().any(member) || json.items().iter().any(has_sensitive_part)
 }

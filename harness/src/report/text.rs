@@ -268,9 +268,11 @@ impl Page {
     fn ending(&mut self, case: &CaseReport) {
         let teardown = &case.teardown;
         let mut lines = Vec::new();
-        if teardown.status != Status::Skipped && teardown.remaining.is_empty() {
-            let of_state = if teardown.unconfirmed.is_empty() { "" } else { " in the state" };
-            lines.push(format!("no resources remain{of_state}"));
+        if teardown.status != Status::Skipped
+            && teardown.remaining.is_empty()
+            && teardown.unconfirmed.is_empty()
+        {
+            lines.push("no resources remain".into());
         }
         for what in &teardown.unconfirmed {
             lines.push(format!("may exist, since its create never returned: {what}"));

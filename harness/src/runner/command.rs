@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{adoption, not_begun, rerun};
+pub use super::options::TimeOption;
+use super::{adoption, not_begun, options, rerun};
 use crate::case::builder::Case;
 use crate::case::provider::{Provider, binary, mirror};
-use crate::case::step::{StepSpec, Task};
+use crate::os::descendants::Guardian;
 use crate::os::files::is_executable;
 use crate::report::text::{Detail, Style, inert};
 use crate::report::{CaseReport, Report, Status};
@@ -16,10 +17,11 @@ use crate::settings::baseline::Cases;
 use crate::settings::{Engine, random};
 pub use crate::settings::{Leaks, Settings, parse_duration};
 use crate::store::run_dir::{Launcher, Recipe, RunDir};
+use crate::supervisor::cleanup::Found;
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
 use crate::support::files::absolute;
-use crate::support::lock;
+use crate::support::{STACK, guarded, lock};
 use crate::worker;
 
 /// Does a worker's job and exits, if this process is one. Call it first.
@@ -37,12 +39,9 @@ fn load(directory: &str, recipe: &Recipe) -> Case {
         recipe.providers.iter().map(|origin| Provider { origin: origin.clone(), served: None }).collect();
     case.provisioners = recipe.provisioners.clone();
     let mut case = case.steps_from(directory);
-    let leaves_configuration = |step: &StepSpec| step.config.is_some() && !step.expects_error();
-    if let Some(rounds) = recipe.growth
-        && case.steps.iter().any(leaves_configuration)
-    {
-        let step = StepSpec::new("--growth".into(), Task::Growth { rounds, max_bytes_per_round: None }, None);
-        case.steps.push(StepSpec { name: Some("--growth".into()), ..step });
+    options::put_under_test(&mut case, &recipe.providers);
+    if let Some(rounds) = recipe.growth {
+        options::add_growth_step(&mut case, rounds);
     }
     case
 }
@@ -61,6 +60,8 @@ pub struct Run {
     pub growth: Option<usize>,
     /// How many cases run at once.
     pub jobs: usize,
+    /// The times that the command line sets.
+    pub times_given: Vec<TimeOption>,
     /// The rest.
     pub settings: Settings,
 }
@@ -84,7 +85,9 @@ impl Run {
         let launcher = Launcher::this_program(Vec::new(), self.recipe()?)?;
         adoption::load(&mut self.settings, Cases::DirectoriesIn(launcher.directory.clone()))?;
         let _hold = Hold::new();
+        let guardian = Guardian::begin();
         let mut report = Report::new(self.run_all(&launcher, observer));
+        drop(guardian);
         super::annotate(&report);
         self.warn_of_unused_providers(&mut report);
         adoption::warn_of_stale_allowances(&self.settings, &mut report);
@@ -107,7 +110,7 @@ impl Run {
         std::thread::scope(|scope| {
             for _ in 1..self.jobs.min(self.cases.len()) {
                 // If the system has no more threads to give, fewer cases run at once.
-                let _ = std::thread::Builder::new().stack_size(worker::STACK).spawn_scoped(scope, work);
+                let _ = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
             }
             work();
         });
@@ -150,10 +153,11 @@ impl Run {
     }
 
     fn run_one(&self, name: &str, launcher: &Launcher, progress: &(dyn Fn(&str) + Sync)) -> Vec<CaseReport> {
-        let case = match crate::support::guarded(|| Ok(load(name, &launcher.recipe))) {
+        let mut case = match guarded(|| Ok(load(name, &launcher.recipe))) {
             Ok(case) => case,
             Err(why) => return not_begun(name, name, why),
         };
+        options::warn_of_overruled(&mut case, &self.times_given);
         Assignment {
             name,
             case: &case,
@@ -191,15 +195,23 @@ pub fn clean_up(
 ) -> Result<Report, String> {
     let settings = Settings::from_env()?;
     let default = Some(RunDir::parent()).filter(|parent| directories.is_empty() && parent.exists());
-    let mut reports = Vec::new();
+    let mut report = Report::new(Vec::new());
+    let _guardian = Guardian::begin();
     for directory in directories.iter().map(|directory| absolute(directory)).chain(default) {
-        for run in cleanup::dead_runs(&directory)? {
-            let found = run.describe();
-            announce(&found);
-            reports.push(if dry_run { found } else { run.clean(&settings, None) });
+        let unreadable = |error| format!("cannot read {}: {error}", directory.display());
+        for run in RunDir::within(&directory.canonicalize().map_err(unreadable)?).map_err(unreadable)? {
+            match cleanup::examine(run) {
+                Found::Dead(run) => {
+                    let found = run.describe();
+                    announce(&found);
+                    report.cases.push(if dry_run { found } else { run.clean(&settings, None) });
+                }
+                Found::PassedOver(why) => report.warnings.push(format!("passed over a run: {why}")),
+                Found::NoRun => {}
+            }
         }
     }
-    Ok(Report::new(reports))
+    Ok(report)
 }
 
 /// Writes JUnit XML.

@@ -19,7 +19,7 @@ use crate::check::matcher::Predicate;
 use crate::os::local_socket::{Listener, Socket};
 use crate::os::thread_directory;
 use crate::support::files::write_json_line;
-use crate::support::{Callback, Result, guarded};
+use crate::support::{Callback, Result, STACK, guarded};
 use crate::view::plan::Plan;
 use crate::view::portable::{PortableState, PortableValue};
 use crate::view::state::State;
@@ -88,17 +88,15 @@ impl Service {
         let listener = Listener::bind(&socket)?;
         let path = socket.clone();
         // Never joined, since a check may hang. The case's own deadline reports that.
-        thread::Builder::new().name("tfacc-checks".into()).stack_size(crate::worker::STACK).spawn(
-            move || {
-                while path.exists()
-                    && let Ok((client, _)) = listener.accept()
-                {
-                    if let Ok(question) = read_json_line(&client) {
-                        let _ = write_json_line(&client, &answer(&mut case, question));
-                    }
+        thread::Builder::new().name("tfacc-checks".into()).stack_size(STACK).spawn(move || {
+            while path.exists()
+                && let Ok((client, _)) = listener.accept()
+            {
+                if let Ok(question) = read_json_line(&client) {
+                    let _ = write_json_line(&client, &answer(&mut case, question));
                 }
-            },
-        )?;
+            }
+        })?;
         Ok(Some(Self { folder: Some(folder), socket }))
     }
 }

@@ -10,6 +10,7 @@ use super::sweep::{self, Sweeper};
 use super::test_case::{self, TestCase};
 use super::{adoption, not_begun, test_settings};
 use crate::case::builder::Case;
+use crate::os::descendants::Guardian;
 use crate::report::text::{Detail, Style};
 use crate::report::{CaseReport, Report, Status, junit};
 use crate::settings::{self, Settings, random};
@@ -111,7 +112,9 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
         trials.push(trial.with_ignored_flag(is_gated && (arguments.list || forced)));
     }
     let _hold = Hold::new();
+    let guardian = Guardian::begin();
     let conclusion = libtest_mimic::run(&arguments, trials);
+    drop(guardian);
 
     let mut report = Report::new(std::mem::take(&mut lock(&shared.reports)));
     if runs_every_case && conclusion.num_ignored == 0 {

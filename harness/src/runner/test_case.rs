@@ -33,7 +33,7 @@ impl TestCase<'_> {
         let mut launcher =
             Launcher::this_program(arguments, Recipe { replay, fingerprint, ..Recipe::default() })?;
         if switch("TFACC_CLEANUP") {
-            return cleanup::of_test(name, &launcher, settings);
+            return Ok(cleanup::of_test(name, &launcher, settings));
         }
         let service = if recorded.iter().any(|call| call.may_be_a_mock) {
             second_opinion::Service::start(case)

@@ -10,6 +10,7 @@ use crate::check::{History, PastStep};
 use crate::report::Status;
 use crate::report::progress::{Event, Stage};
 use crate::settings::Settings;
+use crate::store::inventory::Entry;
 use crate::store::state_file::StateFile;
 use crate::testbed::clock::Limit;
 use crate::testbed::{Halt, Testbed};
@@ -80,7 +81,9 @@ impl<'a> CaseRun<'a> {
             }
         }
         self.run_hooks(testbed)?;
+        testbed.calls().inventory().note(Entry::Began);
         if let Some(file) = &self.case.initial_state {
+            testbed.calls().inventory().note_adoption();
             let copied = copy_state(file, &testbed.run.state());
             let state = testbed.or_fail(copied)?;
             testbed.set_state(state.shown());

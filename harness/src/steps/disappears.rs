@@ -38,8 +38,7 @@ fn delete_unseen(step: &mut Running, target: &str, path: &Path) -> Result<(), Ha
     let Some(object) = stored.objects().find(|object| is_target(object) && object.is_managed()) else {
         return Err(step.testbed.fail(format!("{target} is not a managed resource instance")));
     };
-    let needed: Vec<_> =
-        object.instance["dependencies"].items().iter().filter_map(|name| name.as_str()).collect();
+    let needed = object.dependencies();
     let is_needed = |object: &Stored| needed.contains(&&*address::without_keys(&object.address()));
     let scratch = stored.retaining(|object| is_target(&object) || is_needed(&object));
 

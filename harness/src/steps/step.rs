@@ -13,6 +13,7 @@ use crate::driver::Operation;
 use crate::report::findings::Findings;
 use crate::report::{Failure, Phase, Status, StepReport};
 use crate::store::workspace::Kept;
+use crate::support::text::listed;
 use crate::testbed::wiring::attach_plugins;
 use crate::testbed::{Halt, Testbed};
 
@@ -68,6 +69,7 @@ fn set_up(step: &mut Running) -> Result<(), Halt> {
         step.testbed.hook("a `before` hook", &hook.site, || (hook.item)(previous))?;
     }
     install_configuration(step)?;
+    refuse_unread_files(step.testbed)?;
     attach_plugins(step.testbed, &[])?;
     for address in &step.spec.taints {
         taint(step.testbed, address)?;
@@ -95,6 +97,17 @@ fn install_configuration(step: &mut Running) -> Result<(), Halt> {
         step.case_run.inherited = Some((config, variables));
     }
     Ok(())
+}
+
+/// Terraform passes over OpenTofu's files in silence, so what only they hold would not be tested.
+fn refuse_unread_files(testbed: &mut Testbed) -> Result<(), Halt> {
+    let files = testbed.workspace.inspection.files_for_tofu_alone.clone();
+    if files.is_empty() || testbed.identity()?.product == "tofu" {
+        return Ok(());
+    }
+    let help =
+        "run the case on tofu, keep it off other engines with `only_on`, or add a .tf file of the same name";
+    Err(testbed.fail(format!("this engine does not read {}\n{help}", listed(files))))
 }
 
 fn origins(providers: &[Provider]) -> Vec<Origin> {

@@ -11,7 +11,7 @@ use crate::testbed::Halt;
 use crate::view::diff::describe_plan;
 use crate::view::plan::Plan;
 
-const GONE: &str = "a refresh reports as gone";
+const GONE: &str = "takes as deleted what a refresh reports as gone";
 
 pub(super) fn apply(step: &mut Running) -> Result<(), Halt> {
     let plan = step.make_plan(Mode::Normal)?;
@@ -44,7 +44,9 @@ pub(super) fn destroy(step: &mut Running) -> Result<(), Halt> {
     warn_of_untracked(step, &plan);
     step.case_run.destroyed = Some(step.testbed.state().clone());
     step.change(Phase::Destroy, Operation::Apply)?;
-    let remaining = step.testbed.run.remaining();
+    let state = step.testbed.run.read_state();
+    let state = step.testbed.or_fail(state)?;
+    let remaining: Vec<_> = state.managed().map(|stored| stored.label()).collect();
     if !remaining.is_empty() {
         step.testbed.fail(format!("the state is not empty after destroy\n{}", remaining.join("\n")));
     }
@@ -127,15 +129,15 @@ fn hold_against(
     Checked::Failed
 }
 
-/// Teardown destroys what the state holds, so whatever leaves the state in another way is worth a word.
+/// Whatever leaves the state without a delete is worth a word.
 fn warn_of_untracked(step: &mut Running, plan: &Plan) {
     warn_of_losing(step, GONE, plan.found_gone());
-    warn_of_losing(step, "the plan forgets", plan.forgotten());
+    warn_of_losing(step, "will also destroy what the plan forgets", plan.forgotten());
 }
 
 fn warn_of_losing(step: &mut Running, how: &str, addresses: Vec<&str>) {
     if !addresses.is_empty() {
-        let warning = format!("teardown will not destroy what {how}\n{}", listed(addresses));
+        let warning = format!("teardown {how}\n{}", listed(addresses));
         step.testbed.findings.warnings.push(warning);
     }
 }

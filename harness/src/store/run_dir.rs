@@ -1,31 +1,22 @@
 //! The directory of one run of one case. If the run dies, this is all that is needed to destroy what it made.
 //!
-//! ```text
-//! run.json        the record, format 1
-//! run.lock        held by the supervisor: while it is, the run is live
-//! work.lock       held by the worker and by any CLI that it started
-//! work/           the working directory, with terraform.tfstate
-//! configs/N/      each configuration used, in files/, and its providers, in config.json
-//! held.tfstate    the real state, while a step works on a scratch one
-//! pulled.tfstate  a copy of the state, where a backend keeps it elsewhere
-//! journal.jsonl   what providers confirmed during the operation under way
-//! creates.jsonl   each create as it is sent, and again as it is answered
-//! ```
+//! docs/recovery.md lists its files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::state_file::StateFile;
 use crate::case::provider::Origin;
+use crate::os::files::private_permissions;
 use crate::settings::Engine;
 use crate::support::environment::path_variable;
+use crate::support::files::{absolute, write_json};
 
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 const PREFIX: &str = "tfacc-run-";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +29,9 @@ pub(crate) struct Record {
     pub launcher: Launcher,
     /// Whether teardown needs code that only the launcher's program has.
     pub needs_program: bool,
+    /// The `TF_VAR_` variables of the run's environment, without that prefix. Format 1 did not keep them.
+    #[serde(default)]
+    pub variables: Option<BTreeMap<String, String>>,
 }
 
 /// The command that becomes a worker for a case.
@@ -65,14 +59,13 @@ pub(crate) struct RunDir(pub PathBuf);
 impl RunDir {
     /// Where run directories go.
     pub fn parent() -> PathBuf {
-        path_variable("TF_ACC_TEMP_DIR")
-            .unwrap_or_else(|| crate::support::files::absolute(&std::env::temp_dir()))
+        path_variable("TF_ACC_TEMP_DIR").unwrap_or_else(|| absolute(&std::env::temp_dir()))
     }
 
     /// Makes one, and returns it with the lock that keeps it live.
     pub fn create(record: &Record) -> io::Result<(Self, File)> {
         fs::create_dir_all(Self::parent())?;
-        let private = crate::os::files::private_permissions();
+        let private = private_permissions();
         let directory =
             tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(Self::parent())?;
         let run = Self(directory.path().canonicalize()?);
@@ -87,27 +80,21 @@ impl RunDir {
 
     /// The run directories in `parent`, or `parent` itself if it is one.
     pub fn within(parent: &Path) -> io::Result<Vec<Self>> {
-        let mut found = vec![Self(parent.to_owned())];
-        if !found[0].record().exists() {
-            let entries = fs::read_dir(parent)?.flatten();
-            found = entries
-                .map(|entry| entry.path())
-                .filter(|path| Self::is_named_like_one(path))
-                .map(Self)
-                .collect();
+        let itself = Self(parent.to_owned());
+        if itself.record().exists() || Self::is_named_like_one(parent) {
+            return Ok(vec![itself]);
         }
-        found.retain(|run| run.is_own() && run.record().exists());
-        found.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(found)
+        let mut paths = Vec::new();
+        for entry in fs::read_dir(parent)? {
+            paths.push(entry?.path());
+        }
+        paths.retain(|path| Self::is_named_like_one(path) && path.is_dir());
+        paths.sort();
+        Ok(paths.into_iter().map(Self).collect())
     }
 
     pub fn is_named_like_one(path: &Path) -> bool {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
-    }
-
-    /// A record names programs to run, so only a directory that nobody else can have written is believed.
-    fn is_own(&self) -> bool {
-        crate::os::files::is_own_folder(&self.0)
     }
 
     pub fn record(&self) -> PathBuf {
@@ -138,6 +125,11 @@ impl RunDir {
         self.0.join("pulled.tfstate")
     }
 
+    pub fn inventory(&self) -> PathBuf {
+        self.0.join("objects.jsonl")
+    }
+
+    /// Only in format 1, as is [`creates`](Self::creates).
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")
     }
@@ -156,36 +148,10 @@ impl RunDir {
         StateFile::read(&elsewhere.unwrap_or_else(|| self.state()))
     }
 
-    /// What exists, or may, by the state and the journal.
-    pub fn remaining(&self) -> Vec<String> {
-        match self.read_state() {
-            Ok(state) => {
-                let unrecorded = super::journal::unrecorded(self, &state);
-                state
-                    .managed_addresses()
-                    .into_iter()
-                    .chain(unrecorded.iter().map(ToString::to_string))
-                    .collect()
-            }
-            Err(error) => vec![format!("whatever the state holds ({error})")],
-        }
+    /// The folder of files of each configuration that has been kept.
+    pub fn configurations(&self) -> impl Iterator<Item = PathBuf> {
+        (0..).map(|number| self.config(number).join("files")).take_while(|folder| folder.exists())
     }
-}
-
-/// Replaces a file whole or not at all, readable by its owner only.
-pub(crate) fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    file.write_all(contents)?;
-    file.persist(path).map(drop).map_err(|error| error.error)
-}
-
-pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    write_private(path, &serde_json::to_vec(value)?)
-}
-
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
-    let parsed = fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-    parsed.map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
 /// How a worker comes by the same case as its supervisor.

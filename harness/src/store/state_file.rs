@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tfacc_value::{Json, quote};
 
-use super::run_dir::write_json;
+use crate::support::files::write_json;
 
 #[derive(Clone, Default)]
 pub(crate) struct StateFile(Json);
@@ -21,6 +21,50 @@ pub(crate) struct Stored<'a> {
 impl<'a> Stored<'a> {
     pub fn is_managed(&self) -> bool {
         self.resource["mode"].as_str() == Some("managed")
+    }
+
+    /// Whether it is `terraform_data`, which stands for nothing outside the state.
+    pub fn is_built_in(&self) -> bool {
+        self.provider() == Some("terraform.io/builtin/terraform")
+    }
+
+    pub fn type_name(&self) -> &'a str {
+        self.resource["type"].as_str().unwrap_or_default()
+    }
+
+    pub fn attributes(&self) -> &'a Json {
+        &self.instance["attributes"]
+    }
+
+    /// The addresses of the resource blocks that it depends on.
+    pub fn dependencies(&self) -> Vec<&'a str> {
+        self.instance["dependencies"].items().iter().filter_map(Json::as_str).collect()
+    }
+
+    fn deposed_key(&self) -> Option<&'a str> {
+        self.instance["deposed"].as_str()
+    }
+
+    /// Its address, and its key if it is deposed.
+    pub fn label(&self) -> String {
+        match self.deposed_key() {
+            Some(key) => format!("{} (deposed {key})", self.address()),
+            None => self.address(),
+        }
+    }
+
+    /// Roughly its entry in what `show -json` gives.
+    fn shown(&self) -> Json {
+        let paths = self.instance["sensitive_attributes"].items().iter();
+        let sensitive = paths.filter_map(|path| Some((path[0]["value"].as_str()?, true.into())));
+        Json::object([
+            ("address", self.address().into()),
+            ("mode", self.resource["mode"].clone()),
+            ("type", self.resource["type"].clone()),
+            ("name", self.resource["name"].clone()),
+            ("values", self.attributes().clone()),
+            ("sensitive_values", Json::object(sensitive)),
+        ])
     }
 
     pub fn address(&self) -> String {
@@ -76,48 +120,44 @@ impl StateFile {
         })
     }
 
-    pub fn managed_addresses(&self) -> Vec<String> {
-        let name = |stored: Stored| match stored.instance["deposed"].as_str() {
-            Some(key) => format!("{} (deposed {key})", stored.address()),
-            None => stored.address(),
-        };
-        self.objects().filter(Stored::is_managed).map(name).collect()
+    pub fn managed(&self) -> impl Iterator<Item = Stored<'_>> {
+        self.objects().filter(Stored::is_managed)
     }
 
     /// A rough form of what `show -json` gives, for when no engine can give the true one.
     pub fn shown(&self) -> Json {
-        let resource = |stored: Stored| {
-            let paths = stored.instance["sensitive_attributes"].items().iter();
-            let sensitive = paths.filter_map(|path| Some((path[0]["value"].as_str()?, true.into())));
-            let copied = ["mode", "type", "name"].map(|name| (name, stored.resource[name].clone()));
-            let own = [
-                ("address", stored.address().into()),
-                ("values", stored.instance["attributes"].clone()),
-                ("sensitive_values", Json::object(sensitive)),
-            ];
-            Json::object(copied.into_iter().chain(own))
-        };
-        let resources: Json =
-            self.objects().filter(|stored| stored.instance["deposed"].is_null()).map(resource).collect();
-        let outputs = self.0["outputs"]
-            .members()
-            .iter()
-            .map(|(name, output)| (name, with(output, "sensitive", output["sensitive"].is_true().into())));
-        let values =
-            [("outputs", Json::object(outputs)), ("root_module", Json::object([("resources", resources)]))];
-        let values = (!self.0.is_null()).then(|| ("values", Json::object(values)));
-        Json::object([("format_version", "1.0".into())].into_iter().chain(values))
+        let shown = Json::object([("format_version", "1.0".into())]);
+        if self.0.is_null() {
+            return shown;
+        }
+        let current = self.objects().filter(|stored| stored.deposed_key().is_none());
+        let root_module = Json::object([("resources", current.map(|stored| stored.shown()).collect())]);
+        let mut outputs = BTreeMap::new();
+        for (name, output) in self.0["outputs"].members() {
+            outputs.insert(name.clone(), with(output, "sensitive", output["sensitive"].is_true().into()));
+        }
+        with(
+            &shown,
+            "values",
+            Json::object([("outputs", Json::Object(outputs)), ("root_module", root_module)]),
+        )
     }
 
     /// This state with only the objects for which `keep` holds.
     pub fn retaining(&self, keep: impl Fn(Stored) -> bool) -> Self {
-        let resources = self.0["resources"].items().iter().filter_map(|resource| {
-            let kept =
-                resource["instances"].items().iter().filter(|instance| keep(Stored { resource, instance }));
-            let kept: Json = kept.cloned().collect();
-            (!kept.items().is_empty()).then(|| with(resource, "instances", kept))
-        });
-        if self.0.is_null() { Self::default() } else { Self(with(&self.0, "resources", resources.collect())) }
+        if self.0.is_null() {
+            return Self::default();
+        }
+        let mut resources = Vec::new();
+        for resource in self.0["resources"].items() {
+            let instances = resource["instances"].items().iter();
+            let kept: Json =
+                instances.filter(|instance| keep(Stored { resource, instance })).cloned().collect();
+            if !kept.items().is_empty() {
+                resources.push(with(resource, "instances", kept));
+            }
+        }
+        Self(with(&self.0, "resources", resources.into_iter().collect()))
     }
 
     /// This state with one more entry in `resources`.
@@ -133,12 +173,10 @@ impl StateFile {
     }
 }
 
+/// `object` with its member `name` set.
 fn with(object: &Json, name: &str, member: Json) -> Json {
     let others = object.members().iter().filter(|(other, _)| *other != name);
-    Json::Object(
-        others
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .chain([(name.into(), member)])
-            .collect::<BTreeMap<_, _>>(),
-    )
+    let mut members: BTreeMap<_, _> = others.map(|(other, value)| (other.clone(), value.clone())).collect();
+    members.insert(name.into(), member);
+    Json::Object(members)
 }

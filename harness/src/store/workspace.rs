@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tfacc_engine::internal::Inspection;
+use tfacc_hcl::did_you_mean;
 use tfacc_value::Value;
 
-use super::run_dir::{RunDir, read_json, write_json};
+use super::run_dir::RunDir;
 use super::state_file::StateFile;
 use crate::case::config::{Config, Source, Variables};
 use crate::case::provider::Origin;
 use crate::report::progress::SharedSecrets;
-use crate::support::files;
+use crate::support::files::{self, read_json, write_json};
 use crate::support::text::listed;
 use crate::view::typing::implied_value;
 
@@ -49,10 +50,10 @@ impl Workspace {
     pub fn open(run: &RunDir, secrets: SharedSecrets) -> Self {
         let kept: Vec<Kept> =
             (0..).map_while(|number| read_json(&run.config(number).join("config.json")).ok()).collect();
-        let earlier = (0..kept.len()).flat_map(|number| {
-            files::list(&run.config(number).join("files"), &|_| false).unwrap_or_default()
-        });
-        let installed = earlier.chain([IMPORT_BLOCK.into()]).collect();
+        let mut installed = vec![IMPORT_BLOCK.into()];
+        for folder in run.configurations() {
+            installed.extend(files::list(&folder, &|_| false).unwrap_or_default());
+        }
         Self {
             run: run.clone(),
             secrets,
@@ -83,54 +84,76 @@ impl Workspace {
         }
         let number = self.kept.len();
         let files = self.run.config(number).join("files");
-        copy_configuration(&config.0, &files)
-            .map_err(|error| format!("cannot copy the configuration: {error}"))?;
+        let copied = config.copy_to(&files, &RunDir::is_named_like_one);
+        copied.map_err(|error| format!("cannot copy the configuration: {error}"))?;
         let inspection = Inspection::of(&files);
         if let Some(module) = &inspection.stray_module {
             let help = "a configuration's directory is copied, so put the module, or a link to it, within that directory";
             return Err(format!("the module {} lies outside the configuration\n{help}", module.display()));
         }
-        self.variables = inspection.variable_values(&files, &typed(all));
-        for value in self.variables.values() {
-            self.secrets.with(|secrets| secrets.add_marked(value));
-        }
+        let given = typed(all);
+        self.learn_secrets(&inspection, &files, &given);
+        self.variables = inspection.variable_values(&files, &given);
         require_declared(own, &inspection)?;
-        let declared: BTreeMap<_, _> =
-            all.iter().filter(|(name, _)| inspection.variables.contains_key(*name)).collect();
-        let written =
-            if declared.is_empty() { Ok(()) } else { write_json(&files.join(VARIABLES), &declared) };
+
+        let mut declared = all.clone();
+        declared.retain(|name, _| inspection.variables.contains_key(name));
+        let written = self.write_down(number, &declared, &kept);
+        written.map_err(|error| format!("cannot write in {}: {error}", files.display()))?;
         self.kept.push(kept);
-        written
-            .and_then(|()| write_json(&self.run.config(number).join("config.json"), &self.kept[number]))
-            .map_err(|error| format!("cannot write in {}: {error}", files.display()))?;
-        self.install(number, Some(inspection))?;
+        self.put_in_place(number, inspection)?;
         self.latest = latest;
         Ok(())
     }
 
-    pub fn install(&mut self, number: usize, inspection: Option<Inspection>) -> Result<(), String> {
+    fn write_down(&self, number: usize, variables: &Variables, kept: &Kept) -> io::Result<()> {
+        let folder = self.run.config(number);
+        if !variables.is_empty() {
+            write_json(&folder.join("files").join(VARIABLES), variables)?;
+        }
+        write_json(&folder.join("config.json"), kept)
+    }
+
+    /// An engine or a provider may quote a value before any plan has said that it is sensitive.
+    fn learn_secrets(&self, inspection: &Inspection, files: &Path, given: &BTreeMap<String, Value>) {
+        let foreseen = inspection.secrets(files, given);
+        self.secrets.with(|secrets| {
+            for value in &foreseen.values {
+                secrets.add_marked(value, &|key| foreseen.attribute_names.contains(key));
+            }
+        });
+    }
+
+    /// Puts a kept configuration back in the working directory.
+    pub fn install(&mut self, number: usize) -> Result<(), String> {
         if self.current == Some(number) {
             return Ok(());
         }
-        let (files, work) = (self.run.config(number).join("files"), self.run.work());
+        let files = self.run.config(number).join("files");
+        let inspection = Inspection::of(&files);
+        self.learn_secrets(&inspection, &files, &BTreeMap::new());
+        self.put_in_place(number, inspection)
+    }
+
+    fn put_in_place(&mut self, number: usize, inspection: Inspection) -> Result<(), String> {
+        let work = self.run.work();
         for file in self.installed.drain(..) {
-            let _ = fs::remove_file(work.join(&file));
-            // An empty folder would pass for a module.
-            let _ = file
-                .ancestors()
-                .skip(1)
-                .filter(|folder| folder != &Path::new(""))
-                .try_for_each(|folder| fs::remove_dir(work.join(folder)));
+            remove_with_empty_folders(&work, &file);
         }
         self.current = None;
         self.latest = None;
-        let copied = files::list(&files, &|_| false).and_then(|listed| {
-            self.installed = listed;
-            self.installed.iter().try_for_each(|file| files::copy(&files.join(file), &work.join(file)))
-        });
+        let copied = self.copy_in(&self.run.config(number).join("files"), &work);
         copied.map_err(|error| format!("cannot write the configuration to {}: {error}", work.display()))?;
         self.current = Some(number);
-        self.inspection = inspection.unwrap_or_else(|| Inspection::of(&files));
+        self.inspection = inspection;
+        Ok(())
+    }
+
+    fn copy_in(&mut self, from: &Path, work: &Path) -> io::Result<()> {
+        self.installed = files::list(from, &|_| false)?;
+        for file in &self.installed {
+            files::copy(&from.join(file), &work.join(file))?;
+        }
         Ok(())
     }
 
@@ -187,37 +210,19 @@ fn require_declared(variables: &Variables, inspection: &Inspection) -> Result<()
     match variables.keys().find(|name| !inspection.variables.contains_key(*name)) {
         None => Ok(()),
         Some(name) => Err(format!(
-            "the step sets the variable {name:?}, which its configuration does not declare\nit declares {}",
-            listed(inspection.variables.keys())
+            "the step sets the variable {name:?}, which its configuration does not declare\nit declares {}.{}",
+            listed(inspection.variables.keys()),
+            did_you_mean(name, inspection.variables.keys().map(String::as_str))
         )),
     }
 }
 
-fn copy_configuration(source: &Source, to: &Path) -> io::Result<()> {
-    let _ = fs::remove_dir_all(to);
-    fs::create_dir_all(to)?;
-    match source {
-        // An object's first key is quoted, and no HCL file starts so.
-        Source::Inline(text) if text.trim_start().starts_with('{') => {
-            fs::write(to.join("main.tf.json"), text)
-        }
-        Source::Inline(text) => fs::write(to.join("main.tf"), text),
-        Source::Path(directory) if directory.is_dir() => {
-            if !files::holds_configuration(directory) {
-                return Err(io::Error::other(format!("{} holds no .tf file", directory.display())));
-            }
-            let listed = files::list(directory, &RunDir::is_named_like_one)?;
-            listed.iter().try_for_each(|file| files::copy(&directory.join(file), &to.join(file)))
-        }
-        Source::Path(file) => {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let name = match &*name {
-                name if name.ends_with(".tf") || name.ends_with(".tf.json") => name,
-                name if name.ends_with(".json") => "main.tf.json",
-                _ => "main.tf",
-            };
-            files::copy(file, &to.join(name))
-                .map_err(|error| io::Error::other(format!("{}: {error}", file.display())))
+/// An empty folder would pass for a module.
+fn remove_with_empty_folders(root: &Path, file: &Path) {
+    let _ = fs::remove_file(root.join(file));
+    for folder in file.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
+        if fs::remove_dir(root.join(folder)).is_err() {
+            break;
         }
     }
 }

@@ -1,15 +1,20 @@
 //! Destroys what dead runs left behind.
 
 use std::fs::{File, TryLockError};
+use std::io;
 use std::path::Path;
 
 use serde::Deserialize;
 
-use super::cargo_target;
 use super::watch::Watcher;
-use crate::report::{CaseReport, Failure, Phase, Status};
+use super::{cargo_target, variables};
+use crate::os::files::{Ownership, ownership};
+use crate::report::{CaseReport, Failure, Phase, Status, free_text};
 use crate::settings::Settings;
-use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir, read_json};
+use crate::store::remains::Remains;
+use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir};
+use crate::support::files::{read_json, remove_tree};
+use crate::support::say;
 use crate::support::text::shell;
 
 /// The command that cleans up one directory.
@@ -17,32 +22,57 @@ pub(crate) fn command(directory: &Path) -> String {
     format!("tfacc cleanup {}", shell(&directory.to_string_lossy()))
 }
 
-/// A run whose supervisor is gone. Holding it keeps any other cleanup away.
+/// A run whose supervisor is gone.
 pub(crate) struct DeadRun {
-    pub directory: RunDir,
-    pub record: Result<Record, String>,
-    _lock: File,
+    directory: RunDir,
+    /// An error says why the run cannot be cleaned up.
+    record: Result<Record, String>,
+    /// Keeps any other cleanup away.
+    _lock: Option<File>,
 }
 
-/// The dead runs in `parent`. Live ones are passed over.
-pub(crate) fn dead_runs(parent: &Path) -> Result<Vec<DeadRun>, String> {
-    let mut dead = Vec::new();
-    for directory in
-        RunDir::within(parent).map_err(|error| format!("cannot read {}: {error}", parent.display()))?
-    {
-        // A run that ends just now takes its lock file with it.
-        let Ok(lock) = File::open(directory.run_lock()) else { continue };
-        match lock.try_lock() {
-            Ok(()) if directory.record().exists() => {
-                dead.push(DeadRun { record: read_record(&directory), directory, _lock: lock })
-            }
-            Ok(()) | Err(TryLockError::WouldBlock) => {}
-            Err(TryLockError::Error(error)) => {
-                return Err(format!("cannot lock {}: {error}", directory.0.display()));
-            }
+/// What a directory that is named like a run turns out to be.
+pub(crate) enum Found {
+    Dead(Box<DeadRun>),
+    /// It is not this cleanup's to touch, for this reason.
+    PassedOver(String),
+    /// It was kept on request, or it has only just been made or removed.
+    NoRun,
+}
+
+pub(crate) fn examine(directory: RunDir) -> Found {
+    let path = shell(&directory.0.to_string_lossy());
+    let refused = |why: String| {
+        Found::Dead(Box::new(DeadRun { directory: directory.clone(), record: Err(why), _lock: None }))
+    };
+    // A record names programs to run, so only a directory that nobody else can have written is believed.
+    match ownership(&directory.0) {
+        Ownership::Private => {}
+        Ownership::Gone => return Found::NoRun,
+        Ownership::Foreign => return Found::PassedOver(format!("{path} is another user's")),
+        Ownership::Open => {
+            return refused(format!("others can have written {path}; if you trust it: chmod 700 {path}"));
         }
     }
-    Ok(dead)
+    let lock = match File::open(directory.record()).and_then(|_| open_lock(&directory)) {
+        Ok(lock) => lock,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Found::NoRun,
+        Err(error) => return refused(format!("cannot read {path}: {error}")),
+    };
+    match lock.try_lock() {
+        // A run that has ended just now has taken its record with it.
+        Ok(()) if !directory.record().exists() => Found::NoRun,
+        Ok(()) => {
+            Found::Dead(Box::new(DeadRun { record: read_record(&directory), directory, _lock: Some(lock) }))
+        }
+        Err(TryLockError::WouldBlock) => Found::PassedOver(format!("{path} is still in use")),
+        Err(TryLockError::Error(error)) => refused(format!("cannot lock {path}: {error}")),
+    }
+}
+
+/// An archive or a cleaner of old files may have dropped it, since it is empty.
+fn open_lock(directory: &RunDir) -> io::Result<File> {
+    File::options().append(true).create(true).open(directory.run_lock())
 }
 
 fn read_record(directory: &RunDir) -> Result<Record, String> {
@@ -51,7 +81,7 @@ fn read_record(directory: &RunDir) -> Result<Record, String> {
         format: u32,
     }
     match read_json::<Versioned>(&directory.record())?.format {
-        run_dir::FORMAT => read_json(&directory.record()),
+        1..=run_dir::FORMAT => read_json(&directory.record()),
         other => Err(format!("{} has format {other}, which needs a newer tfacc", directory.0.display())),
     }
 }
@@ -66,9 +96,14 @@ impl DeadRun {
             directory: Some(self.directory.0.clone()),
             ..CaseReport::default()
         };
-        report.teardown.remaining = self.directory.remaining();
+        let Remains { objects, unconfirmed } = Remains::on_disk(&self.directory);
+        report.teardown.remaining = objects;
+        report.teardown.unconfirmed = unconfirmed;
         match &self.record {
-            Ok(record) => (report.name, report.engine) = (record.name.clone(), record.engine.name.clone()),
+            Ok(record) => {
+                report.name = record.name.clone();
+                report.engine = record.engine.name.clone();
+            }
             Err(error) => report.failures.push(Failure::new(Phase::Setup, error)),
         }
         report.status = if report.failures.is_empty() { Status::Skipped } else { Status::Failed };
@@ -84,6 +119,7 @@ impl DeadRun {
             report.failures.push(Failure::new(Phase::Setup, error));
         }
         super::dispose(&self.directory, &mut report, &command);
+        free_text::shorten(&mut report);
         report.status = if report.all_failures().next().is_some() { Status::Failed } else { Status::Passed };
         report
     }
@@ -96,14 +132,16 @@ impl DeadRun {
         report: &mut CaseReport,
     ) -> Result<(), String> {
         // Normally gone: a worker removes it when its supervisor dies.
-        let _ = crate::support::files::remove_tree(&record.sockets);
+        let _ = remove_tree(&record.sockets);
         let launcher = match own {
             Some(own) => Launcher { program: own.program.clone(), ..record.launcher.clone() },
             None if record.needs_program && record.launcher.program.exists() => record.launcher.clone(),
             None => Launcher::this_program(Vec::new(), Recipe::default())?,
         };
         let sockets = super::socket_dir()?;
-        let record = Record { launcher, sockets: sockets.path().into(), ..record.clone() };
+        let variables =
+            record.variables.clone().map(|of_run| variables::for_cleanup(&self.directory, of_run));
+        let record = Record { launcher, sockets: sockets.path().into(), variables, ..record.clone() };
         let mut watcher = Watcher::new(&self.directory, &record, settings, None, &|_| (), report);
         watcher.recover();
         watcher.finish();
@@ -112,11 +150,7 @@ impl DeadRun {
 }
 
 /// Cleans up after earlier runs of the test `name`, which `launcher` runs now.
-pub(crate) fn of_test(
-    name: &str,
-    launcher: &Launcher,
-    settings: &Settings,
-) -> Result<Vec<CaseReport>, String> {
+pub(crate) fn of_test(name: &str, launcher: &Launcher, settings: &Settings) -> Vec<CaseReport> {
     let same = |record: &Record| {
         let earlier = &record.launcher;
         record.name == name
@@ -124,12 +158,17 @@ pub(crate) fn of_test(
                 == (&launcher.directory, launcher.recipe.replay.len())
             && cargo_target(&earlier.program) == cargo_target(&launcher.program)
     };
-    let mut runs = Vec::new();
-    // Each is looked at before it is locked, or tests that clean up side by side would hide runs from each other.
+    let mut reports = Vec::new();
     for run in RunDir::within(&RunDir::parent()).unwrap_or_default() {
-        if read_record(&run).is_ok_and(|record| same(&record)) {
-            runs.extend(dead_runs(&run.0)?);
+        // Each is read before it is locked, or tests that clean up side by side would hide runs from each other.
+        if read_record(&run).is_ok_and(|record| !same(&record)) {
+            continue;
+        }
+        match examine(run) {
+            Found::Dead(run) => reports.push(run.clean(settings, Some(launcher))),
+            Found::PassedOver(why) => say(&format!("note: passed over a run: {why}")),
+            Found::NoRun => {}
         }
     }
-    Ok(runs.into_iter().map(|run| run.clean(settings, Some(launcher))).collect())
+    reports
 }

@@ -4,6 +4,7 @@ pub(crate) mod cleanup;
 mod compare;
 mod process;
 pub(crate) mod signals;
+mod variables;
 mod watch;
 
 use std::fs;
@@ -16,9 +17,15 @@ use self::watch::Watcher;
 use crate::case::builder::Case;
 use crate::case::provider::Place;
 use crate::case::validate::faults_of;
+use crate::report::free_text;
+use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status};
 use crate::settings::{self, Engine, Settings};
+use crate::store::remains::Remains;
 use crate::store::run_dir::{self, Launcher, Record, RunDir};
+use crate::support::environment::variable;
+use crate::support::files::remove_tree;
+use crate::support::text::counted;
 
 /// A case, and all that is needed to run it.
 pub(crate) struct Assignment<'a> {
@@ -57,6 +64,7 @@ impl Assignment<'_> {
             name: self.name.into(),
             engine: engine.into(),
             site: self.case.site.clone(),
+            warnings: self.case.warnings.clone(),
             step_count: self.case.steps.len(),
             ..CaseReport::default()
         };
@@ -73,6 +81,10 @@ impl Assignment<'_> {
         {
             report.failures.push(Failure::new(Phase::Setup, error));
         }
+        if !self.settings.show_sensitive {
+            Secrets::of_texts(&self.case.environment_values).scrubber().scrub_report(&mut report);
+        }
+        free_text::shorten(&mut report);
         report.seconds = began.elapsed().as_secs_f64();
         report.conclude()
     }
@@ -99,6 +111,7 @@ impl Assignment<'_> {
             sockets: sockets.path().into(),
             launcher: self.launcher.clone(),
             needs_program: in_process || !self.case.before.is_empty(),
+            variables: Some(variables::of_environment()),
         };
         let (run, _live) = RunDir::create(&record)
             .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
@@ -123,21 +136,31 @@ fn socket_dir() -> Result<SocketDir, String> {
 /// Removes the run's directory, unless something remains or the user wants it kept. What remains is read from
 /// the disk, so that it is right whatever became of the workers.
 fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
+    let Remains { objects, unconfirmed } = Remains::on_disk(run);
     let teardown = &mut report.teardown;
-    (teardown.remaining, teardown.unconfirmed) = (run.remaining(), crate::store::journal::unanswered(run));
-    if !teardown.remaining.is_empty() {
-        let count = crate::support::text::counted(teardown.remaining.len(), "resource");
-        let failure = Failure::new(Phase::Destroy, format!("{count} could not be destroyed"));
-        teardown.failures.insert(0, failure.detail(teardown.remaining.join("\n")));
-        (teardown.status, teardown.retry) = (Status::Failed, Some(retry(&run.0)));
+    if !unconfirmed.is_empty() {
+        let summary = format!(
+            "{} never returned, so nobody can tell what exists",
+            counted(unconfirmed.len(), "create")
+        );
+        teardown.failures.push(Failure::new(Phase::Destroy, summary));
+        teardown.status = Status::Failed;
+    }
+    if !objects.is_empty() {
+        let summary = format!("{} could not be destroyed", counted(objects.len(), "resource"));
+        teardown.failures.insert(0, Failure::new(Phase::Destroy, summary).detail(objects.join("\n")));
+        teardown.status = Status::Failed;
+        teardown.retry = Some(retry(&run.0));
         report.directory = Some(run.0.clone());
-    } else if crate::support::environment::variable("TF_ACC_PERSIST_WORKING_DIR").is_some() {
+    } else if variable("TF_ACC_PERSIST_WORKING_DIR").is_some() {
         // Without its record, the directory is no business of `cleanup`.
         let _ = fs::remove_file(run.record());
         report.directory = Some(run.0.clone());
-    } else if let Err(error) = crate::support::files::remove_tree(&run.0) {
+    } else if let Err(error) = remove_tree(&run.0) {
         report.warnings.push(format!("cannot remove {}: {error}", run.0.display()));
     }
+    report.teardown.remaining = objects;
+    report.teardown.unconfirmed = unconfirmed;
 }
 
 /// A test binary's name, without the hash that cargo ends it with, which changes from build to build.

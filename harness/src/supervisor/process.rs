@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 
+use super::variables;
 use crate::check::snapshot;
 use crate::os::group::Leader;
 use crate::os::local_socket::{Socket, wait_for_close};
 use crate::report::progress::Event;
-use crate::store::run_dir::Launcher;
+use crate::store::run_dir::Record;
 use crate::support::files::write_json_line;
 use crate::support::lock;
 use crate::worker::messages::{Job, WORKER_VARIABLE};
@@ -42,10 +43,10 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn spawn(launcher: &Launcher, job: &Job, news: Sender<News>) -> io::Result<Self> {
+    pub fn spawn(record: &Record, job: &Job, news: Sender<News>) -> io::Result<Self> {
         let (socket, workers_end) = Socket::pair()?;
         let (output_reader, output_writer) = io::pipe()?;
-        let mut command = command_for(launcher, job);
+        let mut command = command_for(record, job);
         command.stdout(output_writer.try_clone()?).stderr(output_writer);
         let process = Leader::spawn(command, workers_end)?;
 
@@ -81,12 +82,16 @@ impl Worker {
     }
 }
 
-fn command_for(launcher: &Launcher, job: &Job) -> Command {
+fn command_for(record: &Record, job: &Job) -> Command {
+    let launcher = &record.launcher;
     let mut command = Command::new(&launcher.program);
     command.args(&launcher.arguments);
     command.env(WORKER_VARIABLE, std::process::id().to_string());
     command.env("TFACC_SEED", job.settings.seed.to_string());
     command.envs(snapshot::environment(&launcher.directory));
+    if let Some(values) = &record.variables {
+        variables::set(&mut command, values);
+    }
     // A run that is cleaned up later may have been started from a directory that is gone.
     command.current_dir(if launcher.directory.is_dir() { &launcher.directory } else { &job.directory });
     command

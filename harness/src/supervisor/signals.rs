@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM. The first asks every worker to stop and tear down; the second ends the process at once.
+//! Signals to end. The first asks every worker to stop and tear down; the second ends the process at once.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::cleanup;
 use super::process::News;
-use crate::os::signals::EndRequests;
+use crate::os::signals::{EndRequest, EndRequests};
 use crate::support::{lock, say};
 
 pub(crate) const EXIT_STATUS: u8 = 130;
@@ -77,8 +77,8 @@ fn listen(mut requests: EndRequests) {
     requests.wait();
     let first = Instant::now();
     interrupt_workers();
-    while requests.wait().is_some() {
-        if first.elapsed() >= ECHO {
+    while let Some(request) = requests.wait() {
+        if request == EndRequest::Deliberate && first.elapsed() >= ECHO {
             end_at_once();
         }
     }

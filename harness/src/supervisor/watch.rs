@@ -15,6 +15,7 @@ use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, StepReport};
 use crate::settings::Settings;
 use crate::steps::case_run::Purpose;
+use crate::store::remains::Remains;
 use crate::store::run_dir::{Record, RunDir};
 use crate::support::environment::variable;
 use crate::support::wait::{Deadline, poll_until};
@@ -56,7 +57,8 @@ impl<'a> Watcher<'a> {
         progress: &'a dyn Fn(&str),
         report: &'a mut CaseReport,
     ) -> Self {
-        Self { run, record, settings, case, progress, report, secrets: Secrets::default(), position: None }
+        let secrets = Secrets::of_texts(case.map_or(&[], |case| &case.environment_values));
+        Self { run, record, settings, case, progress, report, secrets, position: None }
     }
 
     /// Runs the case, and has another worker tear it down if the first does not.
@@ -82,7 +84,7 @@ impl<'a> Watcher<'a> {
             recipe: self.record.launcher.recipe.clone(),
         };
         let (sender, news) = mpsc::channel();
-        let mut worker = match Worker::spawn(&self.record.launcher, &job, sender.clone()) {
+        let mut worker = match Worker::spawn(self.record, &job, sender.clone()) {
             Ok(worker) => worker,
             Err(error) => {
                 let program = self.record.launcher.program.display();
@@ -158,7 +160,7 @@ impl<'a> Watcher<'a> {
         match event {
             Event::Secrets(secrets) => {
                 for secret in secrets {
-                    self.secrets.add(&secret);
+                    self.secrets.add(secret);
                 }
             }
             Event::UsedSeed => self.report.seed = Some(self.record.seed),
@@ -214,8 +216,11 @@ impl<'a> Watcher<'a> {
 
     /// Tears down with a new worker, and so with new providers.
     pub fn recover(&mut self) {
-        let released =
-            || File::create(self.run.work_lock()).is_ok_and(|lock| lock.try_lock().is_ok()).then_some(());
+        let released = || match File::open(self.run.work_lock()) {
+            Ok(lock) => lock.try_lock().ok(),
+            // No worker got as far as making it.
+            Err(_) => Some(()),
+        };
         let began = Instant::now();
         if poll_until(Deadline::after(CLI_WAIT), released).is_none() {
             let summary =
@@ -223,11 +228,15 @@ impl<'a> Watcher<'a> {
             return self.report.teardown.failures.push(Failure::new(Phase::Destroy, summary));
         }
         // With a backend, the copy of the state may be behind.
-        if self.run.remaining().is_empty() && !self.run.pulled_state().exists() {
+        if self.nothing_remains() && !self.run.pulled_state().exists() {
             self.report.teardown.status = Status::Passed;
         } else {
             self.follow(Purpose::Recover);
         }
+    }
+
+    fn nothing_remains(&self) -> bool {
+        Remains::on_disk(self.run).objects.is_empty()
     }
 
     pub fn finish(self) {
@@ -235,7 +244,7 @@ impl<'a> Watcher<'a> {
             self.report.teardown.status = Status::Failed;
         }
         let asked_for = variable("TF_LOG").is_some();
-        if !asked_for && self.report.all_failures().next().is_none() && self.run.remaining().is_empty() {
+        if !asked_for && self.report.all_failures().next().is_none() && self.nothing_remains() {
             self.report.log.clear();
         }
         self.report.log = readable(&self.report.log);

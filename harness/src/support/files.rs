@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tfacc_engine::internal::{Dialect, Directory, is_configuration_file};
 use walkdir::{DirEntry, WalkDir};
 
@@ -83,4 +84,21 @@ pub(crate) fn write_json_line(mut stream: impl Write, message: &impl Serialize) 
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     stream.write_all(&line)
+}
+
+/// Replaces a file whole or not at all, readable by its owner only.
+pub(crate) fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    file.write_all(contents)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    write_private(path, &serde_json::to_vec(value)?)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
+    let parsed = fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+    parsed.map_err(|error| format!("cannot read {}: {error}", path.display()))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod clock;
 mod halt;
 mod operations;
+pub(crate) mod removal;
 pub(crate) mod wiring;
 
 use std::fs::File;
@@ -27,9 +28,10 @@ use crate::plugins::logs::Logs;
 use crate::plugins::set::PluginSet;
 use crate::report::findings::Findings;
 use crate::report::progress::{Progress, SharedSecrets};
-use crate::report::{Document, Failure};
+use crate::report::{Document, Failure, masking};
 use crate::settings::{Engine, Settings};
-use crate::store::journal::Created;
+use crate::store::inventory::Inventory;
+use crate::store::remains::Remains;
 use crate::store::run_dir::RunDir;
 use crate::store::state_file::StateFile;
 use crate::store::workspace::Workspace;
@@ -68,14 +70,14 @@ pub(crate) struct Testbed {
     pub secrets: SharedSecrets,
     pub progress: &'static dyn Progress,
     pub show: Show,
+    /// Whether the last operation failed for nothing but `prevent_destroy`.
+    pub met_protection: bool,
     /// As the last operation on the case's own state left it.
     state: State,
     events: Rc<EventLoop>,
     driver: Rc<Driver>,
     plugins: PluginSet,
     census: Census,
-    /// What a provider created and the engine did not store. It stays in the journal, for teardown.
-    dropped: Vec<Created>,
     identity: Option<Identity>,
     stop_wait: Duration,
 }
@@ -87,7 +89,8 @@ impl Testbed {
         let secrets = SharedSecrets::new(progress);
         let driver =
             Driver::new(engine, Places { run: &run, temporary: scratch, log: logs.path(), work_lock })?;
-        let calls = Calls::new(run.clone(), engine, secrets.clone(), parts.kill_at_call);
+        let calls =
+            Calls::new(Inventory::read(&run.inventory())?, engine, secrets.clone(), parts.kill_at_call);
         let launcher = Launcher {
             work: run.work(),
             scratch: scratch.into(),
@@ -109,7 +112,7 @@ impl Testbed {
             census: Census::new(parts.terms, Rc::clone(&events), interrupt),
             events,
             run,
-            dropped: Vec::new(),
+            met_protection: false,
             identity: None,
             stop_wait: settings.stop_wait,
         })
@@ -162,13 +165,13 @@ impl Testbed {
     }
 
     pub fn state_from(&self, json: Json) -> State {
-        self.secrets.with(|secrets| secrets.learn(&json));
+        self.secrets.with(|secrets| masking::learn(&json, secrets));
         State::new(json, self.plugins.typing())
     }
 
     pub fn plan_from(&self, json: Json) -> Plan {
         self.secrets.with(|secrets| {
-            secrets.learn(&json);
+            masking::learn(&json, secrets);
             for name in self.workspace.inspection.sensitive_variables() {
                 secrets.add_json(PlanDocument::variable(&json, name));
             }
@@ -181,7 +184,7 @@ impl Testbed {
         if self.show.sensitive {
             return Document::new(json);
         }
-        let masked = self.secrets.with(|secrets| secrets.scrubber().masked(json));
+        let masked = self.secrets.with(|secrets| masking::masked(json, secrets));
         Document::new(masked.as_ref().unwrap_or(json))
     }
 
@@ -189,9 +192,8 @@ impl Testbed {
         self.plugins.calls()
     }
 
-    /// Keeps these objects in the journal, whatever operations follow.
-    pub fn keep_in_journal(&mut self, created: Vec<Created>) {
-        self.dropped = created;
+    pub fn remains(&self) -> Remains {
+        Remains::of(&self.run, &self.calls().inventory())
     }
 
     /// Fails for each plugin that has ended by itself.

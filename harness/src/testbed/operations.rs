@@ -15,7 +15,6 @@ use crate::census::NAMING;
 use crate::driver::{Operation, Outcome, diagnostics};
 use crate::plugins::calls::InFlight;
 use crate::report::{Failure, Growth, Phase};
-use crate::store::journal;
 use crate::support::wait::pauses;
 
 /// How an operation that was to be interrupted has ended.
@@ -130,7 +129,7 @@ impl Testbed {
         !matches!(outcome, Err(Halt::Stuck)) && !self.clock.was_cut_short()
     }
 
-    fn examine_after<T>(&mut self, outcome: &Result<T, Halt>) {
+    pub(super) fn examine_after<T>(&mut self, outcome: &Result<T, Halt>) {
         if self.can_go_on(outcome) {
             let time = self.census.time_needed(&self.plugins);
             self.clock.pause_for(time, || self.census.after_operation(&self.plugins));
@@ -192,7 +191,11 @@ impl Testbed {
     }
 
     /// Runs `work` to its end. If time is up first, it is stopped and the result is a halt.
-    fn wait_for<T>(&mut self, work: impl Future<Output = T>, stop: &CancellationToken) -> Result<T, Halt> {
+    pub(super) fn wait_for<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        stop: &CancellationToken,
+    ) -> Result<T, Halt> {
         let mut work = pin!(work);
         if self.clock.is_time_up() {
             return Err(self.time_up());
@@ -243,12 +246,10 @@ impl Testbed {
     }
 
     /// Takes note of how an operation ended.
-    fn record(&mut self, outcome: Outcome) -> Result<Option<Json>, Halt> {
+    pub(super) fn record(&mut self, outcome: Outcome) -> Result<Option<Json>, Halt> {
         let failed = outcome.failed();
         let refusal = outcome.refusal().map(|refusal| refusal.summary.clone());
-        if outcome.saved_the_state() {
-            journal::settle(&self.run, failed, &mut self.dropped);
-        }
+        self.met_protection = outcome.is_refused_by_protection();
         let seen = self.calls().take_seen();
         for diagnostic in outcome.diagnostics {
             let report = diagnostics::report(diagnostic, &seen.attributes);

@@ -74,7 +74,7 @@ fn needed_providers(testbed: &mut Testbed, groups: &[Vec<Origin>]) -> Result<BTr
     Ok(needs.providers)
 }
 
-fn door_of(testbed: &mut Testbed, origin: Origin) -> Result<Door, Halt> {
+pub(super) fn door_of(testbed: &mut Testbed, origin: Origin) -> Result<Door, Halt> {
     if let Some(door) = testbed.plugins.use_again(&origin) {
         return Ok(door);
     }

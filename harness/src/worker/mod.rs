@@ -20,11 +20,8 @@ use crate::report::progress::{Event, Progress, Stage};
 use crate::report::{Failure, Phase};
 use crate::steps::case_run::{CaseRun, Ending, Purpose};
 use crate::store::run_dir::RunDir;
-use crate::support::{guarded, say};
+use crate::support::{STACK, guarded, say};
 use crate::testbed::{Parts, Testbed};
-
-/// Parsing and evaluation recurse, up to their stated limits.
-pub(crate) const STACK: usize = 256 << 20;
 
 /// Ends what a test runner prints before the case.
 pub(crate) const LOG_START: &str = "\u{1}tfacc: the case begins\u{1}\n";

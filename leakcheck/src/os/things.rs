@@ -155,7 +155,7 @@ impl Socket {
 #[derive(Clone, Debug)]
 pub(crate) struct ProcessInfo {
     pub pid: u32,
-    pub(super) parent: u32,
+    pub parent: u32,
     pub name: String,
     /// Whether it has ended, and nothing has waited for it.
     pub dead: bool,

@@ -133,6 +133,16 @@ impl Connection {
         self.call(rpc, message).await.reply
     }
 
+    /// Configures the provider with the very message that an earlier connection sent.
+    #[doc(hidden)]
+    pub async fn configure_with(&self, message: Bytes) -> Result<(), Diagnostics> {
+        let schemas = self.schemas().await?;
+        let reply = self.send_checked(Rpc::ConfigureProvider, message).await?;
+        let (answer, _) =
+            Codec::new(&schemas, Rpc::ConfigureProvider, "").decode_leniently::<Verdict>(&reply.bytes);
+        if answer.diagnostics.has_errors() { Err(answer.diagnostics) } else { Ok(()) }
+    }
+
     async fn call(&self, rpc: Rpc, message: Bytes) -> Sent {
         let mut metadata = MetadataMap::new();
         if let Some(address) = self.address.as_deref() {

@@ -25,6 +25,8 @@ pub enum Cause {
     Unsupported,
     /// The state file could not be written.
     StateNotSaved,
+    /// An object that is to be destroyed has `prevent_destroy`.
+    Protected,
     /// A plugin sent a schema that cannot be used.
     InvalidSchema,
 }

@@ -210,6 +210,12 @@ impl Body {
         self.matching(&Shape { optional: &[name], ..Shape::default() }).get(name).cloned()
     }
 
+    /// The expression of every argument, in blocks of any type and at any depth.
+    pub fn all_expressions(&self) -> Vec<Expr> {
+        let own = self.attributes.iter().map(|attribute| attribute.expr.clone());
+        own.chain(self.blocks.iter().flat_map(|block| block.body.all_expressions())).collect()
+    }
+
     /// Reads a body that holds arguments of any name, and no blocks.
     pub fn attributes(&self, errors: &mut Vec<Diagnostic>) -> Vec<Attribute> {
         if let Some(block) = self.blocks.first() {

@@ -263,6 +263,13 @@ impl Expr {
         }
     }
 
+    /// Each call of `sensitive` within it.
+    pub fn markings(&self) -> Vec<Expr> {
+        let mut found = Uses::default();
+        found.visit(self);
+        found.markings
+    }
+
     /// Each use of a variable, with the attributes and literal indexes that follow it.
     pub fn references(&self) -> Vec<Traversal> {
         let mut found = Uses::default();

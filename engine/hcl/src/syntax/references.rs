@@ -10,6 +10,8 @@ pub(super) struct Uses {
     /// The names that enclosing `for` expressions bind.
     bound: Vec<Arc<str>>,
     pub(super) references: Vec<Traversal>,
+    /// The calls of `sensitive`.
+    pub(super) markings: Vec<Expr>,
 }
 
 impl Uses {
@@ -48,6 +50,9 @@ impl Uses {
                 self.bound.truncate(outer);
             }
             ExprKind::Call(call) => {
+                if matches!(&*call.name, "sensitive" | "core::sensitive") {
+                    self.markings.push(expr.clone());
+                }
                 // The second argument of `convert` is a type, whose words are no variables.
                 let values = if matches!(&*call.name, "convert" | "core::convert") { 1 } else { usize::MAX };
                 self.visit_all(call.arguments.iter().take(values));

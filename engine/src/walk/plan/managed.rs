@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use tfacc_value::Value;
+use tfacc_value::{Cause, Diagnostic, Value};
 
 use super::{import, triggers};
 use crate::config::Resource;
 use crate::operation::Activity;
 use crate::plan::{Action, Change, Reason};
 use crate::state::{CURRENT, Deposed, Object};
-use crate::support::{Fallible, fail, untyped_unknown};
+use crate::support::{Fallible, untyped_unknown};
 use crate::walk::calls::{Instance, diff, refresh};
 
 /// `import_key` is the id or identity that an `import` block gives for the instance.
@@ -102,7 +102,9 @@ pub(super) fn check_prevent_destroy(instance: &Instance, action: Action) -> Fall
         let name = &instance.name;
         let detail =
             format!("{name} has lifecycle.prevent_destroy set, but the plan calls for it to be destroyed.");
-        return fail("Instance cannot be destroyed", detail);
+        return Err(Diagnostic::error("Instance cannot be destroyed", detail)
+            .with_cause(Cause::Protected)
+            .into());
     }
     Ok(())
 }

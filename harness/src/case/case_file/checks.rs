@@ -3,7 +3,7 @@
 use tfacc_hcl::Shape;
 use tfacc_value::Severity;
 
-use super::reader::{Arguments, site};
+use super::reader::Arguments;
 use crate::case::Sited;
 use crate::case::expected::{Expected, matching, saying};
 use crate::case::step::StepSpec;
@@ -35,49 +35,88 @@ const EXPECT: Shape = Shape {
     blocks: &[],
 };
 
+/// The names of the blocks that check one subject.
+struct CheckBlocks {
+    subject: Subject,
+    assert: &'static str,
+    expect: &'static str,
+    snapshot: &'static str,
+}
+
+const CHECK_BLOCKS: [CheckBlocks; 2] = [
+    CheckBlocks { subject: Subject::Result, assert: "assert", expect: "expect", snapshot: "snapshot" },
+    CheckBlocks {
+        subject: Subject::Plan,
+        assert: "assert_plan",
+        expect: "expect_planned",
+        snapshot: "snapshot_plan",
+    },
+];
+
 pub(super) fn read(block: &Arguments, step: &mut StepSpec) {
-    let mut add = |within: &Arguments, name: &str, subject, test: Result<Test, String>| {
-        let site = within.expr(name).map_or_else(|| within.site(), |expr| site(expr.span()));
-        step.checks
-            .extend(within.checked(name, test).map(|test| Sited { site, item: Check { subject, test } }));
-    };
+    read_actions(block, step);
+    for names in &CHECK_BLOCKS {
+        read_blocks(block, names, step);
+    }
+    read_diagnostics(block, Severity::Error, "error", step);
+    read_diagnostics(block, Severity::Warning, "warning", step);
+}
+
+/// `argument` is where the test is written in `block`.
+fn add(step: &mut StepSpec, block: &Arguments, argument: &str, subject: Subject, test: Result<Test, String>) {
+    if let Some(test) = block.checked(argument, test) {
+        step.checks.push(Sited::at(block.site_of(argument), Check { subject, test }));
+    }
+}
+
+fn read_actions(block: &Arguments, step: &mut StepSpec) {
     for (name, subject) in [("plans", Subject::Plan), ("replans", Subject::Replan { refreshed: true })] {
+        block.refuse_empty(name);
         for (address, action) in block.string_map(name) {
-            add(block, name, subject, action.parse().and_then(|action| Test::action(&address, action)));
+            add(step, block, name, subject, action.parse().and_then(|action| Test::action(&address, action)));
         }
     }
     if block.flag("plans_nothing") {
-        add(block, "plans_nothing", Subject::Plan, Ok(Test::Empty));
+        add(step, block, "plans_nothing", Subject::Plan, Ok(Test::Empty));
     }
-    for (subject, [assert, expect, snapshot]) in [
-        (Subject::Result, ["assert", "expect", "snapshot"]),
-        (Subject::Plan, ["assert_plan", "expect_planned", "snapshot_plan"]),
-    ] {
-        for assert in block.blocks(assert, &ASSERT) {
-            let Some(expr) = assert.expr("condition").cloned() else { continue };
-            let condition = Condition { expr, message: assert.expr("error_message").cloned() };
-            add(&assert, "condition", subject, Ok(Test::Condition(condition)));
+}
+
+fn read_blocks(block: &Arguments, names: &CheckBlocks, step: &mut StepSpec) {
+    for assert in block.blocks(names.assert, &ASSERT) {
+        let Some(expr) = assert.expr("condition").cloned() else { continue };
+        let condition = Condition { expr, message: assert.expr("error_message").cloned() };
+        add(step, &assert, "condition", names.subject, Ok(Test::Condition(condition)));
+    }
+    for expect in block.blocks(names.expect, &EXPECT) {
+        if expect.names().next().is_none() {
+            expect.refuse_block("it expects nothing");
         }
-        for expect in block.blocks(expect, &EXPECT) {
-            if expect.names().next().is_none() {
-                add(&expect, "", subject, Err("it expects nothing".into()));
+        expect.refuse_empty("matches");
+        expect.refuse_empty("starts_with");
+        for name in expect.names() {
+            if let Some(matcher) = matcher(&expect, name) {
+                add(step, &expect, name, names.subject, Test::value(&expect.label, matcher));
             }
-            for (name, matcher) in expect.names().filter_map(|name| Some((name, matcher(&expect, name)?))) {
-                add(&expect, name, subject, Test::value(&expect.label, matcher));
-            }
-        }
-        for snapshot in block.blocks(snapshot, &SNAPSHOT) {
-            let made =
-                Snapshot::within(&block.reader.directory, &snapshot.label, &snapshot.strings("volatile"));
-            add(&snapshot, "", subject, made.map(Test::Snapshot));
         }
     }
-    for (severity, name, kind) in
-        [(Severity::Error, "expect_error", "error"), (Severity::Warning, "expect_warning", "warning")]
-    {
-        let detailed = block.blocks(kind, &DIAGNOSTIC).filter_map(|diagnostic| expected(&diagnostic));
-        step.expected
-            .extend(block.phrases(name).into_iter().chain(detailed).map(|expected| (severity, expected)));
+    for snapshot in block.blocks(names.snapshot, &SNAPSHOT) {
+        match Snapshot::within(&block.reader.directory, &snapshot.label, &snapshot.strings("volatile")) {
+            Ok(made) => step.checks.push(Sited::at(
+                snapshot.site(),
+                Check { subject: names.subject, test: Test::Snapshot(made) },
+            )),
+            Err(fault) => snapshot.refuse_block(fault),
+        }
+    }
+}
+
+/// `kind` is the name of the block, and the end of the argument's.
+fn read_diagnostics(block: &Arguments, severity: Severity, kind: &str, step: &mut StepSpec) {
+    let argument = format!("expect_{kind}");
+    block.refuse_empty(&argument);
+    let detailed = block.blocks(kind, &DIAGNOSTIC).filter_map(|diagnostic| expected(&diagnostic));
+    for expected in block.phrases(&argument).into_iter().chain(detailed) {
+        step.expected.push((severity, expected));
     }
 }
 
@@ -105,5 +144,8 @@ fn expected(block: &Arguments) -> Option<Expected> {
     let name = block.one_of(&["saying", "matching"])?;
     let text = block.string(name)?;
     let expected = if name == "saying" { saying(text) } else { matching(text) }.written_at(&block.site());
-    Some(block.string("at").into_iter().fold(expected, Expected::at))
+    match block.string("at") {
+        Some(address) => Some(expected.at(address)),
+        None => Some(expected),
+    }
 }

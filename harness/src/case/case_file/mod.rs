@@ -1,6 +1,7 @@
 //! A case that is a directory: one configuration, the folders `1/`, `2/`, ..., or a `tfacc.hcl`.
 
 mod checks;
+mod environment;
 mod reader;
 mod step;
 
@@ -17,11 +18,11 @@ use super::builder::Case;
 use super::gate::Rule;
 use super::step::{StepSpec, Task};
 use crate::settings::random::random_name;
-use crate::support::files::absolute;
+use crate::support::files::{absolute, holds_configuration};
 
-const FILE: &str = "tfacc.hcl";
+pub(super) const FILE: &str = "tfacc.hcl";
 
-const CASE: Shape = Shape {
+pub(super) const SHAPE: Shape = Shape {
     required: &[],
     optional: &[
         "live",
@@ -64,53 +65,62 @@ pub(crate) fn read_allowances(file: &Path) -> Result<Vec<Allowance>, String> {
     }
 }
 
+/// A directory that a case was read from, with the names in its `tfacc.hcl` that some configuration must have.
+#[derive(Clone)]
+pub(crate) struct CaseDirectory {
+    /// As given.
+    pub path: PathBuf,
+    pub variables: Vec<Sited<String>>,
+    pub providers: Vec<Sited<String>>,
+}
+
 /// Adds what `directory` says to `case`. Whatever is wrong becomes one of the case's faults.
 pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
-    let (file, steps_before, faults_before) = (directory.join(FILE), case.steps.len(), case.faults.len());
+    let file = directory.join(FILE);
+    let steps_before = case.steps.len();
+    let faults_before = case.faults.len();
+    let reader = Reader::new(absolute(directory));
     if file.symlink_metadata().is_ok() {
-        let reader = Reader::new(absolute(directory));
         match Body::read(&file, &file.to_string_lossy()) {
-            Ok(body) => read_case(&reader.arguments(&body, &CASE), &mut case),
+            Ok(body) => {
+                case.environment_values.extend(environment::values_named_in(&body));
+                read_case(&reader.arguments(&body, &SHAPE), &mut case);
+            }
             Err(errors) => reader.note(errors),
         }
         case.faults.extend(reader.faults(&file));
     }
-    for stray in stray_case_files(directory) {
-        let item = format!("only {} is read, so the checks in this file would never run", file.display());
-        case.faults.push(Sited { site: stray.display().to_string(), item });
-    }
     if case.steps.len() == steps_before && case.faults.len() == faults_before {
         match steps_of_folders(directory) {
             Ok(steps) => case.steps.extend(steps),
-            Err(item) => case.faults.push(Sited { site: directory.display().to_string(), item }),
+            Err(fault) => case.faults.push(Sited::at(directory.display().to_string(), fault)),
         }
     }
+    case.directories.push(CaseDirectory {
+        path: directory.into(),
+        variables: reader.shared_variables.take(),
+        providers: reader.providers.take(),
+    });
     case
-}
-
-/// Files that look meant as the case's `tfacc.hcl`: one in a step folder, or a misnamed one in its place.
-fn stray_case_files(directory: &Path) -> Vec<PathBuf> {
-    let is_missing = !directory.join(FILE).exists();
-    let stray = |entry: fs::DirEntry| match entry.file_name().to_string_lossy().to_lowercase() {
-        name if name.parse::<u64>().is_ok() => Some(entry.path().join(FILE)).filter(|file| file.exists()),
-        name => (is_missing && name != FILE.to_owned() + "~" && name.starts_with(FILE)).then(|| entry.path()),
-    };
-    fs::read_dir(directory).into_iter().flatten().flatten().filter_map(stray).collect()
 }
 
 fn read_case(file: &Arguments, case: &mut Case) {
     case.live |= file.flag("live");
     case.strict |= file.flag("strict");
     case.deny_warnings |= file.flag("deny_warnings");
-    case.skip = file.string("skip").or(case.skip.take());
+    case.skip = file.words("skip").or(case.skip.take());
     case.timeout = file.duration("timeout").or(case.timeout);
     case.grace = file.duration("grace").or(case.grace);
     case.initial_state = file.path("state").or(case.initial_state.take());
     case.providers.extend(file.providers());
-    case.variables.extend(file.variables());
-    case.variables.extend(
-        file.string_map("random_names").into_iter().map(|(name, prefix)| (name, random_name(&prefix).into())),
-    );
+    for (name, value) in file.variables() {
+        file.note_shared_variable("variables", &name);
+        case.variables.insert(name, value);
+    }
+    for (name, prefix) in file.string_map("random_names") {
+        file.note_shared_variable("random_names", &name);
+        case.variables.insert(name, random_name(&prefix).into());
+    }
     case.skip_on_errors.extend(file.phrases("skip_on_error"));
     file.gates(
         &mut case.gates,
@@ -123,12 +133,13 @@ fn read_case(file: &Arguments, case: &mut Case) {
 fn read_allowance(allow: &Arguments) -> Option<Allowance> {
     let selector = match allow.one_of(&["kind", "name", "site"])? {
         "kind" => Selector::Kind(allow.parsed("kind", str::parse)?),
-        "name" => Selector::Name(allow.string("name")?),
-        _ => Selector::Site(allow.string("site")?),
+        "name" => Selector::Name(allow.words("name")?),
+        _ => Selector::Site(allow.words("site")?),
     };
-    let reason = allow.parsed("reason", |text| {
-        Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("an allowance needs a reason")
-    })?;
+    let reason = allow.string("reason")?;
+    if reason.trim().is_empty() {
+        allow.refuse("reason", "an allowance needs a reason");
+    }
     Some(Allowance::new(selector, at_most(allow.count("at_most")?), reason))
 }
 
@@ -151,7 +162,7 @@ fn steps_of_folders(directory: &Path) -> Result<Vec<StepSpec>, String> {
         StepSpec::new(folder.display().to_string(), Task::Apply, Some(super::config::path(folder)))
     };
     let gap = (1..).zip(&numbered).find(|(wanted, (number, _))| wanted != *number);
-    match (crate::support::files::holds_configuration(directory), numbered.values().next(), gap) {
+    match (holds_configuration(directory), numbered.values().next(), gap) {
         (true, None, _) => Ok(vec![step(directory)]),
         (true, Some(first), _) => Err(format!(
             "it holds both a configuration and the step folder {first}/; list the steps in a {FILE}"

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tfacc_hcl::{Body, Content, Environment, Expr, Scope, Shape};
 use tfacc_value::{Diagnostic, Span, Value};
 
+use super::environment;
 use crate::case::Sited;
 use crate::case::config::Variables;
 use crate::case::expected::{Expected, saying};
@@ -16,10 +17,16 @@ use crate::case::gate::{Gates, Rule};
 use crate::case::provider::{Provider, binary, mirror};
 use crate::settings::parse_duration;
 
+const NOT_SHOWN: &str = "its value comes from the environment, and so is not shown";
+
 pub(super) struct Reader {
     pub directory: PathBuf,
     scope: Scope,
     errors: RefCell<Vec<Diagnostic>>,
+    /// The names of the variables that are set for every step, so far.
+    pub shared_variables: RefCell<Vec<Sited<String>>>,
+    /// The names under `providers`, so far.
+    pub providers: RefCell<Vec<Sited<String>>>,
 }
 
 /// One block, or the file itself.
@@ -37,10 +44,14 @@ pub(super) fn site(span: &Span) -> String {
 impl Reader {
     pub fn new(directory: PathBuf) -> Self {
         let mut scope = Scope::new(Environment::new(&directory));
-        let environment = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, Value::string(value.to_str()?))));
-        scope.define("env", Value::object(environment));
-        Self { directory, scope, errors: RefCell::default() }
+        scope.define(environment::NAME, environment::as_value());
+        Self {
+            directory,
+            scope,
+            errors: RefCell::default(),
+            shared_variables: RefCell::default(),
+            providers: RefCell::default(),
+        }
     }
 
     pub fn arguments(&self, body: &Body, shape: &Shape) -> Arguments<'_> {
@@ -81,34 +92,88 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    /// Notes the error in `outcome` against the argument `name`, or against the block if there is no such one.
+    /// Where the argument `name` is written, or else the block.
+    pub fn site_of(&self, name: &str) -> String {
+        self.expr(name).map_or_else(|| self.site(), |expr| site(expr.span()))
+    }
+
+    /// Notes an error against the argument `name`. `why` must not quote its value.
+    pub fn refuse(&self, name: &str, why: impl Display) {
+        match self.expr(name) {
+            Some(expr) => self.reader.note([expr.span().error(format!("Invalid {name}"), why.to_string())]),
+            None => self.refuse_block(why),
+        }
+    }
+
+    pub fn refuse_block(&self, why: impl Display) {
+        self.reader.note([self.span.error("Invalid block", why.to_string())]);
+    }
+
+    /// Notes the error in `outcome` against the argument `name`, without its words if they may quote the environment.
     pub fn checked<T>(&self, name: &str, outcome: Result<T, impl Display>) -> Option<T> {
-        let (span, summary) = self
-            .expr(name)
-            .map_or((&self.span, "Invalid block".into()), |expr| (expr.span(), format!("Invalid {name}")));
-        outcome.map_err(|error| self.reader.note([span.error(summary, error.to_string())])).ok()
+        match outcome {
+            Ok(value) => return Some(value),
+            Err(_) if self.is_from_environment(name) => self.refuse(name, NOT_SHOWN),
+            Err(error) => self.refuse(name, error),
+        }
+        None
+    }
+
+    fn is_from_environment(&self, name: &str) -> bool {
+        self.expr(name).is_some_and(environment::is_used_in)
     }
 
     /// The one of `names` that is set.
     pub fn one_of<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
         let set: Vec<_> = names.iter().filter(|name| self.expr(name).is_some()).collect();
-        self.checked(
-            "",
-            if let [name] = set[..] {
-                Ok(*name)
-            } else {
-                Err(format!("set exactly one of {}", names.join(", ")))
-            },
-        )
+        if let [name] = set[..] {
+            return Some(name);
+        }
+        self.refuse_block(format!("set exactly one of {}", names.join(", ")));
+        None
     }
 
     pub fn value(&self, name: &str) -> Option<Value> {
-        self.expr(name)?.evaluate(&self.reader.scope).map_err(|errors| self.reader.note(errors)).ok()
+        let expr = self.expr(name)?;
+        match expr.evaluate(&self.reader.scope) {
+            Ok(value) => return Some(value),
+            Err(errors) if self.is_from_environment(name) => {
+                let summary = errors.first().map_or("", |error| &error.summary);
+                self.refuse(name, environment::unset_in(expr).unwrap_or(format!("{summary}; {NOT_SHOWN}")));
+            }
+            Err(errors) => self.reader.note(errors),
+        }
+        None
     }
 
     fn typed<T>(&self, name: &str, wanted: &str, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let value = self.value(name)?;
-        self.checked(name, read(&value).ok_or_else(|| format!("it must be {wanted}, not {value}")))
+        let typed = read(&value);
+        if typed.is_none() && self.is_from_environment(name) {
+            self.refuse(name, format!("it must be {wanted}; {NOT_SHOWN}"));
+        } else if typed.is_none() {
+            self.refuse(name, format!("it must be {wanted}, not {value}"));
+        }
+        typed
+    }
+
+    /// Refuses an empty string or collection, where that would check nothing or match anything.
+    pub fn refuse_empty(&self, name: &str) {
+        let value = self.expr(name).and_then(|expr| expr.evaluate(&self.reader.scope).ok());
+        if value.is_some_and(|value| value.as_str() == Some("") || value.length() == Some(0)) {
+            self.refuse(name, "it is empty, and so would check nothing");
+        }
+    }
+
+    /// A string that is not blank.
+    pub fn words(&self, name: &str) -> Option<String> {
+        self.typed(name, "a string that is not empty", |value| {
+            owned(value).filter(|text| !text.trim().is_empty())
+        })
+    }
+
+    pub fn note_shared_variable(&self, argument: &str, name: &str) {
+        self.reader.shared_variables.borrow_mut().push(Sited::at(self.site_of(argument), name.into()));
     }
 
     pub fn bool(&self, name: &str) -> Option<bool> {
@@ -162,20 +227,29 @@ impl<'a> Arguments<'a> {
 
     /// A binary, or a mirror to take it from, for each name.
     pub fn providers(&self) -> Vec<Provider> {
-        let provider = |(name, path): (String, String)| {
+        let mut providers = Vec::new();
+        for (name, path) in self.string_map("providers") {
+            self.reader
+                .providers
+                .borrow_mut()
+                .push(Sited::at(self.site_of("providers"), name.to_lowercase()));
             let path = self.reader.directory.join(path);
-            if path.is_dir() { mirror(path) } else { binary(path) }.named(name)
-        };
-        self.string_map("providers").into_iter().map(provider).collect()
+            let provider = if path.is_dir() { mirror(path) } else { binary(path) };
+            providers.push(provider.named(name));
+        }
+        providers
     }
 
     pub fn phrases(&self, name: &str) -> Vec<Expected> {
-        let site = self.expr(name).map(|expr| site(expr.span())).unwrap_or_default();
+        let site = self.site_of(name);
         self.strings(name).iter().map(|phrase| saying(phrase).written_at(&site)).collect()
     }
 
     pub fn gates(&self, gates: &mut Gates, rules: &[(&str, Rule)]) {
         for (name, rule) in rules {
+            if *rule != Rule::SkipOn {
+                self.refuse_empty(name);
+            }
             for engine in self.strings(name) {
                 self.checked(name, gates.add(*rule, &engine));
             }

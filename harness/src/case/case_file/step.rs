@@ -6,7 +6,7 @@ use tfacc_hcl::Shape;
 
 use super::checks;
 use super::reader::Arguments;
-use crate::case::config::Config;
+use crate::case::config::{Config, path};
 use crate::case::gate::Rule;
 use crate::case::import::{ImportSpec, Key};
 use crate::case::step::{StepSpec, Task};
@@ -81,17 +81,17 @@ pub(super) fn read(block: &Arguments) -> StepSpec {
     let mut step = StepSpec::new(block.site(), task(block), config(block));
     let kind = step.task.name();
     for name in block.names().filter(|name| kinds_with(name).is_some_and(|kinds| !kinds.contains(&kind))) {
-        block.checked::<()>(name, Err(format!("it does not go with a step of kind {kind}")));
+        block.refuse(name, format!("it does not go with a step of kind {kind}"));
     }
     if matches!(kind, "apply" | "plan" | "interrupt")
         && block.names().all(|name| name != "config" && name != "inline")
     {
-        block.checked::<()>("", Err(format!("a step of kind {kind} needs `config` or `inline`")));
+        block.refuse_block(format!("a step of kind {kind} needs `config` or `inline`"));
     }
     step.name = Some(block.label.clone());
     step.variables = block.variables();
     step.providers = block.providers();
-    step.skip = block.string("skip");
+    step.skip = block.words("skip");
     step.timeout = block.duration("timeout");
     step.taints = block.strings("taint");
     step.non_empty_plan = block.flag("non_empty_plan");
@@ -103,8 +103,12 @@ pub(super) fn read(block: &Arguments) -> StepSpec {
 
 fn config(block: &Arguments) -> Option<Config> {
     match (block.path("config"), block.string("inline")) {
-        (Some(_), Some(_)) => block.checked("inline", Err("set either `config` or `inline`")),
-        (path, text) => path.map(crate::case::config::path).or(text.map(Config::from)),
+        (Some(_), Some(_)) => {
+            block.refuse("inline", "set either `config` or `inline`");
+            None
+        }
+        (Some(file), None) => Some(path(file)),
+        (None, text) => text.map(Config::from),
     }
 }
 
@@ -123,10 +127,11 @@ fn task(block: &Arguments) -> Task {
     .flatten();
     let task = tasks.next().unwrap_or(Task::Apply);
     if let Some(other) = tasks.next() {
-        block.checked::<()>(
-            "",
-            Err(format!("a step cannot be both of kind {} and of kind {}", task.name(), other.name())),
-        );
+        block.refuse_block(format!(
+            "a step cannot be both of kind {} and of kind {}",
+            task.name(),
+            other.name()
+        ));
     }
     task
 }
@@ -150,10 +155,7 @@ fn import(block: &Arguments, address: String) -> ImportSpec {
     import.key = keys.next().unwrap_or(import.key);
     import.by_block = by == Some("block") || matches!(import.key, Key::Identity(_));
     if keys.next().is_some() || (import.by_block && by == Some("command")) {
-        block.checked::<()>(
-            "",
-            Err("an import takes one ID or else an identity, and an identity only by block"),
-        );
+        block.refuse_block("an import takes one ID or else an identity, and an identity only by block");
     }
     import.persist = block.flag("import_persist");
     import.verify = block.bool("import_verify").unwrap_or(true);

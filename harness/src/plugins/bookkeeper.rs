@@ -1,0 +1,161 @@
+//! Keeps the inventory in step with the calls to one provider.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use tfacc_proto::host::Call as Wire;
+use tfacc_proto::message::{ApplyRequest, ApplyResponse, ReadRequest, ReadResponse};
+use tfacc_value::{Block, Json, Value, quote};
+
+use super::calls::Calls;
+use crate::case::provider::Origin;
+use crate::store::inventory::{Entry, Fate, Inventory, Object, ObjectId, Setup};
+use crate::store::likeness::Key;
+use crate::support::lock;
+
+/// A label shows no more attributes, and none that is longer.
+const MOST_HINTS: usize = 3;
+const LONGEST_HINT: usize = 200;
+
+pub(super) struct Bookkeeper {
+    origin: Origin,
+    calls: Arc<Calls>,
+    /// By connection.
+    setups: Mutex<HashMap<u64, Arc<Setup>>>,
+    /// The objects of the creates in flight, by call.
+    creating: Mutex<HashMap<u64, ObjectId>>,
+}
+
+/// A call about one resource, and that resource's schema.
+#[derive(Clone, Copy)]
+pub(super) struct ResourceCall<'a> {
+    pub wire: &'a Wire,
+    pub type_name: &'a str,
+    pub block: &'a Block,
+}
+
+impl ResourceCall<'_> {
+    /// `value` as a state file would have it.
+    fn attributes(&self, value: &Value) -> Option<Json> {
+        let kept = self.block.replace_where(value, &|it| it.write_only, &|it| Value::null(it.ty()));
+        tfacc_engine::storable(&kept).to_stored_json(&self.block.implied_type()).ok()
+    }
+}
+
+impl Bookkeeper {
+    pub fn new(origin: Origin, calls: Arc<Calls>) -> Self {
+        Self { origin, calls, setups: Mutex::default(), creating: Mutex::default() }
+    }
+
+    pub fn configuring(&self, wire: &Wire) {
+        let setup = Setup { origin: self.origin.clone(), configure: STANDARD.encode(&wire.bytes) };
+        lock(&self.setups).insert(wire.connection, Arc::new(setup));
+    }
+
+    /// An error means that the create must not be sent.
+    pub fn creating(&self, call: ResourceCall, planned: Option<&Value>) -> io::Result<()> {
+        let label = match (&call.wire.address, planned) {
+            (Some(address), _) => address.clone(),
+            (None, Some(planned)) => self.label(call, planned),
+            (None, None) => call.type_name.into(),
+        };
+        let id = self.calls.inventory().note_create(label)?;
+        lock(&self.creating).insert(call.wire.id, id);
+        Ok(())
+    }
+
+    /// An answer that cannot be stored leaves its create on record as unanswered.
+    pub fn applied(&self, call: ResourceCall, asked: Option<&ApplyRequest>, answer: &ApplyResponse) {
+        let created = lock(&self.creating).remove(&call.wire.id);
+        let Some(setup) = self.setup_of(call) else { return };
+        let changed = || find(&self.calls.inventory(), call, &asked?.prior_state, &setup);
+        let Some(id) = created.or_else(changed) else { return };
+        if !answer.new_state.is_null() {
+            self.written(id, call, &setup, answer);
+        } else if created.is_some() {
+            self.calls.inventory().note(Entry::MadeNothing(id));
+        } else if asked.is_some_and(|asked| asked.planned_state.is_null()) && !answer.diagnostics.has_errors()
+        {
+            gone(&mut self.calls.inventory(), id, &setup, Fate::Deleted);
+        }
+    }
+
+    pub fn read(&self, call: ResourceCall, asked: &ReadRequest, answer: &ReadResponse) {
+        let Some(setup) = self.setup_of(call) else { return };
+        let mut inventory = self.calls.inventory();
+        let is_old_news = answer.new_state == asked.current_state && inventory.knows_only(&setup);
+        if is_old_news || answer.diagnostics.has_errors() || answer.deferred.is_some() {
+            return;
+        }
+        let Some(id) = find(&inventory, call, &asked.current_state, &setup) else { return };
+        if answer.new_state.is_null() {
+            return gone(&mut inventory, id, &setup, Fate::NotFound);
+        }
+        let setup = inventory.id_of(&setup);
+        let has_changed = answer.new_state != asked.current_state;
+        if (has_changed || !inventory.is_seen_by(id, setup))
+            && let Some(attributes) = call.attributes(&answer.new_state)
+        {
+            inventory.note(Entry::Seen(id, setup, Key::of(call.type_name, &attributes)));
+        }
+    }
+
+    fn written(&self, id: ObjectId, call: ResourceCall, setup: &Setup, answer: &ApplyResponse) {
+        let Some(attributes) = call.attributes(&answer.new_state) else { return };
+        let label = self.label(call, &answer.new_state);
+        let mut inventory = self.calls.inventory();
+        let mut setup = inventory.id_of(setup);
+        // A write that fails hands back the old values, also where the object is not to be found.
+        if answer.diagnostics.has_errors()
+            && !inventory.is_seen_by(id, setup)
+            && let Some((earlier, _)) = inventory.object(id)
+        {
+            setup = earlier.setup;
+        }
+        let private = STANDARD.encode(&answer.private);
+        let type_name = call.type_name.into();
+        inventory.note(Entry::Written(
+            id,
+            Object { setup, type_name, label, attributes: attributes.to_string(), private },
+        ));
+    }
+
+    fn setup_of(&self, call: ResourceCall) -> Option<Arc<Setup>> {
+        lock(&self.setups).get(&call.wire.connection).cloned()
+    }
+
+    /// Names an object by its ID, or else by what its configuration had to say. A CLI gives no address.
+    fn label(&self, call: ResourceCall, value: &Value) -> String {
+        let attributes = &call.block.attributes;
+        let hint = |name: &String| {
+            let text =
+                value.get(name)?.as_str().filter(|text| !text.is_empty() && text.len() <= LONGEST_HINT)?;
+            let is_secret = attributes[name].sensitive
+                || attributes[name].write_only
+                || self.calls.secrets.with(|secrets| secrets.are_in(text));
+            (!is_secret).then(|| format!("{name} = {}", quote(text)))
+        };
+        let with_hints = |wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
+            attributes.keys().filter(|name| wanted(name)).filter_map(hint).take(MOST_HINTS).collect()
+        };
+        let mut hints = with_hints(&|name| name == "id");
+        if hints.is_empty() {
+            hints = with_hints(&|name| name == "name" || attributes[name].required);
+        }
+        let subject = call.wire.address.as_deref().unwrap_or(call.type_name);
+        if hints.is_empty() { subject.into() } else { format!("{subject} with {}", hints.join(", ")) }
+    }
+}
+
+fn find(inventory: &Inventory, call: ResourceCall, value: &Value, setup: &Setup) -> Option<ObjectId> {
+    inventory.find(call.type_name, &call.attributes(value)?, inventory.known_id_of(setup))
+}
+
+/// Only a configuration under which the object was found can confirm that it is gone.
+fn gone(inventory: &mut Inventory, id: ObjectId, setup: &Setup, fate: Fate) {
+    let is_witness = inventory.known_id_of(setup).is_some_and(|setup| inventory.is_seen_by(id, setup));
+    inventory.note(Entry::Became(id, if is_witness { fate } else { Fate::Doubtful }));
+}
