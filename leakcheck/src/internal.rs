@@ -11,6 +11,7 @@ pub use crate::{
     child::ChildExt,
     child::environment::{Collector, environment},
     report::evidence::Evidence,
+    report::tally::{PIPE, UNCLOSED_BODY},
 };
 
 /// The ids of this process's children, alive or not yet waited for. Empty where the system does not list them.

@@ -14,6 +14,8 @@ trials! {
         a_goroutine_for_each_read_fails_and_its_twin_passes, a_worker_that_is_begun_once_passes_and_hides_no_leak,
         a_librarys_goroutine_is_placed_at_the_authors_line, files_and_processes_name_their_call,
         a_cache_that_reads_fill_explains_what_writes_left, a_pipe_for_splice_is_no_leak, a_sleeper_is_not_said_to_wait_for_stop, a_pool_stays_healthy_over_many_steps,
+        a_leak_that_begins_after_the_call_is_found, a_leak_that_exhausts_a_quota_is_found,
+        a_leak_in_the_last_of_many_objects_is_found, a_cache_excuses_no_other_leak_of_its_sort,
         an_allowance_for_idle_connections_still_applies;
 }
 
@@ -160,4 +162,29 @@ fn an_allowance_for_idle_connections_still_applies() {
         case("embedded").allow("idle HTTP connection", at_most(100), "the client is another team's");
     let report = passes(allowing.step(apply(things(3, "transport", On::Create, Code::Leaking))));
     assert_eq!(verdicts(&report), [(Verdict::Allowed, Some(Per::Call))]);
+}
+
+fn a_leak_that_begins_after_the_call_is_found() {
+    let leak = leak_of("embedded", things(1, "late-body", On::Read, Code::Leaking));
+    assert_eq!(leak.survivor.name, "unclosed HTTP response body");
+    passes(case("embedded").step(apply(things(1, "late-body", On::Read, Code::Repaired))));
+}
+
+fn a_leak_that_exhausts_a_quota_is_found() {
+    let leak = leak_of("embedded", things(1, "quota", On::Read, Code::Leaking));
+    says(&leak.why, &["until one failed: all 6 tickets are taken"]);
+}
+
+fn a_leak_in_the_last_of_many_objects_is_found() {
+    let clean = things(40, "ticker", On::Read, Code::Repaired);
+    let leaking = things(1, "ticker", On::Read, Code::Leaking)
+        .replace("\"a\" {", "\"z\" {\n depends_on = [leaky_thing.a]");
+    assert_at_marked_line(&leak_of("embedded", clean + &leaking));
+}
+
+fn a_cache_excuses_no_other_leak_of_its_sort() {
+    let creates = things(3, "database", On::Create, Code::Leaking);
+    let reads = things(1, "cache", On::Read, Code::Repaired)
+        .replace("\"a\" {", "\"b\" {\n depends_on = [leaky_thing.a]");
+    assert_at_marked_line(&leak_of("embedded", creates + &reads));
 }

@@ -9,7 +9,8 @@ trials! {
     each_engine_with_peers:
         two_configurations_never_share_a_process, each_plan_and_apply_configures_anew_and_none_sends_stop,
         a_process_gets_no_call_after_stop, what_each_configure_leaves_is_no_leak,
-        a_provider_need_not_bear_a_second_configure, a_provider_behind_a_script_is_under_census;
+        a_provider_need_not_bear_a_second_configure, a_provider_behind_a_script_is_under_census,
+        a_cache_of_the_whole_process_fails_no_step, an_instance_has_ended_before_the_next_is_configured;
 }
 
 /// One line of the journal.
@@ -125,4 +126,23 @@ fn a_provider_behind_a_script_is_under_census(engine: &str) {
     place.write("case/main.tf", thing("ticker", "count = 2\n  repaired = true"));
     exits(0, &mut command);
     place.assert_tidy();
+}
+
+fn a_cache_of_the_whole_process_fails_no_step(engine: &str) {
+    let place = Place::new();
+    let config = provider(&place, "east", "caches = true") + &thing("ticker", "repaired = true");
+    place.write("case/1/main.tf", &config).write("case/2/main.tf", &config);
+    run(&place, engine, 0);
+    assert_eq!(journal(&place).iter().filter(|entry| entry.call == "create").count(), 1);
+}
+
+fn an_instance_has_ended_before_the_next_is_configured(engine: &str) {
+    let place = Place::new();
+    let locking = provider(&place, "east", "leak = \"lock\"") + &thing("ticker", "repaired = true");
+    let alias = provider(&place, "west", "alias = \"west\"")
+        + &thing("sleeper", "repaired = true\n  provider = leaky.west");
+    for config in [locking.clone(), locking + &alias] {
+        place.write("case/main.tf", config);
+        run(&place, engine, 0);
+    }
 }

@@ -9,6 +9,7 @@ mod case_files;
 mod checks;
 mod command;
 mod diagnostics;
+mod false_passes;
 mod go_leaks;
 mod habits;
 mod hashicorp;
@@ -16,12 +17,15 @@ mod imports;
 mod layout;
 mod lives;
 mod load;
+mod lost;
 mod manual;
 mod mocks;
 mod outside;
 mod recovery;
 mod reports;
 mod rust_leaks;
+mod secrets;
+mod simulation;
 mod steps;
 mod suite;
 mod support;
@@ -44,17 +48,21 @@ fn main() -> ExitCode {
             checks::trials(),
             command::trials(),
             diagnostics::trials(),
+            false_passes::trials(),
             go_leaks::trials(),
             hashicorp::trials(),
             imports::trials(),
             layout::trials(),
             lives::trials(),
             load::trials(),
+            lost::trials(),
             manual::trials(),
             mocks::trials(),
             recovery::trials(),
             reports::trials(),
             rust_leaks::trials(),
+            secrets::trials(),
+            simulation::trials(),
             steps::trials(),
             suite::trials(),
             tls::trials(),

@@ -68,6 +68,15 @@ fn start_hanging(place: &Place, command: &mut Command) -> Started {
     started
 }
 
+/// Only a create that heeds Stop ever returns.
+fn ending_after(fault: &str) -> &str {
+    if fault == "wait" {
+        "no resources remain"
+    } else {
+        "may exist, since its create never returned: faulty_file"
+    }
+}
+
 fn a_panic_or_abort_in_a_create(engine: &str) {
     for way in WAYS {
         for (fault, phrases) in [
@@ -78,9 +87,7 @@ fn a_panic_or_abort_in_a_create(engine: &str) {
             ),
         ] {
             let place = a_then_b(fault);
-            exits(way.failure(), &mut way.run(&place, engine))
-                .says(&phrases)
-                .says(&["step 1/1", "no resources remain"]);
+            exits(way.failure(), &mut way.run(&place, engine)).says(&phrases).says(&["step 1/1"]);
             assert_all_gone(&place);
         }
     }
@@ -101,7 +108,7 @@ fn a_hang_meets_its_deadline(engine: &str) {
             "still running: ApplyResourceChange (create) on faulty_file.b",
             "during      ApplyResourceChange faulty_file",
         ];
-        exits(way.failure(), &mut way.run(&place, engine)).says(&phrases).says(&["no resources remain"]);
+        exits(way.failure(), &mut way.run(&place, engine)).says(&phrases).says(&[ending_after(fault)]);
         assert_all_gone(&place);
     }
 }
@@ -124,7 +131,7 @@ fn a_signal_tears_down(engine: &str) {
         let place = a_then_b(fault);
         let started = start_hanging(&place, &mut way.run(&place, engine));
         started.signal(signal);
-        started.exits(130).says(&["interrupted", "on faulty_file.b", "no resources remain"]);
+        started.exits(130).says(&["interrupted", "on faulty_file.b", ending_after(fault)]);
         assert_all_gone(&place);
     }
 }
@@ -140,7 +147,7 @@ fn a_second_signal_keeps_the_state(engine: &str) {
     });
     started.exits(130);
     assert!(place.path("a").exists());
-    exits(0, &mut place.tfacc(&["cleanup"]));
+    exits(1, &mut place.tfacc(&["cleanup"])).says(&[ending_after("hang")]);
     assert_all_gone(&place);
 }
 
@@ -148,7 +155,7 @@ fn cleanup_follows_sigkill(engine: &str) {
     for (way, by_test) in [(Way::Command, false), (Way::Test, false), (Way::Test, true)] {
         let place = a_then_b("hang");
         let started = start_hanging(&place, &mut way.run(&place, engine));
-        exits(0, &mut place.tfacc(&["cleanup"])).says(&["nothing to clean up"]);
+        exits(0, &mut place.tfacc(&["cleanup"])).says(&["is still in use", "nothing to clean up"]);
         assert!(place.processes().len() >= 2);
         started.signal(Signal::KILL);
         started.finish();
@@ -159,7 +166,8 @@ fn cleanup_follows_sigkill(engine: &str) {
         assert!(place.path("a").exists());
         // `tfacc cleanup` starts the test binary as it was started, but in its own environment.
         let mut cleanup = if by_test { way.run(&place, engine) } else { place.tfacc(&["cleanup"]) };
-        exits(0, cleanup.env("TFACC_CLEANUP", "1").env(crate::suite::VARIABLE, "in_process"));
+        cleanup.env("TFACC_CLEANUP", "1").env(crate::suite::VARIABLE, "in_process");
+        exits(if by_test { 101 } else { 1 }, &mut cleanup).says(&[ending_after("hang")]);
         assert_all_gone(&place);
     }
 }
@@ -275,7 +283,7 @@ fn a_run_stored_in_format_1_is_cleaned_up() {
 /// It was killed in its second step: `a` and `b` are in the state, and `c` was being created.
 fn a_run_that_release_fc1d6e7_left_is_cleaned_up() {
     let place = restore_run("stored-run-fc1d6e7");
-    exits(0, &mut place.tfacc(&["cleanup"])).says(&[
+    exits(1, &mut place.tfacc(&["cleanup"])).says(&[
         "faulty_file.a",
         "module.m.faulty_file.b",
         "never returned: faulty_file.c",

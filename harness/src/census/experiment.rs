@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const MOST_CALLS: usize = 128;
 /// A leak in one call of several must show in the first batch.
 const LEAST_CALLS: usize = 8;
-const MOST_OF_A_CLASS: usize = 32;
+const MOST_OF_A_CLASS: usize = 128;
 /// One more may be a connection that was dialled again.
 const LEAST_RISE: usize = 2;
 /// Between batches. What the last one leaves gets the whole grace period.
@@ -31,6 +31,8 @@ pub(super) struct Results {
     pub rises: BTreeMap<FamilyId, String>,
     /// What the instance held at the end.
     pub last_look: Snapshot,
+    /// The error with which the reads began to fail, if they did.
+    pub breakdown: Option<String>,
 }
 
 /// When an experiment may end.
@@ -84,36 +86,40 @@ impl Experiment<'_> {
         let mut before = probe.settle(pause, &Rules::default());
         let mut rounds = LEAST_CALLS.div_ceil(replay.most_of_one_class()).max(2);
         let mut rounds_made = 0;
+        let start = before.clone();
         loop {
             let mut batch = Batch::new(rounds, before);
             for _ in 0..rounds {
                 tools.finish(deadline, replay.round())?;
                 batch.count_swept_files(&self.watched, probe);
+                if let Some(error) = replay.breakdown() {
+                    return Ok(results_of_breakdown(error, start, probe, tools));
+                }
             }
             let is_first = rounds_made == 0;
             rounds_made += rounds;
             let is_enough = rounds_made * replay.most_of_one_class() >= MOST_CALLS || patience.passed();
             let is_last = is_enough && !is_first;
             batch.after = probe.settle(if is_last { tools.grace } else { pause }, &batch.tolerated());
-            let nothing_rose = self.watched.iter().all(|id| batch.rise_of(id) == 0);
-            if is_last || (nothing_rose && self.extent == Extent::UntilNothingRises) {
-                return Ok(self.results_of(batch, rounds * replay.calls_in_a_round()));
+            if is_last || (batch.rises().is_empty() && self.extent == Extent::UntilNothingRises) {
+                let calls = rounds * replay.calls_in_a_round();
+                return Ok(
+                    batch.into_results(|rise| format!("{calls} more read-only calls left {rise} more"))
+                );
             }
             before = batch.after;
             rounds = rounds_made;
         }
     }
+}
 
-    fn results_of(&self, last: Batch, calls: usize) -> Results {
-        let mut rises = BTreeMap::new();
-        for id in &self.watched {
-            let rise = last.rise_of(id);
-            if rise >= LEAST_RISE {
-                rises.insert(id.clone(), format!("{calls} more read-only calls left {rise} more"));
-            }
-        }
-        Results { rises, last_look: last.after }
-    }
+/// A leak that has used up a pool rises no further, so all that it rose since the `start` counts.
+fn results_of_breakdown(error: &str, start: Snapshot, probe: &mut dyn Probe, tools: &Tools) -> Results {
+    let mut whole = Batch::new(0, start);
+    whole.after = probe.settle(tools.grace, &whole.tolerated());
+    let results =
+        whole.into_results(|rise| format!("repeated reads left {rise} more, until one failed: {error}"));
+    Results { breakdown: Some(error.into()), ..results }
 }
 
 impl Batch {
@@ -141,6 +147,20 @@ impl Batch {
             .survivors
             .retain(|survivor| self.swept.get(&id_of(survivor)).is_none_or(|swept| *swept == 0));
         tolerating(&tolerated)
+    }
+
+    /// Of any family, since what a call leaves may itself leave something later.
+    fn rises(&self) -> BTreeMap<FamilyId, usize> {
+        let ids: BTreeSet<_> =
+            self.after.survivors.iter().map(id_of).chain(self.swept.keys().cloned()).collect();
+        let rises = ids.into_iter().map(|id| (self.rise_of(&id), id));
+        rises.filter(|(rise, _)| *rise > 0).map(|(rise, id)| (id, rise)).collect()
+    }
+
+    fn into_results(self, describe: impl Fn(usize) -> String) -> Results {
+        let steady = self.rises().into_iter().filter(|(_, rise)| *rise >= LEAST_RISE);
+        let rises = steady.map(|(id, rise)| (id, describe(rise))).collect();
+        Results { rises, last_look: self.after, breakdown: None }
     }
 
     fn rise_of(&self, id: &FamilyId) -> usize {

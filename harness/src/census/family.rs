@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use leakcheck::internal::{PIPE, UNCLOSED_BODY};
 use leakcheck::{Kind, Survivor};
 use tfacc_proto::Rpc;
 
@@ -112,6 +113,14 @@ impl Family {
     /// A stop-context merger or a broker receiver. Neither has any business to outlive its cause.
     pub fn is_known_bug(&self) -> bool {
         matches!(self.kind(), Kind::StopMerger | Kind::BrokerReceiver)
+    }
+
+    pub fn is_unclosed_bodies(&self) -> bool {
+        self.all(|member| member.name == UNCLOSED_BODY)
+    }
+
+    pub fn is_pipes(&self) -> bool {
+        self.kind() == Kind::File && self.all(|member| member.name == PIPE)
     }
 
     pub fn all(&self, holds: impl Fn(&Survivor) -> bool) -> bool {

@@ -148,7 +148,16 @@ impl Inspection<'_> {
     /// Settles the `sightings` by the outcome of their experiment, and remembers what it showed.
     pub fn conclude(&mut self, sightings: &mut Vec<Sighting>, outcome: Result<Results, String>) {
         match outcome {
-            Ok(Results { mut rises, last_look }) => {
+            Ok(Results { mut rises, last_look, breakdown }) => {
+                if let Some(error) = breakdown.filter(|_| rises.is_empty()) {
+                    self.findings
+                        .not_checked
+                        .push(format!("whether more reads leave more, since one failed: {error}"));
+                }
+                let is_new = |it: &Sighting| sightings.iter().all(|known| known.family.id != it.family.id);
+                let mut late = self.assess(&last_look);
+                late.retain(|it| is_new(it) && rises.contains_key(&it.family.id));
+                sightings.extend(late);
                 for sighting in sightings.iter_mut() {
                     if let Some(why) = rises.remove(&sighting.family.id) {
                         self.experience.learn_growth(sighting, why);

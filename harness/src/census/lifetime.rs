@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use leakcheck::Kind;
+use leakcheck::{Kind, Survivor};
+use tfacc_proto::Rpc;
 
 use super::family::{Family, FamilyId, Parents, Sort};
 use crate::plugins::call_log::{CallLog, Class, Effect};
@@ -62,6 +63,8 @@ pub(super) enum Reads {
 pub(super) struct Experience {
     /// The most of each sort that one instance was shown to hold without growing.
     levels: BTreeMap<Sort, usize>,
+    /// The keys of the survivors that those levels were measured on.
+    healthy: BTreeSet<String>,
     /// The reads under which each family has levelled off.
     tested: BTreeMap<FamilyId, BTreeSet<Class>>,
     /// The families that rose when reads were repeated, each with the figures.
@@ -94,6 +97,7 @@ impl Experience {
             self.assess_one(&mut sighting, calls, reads);
             sightings.push(sighting);
         }
+        excuse_pipes_of_helpers(&mut sightings);
         sightings
     }
 
@@ -105,13 +109,22 @@ impl Experience {
         if family.is_known_bug() && family.all(|member| member.by_go_sdk) {
             return rule_known_bug(sighting);
         }
+        if family.origins() > 1 && family.is_unclosed_bodies() {
+            return sighting.rule(Standing::Leak, Per::Call, "no pool keeps a response whose body is open");
+        }
         let classes = match family.parents(calls) {
             Parents::Known(classes) => classes,
             Parents::Unlogged(_) if is_one_pool(family) => {
                 return sighting.rule_bounded("one pool holds them");
             }
+            Parents::Unlogged(Some(call)) if is_for_schemas(&call) => {
+                return sighting.rule_bounded("it was begun while the provider gave its schemas");
+            }
             Parents::Unlogged(Some(call)) => {
                 return sighting.rule(Standing::Suspect, Per::Call, format!("{call} cannot be repeated"));
+            }
+            Parents::Unlogged(None) if family.kind() == Kind::Process => {
+                return sighting.rule(Standing::Suspect, Per::Process, "it has outlived whatever started it");
             }
             Parents::Unlogged(None) => return,
         };
@@ -144,7 +157,10 @@ impl Experience {
     }
 
     pub fn excuses(&self, sighting: &Sighting) -> bool {
-        sighting.standing == Standing::Suspect && self.covers(sighting)
+        // Another cache of the same sort does not explain what several writes have left.
+        let is_known = |member: &Survivor| member.evidence.pooled || self.healthy.contains(&member.key());
+        let is_explained = sighting.family.origins() < 2 || sighting.family.all(is_known);
+        sighting.standing == Standing::Suspect && is_explained && self.covers(sighting)
     }
 
     /// Clears a suspect that what has been seen since explains.
@@ -189,6 +205,7 @@ impl Experience {
         let mut amounts = BTreeMap::<&Sort, usize>::new();
         for family in bounded {
             *amounts.entry(&family.id.sort).or_default() += family.amount();
+            self.healthy.extend(family.members.iter().map(Survivor::key));
         }
         for (sort, amount) in amounts {
             let level = self.levels.entry(sort.clone()).or_default();
@@ -217,6 +234,25 @@ pub(super) fn rule_known_bug(sighting: &mut Sighting) {
     }
 }
 
+fn is_for_schemas(call: &str) -> bool {
+    [Rpc::GetProviderSchema, Rpc::GetResourceIdentitySchemas, Rpc::GetFunctions]
+        .iter()
+        .any(|rpc| call == rpc.name())
+}
+
+/// A helper that is begun once has its standard streams, which look like several files of one call.
+fn excuse_pipes_of_helpers(sightings: &mut [Sighting]) {
+    const STREAMS: usize = 3;
+    let helpers =
+        sightings.iter().filter(|it| it.family.kind() == Kind::Process && it.standing == Standing::Bounded);
+    let most = STREAMS * helpers.map(|helper| helper.family.count()).sum::<usize>();
+    for sighting in sightings.iter_mut().filter(|it| it.standing == Standing::Suspect) {
+        if sighting.family.is_pipes() && sighting.family.count() <= most {
+            sighting.rule_bounded("they lead to a process that was begun once");
+        }
+    }
+}
+
 fn is_one_pool(family: &Family) -> bool {
     let is_rayons = family.kind() == Kind::Thread && family.all(|member| member.evidence.shared_pool);
     is_rayons || (family.has_known_pools() && family.origins() <= 1)
@@ -234,11 +270,13 @@ fn compare_with_calls(sighting: &mut Sighting, classes: &[&Class], calls: &CallL
     if is_one_pool(family) {
         return sighting.rule_bounded("one pool holds them");
     }
-    let has_levelled_off = if family.follows_overlap() { family.count() < made } else { 2 * origins <= made };
+    let is_pooled = family.follows_overlap() || family.has_known_pools();
+    let has_levelled_off = if is_pooled { family.amount() < made } else { 2 * origins <= made };
     if has_levelled_off {
         return sighting.rule_bounded(format!("{figures}, so not every call leaves one"));
     }
-    if origins == 1 && family.all(|member| member.evidence.library_only) {
+    let may_be_the_servers = family.kind() == Kind::Thread && family.follows_overlap();
+    if origins == 1 && (may_be_the_servers || family.all(|member| member.evidence.library_only)) {
         return sighting.rule_bounded("a library began it once, with none of the provider's code in sight");
     }
     sighting.every_call_left_one = classes.len() == 1 && made > 1 && origins >= made;

@@ -259,7 +259,8 @@ impl Cli {
                     Mode::RefreshOnly => Some("-refresh-only"),
                 });
                 let planned = self.command(&arguments, stop, outcome).await?;
-                let wanted = json == Wanted::Always || output::lists_changes(&planned.stdout);
+                let wanted = json == Wanted::Always
+                    || (json == Wanted::UnlessEmpty && output::lists_changes(&planned.stdout));
                 return if wanted { self.show(Some(PLAN), stop, outcome).await } else { Some(()) };
             }
             Operation::Apply => vec!["apply", "-json", "-auto-approve", PLAN],

@@ -62,6 +62,7 @@ pub(crate) enum Mode {
 pub(crate) enum Wanted {
     Always,
     UnlessEmpty,
+    Never,
 }
 
 #[derive(Default)]

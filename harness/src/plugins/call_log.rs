@@ -64,11 +64,11 @@ impl Class {
             _ => Effect::Write,
         }
     }
+}
 
-    /// Whether such a call may reach the provider's service. The others mostly compute.
-    pub fn is_remote(&self) -> bool {
-        matches!(self.rpc, Rpc::ReadResource | Rpc::ReadDataSource | Rpc::ImportResourceState)
-    }
+/// Whether such a call may reach the provider's service. The other reads mostly compute.
+pub(super) fn is_remote(rpc: Rpc) -> bool {
+    matches!(rpc, Rpc::ReadResource | Rpc::ReadDataSource | Rpc::ImportResourceState)
 }
 
 impl fmt::Display for Class {
@@ -140,7 +140,8 @@ impl CallLog {
             self.classes_by_label.entry(label.clone()).or_default().extend(classes.iter().cloned());
         }
         self.overlap = self.overlap.max(later.overlap);
-        if later.classes().any(Class::is_remote) || !self.classes().any(Class::is_remote) {
+        let has_remote_reads = |log: &Self| log.classes().any(|class| is_remote(class.rpc));
+        if has_remote_reads(later) || !has_remote_reads(self) {
             self.instances = later.instances.clone();
         }
     }

@@ -54,6 +54,8 @@ struct State {
     spare_temp_dirs: Vec<PathBuf>,
     /// Set once the provider has shown that it cannot be configured twice in one process.
     single_use: bool,
+    /// Whether a process that is not on our SDK has been configured twice.
+    has_reused: bool,
 }
 
 struct Member {
@@ -63,6 +65,8 @@ struct Member {
     /// Whether a connection of the operation under way has configured it.
     taken: bool,
     used_in_step: bool,
+    /// Whether it may have cached something that is no longer true.
+    is_stale: bool,
 }
 
 impl Pool {
@@ -104,8 +108,14 @@ impl Pool {
                 process.name
             ));
         }
-        let member =
-            Member { process, configuration: None, times_configured: 0, taken: false, used_in_step: false };
+        let member = Member {
+            process,
+            configuration: None,
+            times_configured: 0,
+            taken: false,
+            used_in_step: false,
+            is_stale: false,
+        };
         lock(&self.state).members.push(member);
     }
 
@@ -151,18 +161,34 @@ impl Pool {
         }
     }
 
-    /// Returns the processes whose configuration the step did not use, though it used another.
+    /// Returns the stale processes, and those whose configuration the step did not use, though it used another.
     pub fn end_step(&self) -> Vec<Arc<PluginProcess>> {
         let members = &mut lock(&self.state).members;
         let any_used = members.iter().any(|member| member.used_in_step);
         let mut unused = Vec::new();
         for member in members {
-            if any_used && !member.used_in_step {
+            let is_done = member.is_stale || (any_used && !member.used_in_step);
+            if is_done {
                 unused.push(Arc::clone(&member.process));
             }
             member.used_in_step = false;
         }
         unused
+    }
+
+    /// Configures none of today's processes again, since a variable of the whole process may hold a cache.
+    pub fn distrust_processes(&self) {
+        for member in &mut lock(&self.state).members {
+            member.is_stale = member.times_configured > 0 && !member.process.keeps_connections_apart();
+        }
+    }
+
+    /// From now on, configures each process once, as Terraform does. Returns whether any had been configured twice.
+    pub fn stop_reusing(&self) -> bool {
+        let mut state = lock(&self.state);
+        let is_news = !state.single_use && state.has_reused;
+        state.single_use |= is_news;
+        is_news
     }
 
     /// Returns the process that had the call.
@@ -249,13 +275,14 @@ impl State {
         let suits = |member: &&mut Member| {
             let is_new = member.times_configured == 0;
             let is_same = configuration.is_some() && member.configuration == *configuration;
-            let is_free = !member.taken && !self.single_use;
+            let is_free = !member.taken && !member.is_stale && !self.single_use;
             let may_configure = is_new || (is_same && is_free) || member.process.keeps_connections_apart();
             may_configure && member.process.takes_calls()
         };
         let member = self.members.iter_mut().find(suits)?;
         member.configuration = configuration.clone();
         member.times_configured += 1;
+        self.has_reused |= member.times_configured > 1 && !member.process.keeps_connections_apart();
         member.taken = true;
         member.used_in_step = true;
         Some(Arc::clone(&member.process))

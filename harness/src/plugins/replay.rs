@@ -7,7 +7,7 @@ use tfacc_proto::Schemas;
 use tfacc_proto::host::{Call as Wire, Connection};
 use tfacc_value::Diagnostic;
 
-use super::call_log::{CallLog, Class, Instance};
+use super::call_log::{CallLog, Class, Instance, is_remote};
 use super::contents::error_in;
 use super::process::PluginProcess;
 
@@ -33,6 +33,7 @@ impl Choice<'_> {
 pub(crate) struct Replay {
     lines: Vec<Line>,
     calls_by_class: BTreeMap<Class, usize>,
+    breakdown: Option<String>,
 }
 
 /// Stands for one connection of the engine's.
@@ -41,14 +42,19 @@ struct Line {
     schemas: Option<Arc<Schemas>>,
     /// Until it has been sent on this connection.
     configure: Option<Wire>,
-    reads: Vec<Wire>,
+    reads: Vec<Read>,
+}
+
+struct Read {
+    wire: Wire,
+    has_succeeded: bool,
 }
 
 impl Replay {
     /// Connects. An SDK provider makes a new instance for that; in any other, the reads reach the one that is there.
     pub async fn connect(&mut self, served: &Served, choice: &Choice<'_>) -> Result<(), String> {
         for instance in served.calls.instances() {
-            let reads = self.choose(instance, choice);
+            let reads = self.choose(instance, choice, &served.calls);
             let needs_instance = served.process.keeps_connections_apart() && instance.configure.is_some();
             if reads.is_empty() && !needs_instance {
                 continue;
@@ -64,14 +70,18 @@ impl Replay {
         Ok(())
     }
 
-    fn choose(&mut self, instance: &Instance, choice: &Choice) -> Vec<Wire> {
+    /// Of a class with too many reads it takes every second, or third, and so on.
+    fn choose(&mut self, instance: &Instance, choice: &Choice, calls: &CallLog) -> Vec<Read> {
         let mut reads = Vec::new();
+        let mut met = BTreeMap::<&Class, usize>::new();
         for (class, wire) in instance.reads.iter().filter(|(class, _)| (choice.wanted)(class)) {
-            let chosen = self.calls_by_class.entry(class.clone()).or_default();
-            if *chosen < choice.most_of_a_class {
-                *chosen += 1;
-                reads.push(wire.clone());
+            let stride = calls.count(class).div_ceil(choice.most_of_a_class).max(1);
+            let position = met.entry(class).or_default();
+            if position.is_multiple_of(stride) {
+                *self.calls_by_class.entry(class.clone()).or_default() += 1;
+                reads.push(Read { wire: wire.clone(), has_succeeded: false });
             }
+            *position += 1;
         }
         reads
     }
@@ -88,9 +98,17 @@ impl Replay {
     /// Makes each read once, one after another.
     pub async fn round(&mut self) -> Result<(), String> {
         for line in &mut self.lines {
-            line.round().await?;
+            self.breakdown = line.round().await?;
+            if self.breakdown.is_some() {
+                break;
+            }
         }
         Ok(())
+    }
+
+    /// The error of a read that had succeeded before, as when a pool or a quota has run out. It ends its round.
+    pub fn breakdown(&self) -> Option<&str> {
+        self.breakdown.as_deref()
     }
 
     pub async fn close(&self) {
@@ -101,16 +119,27 @@ impl Replay {
 }
 
 impl Line {
-    async fn round(&mut self) -> Result<(), String> {
+    /// Returns the breakdown, if there is one.
+    async fn round(&mut self) -> Result<Option<String>, String> {
         for position in 0..self.reads.len() {
-            let error = self.send(&self.reads[position]).await?;
+            let mut error = self.send(&self.reads[position].wire).await?;
             // A provider may keep its connections apart without saying so. This one then has no instance yet.
-            if error.is_some() && self.configure.is_some() {
+            let may_lack_instance = self.configure.is_some() && !self.has_reached_the_api();
+            if error.is_some() && may_lack_instance {
                 self.configure().await?;
-                self.send(&self.reads[position]).await?;
+                error = self.send(&self.reads[position].wire).await?;
+            }
+            match error {
+                None => self.reads[position].has_succeeded = true,
+                Some(error) if self.reads[position].has_succeeded => return Ok(Some(error.summary)),
+                Some(_) => {}
             }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    fn has_reached_the_api(&self) -> bool {
+        self.reads.iter().any(|read| read.has_succeeded && is_remote(read.wire.rpc))
     }
 
     async fn configure(&mut self) -> Result<(), String> {

@@ -128,6 +128,18 @@ impl PluginSet {
         }
     }
 
+    /// Call it when the world may have changed behind the providers' backs.
+    pub fn distrust_processes(&self) {
+        for pool in self.pools() {
+            pool.distrust_processes();
+        }
+    }
+
+    /// Returns whether that changes anything.
+    pub fn stop_reusing(&self) -> bool {
+        self.pools().filter(|pool| pool.stop_reusing()).count() > 0
+    }
+
     /// The schemas of the providers in use.
     pub fn typing(&self) -> Typing {
         let in_use = self.plugins.iter().filter(|plugin| plugin.in_use);

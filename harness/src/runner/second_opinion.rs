@@ -30,9 +30,9 @@ and the provider and the hooks are only in the case's. Ask a mock by its address
 
 /// A closure with which a user checks something.
 enum UsersCheck<'a> {
-    OfState(&'a mut Callback<State>),
-    OfPlan(&'a mut Callback<Plan>),
-    OfValue(&'a mut Predicate),
+    State(&'a mut Callback<State>),
+    Plan(&'a mut Callback<Plan>),
+    Value(&'a mut Predicate),
 }
 
 /// Both processes build the same case, so a position in this list names the same check in both.
@@ -40,15 +40,13 @@ fn users_checks(case: &mut Case) -> Vec<UsersCheck<'_>> {
     let mut checks = Vec::new();
     for check in case.steps.iter_mut().flat_map(|step| &mut step.checks) {
         match &mut check.item.test {
-            Test::OfState(check) => checks.push(UsersCheck::OfState(check)),
-            Test::OfPlan(check) => checks.push(UsersCheck::OfPlan(check)),
-            Test::Value(_, matcher) => {
-                checks.extend(matcher.predicates().into_iter().map(UsersCheck::OfValue))
-            }
+            Test::OfState(check) => checks.push(UsersCheck::State(check)),
+            Test::OfPlan(check) => checks.push(UsersCheck::Plan(check)),
+            Test::Value(_, matcher) => checks.extend(matcher.predicates().into_iter().map(UsersCheck::Value)),
             Test::Condition(_) | Test::Action(..) | Test::Empty | Test::Snapshot(_) => {}
         }
     }
-    checks.extend(case.after_destroy.iter_mut().map(|check| UsersCheck::OfState(&mut check.item)));
+    checks.extend(case.after_destroy.iter_mut().map(|check| UsersCheck::State(&mut check.item)));
     checks
 }
 
@@ -113,9 +111,9 @@ impl Drop for Service {
 fn answer(case: &mut Case, question: Question) -> Opinion {
     let entered = thread_directory::enter(&question.working_directory);
     let opinion = guarded(|| match (users_checks(case).get(question.position), question.subject) {
-        (Some(UsersCheck::OfState(check)), Subject::State(state)) => check(&state.into_state()?),
-        (Some(UsersCheck::OfPlan(check)), Subject::Plan(plan)) => check(&plan.into_plan()?),
-        (Some(UsersCheck::OfValue(check)), Subject::Value(value)) => as_outcome(check(&value.to_value()?)),
+        (Some(UsersCheck::State(check)), Subject::State(state)) => check(&state.into_state()?),
+        (Some(UsersCheck::Plan(check)), Subject::Plan(plan)) => check(&plan.into_plan()?),
+        (Some(UsersCheck::Value(check)), Subject::Value(value)) => as_outcome(check(&value.to_value()?)),
         _ => Err("the test built another case the second time".into()),
     });
     match entered {
@@ -135,21 +133,21 @@ pub(super) fn consult(case: &mut Case, socket: &Path) {
     for (position, check) in users_checks(case).into_iter().enumerate() {
         let client = Client { socket: socket.to_owned(), position };
         match check {
-            UsersCheck::OfState(check) => {
+            UsersCheck::State(check) => {
                 let own = Arc::clone(check);
                 *check = Arc::new(move |state| {
                     let subject = Subject::State(PortableState::new(state)?);
                     Ok(client.agreed(guarded(|| own(state)), subject)??)
                 });
             }
-            UsersCheck::OfPlan(check) => {
+            UsersCheck::Plan(check) => {
                 let own = Arc::clone(check);
                 *check = Arc::new(move |plan| {
                     let subject = Subject::Plan(PortableState::new(plan.values())?);
                     Ok(client.agreed(guarded(|| own(plan)), subject)??)
                 });
             }
-            UsersCheck::OfValue(check) => {
+            UsersCheck::Value(check) => {
                 let own = Arc::clone(check);
                 *check = Arc::new(move |value| {
                     let opinion = as_outcome(own(value)).map_err(|why| why.to_string());

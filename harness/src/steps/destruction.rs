@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::case_run::Purpose;
 use super::old_journal;
-use crate::driver::Operation;
+use crate::driver::{Mode, Operation, Wanted};
 use crate::report::{Failure, Phase};
 use crate::store::inventory::ObjectId;
 use crate::store::journal;
@@ -185,6 +185,15 @@ fn destroy(testbed: &mut Testbed, attempt: Attempt) -> Result<(), Halt> {
     let others: Vec<_> =
         testbed.workspace.kept.iter().rev().flat_map(|kept| kept.providers.clone()).collect();
     attach_plugins(testbed, &others)?;
-    testbed.perform(Phase::Destroy, Operation::Destroy { refresh: attempt.refresh, target: None })?;
+    let Attempt { refresh, .. } = attempt;
+    let inspection = &testbed.workspace.inspection;
+    if inspection.has_aliases || inspection.partial {
+        // With several configurations nothing shows when the plan's processes are done, and they may hold a lock.
+        testbed
+            .perform(Phase::Destroy, Operation::Plan { mode: Mode::Destroy, refresh, json: Wanted::Never })?;
+        testbed.perform(Phase::Destroy, Operation::Apply)?;
+    } else {
+        testbed.perform(Phase::Destroy, Operation::Destroy { refresh, target: None })?;
+    }
     Ok(())
 }

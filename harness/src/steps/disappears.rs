@@ -20,6 +20,7 @@ pub(super) fn run(step: &mut Running, target: &str, by: Option<&Hook>) -> Result
         Some(hook) => step.testbed.hook("the `by` hook", &hook.site, || (hook.item)(&state))?,
         None => delete_unseen(step, target, &path)?,
     }
+    step.testbed.expect_drift();
     let plan = step.make_plan(Mode::Normal)?;
     let action = step.testbed.or_fail(plan.change(&path))?.action;
     if action != Action::Create {

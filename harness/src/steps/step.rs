@@ -67,6 +67,7 @@ fn set_up(step: &mut Running) -> Result<(), Halt> {
     let previous = &step.case_run.history.previous;
     for hook in &step.spec.before {
         step.testbed.hook("a `before` hook", &hook.site, || (hook.item)(previous))?;
+        step.testbed.expect_drift();
     }
     install_configuration(step)?;
     refuse_unread_files(step.testbed)?;

@@ -7,7 +7,7 @@ use crate::check::Subject;
 use crate::driver::{Mode, Operation, Wanted};
 use crate::report::{Failure, Phase};
 use crate::support::text::listed;
-use crate::testbed::Halt;
+use crate::testbed::{Halt, Testbed};
 use crate::view::diff::describe_plan;
 use crate::view::plan::Plan;
 
@@ -75,10 +75,19 @@ fn replan(step: &mut Running, subject: Subject) -> Result<Option<Plan>, Halt> {
     let json = if step.checks_on(subject).next().is_some() { Wanted::Always } else { Wanted::UnlessEmpty };
     let refresh = subject == Subject::Replan { refreshed: true };
     let operation = Operation::Plan { mode: Mode::Normal, refresh, json };
-    let Some(json) = step.testbed.perform(Phase::Replan, operation)? else { return Ok(None) };
-    let plan = step.testbed.plan_from(json);
+    let Some(mut plan) = plan_unless_empty(step.testbed, operation)? else { return Ok(None) };
+    // A cache that outlasts the instance may be to blame, and under Terraform none outlasts a plan or an apply.
+    if !plan.is_settled() && !step.expects_change(subject) && step.testbed.stop_reusing_processes() {
+        let Some(in_new_processes) = plan_unless_empty(step.testbed, operation)? else { return Ok(None) };
+        plan = in_new_processes;
+    }
     step.check_plan(subject, &plan);
     Ok(Some(plan))
+}
+
+fn plan_unless_empty(testbed: &mut Testbed, operation: Operation) -> Result<Option<Plan>, Halt> {
+    let json = testbed.perform(Phase::Replan, operation)?;
+    Ok(json.map(|json| testbed.plan_from(json)))
 }
 
 /// Makes a plan that will not be applied, and so need not pass its checks before others run.

@@ -92,7 +92,6 @@ impl Tracked {
 #[derive(Default)]
 pub(crate) struct Inventory {
     path: PathBuf,
-    file: Option<File>,
     /// Whether the file lacks an entry, because a write has failed.
     is_behind: bool,
     has_begun: bool,
@@ -240,7 +239,6 @@ impl Inventory {
         if !self.is_behind {
             return Ok(());
         }
-        self.file = None;
         let existing = self.existing();
         if existing.is_empty() && self.unanswered.is_empty() {
             // Even a full disk allows this.
@@ -254,12 +252,9 @@ impl Inventory {
         write_private(&self.path, &lines?.concat())
     }
 
-    fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            None => self.file.insert(append_privately(&self.path)?),
-        };
-        file.write_all(&line_of(entry)?)
+    /// The file is not kept open, since the census would find it.
+    fn append(&self, entry: &Entry) -> io::Result<()> {
+        append_privately(&self.path)?.write_all(&line_of(entry)?)
     }
 
     fn apply(&mut self, entry: Entry) {

@@ -203,6 +203,16 @@ impl Testbed {
         }
     }
 
+    /// Keeps what a process has cached from hiding a change that a hook or a step has made behind its back.
+    pub fn expect_drift(&self) {
+        self.plugins.distrust_processes();
+    }
+
+    /// Gives every later operation new processes. Returns whether an earlier one had a used process.
+    pub fn stop_reusing_processes(&self) -> bool {
+        self.plugins.stop_reusing()
+    }
+
     /// Gives what follows new processes and instances, after an operation that was cut short.
     pub fn start_over(&mut self) {
         self.plugins.start_over();

@@ -115,7 +115,9 @@ impl Child {
         let seen = &self.appearances;
         for thread in &fresh.threads {
             let name = things::thread_name(self.pid, thread);
-            tally.group(Kind::Thread, name, None).add_caused_by(&seen.of_id(thread.id));
+            let group = tally.group(Kind::Thread, name, None).add_caused_by(&seen.of_id(thread.id));
+            // A gRPC server, such as Python's, keeps a thread for each call that overlapped.
+            group.survivor.evidence.pooled = true;
         }
         for descriptor in &fresh.descriptors {
             things::file_group(tally, descriptor).add_caused_by(&seen.of_descriptor(descriptor));

@@ -12,9 +12,12 @@ const MOST_NOTES_SHOWN: usize = 3;
 
 /// The name of what neither a label nor the allocator wrapper could name.
 pub(crate) const UNNAMED: &str = "unnamed";
-/// The names of what Go's net/http leaves. Users' allowances select by them.
+/// The name of a connection in a pool of Go's net/http. Users' allowances select by it.
 pub(crate) const IDLE_HTTP_CONNECTION: &str = "idle HTTP connection";
-pub(crate) const UNCLOSED_BODY: &str = "unclosed HTTP response body";
+/// The name of a Go connection whose response was never closed.
+pub const UNCLOSED_BODY: &str = "unclosed HTTP response body";
+/// The name of either end of a pipe.
+pub const PIPE: &str = "pipe";
 
 #[derive(Debug, Default)]
 pub(crate) struct Tally(BTreeMap<(Kind, String, Option<String>), Group>);

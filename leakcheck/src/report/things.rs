@@ -17,7 +17,7 @@ pub(crate) fn file_group<'a>(tally: &'a mut Tally, descriptor: &Descriptor) -> &
     let name = match &descriptor.target {
         Target::File(path) => &path.to_string_lossy(),
         Target::Socket { .. } => "socket",
-        Target::Pipe { .. } => "pipe",
+        Target::Pipe { .. } => super::tally::PIPE,
         Target::Poller => "eventpoll",
         Target::Process => "pidfd",
         Target::Other(name) => name,
