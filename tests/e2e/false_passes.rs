@@ -131,8 +131,12 @@ fn files_for_tofu_alone_are_read_or_refused(engine: &str) {
 }
 
 /// Runs the case on a terraform whose exit status is always 0, and of whose output `filter` lets some through.
+/// Each command has another value for the variable `process`.
 fn behind_a_wrapper(place: &Place, filter: &str) -> std::process::Command {
-    write_script(&place.path("terraform"), &format!("{:?} \"$@\" | {filter}\nexit 0", program("terraform")));
+    write_script(
+        &place.path("terraform"),
+        &format!("TF_VAR_process=$$ {:?} \"$@\" | {filter}\nexit 0", program("terraform")),
+    );
     place.run("./terraform", &["case"])
 }
 
@@ -141,7 +145,7 @@ fn a_plan_is_judged_by_its_content() {
     exits(0, &mut behind_a_wrapper(&place, "cat"));
     place.write("case/main.tf", "resource \"terraform_data\" \"a\" { input = uuid() }");
     exits(1, &mut behind_a_wrapper(&place, "cat")).says(&["the plan after apply is not empty"]);
-    place.write("case/main.tf", "output \"o\" { value = length(fileset(\".\", \"*.tfstate\")) }");
+    place.write("case/main.tf", "variable \"process\" {}\noutput \"o\" { value = var.process }");
     exits(1, &mut behind_a_wrapper(&place, "cat")).says(&["update output.o"]);
 }
 
