@@ -94,12 +94,10 @@ fn cleanup_keeps_the_order_and_the_aliases_of_what_no_state_holds() {
     let place = Place::new();
     let names: Vec<_> = (0..8).map(|number| format!("n{number}")).collect();
     let mut config = place.file("n0", &format!("locked_by = {:?}", place.path("n1")));
-    for number in 1..names.len() {
+    for (number, name) in names.iter().enumerate().skip(1) {
         let next = place.path(&format!("n{}", number + 1));
-        config += &place.file(
-            &names[number],
-            &format!("locked_by = {next:?}; depends_on = [faulty_file.n{}]", number - 1),
-        );
+        config +=
+            &place.file(name, &format!("locked_by = {next:?}; depends_on = [faulty_file.n{}]", number - 1));
     }
     fs::create_dir(place.path("west")).unwrap();
     config += &format!("provider \"notes\" {{\n alias = \"west\"\n root = {:?}\n}}\n", place.path("west"));
