@@ -7,7 +7,7 @@ trials! {
     each_engine: every_kind_of_step, files_as_people_save_them;
     plain: every_false_check_fails, mistakes_are_named, folders_must_make_sense, a_wrong_encoding_is_named,
         conditions_see_the_variables_that_the_engine_does, a_stray_case_file_or_module_is_named,
-        what_leaves_the_state_is_named, a_refusal_is_never_the_expected_error, case_settings_apply, allowances_apply, snapshots_are_accepted_and_compared;
+        what_leaves_the_state_is_named, a_refusal_is_never_the_expected_error, case_settings_apply, an_allowance_covers_what_it_selects_up_to_its_bound, snapshots_are_accepted_and_compared;
 }
 
 fn every_kind_of_step(engine: &str) {
@@ -156,7 +156,7 @@ fn case_settings_apply() {
     assert!(names[0].starts_with("acc-") && names[0] == names[1] && names[0] != names[2], "{names:?}");
 }
 
-fn allowances_apply() {
+fn an_allowance_covers_what_it_selects_up_to_its_bound() {
     let place = Place::new();
     place.write(
         "case/main.tf",

@@ -47,12 +47,21 @@ fn what_no_step_reads_is_refused() {
         ("1/tfacc.hcl", STEP_1, "case/1/tfacc.hcl"),
         ("terraform.tfvars", "amount = 2", "no step has terraform.tfvars"),
         ("1/test.tfvars", "amount = 2", "test.tfvars sets no variable"),
+        ("1/terraform.tfvars", "amout = 2", "Did you mean \"amount\"?"),
+        (".tfacc.hcl", STEP_1, "would never run"),
+        ("checks/tfacc.hcl", STEP_1, "the folder checks/"),
+        ("1/Step2/main.tf", PASSES, "the folder Step2/"),
         ("1/more.TF", "", "no engine reads more.TF"),
         ("1/more.ft", PASSES, "no engine reads more.ft"),
     ] {
         assert_refused(&[("1/main.tf", VARIABLE), (name, text)], phrase);
     }
     assert_refused(&[("1/main.tf", PASSES), ("2/main.tf", PASSES), ("tfacc.hcl", STEP_1)], "the folder 2/");
+    let commented = "step \"s\" { config = \"./steps/1\" }\n# step \"t\" { config = \"./steps/2\" }";
+    assert_refused(
+        &[("steps/1/main.tf", PASSES), ("steps/2/main.tf", PASSES), ("tfacc.hcl", commented)],
+        "case/steps/2",
+    );
     let one_file = "step \"s\" { config = \"a.tf\" }";
     assert_refused(&[("a.tf", PASSES), ("b.tf", PASSES), ("tfacc.hcl", one_file)], "no step has b.tf");
 }
@@ -66,6 +75,9 @@ fn notes_modules_and_data_may_lie_beside_the_steps() {
         ("1/policy.hcl", "path \"a\" {}"),
         ("1/examples/main.tf", PASSES),
         ("shared/main.tf", PASSES),
+        ("1/app.conf", "timeout = 30"),
+        ("allow.hcl", "allow {}"),
+        ("tfacc.xml", "<testsuites/>"),
         ("README.md", "# A case"),
         ("data/users.json", "{}"),
     ]);

@@ -125,9 +125,9 @@ fn many_cases_at_once_leave_nothing(engine: &str) {
     };
     let place = Place::new();
     let names: Vec<_> = (0..cases).map(|number| format!("case-{number}")).collect();
-    names
-        .iter()
-        .for_each(|name| _ = place.write(&format!("{name}/main.tf"), place.file(&format!("of-{name}"), "")));
+    for name in &names {
+        place.write(&format!("{name}/main.tf"), place.file(&format!("of-{name}"), ""));
+    }
     for _ in 0..rounds {
         exits(0, place.run(engine, &["--jobs", "64"]).args(&names))
             .says(&[&format!("{cases} passed, 0 failed")]);

@@ -137,8 +137,9 @@ fn prevent_destroy_keeps_what_the_case_did_not_make() {
     place.write("shared/n", "x");
     let provider = format!("provider \"notes\" {{ root = {:?} }}\n", place.path("shared"));
     let import = "import {\n to = notes_note.n\n id = \"n\"\n}\n";
+    place.write("case/1/main.tf", provider.clone() + &place.file("a", ""));
     place.write(
-        "case/main.tf",
+        "case/2/main.tf",
         provider + &note("lifecycle { prevent_destroy = true }") + import + &place.file("a", ""),
     );
     exits(1, &mut place.run("embedded", &["case"]))
@@ -161,8 +162,13 @@ fn an_object_is_destroyed_where_its_own_configuration_put_it(engine: &str) {
         let provider = format!("provider \"notes\" {{ root = {:?} }}\n", place.path(folder));
         place.write(&format!("case/{step}/main.tf"), provider + &note(""));
     }
-    exits(0, &mut place.run(engine, &["case"]));
+    let steps = "step \"e\" { config = \"1\" }\nstep \"w\" { config = \"2\" }\nstep \"d\" { disappears = \"notes_note.n\" }";
+    exits(0, &mut place.write("case/tfacc.hcl", steps).run(engine, &["case"]));
     assert_gone(&place, &["east/n", "west/n"]);
+
+    place.write("west/n", "a namesake");
+    exits(0, &mut place.run(engine, &["case"]));
+    assert_gone(&place, &["east/n"]);
 }
 
 /// Runs the case where no file of tfacc's can grow beyond `kibibytes`. The provider's can.

@@ -26,7 +26,8 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 }
 
 fn commands_work_as_written() {
-    let (place, pages) = (Place::new(), page("docs/command.md") + &page("docs/recovery.md"));
+    let place = Place::new();
+    let pages = page("docs/command.md") + &page("docs/recovery.md");
     for block in blocks(&pages, "hcl") {
         place.write(block.lines().next().unwrap().strip_prefix("# ").unwrap(), block);
     }
@@ -51,8 +52,8 @@ fn commands_work_as_written() {
 }
 
 fn the_readme_shows_a_real_report() {
-    let (readme, snapshot) =
-        (page("README.md"), page("fixtures/leaky/tests/snapshots/leaks__stop-merger.snap"));
+    let readme = page("README.md");
+    let snapshot = page("fixtures/leaky/tests/snapshots/leaks__stop-merger.snap");
     let lines = snapshot
         .split("---\n")
         .last()

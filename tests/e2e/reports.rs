@@ -47,7 +47,8 @@ fn no_sensitive_value_is_shown(engine: &str) {
         );
         ran.text() + &place.read("out.xml")
     };
-    let (hidden, shown) = (run(&[]), run(&["--show-sensitive"]));
+    let hidden = run(&[]);
+    let shown = run(&["--show-sensitive"]);
     let snapshot = place.read("drift/snapshots/state.snap.new");
     for secret in SECRETS {
         assert!(!hidden.contains(secret), "{secret} is in:\n{hidden}");

@@ -12,7 +12,8 @@ trials! {
     plain:
         no_error_in_a_case_file_shows_the_environment, an_unset_variable_is_named,
         masking_a_word_of_a_leaks_summary_hides_nothing_else, a_key_is_masked_only_as_a_whole_word,
-        a_huge_message_is_cut_short_and_says_so;
+        a_huge_message_is_cut_short_and_says_so, a_cleanup_hides_what_the_run_took_from_the_environment,
+        a_copy_that_the_engine_does_not_mark_is_masked;
 }
 
 const MARK: &str = "pl4nted-s3cret";
@@ -41,6 +42,12 @@ fn sources() -> Vec<Source> {
     let called_by = |caller| Source { caller, ..declaring(VARIABLE) };
     vec![
         declaring(DEFAULT),
+        Source {
+            other_file: ("n/main.tf", "output \"o\" { value = \"@\" }"),
+            ..called_by(
+                "module \"m\" {\n source = \"./m\"\n v = module.n.o\n}\nmodule \"n\" { source = \"./n\" }",
+            )
+        },
         declaring("locals { secret = sensitive(\"@\") }"),
         declaring("locals { plain = \"@\" }\nlocals { secret = lower(sensitive(upper(local.plain))) }"),
         Source { environment: ("TF_VAR_v", "@"), ..declaring(VARIABLE) },
@@ -179,11 +186,14 @@ fn no_error_in_a_case_file_shows_the_environment() {
         "grace = tonumber(jsonencode(env))",
         "only_on = [lookup(env, \"TOKEN\")]",
         "step \"s\" { config = env.TOKEN }",
+        "step \"s\" { config = trimprefix(env[\"MY-HEADER\"], \"Bearer \") }",
+        "step \"s\" {\n config = \".\"\n expect \"output.o\" { equals = env }\n}",
         "step \"s\" {\n config = \".\"\n expect \"output.o\" { equals = env.TOKEN }\n}",
         "step \"s\" {\n config = \".\"\n expect_error = env.TOKEN\n}",
     ] {
         place.write("case/tfacc.hcl", settings);
-        assert_keeps_secret(place.run("embedded", &["case"]).env("TOKEN", MARK));
+        let mut run = place.run("embedded", &["case"]);
+        assert_keeps_secret(run.env("TOKEN", MARK).env("MY-HEADER", format!("Bearer {MARK}")));
     }
 }
 
@@ -223,4 +233,28 @@ fn a_huge_message_is_cut_short_and_says_so() {
     let text =
         exits(1, &mut place.run("embedded", &["case"])).says(&["[cut short: 9967232 more bytes]"]).text();
     assert!(text.len() < 200_000, "{} bytes", text.len());
+}
+
+fn a_cleanup_hides_what_the_run_took_from_the_environment() {
+    let place = Place::new();
+    let locked = place.file("a", &format!("locked_by = \"{}${{var.v}}\"", place.path("").display()));
+    place.write(MARK, "").write("case/main.tf", format!("variable \"v\" {{}}\n{locked}"));
+    place.write("case/tfacc.hcl", "variables = { v = env.TOKEN }");
+    exits(1, place.run("embedded", &["case"]).env("TOKEN", MARK));
+    let text = exits(1, &mut place.tfacc(&["cleanup"])).says(&["(sensitive value) exists"]).text();
+    assert!(!text.contains(MARK), "{text}");
+}
+
+fn a_copy_that_the_engine_does_not_mark_is_masked() {
+    let place = Place::new();
+    let config = format!(
+        "resource \"terraform_data\" \"a\" {{ input = sensitive([987654321, {MARK:?}]) }}
+         resource \"terraform_data\" \"b\" {{ input = {{ for item in terraform_data.a.output : item => \"kept\" }} }}"
+    );
+    place.write("case/main.tf", config);
+    let ran = exits(0, &mut place.run("embedded", &["--json", "case"]));
+    assert!(!ran.text().contains(MARK) && !ran.text().contains("987654321"), "{}", ran.text());
+    let copy = &ran.json()["cases"][0]["steps"][0]["state"]["values"]["root_module"]["resources"][1]["values"]
+        ["input"];
+    assert_eq!(copy.as_object().unwrap().values().collect::<Vec<_>>(), ["kept"; 2]);
 }

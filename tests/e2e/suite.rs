@@ -110,7 +110,8 @@ fn a_failure_prints_its_seed() {
     };
     let run =
         |seed: &str, filter: &[&str]| exits(101, place.suite("mixed", filter).env("TFACC_SEED", seed)).stdout;
-    let (first, other) = (run("", &[]), run("", &[]));
+    let first = run("", &[]);
+    let other = run("", &[]);
     assert_ne!(after(&first, "actual: "), after(&other, "actual: "));
     assert_eq!(after(&first, "actual: "), after(&run(&after(&first, "TFACC_SEED="), &["bad"]), "actual: "));
 }
@@ -125,7 +126,9 @@ fn it_writes_junit() {
 fn sweepers_run_in_order() {
     let place = Place::new();
     let leftovers = ["north/servers/s", "north/networks/n", "north/keys/k", "south/servers/s"];
-    leftovers.iter().for_each(|name| _ = place.write(name, ""));
+    for name in leftovers {
+        place.write(name, "");
+    }
     let left = || leftovers.map(|name| place.path(name).exists());
     exits(0, &mut place.suite("sweep", &["--sweep", "north", "--sweep-dry-run"]))
         .says(&["would delete north/keys/k"]);

@@ -43,6 +43,10 @@ struct Module {
     local_expressions: BTreeMap<String, Expr>,
     /// Those that have been needed so far.
     locals: Values,
+    /// The module calls that have not been visited yet.
+    calls: BTreeMap<String, Block>,
+    /// The outputs of those that have.
+    outputs: Values,
 }
 
 /// `values` has the final value of each variable of the root module.
@@ -74,6 +78,8 @@ impl Search<'_> {
             local_expressions
                 .extend(attributes.map(|attribute| (attribute.name.to_string(), attribute.expr)));
         }
+        let calls = blocks.iter().filter(|block| &*block.kind == "module");
+        let calls = calls.map(|call| (label(call).to_owned(), call.clone())).collect();
         let mut module = Module {
             directory,
             depth,
@@ -81,6 +87,8 @@ impl Search<'_> {
             variables: arguments,
             local_expressions,
             locals: Values::new(),
+            calls,
+            outputs: Values::new(),
         };
         let secret_names = module.secret_variables();
         for block in module.blocks.iter().rev().filter(|block| &*block.kind == "variable") {
@@ -128,63 +136,82 @@ impl Search<'_> {
         }
     }
 
-    fn visit(&mut self, mut module: Module) {
+    /// Returns the module's outputs.
+    fn visit(&mut self, mut module: Module) -> Value {
+        let mut outputs = Values::new();
         for block in module.blocks.clone() {
             match &*block.kind {
-                "variable" | "terraform" => {}
-                "module" => self.visit_call(&mut module, &block),
-                "output" if is_declared_secret(&block) => {
-                    if let Some(value) = block.body.argument("value") {
-                        let value = self.evaluate(&mut module, &value, &Values::new());
-                        self.note(value.with_marks(Marks::SENSITIVE));
-                    }
-                }
-                _ => {
-                    for expr in block.body.all_expressions() {
-                        self.visit_expression(&mut module, &expr);
-                    }
+                "variable" | "terraform" => continue,
+                "module" => drop(self.outputs_of(&mut module, label(&block))),
+                _ => self.visit_block(&mut module, &block),
+            }
+            if let Some(value) = block.body.argument("value").filter(|_| &*block.kind == "output") {
+                let marks = if is_declared_secret(&block) { Marks::SENSITIVE } else { Marks::NONE };
+                let value = self.evaluate(&mut module, &value, &Values::new()).with_marks(marks);
+                self.note(value.clone());
+                outputs.insert(label(&block).into(), value);
+            }
+        }
+        Value::object(outputs)
+    }
+
+    fn visit_block(&mut self, module: &mut Module, block: &Block) {
+        let mut repetitions = None;
+        for expr in block.body.all_expressions() {
+            let markings = expr.markings();
+            let references = expr.references();
+            if markings.is_empty()
+                && !references.iter().any(|reference| is_secret(&self.look_up(module, reference)))
+            {
+                continue;
+            }
+            let is_repeated = references.iter().any(|reference| matches!(&*reference.root, "each" | "count"));
+            let once = vec![Values::new()];
+            let repetitions = if is_repeated {
+                repetitions.get_or_insert_with(|| self.repetitions(module, block))
+            } else {
+                &once
+            };
+            for repetition in repetitions {
+                // The whole may be unknown, and a marked part known.
+                for part in markings.iter().chain([&expr]) {
+                    let value = self.evaluate(module, part, repetition);
+                    self.note(value);
                 }
             }
         }
     }
 
-    fn visit_expression(&mut self, module: &mut Module, expr: &Expr) {
-        // The whole may be unknown, and the marked part known.
-        let markings = expr.markings();
-        for marking in &markings {
-            let value = self.evaluate(module, marking, &Values::new());
-            self.note(value);
+    fn outputs_of(&mut self, module: &mut Module, name: &str) -> Value {
+        // Taking the call out ends a cycle.
+        if let Some(call) = module.calls.remove(name) {
+            self.visit_block(module, &call);
+            let outputs = self.visit_call(module, &call);
+            module.outputs.extend(outputs.map(|outputs| (name.into(), outputs)));
         }
-        let references = expr.references();
-        if !markings.is_empty()
-            || references.iter().any(|reference| is_secret(&self.look_up(module, reference)))
-        {
-            let value = self.evaluate(module, expr, &Values::new());
-            self.note(value);
-        }
+        module.outputs.get(name).cloned().unwrap_or_else(unknown)
     }
 
-    fn visit_call(&mut self, module: &mut Module, call: &Block) {
+    /// Returns the outputs of a local module that has no `count` and no `for_each`.
+    fn visit_call(&mut self, module: &mut Module, call: &Block) -> Option<Value> {
         let arguments = call.body.attributes(&mut Vec::new());
-        for argument in &arguments {
-            self.visit_expression(module, &argument.expr);
-        }
         let source = call.body.argument("source").and_then(|source| source.constant().ok());
         let source = source.as_ref().and_then(Value::as_str).filter(|source| files::is_local_source(source));
-        let Some(source) = source.filter(|_| module.depth < DEEPEST_MODULE) else { return };
+        let source = source.filter(|_| module.depth < DEEPEST_MODULE)?;
+        let mut outputs = None;
         for repetition in self.repetitions(module, call) {
-            let Some(left) = self.instances_left.checked_sub(1) else { return };
-            self.instances_left = left;
+            self.instances_left = self.instances_left.checked_sub(1)?;
             let mut values = Values::new();
             for argument in &arguments {
                 values.insert(argument.name.to_string(), self.evaluate(module, &argument.expr, &repetition));
             }
             let callee = self.load(files::join(&module.directory, source), module.depth + 1, values);
-            self.visit(callee);
+            outputs = Some(self.visit(callee));
         }
+        outputs.filter(|_| call.body.argument("count").or(call.body.argument("for_each")).is_none())
     }
 
-    /// What `each` or `count` is in each instance of a module.
+    /// What `each` or `count` is in each instance of a module or a resource.
     fn repetitions(&mut self, module: &mut Module, call: &Block) -> Vec<Values> {
         let mut argument = |name| Some(self.evaluate(module, &call.body.argument(name)?, &Values::new()));
         let each = |key: Value, value: &Value| {
@@ -210,7 +237,7 @@ impl Search<'_> {
         let mut scope = Scope::new(Arc::clone(&self.environment));
         for reference in expr.references() {
             match (&*reference.root, first_name(&reference)) {
-                ("var" | "local" | "path", Some(name)) => {
+                ("var" | "local" | "path" | "module", Some(name)) => {
                     let value = self.look_up(module, &reference);
                     known.entry(reference.root.clone()).or_default().insert(name.into(), value);
                 }
@@ -226,6 +253,7 @@ impl Search<'_> {
     fn look_up(&mut self, module: &mut Module, reference: &Traversal) -> Value {
         match (&*reference.root, first_name(reference)) {
             ("var", Some(name)) => module.variables.get(name).cloned().unwrap_or_else(unknown),
+            ("module", Some(name)) => self.outputs_of(module, name),
             ("path", Some("module")) => module.directory.as_str().into(),
             ("path", Some("root")) => ".".into(),
             ("local", Some(name)) => {

@@ -1,6 +1,6 @@
 //! The values of the root module's variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use tfacc_hcl::{Attribute, Body, Expr, TypeConstraint};
@@ -87,4 +87,9 @@ pub(crate) fn from_environment(name: &str, constraint: Option<&TypeConstraint>) 
 
 pub(crate) fn environment_text(name: &str) -> Option<String> {
     std::env::var(format!("TF_VAR_{name}")).ok()
+}
+
+/// The variables that the variable files of `root` set.
+pub fn names_in_variable_files(root: &Path) -> BTreeSet<String> {
+    in_files(root, &mut Diagnostics::new()).iter().map(|assignment| assignment.name.to_string()).collect()
 }

@@ -100,7 +100,17 @@ impl Experiment<'_> {
             rounds_made += rounds;
             let is_enough = rounds_made * replay.most_of_one_class() >= MOST_CALLS || patience.passed();
             let is_last = is_enough && !is_first;
-            batch.after = probe.settle(if is_last { tools.grace } else { pause }, &batch.tolerated());
+            let wait = if is_last { tools.grace } else { pause };
+            batch.after = probe.settle(wait, &batch.tolerated());
+            // A collection may have begun in the last round, and ended only now. Two in a row are unlikely.
+            for _ in 0..2 {
+                if batch.swept.keys().any(|id| batch.closes_by_itself(id)) {
+                    tools.finish(deadline, replay.round())?;
+                    batch.count_late_sweep();
+                    batch.count_swept_files(&self.watched, probe);
+                    batch.after = probe.settle(wait, &batch.tolerated());
+                }
+            }
             if is_last || (batch.rises().is_empty() && self.extent == Extent::UntilNothingRises) {
                 let calls = rounds * replay.calls_in_a_round();
                 return Ok(
@@ -163,12 +173,24 @@ impl Batch {
         Results { rises, last_look: self.after, breakdown: None }
     }
 
+    fn closes_by_itself(&self, id: &FamilyId) -> bool {
+        let left = count_of(id, &self.after);
+        left == 0 || left < count_of(id, &self.unsettled)
+    }
+
+    /// Takes what closed after the last round for swept.
+    fn count_late_sweep(&mut self) {
+        for (id, swept) in &mut self.swept {
+            *swept += count_of(id, &self.unsettled).saturating_sub(count_of(id, &self.after));
+        }
+        self.unsettled = self.after.clone();
+    }
+
     fn rise_of(&self, id: &FamilyId) -> usize {
         let before = count_of(id, &self.before);
         let after = count_of(id, &self.after);
         let with_swept = (after + self.swept.get(id).unwrap_or(&0)).saturating_sub(before);
-        let closes_by_itself = after < count_of(id, &self.unsettled);
-        if 2 * with_swept >= self.rounds && !closes_by_itself {
+        if 2 * with_swept >= self.rounds && !self.closes_by_itself(id) {
             with_swept
         } else {
             after.saturating_sub(before)

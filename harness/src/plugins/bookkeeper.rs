@@ -50,8 +50,10 @@ impl Bookkeeper {
         Self { origin, calls, setups: Mutex::default(), creating: Mutex::default() }
     }
 
-    pub fn configuring(&self, wire: &Wire) {
-        let setup = Setup { origin: self.origin.clone(), configure: STANDARD.encode(&wire.bytes) };
+    pub fn configuring(&self, wire: &Wire, config: Option<&Value>) {
+        let configure = STANDARD.encode(&wire.bytes);
+        let arguments = config.map_or_else(|| configure.clone(), arguments_in);
+        let setup = Setup { origin: self.origin.clone(), configure, arguments };
         lock(&self.setups).insert(wire.connection, Arc::new(setup));
     }
 
@@ -79,42 +81,38 @@ impl Bookkeeper {
             self.calls.inventory().note(Entry::MadeNothing(id));
         } else if asked.is_some_and(|asked| asked.planned_state.is_null()) && !answer.diagnostics.has_errors()
         {
-            gone(&mut self.calls.inventory(), id, &setup, Fate::Deleted);
+            gone(&mut self.calls.inventory(), id, &setup, Fate::Deleted, Fate::DeletedElsewhere);
         }
     }
 
     pub fn read(&self, call: ResourceCall, asked: &ReadRequest, answer: &ReadResponse) {
         let Some(setup) = self.setup_of(call) else { return };
-        let mut inventory = self.calls.inventory();
-        let is_old_news = answer.new_state == asked.current_state && inventory.knows_only(&setup);
-        if is_old_news || answer.diagnostics.has_errors() || answer.deferred.is_some() {
+        if answer.new_state == asked.current_state
+            || answer.diagnostics.has_errors()
+            || answer.deferred.is_some()
+        {
             return;
         }
+        let mut inventory = self.calls.inventory();
         let Some(id) = find(&inventory, call, &asked.current_state, &setup) else { return };
         if answer.new_state.is_null() {
-            return gone(&mut inventory, id, &setup, Fate::NotFound);
-        }
-        let setup = inventory.id_of(&setup);
-        let has_changed = answer.new_state != asked.current_state;
-        if (has_changed || !inventory.is_seen_by(id, setup))
-            && let Some(attributes) = call.attributes(&answer.new_state)
-        {
-            inventory.note(Entry::Seen(id, setup, Key::of(call.type_name, &attributes)));
+            gone(&mut inventory, id, &setup, Fate::NotFound, Fate::MissedElsewhere);
+        } else if let Some(attributes) = call.attributes(&answer.new_state) {
+            inventory.note(Entry::Seen(id, Key::of(call.type_name, &attributes)));
         }
     }
 
-    fn written(&self, id: ObjectId, call: ResourceCall, setup: &Setup, answer: &ApplyResponse) {
+    fn written(&self, id: ObjectId, call: ResourceCall, writer: &Setup, answer: &ApplyResponse) {
         let Some(attributes) = call.attributes(&answer.new_state) else { return };
         let label = self.label(call, &answer.new_state);
         let mut inventory = self.calls.inventory();
-        let mut setup = inventory.id_of(setup);
-        // A write that fails hands back the old values, also where the object is not to be found.
-        if answer.diagnostics.has_errors()
-            && !inventory.is_seen_by(id, setup)
-            && let Some((earlier, _)) = inventory.object(id)
-        {
-            setup = earlier.setup;
-        }
+        // An object stays with the configuration that made it, since another may have found a namesake.
+        let setup = match inventory.setup_of(id).filter(|own| !own.is_same_place(writer)).cloned() {
+            None => inventory.id_of(writer),
+            Some(own) if own.origin == writer.origin => inventory.id_of(&own),
+            // Its own release of the provider could not read these values.
+            Some(_) => return inventory.note(Entry::Seen(id, Key::of(call.type_name, &attributes))),
+        };
         let private = STANDARD.encode(&answer.private);
         let type_name = call.type_name.into();
         inventory.note(Entry::Written(
@@ -151,11 +149,22 @@ impl Bookkeeper {
 }
 
 fn find(inventory: &Inventory, call: ResourceCall, value: &Value, setup: &Setup) -> Option<ObjectId> {
-    inventory.find(call.type_name, &call.attributes(value)?, inventory.known_id_of(setup))
+    inventory.find(call.type_name, &call.attributes(value)?, setup)
 }
 
-/// Only a configuration under which the object was found can confirm that it is gone.
-fn gone(inventory: &mut Inventory, id: ObjectId, setup: &Setup, fate: Fate) {
-    let is_witness = inventory.known_id_of(setup).is_some_and(|setup| inventory.is_seen_by(id, setup));
-    inventory.note(Entry::Became(id, if is_witness { fate } else { Fate::Doubtful }));
+/// Only the configuration that made an object can confirm that it is gone.
+fn gone(inventory: &mut Inventory, id: ObjectId, setup: &Setup, in_its_place: Fate, elsewhere: Fate) {
+    let was_deleted = matches!(inventory.object(id), Some((_, Fate::DeletedElsewhere)));
+    if inventory.is_in_place_of(id, setup) {
+        inventory.note(Entry::Became(id, in_its_place));
+    } else if !was_deleted {
+        inventory.note(Entry::Became(id, elsewhere));
+    }
+}
+
+/// Without those that are not set, since each release of a provider has others.
+fn arguments_in(config: &Value) -> String {
+    let entries = config.entries().into_iter().flatten();
+    let set = entries.filter(|(_, value)| !value.is_null() && value.length() != Some(0));
+    Value::object(set.map(|(name, value)| (name, value.unmarked_deep()))).to_string()
 }

@@ -34,6 +34,7 @@ pub(super) fn configuration_in(request: &Request) -> Option<&Value> {
     match request {
         Request::ApplyResourceChange(apply) => Some(&apply.config),
         Request::PlanResourceChange(plan) => Some(&plan.config),
+        Request::ConfigureProvider(configure) => Some(&configure.config),
         Request::ValidateProviderConfig(validate) => Some(&validate.config),
         Request::ValidateResourceConfig(validate) => Some(&validate.config),
         Request::ValidateDataResourceConfig(validate)

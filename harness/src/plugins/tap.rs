@@ -46,7 +46,7 @@ impl ProviderTap {
     /// Decoding costs about as much as the call, so only calls that can teach something are decoded.
     fn is_of_interest(&self, wire: &Wire, block: &Block) -> bool {
         let may_be_legacy = || wire.type_name.as_ref().is_some_and(|name| !lock(&self.modern).contains(name));
-        matches!(wire.rpc, Rpc::ApplyResourceChange | Rpc::ReadResource)
+        matches!(wire.rpc, Rpc::ConfigureProvider | Rpc::ApplyResourceChange | Rpc::ReadResource)
             || (wire.rpc == Rpc::PlanResourceChange && may_be_legacy())
             || has_secrets(block)
     }
@@ -139,7 +139,7 @@ impl ProviderTap {
     fn enter_in_inventory(&self, wire: &Wire, request: Option<&Request>) -> std::io::Result<()> {
         let planned = match (wire.rpc, request) {
             (Rpc::ConfigureProvider, _) => {
-                self.bookkeeper.configuring(wire);
+                self.bookkeeper.configuring(wire, request.and_then(contents::configuration_in));
                 return Ok(());
             }
             (Rpc::ImportResourceState, _) => {

@@ -39,8 +39,10 @@ fn of_failure(failure: &mut Failure) -> [&mut String; 2] {
 fn of_diagnostic(diagnostic: &mut DiagnosticReport) -> Vec<&mut String> {
     let mut texts = vec![&mut diagnostic.summary, &mut diagnostic.detail];
     texts.extend(&mut diagnostic.source);
-    // A path may have a map's key in it.
-    texts.extend(diagnostic.attribute.iter_mut().filter(|path| path.contains('[')));
+    // These may have a key in them.
+    texts.extend(
+        diagnostic.attribute.iter_mut().chain(&mut diagnostic.address).filter(|path| path.contains('[')),
+    );
     texts
 }
 

@@ -137,16 +137,22 @@ impl Masker<'_> {
             Json::Object(members) => {
                 let mut masked = Vec::new();
                 for (key, member) in members {
-                    let is_secret = keys == Keys::Any && self.secrets.has_key(key);
-                    let shown = if is_secret { MASK } else { key };
+                    let mut shown = key.clone();
+                    if keys == Keys::Any {
+                        self.scrubber.scrub(&mut shown);
+                    }
+                    // Without a number, masked keys would take each other's place.
+                    if shown != *key {
+                        shown += &format!(" {}", masked.len() + 1);
+                    }
                     masked.push((shown, self.data(member, &mask[key.as_str()], Keys::Any)));
                 }
                 Json::object(masked)
             }
-            Json::String(text) if self.secrets.has_key(text) => MASK.into(),
+            Json::Number(number) if self.secrets.has_long_text(&number.to_string()) => MASK.into(),
             Json::String(text) => {
                 let mut text = text.clone();
-                self.scrubber.scrub_values(&mut text);
+                self.scrubber.scrub(&mut text);
                 text.into()
             }
             _ => json.clone(),

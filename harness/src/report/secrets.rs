@@ -99,6 +99,10 @@ impl Secrets {
         self.texts.contains(text)
     }
 
+    pub fn has_long_text(&self, text: &str) -> bool {
+        is_long(text) && self.has_text(text)
+    }
+
     pub fn has_key(&self, key: &str) -> bool {
         self.keys.contains(key)
     }

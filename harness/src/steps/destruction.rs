@@ -119,7 +119,11 @@ impl Destruction<'_> {
             let mut has_succeeded = false;
             self.attempt(|testbed| destroy(testbed, attempt).inspect(|()| has_succeeded = true))?;
             self.state_may_be_behind &= !has_succeeded;
-            self.met_protection |= self.testbed.met_protection;
+            // Under another configuration the protected object would be an orphan, and be deleted.
+            if self.testbed.met_protection {
+                self.met_protection = true;
+                break;
+            }
         }
         Ok(())
     }

@@ -21,11 +21,22 @@ pub(crate) type ObjectId = usize;
 pub(crate) type SetupId = usize;
 
 /// A provider with its configuration: all that is needed to reach an object again.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub origin: Origin,
     /// The message of the Configure call, in base64.
     pub configure: String,
+    /// The arguments that are set, as text. The message has more, which differs from phase to phase.
+    pub arguments: String,
+}
+
+impl Setup {
+    /// Whether both look for objects in the same place. They may be two releases of the provider.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.origin.name == other.origin.name
+            && self.origin.env == other.origin.env
+            && self.arguments == other.arguments
+    }
 }
 
 /// An object as its provider last wrote it.
@@ -51,8 +62,10 @@ impl Object {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Fate {
     Alive,
-    /// A configuration that never saw it called it gone or deleted it, and may have looked in another place.
-    Doubtful,
+    /// Another configuration than its own did not find it, and may have looked in another place.
+    MissedElsewhere,
+    /// Another configuration than its own has deleted it, or something of the same name.
+    DeletedElsewhere,
     NotFound,
     Deleted,
 }
@@ -71,21 +84,19 @@ pub(crate) enum Entry {
     MadeNothing(ObjectId),
     /// A create or an update has returned.
     Written(ObjectId, Object),
-    /// A read has found the object, with these values.
-    Seen(ObjectId, SetupId, Key),
+    /// The object has been seen with these values too.
+    Seen(ObjectId, Key),
     Became(ObjectId, Fate),
 }
 
 struct Tracked {
     object: Object,
     fate: Fate,
-    /// The configurations under which it is known to be found.
-    seen_by: BTreeSet<SetupId>,
 }
 
 impl Tracked {
     fn may_exist(&self) -> bool {
-        matches!(self.fate, Fate::Alive | Fate::Doubtful)
+        !matches!(self.fate, Fate::NotFound | Fate::Deleted)
     }
 }
 
@@ -143,29 +154,26 @@ impl Inventory {
 
     /// Enters `setup`, if it is new.
     pub fn id_of(&mut self, setup: &Setup) -> SetupId {
-        if let Some(id) = self.known_id_of(setup) {
-            return id;
+        let is_same = |known: &Setup| known.origin == setup.origin && known.is_same_place(setup);
+        if let Some((id, _)) = self.setups.iter().find(|(_, known)| is_same(known)) {
+            return *id;
         }
         let id = self.setups.last_key_value().map_or(0, |(last, _)| last + 1);
         self.note(Entry::Setup(id, setup.clone()));
         id
     }
 
-    pub fn known_id_of(&self, setup: &Setup) -> Option<SetupId> {
-        self.setups.iter().find(|(_, known)| *known == setup).map(|(id, _)| *id)
-    }
-
     pub fn setup(&self, id: SetupId) -> Option<&Setup> {
         self.setups.get(&id)
     }
 
-    /// Whether every object so far was made or seen under `setup`, and under no other.
-    pub fn knows_only(&self, setup: &Setup) -> bool {
-        self.setups.values().all(|known| known == setup)
+    /// The setup that made an object.
+    pub fn setup_of(&self, id: ObjectId) -> Option<&Setup> {
+        self.setup(self.objects.get(&id)?.object.setup)
     }
 
-    pub fn is_seen_by(&self, id: ObjectId, setup: SetupId) -> bool {
-        self.objects.get(&id).is_some_and(|tracked| tracked.seen_by.contains(&setup))
+    pub fn is_in_place_of(&self, id: ObjectId, setup: &Setup) -> bool {
+        self.setup_of(id).is_some_and(|own| own.is_same_place(setup))
     }
 
     /// Whether a state can hold no real object that is not here.
@@ -187,19 +195,17 @@ impl Inventory {
         self.objects.get(&id).map(|tracked| (&tracked.object, tracked.fate))
     }
 
-    /// The object that a call is about. Of equal ones, it is one that `setup` has seen.
-    pub fn find(&self, type_name: &str, attributes: &Json, setup: Option<SetupId>) -> Option<ObjectId> {
-        let mut candidates = self.candidates(type_name, attributes);
-        let is_seen = |id: &ObjectId| setup.is_some_and(|setup| self.is_seen_by(*id, setup));
-        if candidates.iter().any(is_seen) {
-            candidates.retain(is_seen);
-        }
+    /// The object that a call under `setup` is about.
+    pub fn find(&self, type_name: &str, attributes: &Json, setup: &Setup) -> Option<ObjectId> {
+        let candidates = self.candidates(type_name, attributes);
         if let [only] = candidates[..] {
             return Some(only);
         }
         let text = attributes.to_string();
-        let equal = candidates.iter().find(|id| self.objects[id].object.attributes == text);
-        equal.or(candidates.first()).copied()
+        candidates.into_iter().max_by_key(|id| {
+            let Tracked { object, fate } = &self.objects[id];
+            (self.is_in_place_of(*id, setup), *fate == Fate::Alive, object.attributes == text)
+        })
     }
 
     /// The objects that may exist, and may be the one with these values.
@@ -228,7 +234,7 @@ impl Inventory {
         let attributes = old.attributes();
         self.objects.range(id + 1..).any(|(_, new)| {
             new.fate == Fate::Deleted
-                && new.seen_by.contains(&old.setup)
+                && self.setup(new.object.setup).is_some_and(|setup| self.is_in_place_of(id, setup))
                 && new.object.type_name == old.type_name
                 && likeness::is_part_of(&attributes, &new.object.attributes())
         })
@@ -272,10 +278,8 @@ impl Inventory {
                 self.unanswered.remove(&id);
             }
             Entry::Written(id, object) => self.apply_write(id, object),
-            Entry::Seen(id, setup, key) => {
-                if let Some(tracked) = self.objects.get_mut(&id) {
-                    tracked.fate = Fate::Alive;
-                    tracked.seen_by.insert(setup);
+            Entry::Seen(id, key) => {
+                if self.objects.contains_key(&id) {
                     self.by_key.entry(key).or_default().insert(id);
                 }
             }
@@ -295,9 +299,7 @@ impl Inventory {
         self.next_id = self.next_id.max(id + 1);
         self.unanswered.remove(&id);
         self.by_key.entry(Key::of(&object.type_name, &object.attributes())).or_default().insert(id);
-        let mut seen_by = self.objects.remove(&id).map(|earlier| earlier.seen_by).unwrap_or_default();
-        seen_by.insert(object.setup);
-        self.objects.insert(id, Tracked { object, fate: Fate::Alive, seen_by });
+        self.objects.insert(id, Tracked { object, fate: Fate::Alive });
     }
 }
 
@@ -312,8 +314,17 @@ fn line_of(entry: &Entry) -> io::Result<Vec<u8>> {
 mod tests {
     use super::*;
 
-    fn create(inventory: &mut Inventory, setup: SetupId, attributes: &str) -> ObjectId {
+    fn setup(region: usize) -> Setup {
+        Setup {
+            origin: crate::case::provider::echo().origin,
+            configure: String::new(),
+            arguments: region.to_string(),
+        }
+    }
+
+    fn create(inventory: &mut Inventory, region: usize, attributes: &str) -> ObjectId {
         let id = inventory.note_create("t.a".into()).unwrap();
+        let setup = inventory.id_of(&setup(region));
         let attributes = attributes.into();
         let object =
             Object { setup, type_name: "t".into(), label: "t.a".into(), attributes, private: String::new() };
@@ -321,8 +332,8 @@ mod tests {
         id
     }
 
-    fn find(inventory: &Inventory, setup: SetupId, attributes: &str) -> Option<ObjectId> {
-        inventory.find("t", &attributes.parse().unwrap(), Some(setup))
+    fn find(inventory: &Inventory, region: usize, attributes: &str) -> Option<ObjectId> {
+        inventory.find("t", &attributes.parse().unwrap(), &setup(region))
     }
 
     #[test]

@@ -32,6 +32,9 @@ pub(crate) struct Record {
     /// The `TF_VAR_` variables of the run's environment, without that prefix. Format 1 did not keep them.
     #[serde(default)]
     pub variables: Option<BTreeMap<String, String>>,
+    /// What the case file took from the environment. A cleanup must not show it either.
+    #[serde(default)]
+    pub environment_values: Vec<String>,
 }
 
 /// The command that becomes a worker for a case.

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::watch::Watcher;
 use super::{cargo_target, variables};
 use crate::os::files::{Ownership, ownership};
+use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, free_text};
 use crate::settings::Settings;
 use crate::store::remains::Remains;
@@ -103,6 +104,7 @@ impl DeadRun {
             Ok(record) => {
                 report.name = record.name.clone();
                 report.engine = record.engine.name.clone();
+                Secrets::of_texts(&record.environment_values).scrubber().scrub_report(&mut report);
             }
             Err(error) => report.failures.push(Failure::new(Phase::Setup, error)),
         }
@@ -119,6 +121,9 @@ impl DeadRun {
             report.failures.push(Failure::new(Phase::Setup, error));
         }
         super::dispose(&self.directory, &mut report, &command);
+        if !settings.show_sensitive {
+            Secrets::of_texts(&record.environment_values).scrubber().scrub_report(&mut report);
+        }
         free_text::shorten(&mut report);
         report.status = if report.all_failures().next().is_some() { Status::Failed } else { Status::Passed };
         report

@@ -112,6 +112,7 @@ impl Assignment<'_> {
             launcher: self.launcher.clone(),
             needs_program: in_process || !self.case.before.is_empty(),
             variables: Some(variables::of_environment()),
+            environment_values: self.case.environment_values.clone(),
         };
         let (run, _live) = RunDir::create(&record)
             .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;

@@ -57,7 +57,7 @@ impl<'a> Watcher<'a> {
         progress: &'a dyn Fn(&str),
         report: &'a mut CaseReport,
     ) -> Self {
-        let secrets = Secrets::of_texts(case.map_or(&[], |case| &case.environment_values));
+        let secrets = Secrets::of_texts(&record.environment_values);
         Self { run, record, settings, case, progress, report, secrets, position: None }
     }
 

@@ -115,17 +115,24 @@ async fn remove_one(
     id: ObjectId,
 ) -> Result<(), Diagnostics> {
     let found = calls.inventory().object(id).map(|(object, fate)| (object.clone(), fate));
-    let Some((object, fate @ (Fate::Alive | Fate::Doubtful))) = found else { return Ok(()) };
+    let Some((object, fate)) = found.filter(|(_, fate)| !matches!(fate, Fate::NotFound | Fate::Deleted))
+    else {
+        return Ok(());
+    };
     let Some(connection) = connections.get(&object.setup) else { return Ok(()) };
     let target = match connection {
         Ok(connection) => Target::new(connection, &object).await,
         Err(errors) => Err(errors.clone()),
     };
-    let new_fate = match target {
-        // Its credentials may have run out since. Another configuration has called it gone, and nothing says otherwise.
-        Err(_) if fate == Fate::Doubtful => Fate::NotFound,
-        Ok(target) if fate == Fate::Doubtful && target.exists().await != Some(true) => Fate::NotFound,
-        target => target?.delete().await?,
+    let exists = match &target {
+        Ok(target) if fate != Fate::Alive => target.exists().await,
+        _ => None,
+    };
+    let new_fate = match (exists, fate) {
+        (Some(false), _) => Fate::NotFound,
+        // Its own configuration may have had credentials for one operation only. Nothing speaks against the delete.
+        (None, Fate::DeletedElsewhere) => Fate::Deleted,
+        _ => target?.delete().await?,
     };
     calls.inventory().note(Entry::Became(id, new_fate));
     Ok(())

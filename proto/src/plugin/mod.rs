@@ -19,7 +19,8 @@
 //! let block = Block::new([("text", Attribute::required(Type::String))]);
 //! schemas.resources.insert("echo_text".into(), Schema::new(0, block));
 //!
-//! let (server, listener) = (Server::provider(schemas, || Echo), Listener::private()?);
+//! let server = Server::provider(schemas, || Echo);
+//! let listener = Listener::private()?;
 //! let endpoint = Endpoint::new(listener.address(), Protocol::V6);
 //! tokio::spawn(async move { server.accept(&listener, &tokio::runtime::Handle::current()).await });
 //!

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tfacc_hcl::{Body, Expr, Selector, did_you_mean};
-use tfacc_value::Value;
+use tfacc_hcl::{Expr, Selector, did_you_mean};
+use tfacc_value::{Marks, Value};
 
 pub(super) const NAME: &str = "env";
 
@@ -14,27 +14,32 @@ fn variables() -> BTreeMap<String, String> {
     std::env::vars_os().filter_map(as_text).collect()
 }
 
+/// Each value is marked, so that what is computed from it can be told.
 pub(super) fn as_value() -> Value {
-    Value::object(variables().into_iter().map(|(name, value)| (name, Value::from(value))))
+    Value::object(
+        variables().into_iter().map(|(name, value)| (name, Value::from(value).with_marks(Marks::SENSITIVE))),
+    )
 }
 
 pub(super) fn is_used_in(expr: &Expr) -> bool {
     expr.references().iter().any(|reference| &*reference.root == NAME)
 }
 
-/// The values of the variables that the file names, as in `env.NAME` or `lookup(env, "NAME")`.
-pub(super) fn values_named_in(file: &Body) -> Vec<String> {
-    let mut values = Vec::new();
-    for expr in file.all_expressions().iter().filter(|expr| is_used_in(expr)) {
-        let words: Vec<_> = expr.span().text().split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        values.extend(
-            variables()
-                .into_iter()
-                .filter(|(name, _)| words.contains(&name.as_str()))
-                .map(|(_, value)| value),
-        );
+/// The text in `value`, which `expr` gave, that comes from the environment.
+pub(super) fn texts_in(value: &Value, expr: &Expr) -> Vec<String> {
+    if !value.marks().has(Marks::SENSITIVE) {
+        return value.children().flat_map(|child| texts_in(child, expr)).collect();
     }
-    values
+    let Some(text) = value.as_str() else {
+        let children = value.children().map(|child| child.clone().with_marks(Marks::SENSITIVE));
+        return children.flat_map(|child| texts_in(&child, expr)).collect();
+    };
+    // Of a template, such as a whole configuration, only the variables are secret.
+    let mut embedded = variables();
+    embedded.retain(|name, value| {
+        expr.span().text().contains(name) && !value.is_empty() && text.contains(&*value)
+    });
+    if embedded.is_empty() { vec![text.into()] } else { embedded.into_values().collect() }
 }
 
 /// Says which variable that `expr` reads is not set, if one is not.

@@ -82,10 +82,7 @@ pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
     let reader = Reader::new(absolute(directory));
     if file.symlink_metadata().is_ok() {
         match Body::read(&file, &file.to_string_lossy()) {
-            Ok(body) => {
-                case.environment_values.extend(environment::values_named_in(&body));
-                read_case(&reader.arguments(&body, &SHAPE), &mut case);
-            }
+            Ok(body) => read_case(&reader.arguments(&body, &SHAPE), &mut case),
             Err(errors) => reader.note(errors),
         }
         case.faults.extend(reader.faults(&file));
@@ -96,6 +93,7 @@ pub(crate) fn load(mut case: Case, directory: &Path) -> Case {
             Err(fault) => case.faults.push(Sited::at(directory.display().to_string(), fault)),
         }
     }
+    case.environment_values.extend(reader.environment_values.take());
     case.directories.push(CaseDirectory {
         path: directory.into(),
         variables: reader.shared_variables.take(),
@@ -113,11 +111,15 @@ fn read_case(file: &Arguments, case: &mut Case) {
     case.grace = file.duration("grace").or(case.grace);
     case.initial_state = file.path("state").or(case.initial_state.take());
     case.providers.extend(file.providers());
-    for (name, value) in file.variables() {
+    let variables = file.variables();
+    for (name, value) in variables.clone() {
         file.note_shared_variable("variables", &name);
         case.variables.insert(name, value);
     }
     for (name, prefix) in file.string_map("random_names") {
+        if variables.contains_key(&name) {
+            file.refuse("random_names", format!("{name:?} is under `variables` too"));
+        }
         file.note_shared_variable("random_names", &name);
         case.variables.insert(name, random_name(&prefix).into());
     }

@@ -25,6 +25,8 @@ pub(super) struct Reader {
     errors: RefCell<Vec<Diagnostic>>,
     /// The names of the variables that are set for every step, so far.
     pub shared_variables: RefCell<Vec<Sited<String>>>,
+    /// The text that arguments have taken from the environment, so far.
+    pub environment_values: RefCell<Vec<String>>,
     /// The names under `providers`, so far.
     pub providers: RefCell<Vec<Sited<String>>>,
 }
@@ -50,6 +52,7 @@ impl Reader {
             scope,
             errors: RefCell::default(),
             shared_variables: RefCell::default(),
+            environment_values: RefCell::default(),
             providers: RefCell::default(),
         }
     }
@@ -136,6 +139,10 @@ impl<'a> Arguments<'a> {
     pub fn value(&self, name: &str) -> Option<Value> {
         let expr = self.expr(name)?;
         match expr.evaluate(&self.reader.scope) {
+            Ok(value) if self.is_from_environment(name) => {
+                self.reader.environment_values.borrow_mut().extend(environment::texts_in(&value, expr));
+                return Some(value.unmarked_deep());
+            }
             Ok(value) => return Some(value),
             Err(errors) if self.is_from_environment(name) => {
                 let summary = errors.first().map_or("", |error| &error.summary);

@@ -2,9 +2,12 @@
 //!
 //! Notes, scripts and data may lie anywhere, since a step that lacks one of those fails by itself.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use tfacc_engine::internal::{Directory, is_configuration_file};
 use tfacc_hcl::{Body, Shape, did_you_mean};
 use walkdir::WalkDir;
@@ -54,19 +57,15 @@ pub(super) fn unused_in(directory: &CaseDirectory, case: &Case) -> Vec<Sited<Str
     });
     let search = Search { directory, case, used: configs.collect() };
     let Ok(root) = absolute(&directory.path).canonicalize() else { return Vec::new() };
-    let mut folders: Vec<_> =
-        search.used.iter().filter(|used| used.starts_with(&root) && used.is_dir()).collect();
-    folders.push(&root);
-    folders.sort();
-    folders.dedup();
+    let ancestors = search.used.iter().flat_map(|used| used.ancestors());
+    let mut folders: BTreeSet<_> =
+        ancestors.filter(|folder| folder.starts_with(&root) && folder.is_dir()).collect();
+    folders.insert(&root);
 
     let mut faults = Vec::new();
-    for path in folders.into_iter().flat_map(|folder| entries(folder)) {
-        let fault = if path.is_dir() {
-            search.fault_of_folder(&path, &root)
-        } else {
-            search.fault_of_file(&path, &root)
-        };
+    for path in folders.into_iter().flat_map(entries) {
+        let fault =
+            if path.is_dir() { search.fault_of_folder(&path) } else { search.fault_of_file(&path, &root) };
         if let Some(fault) = fault {
             let shown = directory.path.join(path.strip_prefix(&root).unwrap_or(&path));
             faults.push(Sited::at(shown.display().to_string(), fault));
@@ -75,11 +74,11 @@ pub(super) fn unused_in(directory: &CaseDirectory, case: &Case) -> Vec<Sited<Str
     faults
 }
 
-/// Without the hidden ones.
+/// Without the hidden ones, but for a hidden case file.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.retain(|path| !name_of(path).starts_with('.'));
+    paths.retain(|path| name_of(path).strip_prefix('.').is_none_or(|rest| rest == FILE));
     paths.sort();
     paths
 }
@@ -93,21 +92,23 @@ impl Search<'_> {
         self.used.iter().any(|used| used == folder)
     }
 
-    fn fault_of_folder(&self, folder: &Path, root: &Path) -> Option<String> {
-        if folder.parent() != Some(root) || self.is_used(folder) {
+    fn fault_of_folder(&self, folder: &Path) -> Option<String> {
+        if self.is_used(folder) {
             return None;
         }
         let name = name_of(folder);
-        let is_numbered = name
-            .trim_start_matches("step")
-            .trim_start_matches(['-', '_'])
-            .starts_with(|c: char| c.is_ascii_digit());
         // Within a configuration, other folders may be its modules and examples.
-        let may_be_a_step = is_numbered || !self.is_configuration(root);
+        let is_in_configuration = self.is_configuration(folder.parent()?);
+        let is_a_steps = |path: &Path| holds_configuration(path) || name_of(path) == FILE;
         let has_configuration =
-            || WalkDir::new(folder).into_iter().flatten().any(|entry| holds_configuration(entry.path()));
-        let is_module = || self.any_text_has(&format!("./{name}")) || self.is_linked(folder);
-        (may_be_a_step && has_configuration() && !is_module()).then(|| {
+            || WalkDir::new(folder).into_iter().flatten().any(|entry| is_a_steps(entry.path()));
+        let looks_like_a_step = match is_in_configuration {
+            true => is_numbered(&name) && has_configuration(),
+            false => name.parse::<u8>().is_ok() || has_configuration(),
+        };
+        let is_module =
+            || self.any_text_has(&format!("./{name}\"")) || self.any_text_has(&format!("./{name}/"));
+        (looks_like_a_step && !is_module() && !self.is_linked(folder)).then(|| {
             format!(
                 "no step uses the folder {name}/; step folders are named 1, 2, ..., or are listed in {FILE}"
             )
@@ -117,6 +118,9 @@ impl Search<'_> {
     fn fault_of_file(&self, file: &Path, root: &Path) -> Option<String> {
         let name = name_of(file);
         let folder = file.parent()?;
+        if is_numbered(&name) && !file.exists() {
+            return Some(format!("{name} is a link that leads nowhere"));
+        }
         let listing = Directory::of_names(vec![name.clone()]);
         let is_loaded_by_engines = is_configuration_file(&name) || !listing.variable_files().is_empty();
         let is_read =
@@ -135,10 +139,13 @@ impl Search<'_> {
         (!is_named && !self.is_linked(file)).then_some(fault)
     }
 
-    /// Whether the case file or a step's configuration has `text` in it.
+    /// Whether the case file or a step's configuration has `text` in it, other than in a comment or as a `config`.
     fn any_text_has(&self, text: &str) -> bool {
-        let has =
-            |file: &Path| fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+        static NO_USE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?m)^\s*(#|//).*$|\bconfig\s*=\s*"[^"$]*""#).expect("our own pattern is valid")
+        });
+        let is_in = |bytes: Vec<u8>| NO_USE.replace_all(&String::from_utf8_lossy(&bytes), "").contains(text);
+        let has = |file: &Path| fs::read(file).is_ok_and(is_in);
         let mut files = self.used.iter().flat_map(|used| WalkDir::new(used).follow_links(true)).flatten();
         let mut configs = self.case.steps.iter().filter_map(|step| step.config.as_ref());
         has(&self.directory.path.join(FILE))
@@ -156,6 +163,12 @@ impl Search<'_> {
     }
 }
 
+/// Such as `2`, `2-update` or `Step_2`.
+fn is_numbered(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    lower.trim_start_matches("step").trim_start_matches(['-', '_']).starts_with(|c: char| c.is_ascii_digit())
+}
+
 /// What is wrong, if the name or the text of a file that nothing loads shows that it was meant to be loaded.
 fn misnamed(file: &Path, name: &str) -> Option<String> {
     let lower = name.to_lowercase();
@@ -166,11 +179,17 @@ fn misnamed(file: &Path, name: &str) -> Option<String> {
         let content = body.as_ref().map(|body| body.matching(shape)).unwrap_or_default();
         !content.attributes.is_empty() || !content.blocks.is_empty()
     };
-    let is_only = |shape: &Shape| {
-        has_any_of(shape) && body.as_ref().is_some_and(|body| body.split(shape, &mut Vec::new()).1.is_empty())
-    };
+    let has_only_settings =
+        body.as_ref().is_some_and(|body| body.split(&case_file::SHAPE, &mut Vec::new()).1.is_empty());
+    let is_hcl = plain.ends_with(".hcl");
+    // A file of nothing but `allow` blocks is one for --allowances.
+    let settings = Shape { blocks: &[], ..case_file::SHAPE };
+    let steps = Shape { blocks: &[("step", 1)], ..Shape::default() };
+    let has_a_cases_text = has_only_settings && (has_any_of(&steps) || (is_hcl && has_any_of(&settings)));
+    let has_a_cases_name =
+        plain.starts_with(FILE) || (!did_you_mean(plain, [FILE]).is_empty() && (is_hcl || body.is_some()));
 
-    if plain.starts_with(FILE) || !did_you_mean(plain, [FILE]).is_empty() || is_only(&case_file::SHAPE) {
+    if has_a_cases_name || has_a_cases_text {
         return Some(format!("only the case's own {FILE} is read, so the checks in {name} would never run"));
     }
     if plain.contains(".tfvar") || !did_you_mean(plain, ["terraform.tfvars"]).is_empty() {

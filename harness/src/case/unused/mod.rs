@@ -12,7 +12,7 @@ pub(super) fn faults_of(case: &Case) -> Vec<Sited<String>> {
         return Vec::new();
     }
     let search = || {
-        let mut faults = Vec::new();
+        let mut faults = names::misspelt_in_variable_files(case);
         for directory in &case.directories {
             faults.extend(files::unused_in(directory, case));
             faults.extend(names::unused_in(directory, case));

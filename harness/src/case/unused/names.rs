@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tfacc_engine::internal::Inspection;
+use tfacc_engine::internal::{Inspection, names_in_variable_files};
 use tfacc_hcl::did_you_mean;
 
 use crate::case::Sited;
@@ -31,6 +31,30 @@ pub(super) fn unused_in(directory: &CaseDirectory, case: &Case) -> Vec<Sited<Str
     let mut faults = unknown(&directory.variables, &variables, "declares the variable");
     if sees_every_provider {
         faults.extend(unknown(&directory.providers, &providers, "uses the provider"));
+    }
+    faults
+}
+
+/// The names in variables files that are nearly those of variables. One file may serve several configurations, so
+/// any other name is left to the engine's warning.
+pub(super) fn misspelt_in_variable_files(case: &Case) -> Vec<Sited<String>> {
+    let mut faults = Vec::new();
+    for config in case.steps.iter().filter_map(|step| step.config.as_ref()) {
+        let Source::Path(folder) = &config.0 else { continue };
+        let assigned = names_in_variable_files(folder);
+        if assigned.is_empty() {
+            continue;
+        }
+        let declared = Inspection::of(folder).variables;
+        let unset: Vec<_> =
+            declared.keys().filter(|name| !assigned.contains(*name)).map(String::as_str).collect();
+        for name in assigned.iter().filter(|name| !declared.contains_key(*name)) {
+            let nearest = did_you_mean(name, unset.iter().copied().filter(|other| other.len() > 3));
+            if !nearest.is_empty() {
+                let fault = format!("a variables file sets {name:?}, which is not declared.{nearest}");
+                faults.push(Sited::at(folder.display().to_string(), fault));
+            }
+        }
     }
     faults
 }
