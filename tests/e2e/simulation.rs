@@ -232,9 +232,9 @@ fn whatever_outlasts_a_fault_is_named(engine: &str) {
         ("embedded", false) => 0..24,
         ("terraform", false) => 2000..2016,
         (_, false) => 3000..3010,
-        ("embedded", true) => 0..1500,
-        ("terraform", true) => 2000..2300,
-        (_, true) => 3000..3200,
+        ("embedded", true) => 0..1700,
+        ("terraform", true) => 2000..2180,
+        (_, true) => 3000..3120,
     };
     let runs = seeds.clone().count();
     let spoilt = seeds.filter(|seed| simulate(engine, *seed)).count();

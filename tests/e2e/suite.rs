@@ -120,7 +120,7 @@ fn it_writes_junit() {
     let place = Place::new();
     exits(101, place.suite("mixed", &[]).env("TFACC_JUNIT", "out.xml").env("GITHUB_ACTIONS", "true"))
         .says(&["::error file=", "suite.rs,line="]);
-    crate::support::says(&place.read("out.xml"), &["tests=\"3\" failures=\"1\" skipped=\"1\""]);
+    crate::support::says(&place.read("out.xml"), &["tests=\"3\" failures=\"1\" errors=\"0\" skipped=\"1\""]);
 }
 
 fn sweepers_run_in_order() {
