@@ -16,7 +16,7 @@ use crate::os::{Descriptor, Target};
 /// Reads each link from the open folder, since finding that anew for each takes as long as the reading.
 pub(crate) fn descriptors(pid: u32) -> io::Result<BTreeSet<Descriptor>> {
     let folder = open(format!("/proc/{pid}/fd"), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    let is_this_listing = |number: i32| pid == std::process::id() && number == folder.as_raw_fd();
+    let is_this_listing = |number: i32| number == folder.as_raw_fd() && pid == std::process::id();
     let mut descriptors = BTreeSet::new();
     let mut buffer = [MaybeUninit::uninit(); 4096];
     let mut entries = RawDir::new(&folder, &mut buffer);
