@@ -6,7 +6,8 @@ use std::{env, fs};
 /// How many ancestors each goroutine remembers. A gRPC transport's goroutines are the deepest in common use.
 const ANCESTORS: usize = 10;
 /// How much a program may allocate, beyond its own size, before its collector runs all the same.
-const HEAP_ALLOWANCE: u64 = 256 << 20;
+/// The collector runs ever more often as the live heap nears this. A thousand `random_pet` keep about 200 MiB alive.
+const HEAP_ALLOWANCE: u64 = 512 << 20;
 
 /// What to do about Go's garbage collector, which closes the files that a program has lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
