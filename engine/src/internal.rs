@@ -7,4 +7,5 @@ pub use crate::config::inspect::{DeclaredVariable, Inspection, Need, speaks_of_s
 pub use crate::config::secrets::Secrets;
 pub use crate::config::variables::names_in_variable_files;
 pub use crate::config::version::{Constraint, Version};
+pub use crate::show::cli::{cli_diagnostics, plan_text};
 pub use crate::show::render::{LongLine, excerpt};

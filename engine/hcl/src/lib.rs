@@ -42,6 +42,7 @@ pub use {
     support::suggest::did_you_mean,
     support::unknown::equals,
     syntax::body::{Attribute, Block, Body, Content, Label, Shape},
+    syntax::outline::Outline,
     syntax::traversal::{Selector, Traversal},
     syntax::{expr::Expr, lexer::is_identifier},
 };

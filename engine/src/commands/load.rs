@@ -14,22 +14,28 @@ use crate::provider::{Schemas, Session, local_exec};
 use crate::state::State;
 use crate::support::{Fallible, fail};
 
+pub(super) fn configuration(operation: &Operation) -> Fallible<Config> {
+    let mut diagnostics = Diagnostics::new();
+    let config = Config::load(&operation.root, &mut diagnostics);
+    operation.warn_or_fail(diagnostics)?;
+    Ok(config)
+}
+
 /// Without options, no variable gets a value.
 pub(super) async fn inputs(
     operation: &Operation,
     state: &mut State,
     options: Option<&Options>,
 ) -> Fallible<Inputs> {
-    let mut diagnostics = Diagnostics::new();
-    let config = Config::load(&operation.root, &mut diagnostics);
-    operation.warn_or_fail(diagnostics)?;
-
+    let config = configuration(operation)?;
     let mut variables = BTreeMap::new();
     let mut targets = Vec::new();
     let mut replace = Vec::new();
     if let Some(options) = options {
         let mut diagnostics = Diagnostics::new();
-        variables = variables::collect(&operation.root, config.root(), &options.variables, &mut diagnostics);
+        let Operation { root, environment, .. } = operation;
+        variables =
+            variables::collect(root, environment, config.root(), &options.variables, &mut diagnostics);
         operation.warn_or_fail(diagnostics)?;
         targets = options.targets.iter().map(|text| parse_target(text)).collect::<Fallible<_>>()?;
         replace = options.replace.iter().map(|text| parse_replaced(text)).collect::<Fallible<_>>()?;
@@ -62,7 +68,7 @@ fn parse_replaced(text: &str) -> Fallible<InstanceAddress> {
     }
 }
 
-async fn schemas(session: &Session, config: &Config, state: &mut State) -> Fallible<Schemas> {
+pub(super) async fn schemas(session: &Session, config: &Config, state: &mut State) -> Fallible<Schemas> {
     let mut sources = config.required_providers();
     for stored in state.resources.values_mut() {
         if !sources.contains(&stored.provider.source) {

@@ -7,12 +7,13 @@ mod plan;
 mod state;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tfacc_proto::BoxFuture;
-use tfacc_value::{Diagnostics, Value};
+use tfacc_value::{Diagnostics, Json, Value};
 use tokio::sync::watch;
 
 use crate::address::Source;
@@ -22,7 +23,7 @@ use crate::plan::{Options, Plan, PlanMode};
 use crate::provider::Plugins;
 use crate::state::State;
 use crate::support::limits::MAX_INSTANCES;
-use crate::support::{Fallible, lock};
+use crate::support::{EnvironmentVariables, Fallible, lock};
 
 /// What an operation gives, with its errors and warnings.
 #[derive(Clone, Debug)]
@@ -51,6 +52,7 @@ impl<T> Outcome<T> {
 /// state, but forgets any object that a provider is just creating.
 pub struct Engine {
     root: PathBuf,
+    environment: EnvironmentVariables,
     plugins: Mutex<Plugins>,
     hook: Option<Hook>,
     parallelism: usize,
@@ -76,6 +78,7 @@ impl Engine {
         let root = root.into();
         Self {
             root: std::path::absolute(&root).unwrap_or(root),
+            environment: EnvironmentVariables::Inherited,
             plugins: Mutex::default(),
             hook: None,
             parallelism: 10,
@@ -96,6 +99,13 @@ impl Engine {
         Self { hook: Some(Arc::new(hook)), ..self }
     }
 
+    /// Uses `variables` in place of this process's environment: for `TF_VAR_` values, `local-exec` and `~`.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn environment(self, variables: BTreeMap<String, String>) -> Self {
+        Self { environment: EnvironmentVariables::Given(Arc::new(variables)), ..self }
+    }
+
     /// Replaces the providers and provisioners, from the next operation on.
     pub fn set_plugins(&self, plugins: Plugins) {
         *lock(&self.plugins) = plugins;
@@ -108,8 +118,14 @@ impl Engine {
         let stops = self.stops.subscribe();
         let _running = self.running.lock().await;
         let plugins = lock(&self.plugins).clone();
-        let operation =
-            Operation::new(self.root.clone(), plugins, self.hook.clone(), self.parallelism, stops);
+        let operation = Operation::new(
+            self.root.clone(),
+            self.environment.clone(),
+            plugins,
+            self.hook.clone(),
+            self.parallelism,
+            stops,
+        );
         let stopping = async {
             operation.stop_requested().await;
             operation.session.stop().await;
@@ -135,6 +151,19 @@ impl Engine {
     /// Checks the configuration, without variables, state or configured providers.
     pub async fn validate(&self) -> Diagnostics {
         self.run(|operation| Box::pin(validate::validate(operation))).await.diagnostics
+    }
+
+    /// The errors with which `terraform init` would fail on the configuration, and what the engine refuses in it.
+    /// No provider is connected to.
+    #[doc(hidden)]
+    pub async fn check_configuration(&self) -> Diagnostics {
+        self.run(|operation| Box::pin(async { load::configuration(operation) })).await.diagnostics
+    }
+
+    /// The schemas of the providers that the configuration or the state needs, like `terraform providers schema -json`.
+    #[doc(hidden)]
+    pub async fn provider_schemas(&self) -> Outcome<Json> {
+        self.run(|operation| Box::pin(state::provider_schemas(operation))).await
     }
 
     /// Validates, and then plans. Nothing is written.
@@ -181,6 +210,13 @@ impl Engine {
     pub async fn taint(&self, address: &str) -> Diagnostics {
         let address = address.to_owned();
         self.run(|operation| Box::pin(async move { state::taint(operation, &address) })).await.diagnostics
+    }
+
+    /// Forgets the objects of a module, a resource or an instance, like `terraform state rm`.
+    #[doc(hidden)]
+    pub async fn remove_from_state(&self, address: &str) -> Diagnostics {
+        let address = address.to_owned();
+        self.run(|operation| Box::pin(async move { state::remove(operation, &address) })).await.diagnostics
     }
 
     /// The value of an expression in the root module, with resources as the state has them.

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tfacc_hcl::Expr;
-use tfacc_value::Value;
+use tfacc_value::{Json, Value};
 
 use super::load;
-use crate::address::{InstanceAddress, Mode};
+use crate::address::{InstanceAddress, Mode, Target};
 use crate::config::{ROOT, variables};
 use crate::graph::{Graph, Node};
 use crate::operation::Operation;
 use crate::plan::Options;
+use crate::show::schemas::schemas_json;
 use crate::state::{CURRENT, State, Writer, file};
 use crate::support::{Fallible, fail};
 use crate::walk::{self, Route};
@@ -76,6 +77,30 @@ pub(super) fn taint(operation: &Operation, address: &str) -> Fallible {
         }
     }
     Writer::new(&operation.root).write(&mut state)
+}
+
+pub(super) fn remove(operation: &Operation, address: &str) -> Fallible {
+    let target = Target::parse(address)?;
+    let mut state = file::read(&operation.root)?;
+    let matching =
+        state.entries().filter(|entry| target.contains(&entry.address.resource, &entry.address.key));
+    let matching: Vec<_> = matching.map(|entry| (entry.address, entry.deposed.clone())).collect();
+    if matching.is_empty() {
+        let detail = "No matching objects found. To view the available instances, use \"terraform state list\". \
+                      Please modify the address to reference a specific instance.";
+        return fail("Invalid target address", detail);
+    }
+    for (address, deposed) in matching {
+        state.take(&address, &deposed);
+    }
+    Writer::new(&operation.root).write(&mut state)
+}
+
+pub(super) async fn provider_schemas(operation: &Operation) -> Fallible<Json> {
+    let config = load::configuration(operation)?;
+    let mut state = file::read(&operation.root)?;
+    let schemas = load::schemas(&operation.session, &config, &mut state).await?;
+    Ok(schemas_json(&schemas))
 }
 
 /// `state` with the value of each object, as far as its provider gives a schema.

@@ -13,6 +13,7 @@ use crate::config::FILE_SHAPE;
 use crate::config::files::{self, Dialect, Directory};
 use crate::config::secrets::{self, Secrets, is_declared_secret};
 use crate::config::variables;
+use crate::support::EnvironmentVariables;
 
 /// What a root module and the local modules that it calls need.
 #[derive(Debug, Default)]
@@ -132,7 +133,9 @@ impl Inspection {
         for (name, variable) in &self.variables {
             let constraint = variable.constraint.as_ref();
             let value = given.get(name).or(in_files.get(name)).cloned();
-            let value = value.or_else(|| variables::from_environment(name, constraint)?.ok());
+            let value = value.or_else(|| {
+                variables::from_environment(&EnvironmentVariables::Inherited, name, constraint)?.ok()
+            });
             let Some(value) = value.or_else(|| variable.default.clone()) else { continue };
             let converted = constraint.and_then(|constraint| constraint.convert(&value).ok());
             let marks = if variable.sensitive { Marks::SENSITIVE } else { Marks::NONE };

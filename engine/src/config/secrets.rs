@@ -11,6 +11,7 @@ use tfacc_value::{Diagnostics, Marks, Type, Value};
 
 use crate::config::files::{self, Dialect, Directory};
 use crate::config::{FILE_SHAPE, variables};
+use crate::support::EnvironmentVariables;
 
 /// Modules that call each other, or that have a vast `for_each`, are followed no further.
 const MOST_MODULE_INSTANCES: usize = 2_000;
@@ -120,7 +121,10 @@ impl Search<'_> {
                 self.note(value.with_marks(Marks::SENSITIVE));
             }
         }
-        for text in secret_names.iter().filter_map(|name| variables::environment_text(name)) {
+        for text in secret_names
+            .iter()
+            .filter_map(|name| variables::environment_text(&EnvironmentVariables::Inherited, name))
+        {
             let in_quotes = text.split('"').skip(1).step_by(2);
             for piece in in_quotes.chain([text.as_str()]) {
                 if !self.found.attribute_names.contains(piece) {

@@ -9,13 +9,14 @@ use tfacc_value::{Diagnostic, Diagnostics, Value};
 use crate::address::Name;
 use crate::config::Module;
 use crate::config::files::Directory;
-use crate::support::{Fallible, fail_if_any};
+use crate::support::{EnvironmentVariables, Fallible, fail_if_any};
 
 const UNDECLARED: &str = "Value for undeclared variable";
 
 /// Each variable's value before conversion. The environment gives way to files, and those to `given`.
 pub(crate) fn collect(
     root: &Path,
+    environment: &EnvironmentVariables,
     module: &Module,
     given: &BTreeMap<String, Value>,
     diagnostics: &mut Diagnostics,
@@ -23,7 +24,7 @@ pub(crate) fn collect(
     let undeclared = |name: &str| format!("The root module does not declare a variable named {name:?}.");
     let mut settings = Vec::new();
     for (name, variable) in &module.variables {
-        if let Some(value) = from_environment(name, variable.constraint.as_ref()) {
+        if let Some(value) = from_environment(environment, name, variable.constraint.as_ref()) {
             settings.push((name.clone(), value));
         } else if let Some(default) = &variable.default {
             settings.push((name.clone(), Ok(default.clone())));
@@ -77,16 +78,20 @@ pub(crate) fn in_files(root: &Path, diagnostics: &mut Diagnostics) -> Vec<Attrib
 }
 
 /// The value of `TF_VAR_name`, if it is set. It is an expression unless the variable takes plain text.
-pub(crate) fn from_environment(name: &str, constraint: Option<&TypeConstraint>) -> Option<Fallible<Value>> {
-    let text = environment_text(name)?;
+pub(crate) fn from_environment(
+    environment: &EnvironmentVariables,
+    name: &str,
+    constraint: Option<&TypeConstraint>,
+) -> Option<Fallible<Value>> {
+    let text = environment_text(environment, name)?;
     if constraint.is_none_or(|constraint| constraint.ty().is_primitive()) {
         return Some(Ok(text.into()));
     }
     Some(Expr::parse(&format!("<value for var.{name}>"), &text).and_then(|expr| expr.constant()))
 }
 
-pub(crate) fn environment_text(name: &str) -> Option<String> {
-    std::env::var(format!("TF_VAR_{name}")).ok()
+pub(crate) fn environment_text(environment: &EnvironmentVariables, name: &str) -> Option<String> {
+    environment.get(&format!("TF_VAR_{name}"))
 }
 
 /// The variables that the variable files of `root` set.

@@ -12,10 +12,11 @@ use tokio::sync::{Semaphore, watch};
 pub(crate) use self::event::Hook;
 pub use self::event::{Activity, Event};
 use crate::provider::{Plugins, Session};
-use crate::support::{Fallible, fail, fail_if_any, lock};
+use crate::support::{EnvironmentVariables, Fallible, fail, fail_if_any, lock};
 
 pub(crate) struct Operation {
     pub root: PathBuf,
+    pub environment: EnvironmentVariables,
     pub session: Session,
     pub parallelism: usize,
     /// One for each resource instance that is being worked on.
@@ -28,6 +29,7 @@ pub(crate) struct Operation {
 impl Operation {
     pub fn new(
         root: PathBuf,
+        environment: EnvironmentVariables,
         plugins: Plugins,
         hook: Option<Hook>,
         parallelism: usize,
@@ -35,6 +37,7 @@ impl Operation {
     ) -> Self {
         Self {
             root,
+            environment,
             session: Session::new(plugins),
             parallelism,
             permits: Semaphore::new(parallelism),

@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 
-use crate::support::{Fallible, fail};
+use crate::support::{EnvironmentVariables, Fallible, fail};
 
 pub(crate) const NAME: &str = "local-exec";
 
@@ -33,6 +33,7 @@ pub(crate) fn schema() -> Block {
 /// Runs the command in `root`. It is killed if `stop` ends first.
 pub(crate) async fn run(
     root: &Path,
+    environment: &EnvironmentVariables,
     config: &Value,
     output: &(dyn Fn(&str) + Sync),
     stop: impl Future<Output = ()>,
@@ -54,6 +55,9 @@ pub(crate) async fn run(
         .current_dir(root.join(text("working_dir")))
         .stdin(Stdio::null())
         .kill_on_drop(true);
+    if let EnvironmentVariables::Given(variables) = environment {
+        command.env_clear().envs(variables.iter());
+    }
     for (name, value) in config.get("environment").and_then(Value::entries).into_iter().flatten() {
         if let Some(value) = value.as_str() {
             command.env(name, value);

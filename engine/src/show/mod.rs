@@ -1,10 +1,12 @@
 //! Plans and states as `terraform show -json` prints them, and diagnostics as text.
 
 mod checks;
+pub(crate) mod cli;
 mod configuration;
 mod members;
 mod plan;
 pub(crate) mod render;
+pub(crate) mod schemas;
 
 use std::collections::{BTreeMap, BTreeSet};
 

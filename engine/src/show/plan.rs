@@ -35,7 +35,10 @@ impl Plan {
         members.add("errored", false);
         members.add("configuration", configuration(&self.inputs));
         members.add_unless_empty("variables", variables(&self.inputs));
-        members.add_unless_empty("resource_drift", drift(self).collect::<Json>());
+        members.add_unless_empty(
+            "resource_drift",
+            drift(self).map(|drift| drift_json(self, &drift)).collect::<Json>(),
+        );
         members.add_unless_empty("resource_changes", resource_changes(self));
         members.add_unless_empty("output_changes", Json::object(outputs));
         members.add_unless_empty("checks", checks(&self.checks));
@@ -82,17 +85,25 @@ fn has_hidden_drift(plan: &Plan) -> bool {
         })
 }
 
-/// The changes that were made to managed objects outside the engine.
-fn drift(plan: &Plan) -> impl Iterator<Item = Json> {
-    plan.previous.entries().filter_map(|entry| drift_of(plan, &entry))
+/// A change that was made to a managed object outside the engine.
+pub(super) struct Drift<'a> {
+    pub address: InstanceAddress,
+    pub provider: &'a ProviderAddress,
+    pub action: Action,
+    pub before: &'a Value,
+    pub after: Value,
 }
 
-fn drift_of(plan: &Plan, Entry { address, deposed, object, provider }: &Entry) -> Option<Json> {
+pub(super) fn drift(plan: &Plan) -> impl Iterator<Item = Drift<'_>> {
+    plan.previous.entries().filter_map(|entry| drift_of(plan, entry))
+}
+
+fn drift_of<'a>(plan: &Plan, Entry { address, deposed, object, provider }: Entry<'a>) -> Option<Drift<'a>> {
     if address.mode() != Mode::Managed || deposed.is_some() {
         return None;
     }
     let before = object.value.as_ref()?;
-    let after = match plan.prior.get(address, deposed) {
+    let after = match plan.prior.get(&address, deposed) {
         Some(refreshed) => refreshed.value.clone()?,
         None => untyped_null(),
     };
@@ -100,14 +111,18 @@ fn drift_of(plan: &Plan, Entry { address, deposed, object, provider }: &Entry) -
         Action::Delete
     } else if *before != after {
         Action::Update
-    } else if plan.mode == PlanMode::RefreshOnly && plan.moved.contains_key(address) {
+    } else if plan.mode == PlanMode::RefreshOnly && plan.moved.contains_key(&address) {
         Action::NoOp
     } else {
         return None;
     };
-    let mut members = subject(plan, address, provider);
-    members.add("change", difference(action, before, &after));
-    Some(members.into())
+    Some(Drift { address, provider, action, before, after })
+}
+
+fn drift_json(plan: &Plan, drift: &Drift) -> Json {
+    let mut members = subject(plan, &drift.address, drift.provider);
+    members.add("change", difference(drift.action, drift.before, &drift.after));
+    members.into()
 }
 
 /// The members that say which instance a change is about.

@@ -1,10 +1,13 @@
 //! Small helpers that the whole crate uses.
 
+mod environment;
 pub(crate) mod limits;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
+
+pub(crate) use self::environment::EnvironmentVariables;
 
 /// The release of Terraform whose answers the engine gives. Providers and state files are told this version.
 pub const TERRAFORM_VERSION: &str = "1.15.5";

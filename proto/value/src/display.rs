@@ -23,8 +23,25 @@ pub fn quote(text: &str) -> String {
     quoted
 }
 
+/// `text` as a string literal of Go, which is how Terraform's messages and plans quote it.
+pub fn go_quote(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len() + 2);
+    quoted.push('"');
+    for character in text.chars() {
+        let _ = match character {
+            '"' | '\\' => write!(quoted, "\\{character}"),
+            '\x07'..='\r' => write!(quoted, "\\{}", char::from(b"abtnvfr"[character as usize - 7])),
+            _ if character.is_ascii_control() => write!(quoted, "\\x{:02x}", character as u32),
+            _ if is_invisible(character) => write!(quoted, "\\u{:04x}", character as u32),
+            _ => quoted.write_char(character),
+        };
+    }
+    quoted.push('"');
+    quoted
+}
+
 /// Controls, spaces other than the plain one, and the common formatting and private characters.
-pub(crate) fn is_invisible(character: char) -> bool {
+fn is_invisible(character: char) -> bool {
     character.is_control()
         || (character.is_whitespace() && character != ' ')
         || matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')

@@ -43,7 +43,7 @@ pub use value::Value;
 #[doc(hidden)]
 pub use {
     diagnostic::Source,
-    display::quote,
+    display::{go_quote, quote},
     marks::Marks,
     refinements::{Bound, Refinements},
     schema::{Attribute, AttributeType, Block, NestedBlock, NestedType, Schema},

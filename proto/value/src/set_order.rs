@@ -1,9 +1,8 @@
 //! The order of a set's members. It shows in `tolist`, `for` and the state, so it has to be Terraform's.
 
 use std::cmp::Ordering;
-use std::fmt::Write;
 
-use crate::{Data, Value};
+use crate::{Data, Value, go_quote};
 
 /// Sorts the members and drops repeats. Members that hold unknowns are never repeats.
 pub(crate) fn arrange(members: Vec<Value>) -> Vec<Value> {
@@ -64,7 +63,7 @@ fn sketch(value: &Value, key: &mut String) {
         Data::Map(_, entries) => {
             key.push('{');
             for (name, child) in entries.iter() {
-                sketch_text(name, key);
+                key.push_str(&go_quote(name));
                 key.push(':');
                 sketch(child, key);
                 key.push(';');
@@ -75,20 +74,6 @@ fn sketch(value: &Value, key: &mut String) {
         Data::Null(_) => key.push('~'),
         Data::Bool(value) => key.push(if *value { 'T' } else { 'F' }),
         Data::Number(number) => key.push_str(&number.to_general(10)),
-        Data::String(text) => sketch_text(text, key),
+        Data::String(text) => key.push_str(&go_quote(text)),
     }
-}
-
-fn sketch_text(text: &str, key: &mut String) {
-    key.push('"');
-    for character in text.chars() {
-        let _ = match character {
-            '"' | '\\' => write!(key, "\\{character}"),
-            '\x07'..='\r' => write!(key, "\\{}", char::from(b"abtnvfr"[character as usize - 7])),
-            _ if character.is_ascii_control() => write!(key, "\\x{:02x}", character as u32),
-            _ if crate::display::is_invisible(character) => write!(key, "\\u{:04x}", character as u32),
-            _ => write!(key, "{character}"),
-        };
-    }
-    key.push('"');
 }

@@ -12,6 +12,8 @@ use super::Signature;
 pub struct Environment {
     /// The directory that relative paths start from.
     pub root: PathBuf,
+    /// What `~` stands for in a path.
+    pub home: Option<PathBuf>,
     /// Makes `timestamp`, `uuid` and `bcrypt` unknown, as they are before apply.
     pub pure_only: bool,
     /// What `plantimestamp` gives, in RFC 3339; it is unknown without one.
@@ -23,6 +25,6 @@ pub struct Environment {
 impl Environment {
     /// An environment in which relative paths start from `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), ..Self::default() }
+        Self { root: root.into(), home: std::env::home_dir(), ..Self::default() }
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn functions() -> Vec<Function> {
         of_path("dirname", |call| {
             Ok(clean(call.text(0).trim_end_matches(|character| character != '/')).into())
         }),
-        of_path("pathexpand", |call| expand_home(call.text(0)).map(Value::from)),
+        of_path("pathexpand", |call| expand_home(call, call.text(0)).map(Value::from)),
         of_path("file", |call| {
             let text = String::from_utf8(read(call)?);
             text.map(Value::from)
@@ -61,18 +61,18 @@ fn absolute(call: &mut Call) -> Outcome {
     Ok(clean(&with_slashes(&path.map_err(CallError::new)?)).into())
 }
 
-fn expand_home(path: &str) -> Result<String, CallError> {
+fn expand_home(call: &Call, path: &str) -> Result<String, CallError> {
     let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
     if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
         return Err(CallError::new("cannot expand user-specific home dir"));
     }
-    let home = std::env::home_dir().ok_or_else(|| CallError::new("there is no home directory"))?;
-    Ok(clean(&format!("{}/{rest}", with_slashes(&home))))
+    let home = call.environment.home.as_ref().ok_or_else(|| CallError::new("there is no home directory"))?;
+    Ok(clean(&format!("{}/{rest}", with_slashes(home))))
 }
 
 /// Where a path leads: `~` is the home directory, and the rest starts at the root.
 pub(super) fn resolve(call: &Call, path: &str) -> Result<PathBuf, CallError> {
-    Ok(call.environment.root.join(clean(&expand_home(path)?)))
+    Ok(call.environment.root.join(clean(&expand_home(call, path)?)))
 }
 
 pub(super) fn explain(error: &io::Error) -> String {

@@ -4,6 +4,7 @@ pub(crate) mod body;
 pub(crate) mod expr;
 mod json;
 pub(crate) mod lexer;
+pub(crate) mod outline;
 mod parse_expr;
 mod parse_template;
 mod parser;

@@ -53,7 +53,9 @@ async fn run(instance: &Instance<'_>, provisioner: &Provisioner, arguments: Argu
     };
     let config = arguments.config.unmarked_deep();
     if &*provisioner.kind == local_exec::NAME {
-        let mut result = local_exec::run(&operation.root, &config, &print, operation.stop_requested()).await;
+        let stop = operation.stop_requested();
+        let mut result =
+            local_exec::run(&operation.root, &operation.environment, &config, &print, stop).await;
         if let (Err(errors), Some(notice)) = (&mut result, &suppressed) {
             for error in errors.iter_mut() {
                 error.detail = format!("The command failed. {notice}");

@@ -14,6 +14,7 @@ use crate::walk::context::{Context, Phase};
 /// What the functions in a module's expressions depend on.
 pub(super) fn environment(context: &Context, module: &Module) -> Arc<Environment> {
     let mut environment = Environment::new(&context.operation.root);
+    environment.home = context.operation.environment.home();
     environment.pure_only = matches!(context.phase, Phase::Validate | Phase::Plan(_));
     if context.phase != Phase::Validate {
         environment.plan_timestamp = Some(context.inputs.timestamp.clone());
