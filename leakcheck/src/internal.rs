@@ -13,6 +13,11 @@ pub use crate::{
     report::evidence::Evidence,
     report::tally::{PIPE, UNCLOSED_BODY},
 };
+#[cfg(feature = "go")]
+pub use crate::{
+    go::{Caller, Runner},
+    suite::{STAND_IN, TestProcess, Visit, go_debug},
+};
 
 /// The ids of this process's children, alive or not yet waited for. Empty where the system does not list them.
 #[cfg(feature = "census")]

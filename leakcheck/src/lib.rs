@@ -67,6 +67,8 @@ mod names;
 mod os;
 #[cfg(feature = "census")]
 mod report;
+#[cfg(feature = "go")]
+mod suite;
 #[cfg(feature = "census")]
 mod switch;
 

@@ -1,11 +1,12 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use tfacc::command::{Leaks, parse_duration};
+use tfacc::command::{Leaks, Settings, parse_duration};
 
 pub const PREFIX: &str = "terraform-provider-";
 
@@ -25,6 +26,16 @@ Examples:
   tfacc run --plugin-dir ./plugins --baseline leaks.json --write-baseline cases/*
 
 Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
+
+const GO_EXAMPLES: &str = "\
+Options before `test` are tfacc's, and all after it are Go's.
+
+Examples:
+  TF_ACC=1 tfacc go test ./...
+  TF_ACC=1 tfacc go --engine terraform test -v -run TestAccBucket ./internal/provider
+  TF_ACC=1 tfacc go --baseline leaks.json --write-baseline test ./...
+
+Exit status: that of `go test`, and 1 if that is 0 and a test leaked; 2 a wrong call; 130 interrupted.";
 
 const CLEANUP_EXAMPLES: &str = "\
 Examples:
@@ -48,6 +59,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a Go suite on terraform-plugin-testing as it is, faster, and fail on what its provider leaks
+    #[command(after_help = GO_EXAMPLES)]
+    Go(Box<Go>),
     /// Take providers through the steps of some cases, and fail on what they leak
     #[command(after_help = RUN_EXAMPLES)]
     Run(Box<Run>),
@@ -85,6 +99,25 @@ pub struct Run {
     /// Print the report as JSON, and nothing else on standard output
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub reporting: Reporting,
+    /// End each case by planning N times, and report what grows
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..=100_000))]
+    pub growth: Option<u32>,
+    /// Cases at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The time for one step [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub step_timeout: Option<Duration>,
+    /// The time for all the steps of a case [default: 4h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub case_timeout: Option<Duration>,
+}
+
+/// How leaks are judged and reported.
+#[derive(Args)]
+pub struct Reporting {
     /// Write the report as JUnit XML too
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -109,21 +142,62 @@ pub struct Run {
     /// Show every warning in full, and the survivors that are allowed or bounded
     #[arg(long, short)]
     pub verbose: bool,
-    /// End each case by planning N times, and report what grows
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..=100_000))]
-    pub growth: Option<u32>,
-    /// Cases at once [default: the number of cores]
-    #[arg(long, short, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
-    /// The time for one step [default: 1h]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    pub step_timeout: Option<Duration>,
-    /// The time for all the steps of a case [default: 4h]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    pub case_timeout: Option<Duration>,
     /// How long the census waits for a survivor to end [default: 2s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub grace: Option<Duration>,
+}
+
+impl Reporting {
+    pub fn apply_to(self, settings: &mut Settings) {
+        settings.strict |= self.strict;
+        settings.show_sensitive |= self.show_sensitive;
+        settings.verbose |= self.verbose;
+        settings.leaks = self.leaks.unwrap_or(settings.leaks);
+        settings.allowances_file = self.allowances.or(settings.allowances_file.take());
+        settings.baseline_file = self.baseline.or(settings.baseline_file.take());
+        settings.write_baseline |= self.write_baseline;
+        settings.grace = self.grace.unwrap_or(settings.grace);
+        settings.junit = self.junit.or(settings.junit.take());
+    }
+}
+
+#[derive(Args)]
+pub struct Go {
+    /// embedded, terraform, tofu or a CLI's path [default: embedded]
+    #[arg(long)]
+    pub engine: Option<String>,
+    /// A filesystem mirror to take ExternalProviders from; repeatable
+    #[arg(long, value_name = "DIR")]
+    pub plugin_dir: Vec<PathBuf>,
+    /// Write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json_file: Option<PathBuf>,
+    /// Never repeat a read to tell a pool from a leak, for a suite that counts its requests
+    #[arg(long)]
+    pub no_repeat: bool,
+    #[command(flatten)]
+    pub reporting: Reporting,
+    #[command(subcommand)]
+    pub command: GoCommand,
+}
+
+#[derive(Subcommand)]
+pub enum GoCommand {
+    /// Run `go test` with these arguments
+    #[command(disable_help_flag = true)]
+    Test {
+        /// Packages and flags, as for `go test`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Run a binary that `go test -c` has built
+    Exec {
+        /// The binary
+        binary: PathBuf,
+        /// Its flags, such as -test.run
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -131,6 +205,9 @@ pub struct Cleanup {
     /// A run's directory, or one that holds some [default: TF_ACC_TEMP_DIR, or else the temporary directory]
     #[arg(value_name = "DIR")]
     pub directories: Vec<PathBuf>,
+    /// A binary to stand in for a provider, such as one that a Go test served; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
+    pub provider: Vec<(String, PathBuf)>,
     /// Only list what would be destroyed
     #[arg(long)]
     pub dry_run: bool,

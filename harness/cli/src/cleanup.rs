@@ -15,7 +15,7 @@ pub fn run(arguments: &arguments::Cleanup) -> Result<ExitCode, String> {
     let announce = |found: &CaseReport| {
         let _ = tell(&leftovers(found, &printer));
     };
-    let report = clean_up(&arguments.directories, arguments.dry_run, &announce)?;
+    let report = clean_up(&arguments.directories, &arguments.provider, arguments.dry_run, &announce)?;
     for case in report.cases.iter().filter(|case| case.status == Status::Failed) {
         tell(&printer.case(case))?;
     }

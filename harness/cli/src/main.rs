@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cleanup;
+mod go;
 mod new;
 mod output;
 mod progress;
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
     command::serve_if_worker();
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(*arguments),
+        Command::Go(arguments) => go::run(*arguments),
         Command::Cleanup(arguments) => cleanup::run(&arguments),
         Command::New(arguments) => new::run(arguments),
         Command::Completions { shell } => {

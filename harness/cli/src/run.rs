@@ -15,22 +15,15 @@ pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
     if !arguments.engine.is_empty() {
         settings.engines = arguments.engine.iter().flat_map(|list| engines_in(list)).collect();
     }
-    settings.strict |= arguments.strict;
-    settings.show_sensitive |= arguments.show_sensitive;
-    settings.verbose |= arguments.verbose;
-    settings.leaks = arguments.leaks.unwrap_or(settings.leaks);
-    settings.allowances_file = arguments.allowances.or(settings.allowances_file);
-    settings.baseline_file = arguments.baseline.or(settings.baseline_file);
-    settings.write_baseline |= arguments.write_baseline;
     settings.step_timeout = arguments.step_timeout.unwrap_or(settings.step_timeout);
     settings.case_timeout = arguments.case_timeout.unwrap_or(settings.case_timeout);
-    settings.grace = arguments.grace.unwrap_or(settings.grace);
-    let junit = arguments.junit.or(settings.junit.take());
     let times = [
-        arguments.grace.and(Some(TimeOption::Grace)),
+        arguments.reporting.grace.and(Some(TimeOption::Grace)),
         arguments.step_timeout.and(Some(TimeOption::StepTimeout)),
         arguments.case_timeout.and(Some(TimeOption::CaseTimeout)),
     ];
+    arguments.reporting.apply_to(&mut settings);
+    let junit = settings.junit.take();
     let run = Run {
         times_given: times.into_iter().flatten().collect(),
         cases: arguments.cases,

@@ -32,6 +32,8 @@ pub(crate) enum Place {
     /// The name of the Rust type.
     InProcess(String),
     Echo,
+    /// A Go test serves it, for one command at a time.
+    Attached,
 }
 
 /// A provider written on `tfacc-sdk`, served over gRPC within the case's own process.

@@ -16,7 +16,7 @@ use crate::report::{Failure, Phase};
 use crate::support::wait::Deadline;
 
 /// Most of what a call leaves ends within this time, and is not worth an experiment.
-const BRIEF: Duration = Duration::from_millis(50);
+pub(super) const BRIEF: Duration = Duration::from_millis(50);
 /// Enough to see that a process holds only what it is known to.
 const GLANCE: Duration = Duration::from_millis(2);
 
@@ -86,7 +86,7 @@ impl Inspection<'_> {
 
     pub fn reads(&self) -> Reads {
         let is_spent = self.served.iter().any(|served| served.process.is_spent());
-        if is_spent { Reads::Unrepeatable } else { Reads::Repeatable }
+        if is_spent { Reads::Unrepeatable } else { self.tools.reads }
     }
 
     /// The families that would fail, and may yet end.

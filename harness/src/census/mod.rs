@@ -7,7 +7,9 @@ mod adoption;
 mod experiment;
 mod family;
 mod growth;
+pub(crate) mod hosted;
 mod inspection;
+pub(crate) mod judgement;
 mod ledger;
 mod lifetime;
 mod outside;
@@ -27,7 +29,7 @@ use tokio_util::sync::CancellationToken;
 use self::adoption::Adoption;
 use self::inspection::Inspection;
 use self::ledger::Ledger;
-use self::lifetime::{Experience, Sighting};
+use self::lifetime::{Experience, Reads, Sighting};
 use self::stopping::stop;
 use self::subject::{Subject, subjects};
 use self::terms::Strictness;
@@ -53,6 +55,7 @@ struct Tools {
     stop_wait: Duration,
     allowances: Vec<Allowance>,
     strictness: Strictness,
+    reads: Reads,
 }
 
 impl Tools {
@@ -108,7 +111,15 @@ impl Census {
         Self {
             own: Process::new([&events.runtime]),
             stale: own_allowances,
-            tools: Tools { events, interrupt, grace, stop_wait, allowances, strictness },
+            tools: Tools {
+                events,
+                interrupt,
+                grace,
+                stop_wait,
+                allowances,
+                strictness,
+                reads: Reads::Repeatable,
+            },
             adoption,
             accounts: BTreeMap::new(),
             carried: BTreeMap::new(),

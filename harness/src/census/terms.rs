@@ -15,6 +15,12 @@ pub(super) enum Strictness {
     Strict,
 }
 
+impl Strictness {
+    pub fn of(settings: &Settings) -> Self {
+        if settings.strict { Self::Strict } else { Self::Lenient }
+    }
+}
+
 pub(crate) struct Terms {
     pub(super) grace: Duration,
     pub(super) stop_wait: Duration,
@@ -33,7 +39,7 @@ impl Terms {
             stop_wait: settings.stop_wait,
             allowances: [&case.allowances[..], &settings.allowances].concat(),
             own_allowances: case.allowances.clone(),
-            strictness: if case.strict || settings.strict { Strictness::Strict } else { Strictness::Lenient },
+            strictness: if case.strict { Strictness::Strict } else { Strictness::of(settings) },
             adoption: Adoption::new(settings, name),
         }
     }

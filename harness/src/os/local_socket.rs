@@ -6,6 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 pub(crate) fn is_socket(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.file_type().is_socket())
@@ -15,4 +17,12 @@ pub(crate) fn is_socket(path: &Path) -> bool {
 pub(crate) fn wait_for_close(socket: &Socket, limit: Duration) {
     let limit = Timespec::try_from(limit).unwrap_or_default();
     let _ = poll(&mut [PollFd::new(socket, PollFlags::empty())], Some(&limit));
+}
+
+/// Returns when the other end, which has nothing more to say, has closed. It never does if that cannot be watched.
+pub(crate) async fn hung_up(socket: Socket) {
+    match AsyncFd::with_interest(socket, Interest::READABLE) {
+        Ok(watched) => drop(watched.readable().await),
+        Err(_) => std::future::pending().await,
+    }
 }

@@ -7,6 +7,7 @@ pub(crate) mod group;
 pub(crate) mod local_socket;
 mod orphans;
 pub(crate) mod signals;
+pub(crate) mod supervised;
 pub(crate) mod thread_directory;
 pub(crate) mod worker;
 

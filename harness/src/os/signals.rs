@@ -3,6 +3,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 
+use rustix::process::Signal;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -24,6 +25,11 @@ impl EndRequests {
             signals.push(SIGHUP);
         }
         Signals::new(signals).map(Self)
+    }
+
+    /// Waits for the next, and says which signal it was.
+    pub(super) fn next_signal(&mut self) -> Option<Signal> {
+        Signal::from_named_raw(self.0.forever().next()?)
     }
 
     /// Waits for the next.

@@ -32,7 +32,7 @@ pub(crate) enum Effect {
 
 impl Class {
     /// None for the calls that run no code of a provider's author: those for schemas, and Stop.
-    fn of(wire: &Wire, action: Option<Call>) -> Option<Self> {
+    pub fn of(wire: &Wire, action: Option<Call>) -> Option<Self> {
         use Rpc::{GetFunctions, GetProviderSchema, GetResourceIdentitySchemas, StopProvider};
         if matches!(wire.rpc, GetProviderSchema | GetResourceIdentitySchemas | GetFunctions | StopProvider) {
             return None;
@@ -43,6 +43,11 @@ impl Class {
             type_name: wire.type_name.clone().unwrap_or_default(),
             action: action.map(|action| action.to_string()),
         })
+    }
+
+    /// Whether such a call only computes, in all but the oddest providers.
+    pub fn is_local(&self) -> bool {
+        self.effect() == Effect::Read && !is_remote(self.rpc)
     }
 
     pub fn effect(&self) -> Effect {

@@ -66,6 +66,10 @@ impl Servers {
         match linked.and_then(|provider| provider.served) {
             Some(served) => Ok(served.0),
             None if origin.place == Place::Echo => Ok(echo::server),
+            None if origin.place == Place::Attached => Err(format!(
+                "a Go test served the provider {0}\nbuild it, and name it with --provider {0}=PATH",
+                origin.name
+            )),
             None => Err(format!(
                 "the provider {} runs within a test binary that no longer has it\nbuild that test, and run it with TFACC_CLEANUP=1",
                 origin.name

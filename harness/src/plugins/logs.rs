@@ -15,7 +15,11 @@ const SDK_LEVELS: [&str; 4] =
     ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA"];
 
 #[derive(Clone)]
-pub(crate) struct Logs(Option<Arc<LogFile>>);
+pub(crate) struct Logs {
+    file: Option<Arc<LogFile>>,
+    /// Whether a supervisor reads this process's standard error.
+    is_supervised: bool,
+}
 
 struct LogFile {
     path: PathBuf,
@@ -32,20 +36,28 @@ fn chosen_path(case: &str) -> Option<PathBuf> {
 impl Logs {
     /// Call it before the working directory changes.
     pub fn open(case: &str) -> Result<Self, String> {
-        let Some(path) = chosen_path(case) else { return Ok(Self(None)) };
+        let Some(path) = chosen_path(case) else { return Ok(Self { file: None, is_supervised: true }) };
         let file = append_privately(&path)
             .map_err(|error| format!("cannot open the log {}: {error}", path.display()))?;
-        Ok(Self(Some(Arc::new(LogFile { path, file }))))
+        Ok(Self { file: Some(Arc::new(LogFile { path, file })), is_supervised: true })
+    }
+
+    /// For providers that are not under test.
+    pub fn discarded() -> Self {
+        Self { file: None, is_supervised: false }
     }
 
     pub fn path(&self) -> Option<&Path> {
-        self.0.as_ref().map(|log| &*log.path)
+        self.file.as_ref().map(|log| &*log.path)
     }
 
     pub fn sink(&self) -> impl Fn(&str) + Send + Sync + use<> {
-        let log = self.0.clone();
+        let log = self.file.clone();
+        let is_supervised = self.is_supervised;
         move |line| {
-            say(line);
+            if is_supervised {
+                say(line);
+            }
             if let Some(log) = &log {
                 let _ = (&log.file).write_all(format!("{line}\n").as_bytes());
             }
@@ -54,7 +66,7 @@ impl Logs {
 
     /// Quiets a child's SDK, unless the user has asked for logs.
     pub fn child_environment(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let asked = self.0.is_some()
+        let asked = self.file.is_some()
             || variable("TF_LOG").is_some()
             || SDK_LEVELS.iter().any(|name| variable(name).is_some());
         SDK_LEVELS.into_iter().filter(move |_| !asked).map(|name| (name, "warn"))

@@ -23,14 +23,11 @@ pub(crate) fn find(mirror: &Path, name: &str, need: &Need) -> Result<Option<Path
         return Ok(None);
     }
     let folders = namespaces.iter().flat_map(|namespace| entries(namespace.join(name)));
-    let mut releases: Vec<_> = folders.filter_map(release_in).collect();
+    let releases = releases_in(folders);
     if releases.is_empty() {
         return Err(format!("{} has no unpacked, executable {name} for {}", mirror.display(), platform()));
     }
-    releases.sort();
-    // A constraint that cannot be read is the engine's to report.
-    let constraint: Constraint = need.versions.join(",").parse().unwrap_or_default();
-    let newest = releases.iter().rfind(|release| constraint.allows_provider(&release.version));
+    let newest = newest_allowed(&releases, need);
     // With no constraint, a mirror of nothing but pre-releases holds the author's own builds.
     let newest = newest.or(releases.last().filter(|_| need.versions.is_empty()));
     match newest {
@@ -42,6 +39,25 @@ pub(crate) fn find(mirror: &Path, name: &str, need: &Need) -> Result<Option<Path
             listed(releases.iter().map(|release| &release.folder_name))
         )),
     }
+}
+
+/// The newest binary that `need` allows in any of the `mirrors`, under this very `HOST/NAMESPACE/NAME`.
+pub(crate) fn find_exactly(mirrors: &[PathBuf], source: &str, need: &Need) -> Option<PathBuf> {
+    let releases = releases_in(mirrors.iter().flat_map(|mirror| entries(mirror.join(source))));
+    newest_allowed(&releases, need).map(|release| release.binary.clone())
+}
+
+/// The oldest first.
+fn releases_in(folders: impl Iterator<Item = PathBuf>) -> Vec<Release> {
+    let mut releases: Vec<_> = folders.filter_map(release_in).collect();
+    releases.sort();
+    releases
+}
+
+fn newest_allowed<'a>(releases: &'a [Release], need: &Need) -> Option<&'a Release> {
+    // A constraint that cannot be read is the engine's to report.
+    let constraint: Constraint = need.versions.join(",").parse().unwrap_or_default();
+    releases.iter().rfind(|release| constraint.allows_provider(&release.version))
 }
 
 /// Those that the configuration names, if any of them has the provider, and else all that have it.

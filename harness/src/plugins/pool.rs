@@ -309,7 +309,9 @@ impl Router for Pool {
         Box::pin(async move {
             let process = self.choose(connection, wire).await.map_err(Status::unavailable)?;
             if let Some(wire) = wire {
-                process.call_began(wire, self.calls.action_of(wire.id));
+                let action = self.calls.action_of(wire.id);
+                process.admit(wire, action).await;
+                process.call_began(wire, action);
             }
             Ok(process.endpoint.clone())
         })
@@ -320,7 +322,7 @@ fn is_clean(process: &PluginProcess) -> bool {
     process.child().is_none_or(|child| child.view().settle(HANDOVER, &Rules::default()).is_clean())
 }
 
-async fn send(process: &PluginProcess, rpc: Rpc, message: Bytes) -> Reply {
+pub(super) async fn send(process: &PluginProcess, rpc: Rpc, message: Bytes) -> Reply {
     let opened = Connection::open(&process.endpoint).await;
     let connection = opened.map_err(|error| Status::unavailable(error.detail))?;
     let reply = connection.send(rpc, message).await;

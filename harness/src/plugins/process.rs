@@ -1,4 +1,4 @@
-//! One running plugin: a child, or a server within this process.
+//! One running plugin: a child, a server within this process, or one that a Go test serves.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use leakcheck::internal::ChildExt;
-use tfacc_proto::Rpc;
 use tfacc_proto::host::{Call as Wire, Connection, Endpoint, Plugin, ProvisionerConnection};
 use tfacc_proto::plugin::Server;
+use tfacc_proto::{BoxFuture, Rpc};
 use tfacc_value::Diagnostic;
 
-use super::call_log::{self, CallLog};
+use super::call_log::{self, CallLog, Class};
 use super::view::View;
 use crate::case::step_kinds::Call;
 use crate::os;
@@ -42,6 +42,24 @@ pub(crate) struct PluginProcess {
 pub(crate) enum Host {
     InProcess(Server),
     Child(Box<ChildHost>),
+    /// It is not ours to stop, to end or to configure again.
+    Attached(Arc<dyn Usher>),
+}
+
+/// Lets calls through to an attached provider, whose process other tests share.
+pub(crate) trait Usher: Send + Sync {
+    /// Returns when the call may be sent.
+    fn admit<'a>(&'a self, wire: &'a Wire, class: Class, sender: Sender) -> BoxFuture<'a, ()>;
+    /// It is also told of calls that were never admitted.
+    fn ended(&self, id: u64);
+}
+
+/// Who makes a call.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sender {
+    Engine,
+    /// It repeats a read.
+    Census,
 }
 
 pub(crate) struct ChildHost {
@@ -79,11 +97,16 @@ impl PluginProcess {
     pub fn child(&self) -> Option<&ChildHost> {
         match &self.host {
             Host::Child(child) => Some(child),
-            Host::InProcess(_) => None,
+            Host::InProcess(_) | Host::Attached(_) => None,
         }
     }
 
-    /// Whether it is built on our SDK, where each connection has an instance of its own, with a close hook.
+    pub fn is_attached(&self) -> bool {
+        matches!(self.host, Host::Attached(_))
+    }
+
+    /// Whether every configuration may use it. On our SDK each connection has an instance of its own, with a close
+    /// hook. An attached provider is all that there is, also under Terraform.
     pub fn keeps_connections_apart(&self) -> bool {
         self.child().is_none_or(|child| child.has_census_service)
     }
@@ -113,6 +136,15 @@ impl PluginProcess {
         lock(&self.activity).got_stop
     }
 
+    /// Returns when an engine's call may be sent.
+    pub async fn admit(&self, wire: &Wire, action: Option<Call>) {
+        if let Host::Attached(usher) = &self.host
+            && let Some(class) = Class::of(wire, action)
+        {
+            usher.admit(wire, class, Sender::Engine).await;
+        }
+    }
+
     pub fn call_began(&self, wire: &Wire, action: Option<Call>) {
         let mut activity = lock(&self.activity);
         activity.in_flight.insert(wire.id);
@@ -129,6 +161,9 @@ impl PluginProcess {
         let was_here = lock(&self.activity).in_flight.remove(&id);
         if was_here && let Some(child) = self.child() {
             child.view().outside.call_ended(id);
+        }
+        if let Host::Attached(usher) = &self.host {
+            usher.ended(id);
         }
         was_here
     }
@@ -152,6 +187,7 @@ impl PluginProcess {
             Host::Child(child) => {
                 child.view().within.as_ref().is_some_and(|service| service.hold_instances())
             }
+            Host::Attached(_) => true,
         }
     }
 
@@ -162,6 +198,7 @@ impl PluginProcess {
             Host::Child(child) => {
                 child.view().within.as_ref().is_none_or(|service| service.release_instances(limit))
             }
+            Host::Attached(_) => true,
         }
     }
 

@@ -55,13 +55,15 @@ impl Replay {
     pub async fn connect(&mut self, served: &Served, choice: &Choice<'_>) -> Result<(), String> {
         for instance in served.calls.instances() {
             let reads = self.choose(instance, choice, &served.calls);
-            let needs_instance = served.process.keeps_connections_apart() && instance.configure.is_some();
+            let has_own_instance = served.process.keeps_connections_apart() && !served.process.is_attached();
+            let needs_instance = has_own_instance && instance.configure.is_some();
             if reads.is_empty() && !needs_instance {
                 continue;
             }
             let connection =
                 Connection::open(&served.process.endpoint).await.map_err(|error| error.detail)?;
-            let configure = instance.configure.clone();
+            // Parallel tests may share the one object behind an attached provider.
+            let configure = instance.configure.clone().filter(|_| !served.process.is_attached());
             self.lines.push(Line { connection, schemas: served.schemas.clone(), configure, reads });
             if needs_instance && let Some(line) = self.lines.last_mut() {
                 line.configure().await?;

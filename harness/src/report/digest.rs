@@ -60,7 +60,13 @@ impl<'a, T> Groups<'a, T> {
 /// All that [`Detail::Brief`](super::text::Detail::Brief) leaves out of the pages of the cases.
 pub(crate) fn remarks(report: &Report, style: Style) -> Vec<Remark> {
     let mut remarks = leaks(report, style);
-    remarks.extend(lines("warning", warnings(report), WARNING_LINES, style));
+    remarks.extend(besides_leaks(report, style));
+    remarks
+}
+
+/// The warnings, and what was not checked.
+pub(super) fn besides_leaks(report: &Report, style: Style) -> Vec<Remark> {
+    let mut remarks = lines("warning", warnings(report), WARNING_LINES, style);
     remarks.extend(lines("not checked", not_checked(report), NOT_CHECKED_LINES, style));
     remarks
 }
@@ -101,7 +107,7 @@ fn leaks(report: &Report, style: Style) -> Vec<Remark> {
 }
 
 /// One leak that stands for several with the same key. There is at least one.
-fn total(leaks: &[&Leak]) -> Leak {
+pub(super) fn total(leaks: &[&Leak]) -> Leak {
     let mut total = leaks[0].clone();
     for leak in &leaks[1..] {
         total.survivor.count = total.survivor.count.saturating_add(leak.survivor.count);

@@ -49,9 +49,10 @@ fn write_suite(xml: &mut Writer<Vec<u8>>, report: &Report) -> io::Result<()> {
 
 fn write_case(xml: &mut Writer<Vec<u8>>, case: &CaseReport) -> io::Result<()> {
     let name = legal(&inert(&case.name));
-    let engine = legal(&inert(&case.engine));
+    let class = case.go.as_ref().map_or(&case.engine, |test| &test.package);
+    let class = legal(&inert(class));
     let time = format!("{:.3}", case.seconds);
-    let attributes = [("name", &*name), ("classname", &engine), ("time", &time)];
+    let attributes = [("name", &*name), ("classname", &class), ("time", &time)];
     let element = xml.create_element("testcase").with_attributes(attributes);
     element.write_inner_content(|xml| write_outcome(xml, case))?;
     Ok(())

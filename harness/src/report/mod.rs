@@ -4,6 +4,7 @@ pub(crate) mod digest;
 pub(crate) mod findings;
 pub(crate) mod free_text;
 pub(crate) mod github;
+pub(crate) mod go_summary;
 pub(crate) mod junit;
 pub(crate) mod log;
 pub(crate) mod masking;
@@ -100,6 +101,23 @@ pub struct CaseReport {
     pub directory: Option<PathBuf>,
     /// How long it took.
     pub seconds: f64,
+    /// What only a Go test has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub go: Option<GoTest>,
+}
+
+/// More about a case that is a Go test.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GoTest {
+    /// The import path of its package.
+    pub package: String,
+    /// Go's own verdict, which knows nothing of leaks.
+    pub status: Status,
+    /// For how long a call to its providers was in flight.
+    pub provider_seconds: f64,
+    /// What the embedded engine refused, if a real CLI took over.
+    pub refused: Option<String>,
 }
 
 impl CaseReport {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use super::go::{GoRun, GoTests};
 pub use super::options::TimeOption;
 use super::{adoption, not_begun, options, rerun};
 use crate::case::builder::Case;
@@ -24,8 +25,9 @@ use crate::support::files::absolute;
 use crate::support::{STACK, guarded, lock};
 use crate::worker;
 
-/// Does a worker's job and exits, if this process is one. Call it first.
+/// Does its job and exits, if this process is a worker or a part of a Go run. Call it first.
 pub fn serve_if_worker() {
+    super::go::serve_if_started_as_part();
     if let Some(job) = worker::link::job() {
         let case = if job.recover { Case::empty(job.name.clone()) } else { load(&job.name, &job.recipe) };
         worker::serve(job, case);
@@ -172,7 +174,7 @@ impl Run {
     }
 }
 
-fn require_directory(what: &str, path: &Path) -> Result<(), String> {
+pub(super) fn require_directory(what: &str, path: &Path) -> Result<(), String> {
     match path.metadata() {
         Ok(found) if found.is_dir() => Ok(()),
         Ok(_) => Err(format!("the {what} {} is a file; name a directory", path.display())),
@@ -180,20 +182,25 @@ fn require_directory(what: &str, path: &Path) -> Result<(), String> {
     }
 }
 
-fn require_program(name: &str, path: &Path) -> Result<(), String> {
+pub(super) fn require_program(name: &str, path: &Path) -> Result<(), String> {
     if is_executable(path) {
         return Ok(());
     }
     Err(format!("{}, given for {name}, is not an executable file", path.display()))
 }
 
-/// Destroys what dead runs left in `directories`, or by default where runs are kept.
+/// Destroys what dead runs left in `directories`, or by default where runs are kept. The `providers` stand in for
+/// those of the same names.
 pub fn clean_up(
     directories: &[PathBuf],
+    providers: &[(String, PathBuf)],
     dry_run: bool,
     announce: &dyn Fn(&CaseReport),
 ) -> Result<Report, String> {
     let settings = Settings::from_env()?;
+    for (name, path) in providers {
+        require_program(name, path)?;
+    }
     let default = Some(RunDir::parent()).filter(|parent| directories.is_empty() && parent.exists());
     let mut report = Report::new(Vec::new());
     let _guardian = Guardian::begin();
@@ -204,7 +211,11 @@ pub fn clean_up(
                 Found::Dead(run) => {
                     let found = run.describe();
                     announce(&found);
-                    report.cases.push(if dry_run { found } else { run.clean(&settings, None) });
+                    report.cases.push(if dry_run {
+                        found
+                    } else {
+                        run.with_providers(providers).clean(&settings, None)
+                    });
                 }
                 Found::PassedOver(why) => report.warnings.push(format!("passed over a run: {why}")),
                 Found::NoRun => {}
@@ -247,6 +258,11 @@ impl Printer {
         let skipped = report.count(Status::Skipped);
         lines.push(format!("{passed} passed, {failed} failed, {skipped} skipped{hint}"));
         lines.join("\n")
+    }
+
+    /// What follows the output of `go test`.
+    pub fn go_summary(&self, report: &Report) -> String {
+        crate::report::go_summary::render(report, self.style, self.detail)
     }
 
     /// A line with the case's status, then whatever else there is to say about it.

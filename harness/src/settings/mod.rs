@@ -80,6 +80,8 @@ pub struct Settings {
     pub verbose: bool,
     /// What a leak does to its step.
     pub leaks: Leaks,
+    /// Whether the census of a Go test may repeat reads, to tell a pool from a leak.
+    pub repeat_reads: bool,
     /// The file of allowances for every case, as the user wrote its path.
     pub allowances_file: Option<PathBuf>,
     /// The file of known leaks, as the user wrote its path.
@@ -120,6 +122,7 @@ impl Settings {
             junit: path_variable("TFACC_JUNIT"),
             verbose: verbose(),
             leaks,
+            repeat_reads: true,
             allowances_file: variable("TFACC_ALLOWANCES").map(PathBuf::from),
             baseline_file: variable("TFACC_BASELINE").map(PathBuf::from),
             write_baseline: switch("TFACC_WRITE_BASELINE"),
@@ -160,6 +163,15 @@ impl Engine {
             None => on_the_path(name)?,
         };
         Ok(Self { name: name.into(), cli: Some(cli) })
+    }
+}
+
+/// The CLI that a Go suite would use by itself, short of downloading one.
+pub(crate) fn usual_cli() -> Result<Option<PathBuf>, String> {
+    match path_variable("TF_ACC_TERRAFORM_PATH") {
+        Some(path) if is_executable(&path) => Ok(Some(path)),
+        Some(path) => Err(format!("TF_ACC_TERRAFORM_PATH: {} is not an executable file", path.display())),
+        None => Ok(on_the_path("terraform").or_else(|_| on_the_path("tofu")).ok()),
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tfacc_value::Json;
 
 use super::likeness::{self, Key};
-use crate::case::provider::Origin;
+use crate::case::provider::{Origin, Place};
 use crate::os::files::append_privately;
 use crate::support::files::write_private;
 
@@ -161,6 +161,16 @@ impl Inventory {
         let id = self.setups.last_key_value().map_or(0, |(last, _)| last + 1);
         self.note(Entry::Setup(id, setup.clone()));
         id
+    }
+
+    /// Enters that the provider `name` is now to be found in another place.
+    pub fn move_provider(&mut self, name: &str, place: &Place) {
+        for (id, mut setup) in self.setups.clone() {
+            if setup.origin.name.eq_ignore_ascii_case(name) {
+                setup.origin.place = place.clone();
+                self.note(Entry::Setup(id, setup));
+            }
+        }
     }
 
     pub fn setup(&self, id: SetupId) -> Option<&Setup> {

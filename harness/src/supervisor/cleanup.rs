@@ -2,19 +2,21 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::watch::Watcher;
 use super::{cargo_target, variables};
+use crate::case::provider::Place;
 use crate::os::files::{Ownership, ownership};
 use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, free_text};
 use crate::settings::Settings;
+use crate::store::inventory::Inventory;
 use crate::store::remains::Remains;
 use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir};
-use crate::support::files::{read_json, remove_tree};
+use crate::support::files::{absolute, read_json, remove_tree};
 use crate::support::say;
 use crate::support::text::shell;
 
@@ -110,6 +112,17 @@ impl DeadRun {
         }
         report.status = if report.failures.is_empty() { Status::Skipped } else { Status::Failed };
         report
+    }
+
+    /// Has these binaries take the place of the providers of their names that made its objects.
+    pub fn with_providers(self, providers: &[(String, PathBuf)]) -> Self {
+        // The teardown reports an inventory that cannot be read.
+        if let (Ok(_), Ok(mut inventory)) = (&self.record, Inventory::read(&self.directory.inventory())) {
+            for (name, binary) in providers {
+                inventory.move_provider(name, &Place::Binary(absolute(binary)));
+            }
+        }
+        self
     }
 
     /// Destroys it, through `launcher` if the caller is the run's own test.

@@ -125,7 +125,7 @@ impl Assignment<'_> {
     }
 }
 
-fn socket_dir() -> Result<SocketDir, String> {
+pub(crate) fn socket_dir() -> Result<SocketDir, String> {
     // Providers make directories of their own within it, and a socket's whole path must fit in 103 bytes.
     let parent =
         Some(std::env::temp_dir()).filter(|parent| parent.as_os_str().len() <= 40).unwrap_or("/tmp".into());
@@ -136,7 +136,7 @@ fn socket_dir() -> Result<SocketDir, String> {
 
 /// Removes the run's directory, unless something remains or the user wants it kept. What remains is read from
 /// the disk, so that it is right whatever became of the workers.
-fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
+pub(crate) fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
     let Remains { objects, unconfirmed } = Remains::on_disk(run);
     let teardown = &mut report.teardown;
     if !unconfirmed.is_empty() {

@@ -2,8 +2,8 @@
 
 mod appearances;
 pub(crate) mod environment;
-mod sockets;
-mod temp_dir;
+pub(crate) mod sockets;
+pub(crate) mod temp_dir;
 
 use std::path::PathBuf;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::os::{self, Address, Descriptor, Families, Socket};
 
 #[derive(Debug)]
-pub(super) struct Sockets {
+pub(crate) struct Sockets {
     pid: u32,
     /// Where the child listened at the baseline. Only its host connects there.
     listeners: Vec<Address>,

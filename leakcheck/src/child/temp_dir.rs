@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::calls::{FirstSeen, Window};
 use crate::kind::Kind;
 use crate::os;
-use crate::report::tally::Tally;
+use crate::report::tally::{Group, Tally};
 
 /// A folder with more entries is too slow to list after every call.
 const MOST_ENTRIES_AT_A_GLANCE: usize = 512;
@@ -25,7 +25,7 @@ pub(super) struct TempDir {
 
 impl TempDir {
     pub fn new(path: PathBuf) -> Self {
-        let baseline = leaves(&path).unwrap_or_default();
+        let baseline = leaves(&path, |_| false).unwrap_or_default();
         Self { path, entries_last_listed: baseline.len(), baseline, first_seen: FirstSeen::default() }
     }
 
@@ -46,18 +46,13 @@ impl TempDir {
             }
         };
         for entry in fresh {
-            let top = entry.iter().next().unwrap_or_default().to_string_lossy();
-            let group = tally.group(Kind::TempFile, &without_random_part(&top), None);
-            group.add_caused_by(&self.first_seen.cause_of(&entry));
-            if entry != Path::new(&group.survivor.name) {
-                group.note(&entry.to_string_lossy());
-            }
+            group_of(&entry, tally).add_caused_by(&self.first_seen.cause_of(&entry));
         }
         None
     }
 
     fn fresh(&mut self, window: &Window) -> io::Result<Vec<PathBuf>> {
-        let entries = leaves(&self.path)?;
+        let entries = leaves(&self.path, |_| false)?;
         self.entries_last_listed = entries.len();
         let fresh: Vec<_> = entries.difference(&self.baseline).cloned().collect();
         self.first_seen.update(fresh.iter().cloned(), window);
@@ -65,10 +60,21 @@ impl TempDir {
     }
 }
 
+/// The group of one of the [`leaves`].
+pub(crate) fn group_of<'a>(entry: &Path, tally: &'a mut Tally) -> &'a mut Group {
+    let top = entry.iter().next().unwrap_or_default().to_string_lossy();
+    let group = tally.group(Kind::TempFile, &without_random_part(&top), None);
+    if entry != Path::new(&group.survivor.name) {
+        group.note(&entry.to_string_lossy());
+    }
+    group
+}
+
 /// The files and the empty folders at any depth, relative to `root`. So a folder that fills up is seen to grow.
 ///
 /// Socket files are left out. A plugin serves on one, and any other that is still open counts as a socket.
-fn leaves(root: &Path) -> io::Result<BTreeSet<PathBuf>> {
+/// So are the entries of `root` itself for whose name `is_left_out` holds.
+pub(crate) fn leaves(root: &Path, is_left_out: fn(&str) -> bool) -> io::Result<BTreeSet<PathBuf>> {
     let mut leaves = BTreeSet::new();
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
@@ -82,6 +88,9 @@ fn leaves(root: &Path) -> io::Result<BTreeSet<PathBuf>> {
         for entry in &entries {
             let path = folder.join(entry.file_name());
             let Ok(kind) = entry.file_type() else { continue };
+            if is_root && is_left_out(&entry.file_name().to_string_lossy()) {
+                continue;
+            }
             if kind.is_dir() {
                 folders.push(path);
             } else if !os::is_socket_file(kind) {

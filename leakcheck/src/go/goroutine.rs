@@ -35,6 +35,8 @@ pub(super) struct Goroutine {
     pub parent: Option<u64>,
     /// Innermost first. Empty if it was running.
     pub frames: Vec<Arc<Frame>>,
+    /// The address just above its outermost frame, which only memory tells.
+    pub stack_top: u64,
     /// Its parent first. Go records them only under `GODEBUG=tracebackancestors`.
     pub ancestors: Vec<Ancestor>,
     /// The descriptor that it waits for, which only memory tells.

@@ -34,7 +34,7 @@ fn is_begun_by_main_or_init(goroutine: &Goroutine) -> bool {
     creator == "main.main" || creator.ends_with(".init")
 }
 
-fn is_gos(goroutine: &Goroutine) -> bool {
+pub(super) fn is_gos(goroutine: &Goroutine) -> bool {
     let creator = goroutine.creator.function.as_str();
     goroutine.id == MAIN_GOROUTINE || GO_WORKER_CREATORS.iter().any(|start| creator.starts_with(start))
 }

@@ -7,6 +7,7 @@
 //! | leave out those of every plugin | `idle`, with `plugin` |
 //! | find the line and the call behind each | `origin`, with `author` |
 //! | group them | `classify`, with `http` and `grpc` |
+//! | in a test binary, find the test behind each | `suite`, with `testing` |
 
 mod arch;
 mod author;
@@ -26,7 +27,11 @@ mod plugin;
 mod program;
 mod scheduler;
 mod sockets;
+mod suite;
 mod tables;
+mod testing;
 
 pub(crate) use program::{Program, judge_dump};
 pub(crate) use sockets::OpenSocket;
+pub use suite::{Caller, Runner};
+pub(crate) use suite::{Hosted, Instances, Suite};

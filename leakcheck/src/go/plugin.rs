@@ -97,3 +97,15 @@ fn rpc_handled_by(function: &str) -> Option<&str> {
     let (_package, rpc) = function.strip_suffix("_Handler")?.split_once("._Provider_")?;
     Some(rpc)
 }
+
+/// The id of the goroutine that served the plugin in which `goroutine` was begun.
+pub(super) fn server_of(goroutine: &Goroutine) -> Option<u64> {
+    let serves =
+        |ancestor: &&Ancestor| ancestor.frames.iter().any(|frame| frame.function == AFTER_HANDSHAKE.0);
+    goroutine.ancestors.iter().find(serves).map(|server| server.id)
+}
+
+/// Whether `function` begins the goroutines that read a command's output, in terraform-exec or without it.
+pub(super) fn reads_commands(function: &str) -> bool {
+    function.ends_with("tfexec.(*Terraform).runTerraformCmd") || function == "os/exec.(*Cmd).Start"
+}

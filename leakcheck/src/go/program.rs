@@ -132,7 +132,7 @@ fn goroutines(pid: u32, scheduler: &mut Scheduler) -> Result<Vec<Goroutine>, Str
     with_retries(|| scheduler.goroutines(&memory).ok_or_else(|| "their list cannot be read".into()))
 }
 
-fn with_retries<T, E>(mut read: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+pub(super) fn with_retries<T, E>(mut read: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     for _ in 1..TRIES_TO_READ {
         if let Ok(found) = read() {
             return Ok(found);

@@ -1,13 +1,13 @@
 //! The runtime's list of all goroutines. Its place and its records' layout are found, not tabulated.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::elf::Executable;
 use super::goroutine::{Ancestor, Frame, Goroutine, MAIN_GOROUTINE};
 use super::memory::{self, Memory, Paged, half_word_in, word_in, words};
 use super::tables::Tables;
-use super::{arch, objects};
+use super::{arch, objects, testing};
 
 const MOST_GOROUTINES: u64 = 1 << 22;
 /// More are too slow to list after every call.
@@ -43,6 +43,23 @@ pub(super) struct Scheduler {
     layout: Layout,
     /// By return address.
     calls: HashMap<u64, Option<Call>>,
+    /// By goroutine id. They never change, and reading them is most of the cost of passing over a goroutine.
+    ancestor_ids: HashMap<u64, Vec<u64>>,
+}
+
+/// Which goroutines to read.
+#[derive(Clone, Copy)]
+pub(super) enum Selection {
+    All,
+    /// Those whose `go` statement is in such a function.
+    BegunBy(fn(&str) -> bool),
+    /// Those of the tests, without their ancestors.
+    Tests,
+    /// The one with this id, without its ancestors.
+    Test(u64),
+    /// All, without their ancestors.
+    Stacks,
+    DescendantsOf(u64),
 }
 
 /// Offsets in a goroutine's record.
@@ -68,6 +85,7 @@ struct Reading<'a, M> {
     memory: &'a M,
     /// The same memory, for the tables, which do not change.
     code: Paged<'a, M>,
+    selection: Selection,
 }
 
 impl Scheduler {
@@ -83,7 +101,13 @@ impl Scheduler {
                 let is_slice = 2 <= length && length <= capacity && capacity <= MOST_GOROUTINES;
                 if is_slice && let Some(layout) = calibrate(memory, &tables, array) {
                     let list = address.wrapping_add(8 * index as u64);
-                    return Ok(Self { tables, list, layout, calls: HashMap::new() });
+                    return Ok(Self {
+                        tables,
+                        list,
+                        layout,
+                        calls: HashMap::new(),
+                        ancestor_ids: HashMap::new(),
+                    });
                 }
             }
         }
@@ -91,30 +115,44 @@ impl Scheduler {
     }
 
     /// The goroutines that have not ended. The main one is always among them.
+    pub fn goroutines(&mut self, memory: &impl Memory) -> Option<Vec<Goroutine>> {
+        let goroutines = self.select(memory, Selection::All)?;
+        goroutines.iter().any(|goroutine| goroutine.id == MAIN_GOROUTINE).then_some(goroutines)
+    }
+
+    /// Some of the goroutines that have not ended. The others cost little.
     ///
     /// The program runs meanwhile, so one could begin another in a record that has been read, and end before its own
     /// is. A second pass therefore adds all that began since the first, even if they have ended too.
-    pub fn goroutines(&mut self, memory: &impl Memory) -> Option<Vec<Goroutine>> {
+    pub fn select(&mut self, memory: &impl Memory, selection: Selection) -> Option<Vec<Goroutine>> {
         let layout = self.layout;
-        let mut reading = Reading { scheduler: self, memory, code: Paged::new(memory) };
+        let mut reading = Reading { scheduler: self, memory, code: Paged::new(memory), selection };
         let mut goroutines = Vec::new();
         let mut ids = Vec::new();
+        let mut record = [0; RECORD_BYTES];
+        let pages = Paged::new(memory);
         for address in reading.scheduler.records(memory, MOST_GOROUTINES)? {
-            let record = memory.bytes(address, RECORD_BYTES)?;
+            pages.fill(address, &mut record)?;
             ids.push(word_in(&record, layout.id)?);
-            if layout.is_alive(&record)? {
+            if layout.is_alive(&record)? && reading.selects(&record)? {
                 goroutines.push(reading.goroutine(&record)?);
             }
         }
+        let pages = Paged::new(memory);
         for (index, address) in reading.scheduler.records(memory, MOST_GOROUTINES)?.into_iter().enumerate() {
-            let record = memory.bytes(address, RECORD_BYTES)?;
+            pages.fill(address, &mut record)?;
             // A new record has the id 0 until it is first used.
-            if word_in(&record, layout.id)? != ids.get(index).copied().unwrap_or(0) {
+            let is_new = word_in(&record, layout.id)? != ids.get(index).copied().unwrap_or(0);
+            if is_new && reading.selects(&record)? {
                 goroutines.push(reading.goroutine(&record)?);
             }
+        }
+        if self.ancestor_ids.len() > 2 * ids.len() {
+            let in_use: HashSet<_> = ids.into_iter().collect();
+            self.ancestor_ids.retain(|id, _| in_use.contains(id));
         }
         objects::join_transports(memory, &mut goroutines);
-        goroutines.iter().any(|goroutine| goroutine.id == MAIN_GOROUTINE).then_some(goroutines)
+        Some(goroutines)
     }
 
     /// The ids of the goroutines that have not ended, for a fraction of the cost. `None` if there are very many.
@@ -152,6 +190,29 @@ impl Layout {
 }
 
 impl<M: Memory> Reading<'_, M> {
+    fn selects(&mut self, record: &[u8]) -> Option<bool> {
+        let layout = self.scheduler.layout;
+        let is_creator = match self.selection {
+            Selection::All | Selection::Stacks => return Some(true),
+            Selection::Test(id) => return Some(word_in(record, layout.id)? == id),
+            Selection::DescendantsOf(ancestor) => return self.descends_from(record, ancestor),
+            Selection::BegunBy(is_creator) => is_creator,
+            Selection::Tests => testing::begins_tests,
+        };
+        let creator = self.frame(word_in(record, layout.creator)?);
+        Some(creator.is_some_and(|creator| is_creator(&creator.function)))
+    }
+
+    fn descends_from(&mut self, record: &[u8], ancestor: u64) -> Option<bool> {
+        let layout = self.scheduler.layout;
+        let id = word_in(record, layout.id)?;
+        if !self.scheduler.ancestor_ids.contains_key(&id) {
+            let records = self.ancestor_records(word_in(record, layout.ancestors)?).unwrap_or_default();
+            self.scheduler.ancestor_ids.insert(id, records.iter().map(|&[_, _, _, id, _]| id).collect());
+        }
+        Some(self.scheduler.ancestor_ids[&id].contains(&ancestor))
+    }
+
     fn goroutine(&mut self, record: &[u8]) -> Option<Goroutine> {
         let layout = self.scheduler.layout;
         let mut goroutine = Goroutine {
@@ -160,9 +221,12 @@ impl<M: Memory> Reading<'_, M> {
             creator: self.frame(word_in(record, layout.creator)?).unwrap_or_default(),
             // An entry is no return address, so this steps into its first instruction.
             start: self.frame(word_in(record, layout.start)?.wrapping_add(1)),
-            ancestors: self.ancestors(word_in(record, layout.ancestors)?).unwrap_or_default(),
+            stack_top: word_in(record, STACK_TOP)?,
             ..Goroutine::default()
         };
+        if !matches!(self.selection, Selection::Tests | Selection::Test(_) | Selection::Stacks) {
+            goroutine.ancestors = self.ancestors(word_in(record, layout.ancestors)?).unwrap_or_default();
+        }
         if goroutine.waiting {
             self.unwind(record, &mut goroutine);
         }
@@ -189,15 +253,20 @@ impl<M: Memory> Reading<'_, M> {
         Some(())
     }
 
-    /// Reads the slice at `address`. Go has already given each inlined call a return address of its own.
-    fn ancestors(&mut self, address: u64) -> Option<Vec<Ancestor>> {
+    /// Reads the slice at `address`.
+    fn ancestor_records(&self, address: u64) -> Option<Vec<[u64; ANCESTOR_WORDS]>> {
         if address == 0 {
             return None;
         }
         let (array, length) = self.memory.slice(address)?;
         let records = self.memory.bytes(array, 8 * ANCESTOR_WORDS * length.min(MOST_ANCESTORS) as usize)?;
+        Some(words(&records).as_chunks().0.to_vec())
+    }
+
+    /// Go has already given each inlined call a return address of its own.
+    fn ancestors(&mut self, address: u64) -> Option<Vec<Ancestor>> {
         let mut ancestors = Vec::new();
-        for &[stack, depth, _capacity, id, creator] in words(&records).as_chunks::<ANCESTOR_WORDS>().0 {
+        for [stack, depth, _capacity, id, creator] in self.ancestor_records(address)? {
             let stack = self.memory.bytes(stack, 8 * depth.min(MOST_ANCESTOR_FRAMES) as usize)?;
             let frames = words(&stack).into_iter().filter_map(|address| self.frame(address)).collect();
             ancestors.push(Ancestor { id, frames, creator: self.frame(creator).unwrap_or_default() });

@@ -22,6 +22,14 @@ pub(crate) fn descriptors(_pid: u32) -> io::Result<BTreeSet<Descriptor>> {
     unsupported()
 }
 
+pub(crate) fn target_of(_pid: u32, _descriptor: i32) -> Option<super::Target> {
+    None
+}
+
+pub(crate) fn is_unix_socket(_pid: u32, _descriptor: i32) -> bool {
+    false
+}
+
 pub(crate) fn descriptor_count(_pid: u32) -> Option<usize> {
     None
 }

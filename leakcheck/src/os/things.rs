@@ -51,7 +51,7 @@ impl Descriptor {
     }
 
     /// A process's handle is reported as its process. Libraries open the random devices once, and keep them.
-    pub(super) fn is_incidental(&self) -> bool {
+    pub fn is_incidental(&self) -> bool {
         match &self.target {
             Target::Process => true,
             Target::File(path) => path == Path::new("/dev/urandom") || path == Path::new("/dev/random"),

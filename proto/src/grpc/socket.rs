@@ -23,7 +23,8 @@ pub enum Address {
 
 impl Address {
     /// Reads go-plugin's pair of network and address. A plugin is local, so other hosts are refused.
-    pub(crate) fn parse(network: &str, address: &str) -> Result<Self, String> {
+    #[doc(hidden)]
+    pub fn parse(network: &str, address: &str) -> Result<Self, String> {
         match network {
             "unix" if address.is_empty() => Err("the socket path is empty".into()),
             "unix" => Ok(Self::Unix(address.into())),

@@ -94,6 +94,13 @@ impl Endpoint {
         Self { tap: Some(tap), ..self }
     }
 
+    /// Takes these for the plugin's schemas, so that no connection asks for them.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn knowing(self, schemas: Arc<Schemas>) -> Self {
+        Self { schemas: Arc::new(OnceCell::from(schemas)), ..self }
+    }
+
     /// Where it listens. A routed endpoint has no address of its own.
     #[doc(hidden)]
     pub fn address(&self) -> Option<&Address> {

@@ -1,0 +1,205 @@
+//! The tests of one package while they run: finds the test behind each command, and has the command answered.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use leakcheck::internal::{Caller, TestProcess};
+use tokio_util::sync::CancellationToken;
+
+use super::answer::Answer;
+use super::cases::Cases;
+use super::command_line::Command;
+use super::embedded;
+use super::floor::Floor;
+use super::go_output::TestResult;
+use super::messages::{Job, Reply, Request};
+use super::module::Module;
+use super::real_cli::RealCli;
+use super::reattach::Reattached;
+use super::seat::Seat;
+use super::session::Session;
+use crate::report::{Failure, Phase, Report};
+use crate::support::event_loop::EventLoop;
+use crate::support::wait::{Deadline, poll_until};
+use crate::support::{guarded, lock};
+
+/// How long a test may take to begin reading the output of a command that it has started.
+const FINDING_CALLER: Duration = Duration::from_secs(5);
+
+pub(super) struct Package {
+    job: Job,
+    module: Module,
+    pid: u32,
+    scratch: PathBuf,
+    /// The test binary's own.
+    temp_dir: PathBuf,
+    /// Opened at the first command. The error says why there is no census.
+    floor: OnceLock<Result<Arc<Mutex<Floor>>, String>>,
+    /// The oldest first.
+    sessions: Mutex<Vec<Arc<Session>>>,
+    cases: Mutex<Cases>,
+}
+
+impl Package {
+    pub fn new(job: Job, module: Module, pid: u32, scratch: PathBuf, temp_dir: PathBuf) -> Self {
+        let floor = OnceLock::new();
+        Self {
+            job,
+            module,
+            pid,
+            scratch,
+            temp_dir,
+            floor,
+            sessions: Mutex::default(),
+            cases: Mutex::default(),
+        }
+    }
+
+    /// `stop` is cancelled when the stand-in has gone.
+    pub fn answer(&self, request: &Request, events: &Rc<EventLoop>, stop: &CancellationToken) -> Reply {
+        let answered = if request.arguments.first().is_some_and(|name| name == "version") {
+            self.version(request, events, stop)
+        } else {
+            self.session_of(request).map(|session| self.answer_in(&session, request, events, stop))
+        };
+        answered.unwrap_or_else(|error| {
+            lock(&self.cases).fail_package(failure_of(&error));
+            Reply::error("tfacc cannot run this command", &error)
+        })
+    }
+
+    /// It belongs to no directory.
+    fn version(
+        &self,
+        request: &Request,
+        events: &EventLoop,
+        stop: &CancellationToken,
+    ) -> Result<Reply, String> {
+        let Some(program) = &self.job.engine.cli else {
+            return match Command::parse(&request.arguments, &request.directory) {
+                Ok(Command::Version(format)) => Ok(embedded::version(format)),
+                _ => Err(format!(
+                    "the embedded engine does not know `terraform {}`",
+                    request.arguments.join(" ")
+                )),
+            };
+        };
+        let cli = RealCli { program, request, stop };
+        events.runtime.block_on(cli.run(&request.arguments, &Reattached::default()))
+    }
+
+    fn answer_in(
+        &self,
+        session: &Session,
+        request: &Request,
+        events: &Rc<EventLoop>,
+        stop: &CancellationToken,
+    ) -> Reply {
+        let seat = &Arc::new(Seat::take(self.floor().ok(), session.caller.as_ref().ok()));
+        let Self { job, module, scratch, .. } = self;
+        let answered = guarded(|| {
+            let reattached = &Reattached::of(request)?;
+            if reattached.0.values().any(|entry| entry.pid != self.pid) {
+                lock(&session.notes).not_checked.insert("a provider that another process serves".into());
+            }
+            Ok(Answer { job, module, scratch, session, seat, request, reattached, events, stop }.give()?)
+        });
+        seat.leave();
+
+        let mut notes = lock(&session.notes);
+        notes.time_in_providers += seat.time_in_providers();
+        notes.failures.extend(session.calls.take_seen().findings.failures);
+        if seat.missed_a_turn() {
+            let what = "files and processes that reads may have left, since other tests ran; try -parallel 1";
+            notes.not_checked.insert(what.into());
+        }
+        answered.unwrap_or_else(|error| {
+            notes.failures.push(failure_of(&error));
+            Reply::error("tfacc cannot run this command", &error)
+        })
+    }
+
+    fn floor(&self) -> Result<&Arc<Mutex<Floor>>, String> {
+        let open = || {
+            let process = TestProcess::open(self.pid, self.temp_dir.clone(), self.module.path.as_deref())?;
+            Ok(Arc::new(Mutex::new(Floor::new(process))))
+        };
+        self.floor.get_or_init(open).as_ref().map_err(String::clone)
+    }
+
+    fn session_of(&self, request: &Request) -> Result<Arc<Session>, String> {
+        let find =
+            |wanted: &dyn Fn(&Session) -> bool| lock(&self.sessions).iter().find(|it| wanted(it)).cloned();
+        // A directory is that of one test from its `init` on.
+        let is_init = request.arguments.first().is_some_and(|name| name == "init");
+        let in_directory = find(&|session| session.has_directory(&request.directory));
+        if let Some(session) = in_directory.filter(|session| !is_init || session.caller.is_err()) {
+            return Ok(session);
+        }
+        let caller = self.caller_of(request);
+        let runner_of = |caller: &Result<Caller, String>| caller.as_ref().ok().map(|caller| caller.runner);
+        if let Some(session) =
+            find(&|session| caller.is_ok() && runner_of(&session.caller) == runner_of(&caller))
+        {
+            return Ok(session);
+        }
+        let session = Arc::new(Session::begin(caller, request, &self.job)?);
+        lock(&self.sessions).push(Arc::clone(&session));
+        Ok(session)
+    }
+
+    fn caller_of(&self, request: &Request) -> Result<Caller, String> {
+        let floor = self.floor()?;
+        let unknown = "no test is seen to run its commands";
+        if !lock(floor).process.may_have_called(request.pid) {
+            return Err(unknown.into());
+        }
+        let found =
+            poll_until(Deadline::after(FINDING_CALLER), || lock(floor).process.caller_of(request.pid));
+        let caller = found.flatten().ok_or(unknown)?;
+        Ok(Caller { site: caller.site.map(|site| self.module.shorten(&site)), ..caller })
+    }
+
+    pub fn test_ended(&self, result: TestResult) {
+        let mut sessions = lock(&self.sessions);
+        let test_of =
+            |session: &Session| session.caller.as_ref().ok().map(|it| (it.name.clone(), it.test_id));
+        // Under `-count` the next run of the test may have begun already.
+        let test =
+            sessions.iter().filter_map(|session| test_of(session)).find(|(name, _)| *name == result.name);
+        let own = sessions.extract_if(.., |session| test.is_some() && test_of(session) == test).collect();
+        let is_over =
+            |session: &mut Arc<Session>| session.caller.is_err() && session.has_removed_its_directories();
+        let nameless: Vec<_> = sessions.extract_if(.., is_over).collect();
+        drop(sessions);
+
+        let mut cases = lock(&self.cases);
+        cases.add_test(result, own, &self.job);
+        for session in nameless {
+            cases.add_nameless(&session, &self.job);
+        }
+    }
+
+    /// Call it when the binary has ended, and every command with it.
+    pub fn conclude(&self) -> Report {
+        let mut cases = std::mem::take(&mut *lock(&self.cases));
+        for session in lock(&self.sessions).drain(..) {
+            match &session.caller {
+                Ok(caller) => {
+                    cases.add_test(TestResult::unknown(&caller.name), vec![session.clone()], &self.job)
+                }
+                Err(_) => cases.add_nameless(&session, &self.job),
+            }
+        }
+        let mut floor = self.floor.get().and_then(|floor| floor.as_ref().ok()).map(|floor| lock(floor));
+        cases.conclude(floor.as_mut().map(|floor| &mut floor.process), &self.module, &self.job)
+    }
+}
+
+/// Lines after the first are the detail.
+fn failure_of(error: &str) -> Failure {
+    let (summary, detail) = error.split_once('\n').unwrap_or((error, ""));
+    Failure::new(Phase::Setup, summary).detail(detail)
+}

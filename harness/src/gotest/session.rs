@@ -1,0 +1,108 @@
+//! All that tfacc keeps for one test while it runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use leakcheck::internal::Caller;
+
+use super::directory::Directory;
+use super::messages::{Job, Request};
+use crate::census::hosted::TestCensus;
+use crate::plugins::calls::Calls;
+use crate::report::Failure;
+use crate::report::progress::{Event, Progress, SharedSecrets};
+use crate::settings::Engine;
+use crate::store::inventory::{Entry, Inventory};
+use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir};
+use crate::support::lock;
+
+/// Variables that a command has from its library or from tfacc, and not from its test.
+const NOT_THE_TESTS: [&str; 6] = ["TF_", "CHECKPOINT_DISABLE", "PLUGIN_PROTOCOL", "GODEBUG", "TMPDIR", "PWD"];
+
+pub(super) struct Session {
+    /// The error says why the test is not known, and so has no census.
+    pub caller: Result<Caller, String>,
+    pub run: RunDir,
+    /// Keeps a cleanup away from the run.
+    _live: File,
+    pub calls: Arc<Calls>,
+    /// The variables that the test had set by its first command. Its provider may need them for a cleanup.
+    pub environment: BTreeMap<String, String>,
+    directories: Mutex<BTreeMap<PathBuf, Arc<Mutex<Directory>>>>,
+    pub census: Mutex<TestCensus>,
+    pub notes: Mutex<Notes>,
+}
+
+/// What its commands have to say for the report.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub time_in_providers: Duration,
+    /// What the embedded engine refused, if a real CLI took over.
+    pub refused: Option<String>,
+    pub failures: Vec<Failure>,
+    pub not_checked: BTreeSet<String>,
+}
+
+/// A host outlives its tests, so nobody else needs their secrets.
+struct Unheard;
+
+impl Progress for Unheard {
+    fn tell(&self, _: Event) {}
+}
+
+impl Session {
+    pub fn begin(caller: Result<Caller, String>, request: &Request, job: &Job) -> Result<Self, String> {
+        // Whichever engine runs the test, a cleanup asks the providers directly.
+        let engine = Engine::find("embedded")?;
+        let record = Record {
+            format: run_dir::FORMAT,
+            name: caller.as_ref().map_or_else(|_| "a Go test".into(), |caller| caller.name.clone()),
+            engine: engine.clone(),
+            seed: job.settings.seed,
+            sockets: PathBuf::new(),
+            launcher: Launcher::this_program(Vec::new(), Recipe::default())?,
+            needs_program: false,
+            variables: Some(BTreeMap::new()),
+            environment_values: Vec::new(),
+        };
+        let (run, live) = RunDir::create(&record)
+            .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
+        let mut inventory = Inventory::read(&run.inventory())?;
+        inventory.note(Entry::Began);
+        Ok(Self {
+            caller,
+            run,
+            _live: live,
+            calls: Arc::new(Calls::new(inventory, &engine, SharedSecrets::new(&Unheard), None)),
+            environment: set_by_test(request),
+            directories: Mutex::default(),
+            census: Mutex::default(),
+            notes: Mutex::default(),
+        })
+    }
+
+    /// A test has one directory for its steps, and one more for each import.
+    pub fn directory(&self, path: &Path) -> Arc<Mutex<Directory>> {
+        Arc::clone(lock(&self.directories).entry(path.into()).or_default())
+    }
+
+    pub fn has_directory(&self, path: &Path) -> bool {
+        lock(&self.directories).contains_key(path)
+    }
+
+    /// The library removes a test's directories when it ends.
+    pub fn has_removed_its_directories(&self) -> bool {
+        let directories = lock(&self.directories);
+        !directories.is_empty() && !directories.keys().any(|path| path.exists())
+    }
+}
+
+fn set_by_test(request: &Request) -> BTreeMap<String, String> {
+    let mut variables = request.environment.clone();
+    variables.retain(|name, _| !NOT_THE_TESTS.iter().any(|start| name.starts_with(start)));
+    variables.retain(|name, value| std::env::var_os(name).is_none_or(|ours| ours != value.as_str()));
+    variables
+}

@@ -1,0 +1,147 @@
+//! The goroutines of a Go test binary that serves providers: a fresh one around each command of each test.
+//!
+//! A test's goroutine begins each server, and the server begins a goroutine for each call. So a goroutine's
+//! ancestors tell its call, its server and its test, however many tests run at once.
+
+use std::collections::BTreeSet;
+
+use super::author::Author;
+use super::elf::Executable;
+use super::goroutine::Goroutine;
+use super::memory::Live;
+use super::program::with_retries;
+use super::scheduler::{Scheduler, Selection};
+use super::sockets::OpenSocket;
+use super::{classify, idle, plugin, testing};
+use crate::calls::FirstSeen;
+use crate::os::{self, Target};
+use crate::report::tally::Tally;
+
+/// The goroutine that runs a test's commands and begins its servers. It is nearly always the test's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Runner(u64);
+
+/// The test that has started a command.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// What began the command.
+    pub runner: Runner,
+    /// Tells the test from another run of it, as under `-count`.
+    pub test_id: u64,
+    /// As Go prints it.
+    pub name: String,
+    /// The test's line that led to the command.
+    pub site: Option<String>,
+}
+
+/// Which of a runner's providers are meant.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Instances {
+    /// Those of the command that is under way.
+    Serving,
+    Ended,
+}
+
+/// Goroutines that providers have left.
+pub(crate) struct Hosted(Vec<Goroutine>);
+
+impl Hosted {
+    pub fn ids(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|goroutine| goroutine.id)
+    }
+
+    /// The descriptors that they wait for.
+    pub fn descriptors(&self) -> impl Iterator<Item = i32> {
+        self.0.iter().filter_map(|goroutine| goroutine.descriptor)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Suite {
+    pid: u32,
+    scheduler: Scheduler,
+    author: Author,
+}
+
+impl Suite {
+    /// `module` is the path of the module under test. The error says why goroutines cannot be read.
+    pub fn open(pid: u32, module: Option<&str>) -> Result<Self, String> {
+        let memory = Live::memory(pid)?;
+        let program = Live::program(pid).and_then(|file| Executable::read(&file));
+        let mut executable = program.ok_or("the test's program cannot be read")?;
+        executable.relocate(os::entry_point(pid).ok_or("the process's entry point cannot be read")?);
+        let mut scheduler = with_retries(|| Scheduler::find(&memory, &executable))?;
+        let all = with_retries(|| scheduler.goroutines(&memory).ok_or("their list cannot be read"))?;
+        if all.iter().all(|goroutine| goroutine.ancestors.is_empty()) {
+            return Err("GODEBUG turns tracebackancestors off, so nothing tells their tests".into());
+        }
+        Ok(Self { pid, scheduler, author: Author::new(module, &all) })
+    }
+
+    fn select(&mut self, selection: Selection) -> Result<Vec<Goroutine>, String> {
+        let memory = Live::memory(self.pid)?;
+        with_retries(|| self.scheduler.select(&memory, selection).ok_or("their list cannot be read".into()))
+    }
+
+    /// The test that reads the `output` of a command. None if nothing reads it yet, and `Some(None)` if no test does.
+    pub fn caller_of(&mut self, output: &Target) -> Option<Option<Caller>> {
+        let readers = self.select(Selection::BegunBy(plugin::reads_commands)).ok()?;
+        let reads_output = |reader: &&Goroutine| {
+            reader.descriptor.and_then(|number| os::target_of(self.pid, number)).as_ref() == Some(output)
+        };
+        Some(self.test_behind(readers.iter().find(reads_output)?))
+    }
+
+    fn test_behind(&mut self, reader: &Goroutine) -> Option<Caller> {
+        let runner = reader.ancestors.first()?;
+        let test = reader.ancestors.iter().find(|it| testing::begins_tests(&it.creator.function))?;
+        let site = test.frames.iter().rfind(|frame| self.author.wrote(frame)).map(|frame| frame.site());
+        let goroutine = self.select(Selection::Test(test.id)).ok()?.pop()?;
+        let name = testing::name_of(&Live::memory(self.pid).ok()?, &goroutine)?;
+        Some(Caller { runner: Runner(runner.id), test_id: test.id, name, site })
+    }
+
+    /// How many tests have begun and are not paused.
+    pub fn active_tests(&mut self) -> Option<usize> {
+        let tests = self.select(Selection::Tests).ok()?;
+        Some(tests.iter().filter(|test| !testing::is_paused(test)).count())
+    }
+
+    /// The ids of all goroutines, or none if there are very many.
+    pub fn ids(&self) -> Vec<u64> {
+        Live::memory(self.pid).ok().and_then(|memory| self.scheduler.ids(&memory)).unwrap_or_default()
+    }
+
+    /// The descriptors that any goroutine waits for.
+    pub fn awaited_descriptors(&mut self) -> BTreeSet<i32> {
+        Hosted(self.select(Selection::Stacks).unwrap_or_default()).descriptors().collect()
+    }
+
+    pub fn hosted(&mut self, runner: Runner, instances: Instances) -> Result<Hosted, String> {
+        let mut goroutines = self.select(Selection::DescendantsOf(runner.0))?;
+        let alive: BTreeSet<_> = goroutines.iter().map(|goroutine| goroutine.id).collect();
+        goroutines.retain(|goroutine| {
+            let Some(server) = plugin::server_of(goroutine) else { return false };
+            match instances {
+                Instances::Serving => alive.contains(&server) && is_of_a_call(goroutine),
+                Instances::Ended if alive.contains(&server) => false,
+                // One that runs has been woken by the end of its server.
+                Instances::Ended if plugin::known_leak(goroutine).is_some() => goroutine.waiting,
+                Instances::Ended => is_of_a_call(goroutine),
+            }
+        });
+        Ok(Hosted(goroutines))
+    }
+
+    pub fn count(&self, hosted: &Hosted, sockets: Vec<OpenSocket>, seen: &FirstSeen<u64>, tally: &mut Tally) {
+        classify::count(&hosted.0, sockets, &self.author, seen, tally);
+    }
+}
+
+/// What the SDK is known to leak may end with its server, so it is judged only once that has ended.
+fn is_of_a_call(goroutine: &Goroutine) -> bool {
+    goroutine.ancestors.iter().any(plugin::is_handler)
+        && plugin::known_leak(goroutine).is_none()
+        && !plugin::serves_the_host(goroutine)
+        && !idle::is_gos(goroutine)
+}
