@@ -11,6 +11,7 @@ mod command;
 mod diagnostics;
 mod false_passes;
 mod go_leaks;
+mod go_suite;
 mod habits;
 mod hashicorp;
 mod imports;
@@ -50,6 +51,7 @@ fn main() -> ExitCode {
             diagnostics::trials(),
             false_passes::trials(),
             go_leaks::trials(),
+            go_suite::trials(),
             hashicorp::trials(),
             imports::trials(),
             layout::trials(),
