@@ -195,6 +195,19 @@ def speeds(scratch: Path, release: dict[str, Path], crate: Path, rounds: int) ->
     return met
 
 
+def go_suite(scratch: Path, tfacc: Path) -> list[bool]:
+    """The same test binary on terraform alone, and under tfacc."""
+    package = ROOT / "fixtures/go/suite/shop"
+    tests = scratch / "shop.test"
+    timed(["go", "test", "-c", "-trimpath", "-o", tests], package, {"CGO_ENABLED": "0"})
+    theirs, ours = in_turn(
+        5,
+        lambda: timed([tests], package, {"TF_ACC": "1", "TF_ACC_TERRAFORM_PATH": str(TERRAFORM)}),
+        lambda: timed([tfacc, "go", "exec", tests], package, {"TF_ACC": "1"}),
+    )
+    return [faster("A Go suite under `tfacc go`; against the same on terraform", ours, theirs, 7)]
+
+
 def new_crate(scratch: Path, tfacc: Path) -> Path:
     timed([tfacc, "new", "notes", "--path", ROOT], scratch)
     crate = scratch / "terraform-provider-notes"
@@ -236,6 +249,7 @@ def main() -> int:
         met = builds(crate)
         move_notes_into(crate)
         met += speeds(Path(scratch), release, crate, rounds)
+        met += go_suite(Path(scratch), release["tfacc"])
     return 0 if all(met) else 1
 
 

@@ -8,6 +8,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tfacc_peers::{go, plugin_dir, program, workspace};
 
+use crate::load::is_long;
 use crate::outside::{Place, exits, start};
 use crate::support::trials;
 
@@ -18,7 +19,7 @@ trials! {
         a_baseline_or_an_allowance_lets_a_known_leak_pass, what_a_panic_leaves_is_named_and_cleaned_up,
         what_an_interrupt_leaves_is_named, an_external_provider_is_taken_at_a_version_that_fits,
         only_a_refused_test_goes_to_a_real_cli, unreadable_memory_is_not_checked,
-        an_old_go_plugin_leaks_broker_receivers, a_wrong_call_is_refused;
+        an_old_go_plugin_leaks_broker_receivers, a_wrong_call_is_refused, the_host_forgets_each_test_that_has_ended;
 }
 
 pub fn module() -> PathBuf {
@@ -77,7 +78,8 @@ fn a_healthy_suite_passes_and_is_checked(engine: &str) {
     let place = Place::new();
     let mut command = tfacc_go(&place, &["--engine", engine, "--strict", "exec"]);
     command.arg(test_binary("shop", &["./shop"]));
-    let ran = exits(0, &mut command).says(&["8 passed, 0 failed, 0 skipped; 7 checked for leaks, 0 leaked", "slowest: "]);
+    let ran = exits(0, &mut command)
+        .says(&["8 passed, 0 failed, 0 skipped; 7 checked for leaks, 0 leaked", "slowest: "]);
     assert_eq!(ran.stdout, "PASS\n");
     assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
     place.assert_tidy();
@@ -88,9 +90,13 @@ fn each_leak_is_charged_to_its_own_parallel_test(engine: &str) {
     // A CLI's commands are slow enough for another test's turn to be given up.
     let pattern = if engine == "embedded" { "TestHabits" } else { "TestHabits/goroutine|pool|transport" };
     exits(1, &mut trouble(&place, &["--engine", engine], pattern));
-    let mut expected = vec![("goroutine", "goroutine", "ReadResource"), ("transport", "socket", "ReadResource")];
+    let mut expected =
+        vec![("goroutine", "goroutine", "ReadResource"), ("transport", "socket", "ReadResource")];
     if engine == "embedded" {
-        expected.extend([("file", "file", "ApplyResourceChange"), ("receipt", "temp-file", "ApplyResourceChange")]);
+        expected.extend([
+            ("file", "file", "ApplyResourceChange"),
+            ("receipt", "temp-file", "ApplyResourceChange"),
+        ]);
     }
     let source = fs::read_to_string(module().join("shop/habits.go")).unwrap();
     for (habit, kind, rpc) in &expected {
@@ -118,7 +124,8 @@ fn many_packages_run_with_gos_flags_and_none_from_its_cache() {
         assert_eq!(case(&place, "TestANegativePriceIsRefused")["status"], "passed");
     }
     let flags = ["-json", "-cover", "-count=2", "-vet=off", "-ldflags=-s -w", "./prices", "./older"];
-    let ran = exits(0, tfacc_go(&place, &["test"]).args(flags)).says(&["4 passed", "2 checked", "coverage: "]);
+    let ran =
+        exits(0, tfacc_go(&place, &["test"]).args(flags)).says(&["4 passed", "2 checked", "coverage: "]);
     let events = ran.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     assert_eq!(events.filter(|event| event["Action"] == "pass" && event["Test"].is_string()).count(), 4);
     place.assert_tidy();
@@ -129,8 +136,13 @@ fn a_failed_test_prints_what_go_prints() {
     let junit = place.path("junit.xml");
     let ours = exits(1, &mut trouble(&place, &["--junit", junit.to_str().unwrap()], "TestFails"));
     let mut plain = place.command(test_binary("trouble", &["./trouble"]));
-    plain.args(["-test.run", "TestFails"]).env("TF_ACC", "1").env("TF_ACC_TERRAFORM_PATH", program("terraform"));
-    plain.env("TF_CLI_CONFIG_FILE", workspace().join("tests/peers/offline.tfrc")).env("CHECKPOINT_DISABLE", "1");
+    plain
+        .args(["-test.run", "TestFails"])
+        .env("TF_ACC", "1")
+        .env("TF_ACC_TERRAFORM_PATH", program("terraform"));
+    plain
+        .env("TF_CLI_CONFIG_FILE", workspace().join("tests/peers/offline.tfrc"))
+        .env("CHECKPOINT_DISABLE", "1");
     let theirs = exits(1, &mut plain);
     let without_digits = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
     assert_eq!(without_digits(&ours.stdout), without_digits(&theirs.stdout));
@@ -140,7 +152,8 @@ fn a_failed_test_prints_what_go_prints() {
 fn a_baseline_or_an_allowance_lets_a_known_leak_pass() {
     let place = Place::new();
     let leaking = "TestHabits/goroutine";
-    let [baseline, allowances] = ["leaks.json", "allow.hcl"].map(|name| place.path(name).display().to_string());
+    let [baseline, allowances] =
+        ["leaks.json", "allow.hcl"].map(|name| place.path(name).display().to_string());
     exits(0, &mut trouble(&place, &["--leaks", "report"], leaking)).says(&["warning[census]", "habits.go:"]);
     exits(0, &mut trouble(&place, &["--baseline", &baseline, "--write-baseline"], leaking));
     exits(0, &mut trouble(&place, &["--baseline", &baseline], leaking));
@@ -157,7 +170,11 @@ fn clean_up(place: &Place) -> Command {
 
 fn what_a_panic_leaves_is_named_and_cleaned_up() {
     let place = Place::new();
-    exits(2, &mut trouble(&place, &[], "TestPanics")).says(&["shop_item", "tfacc cleanup", "--provider shop=PATH"]);
+    exits(2, &mut trouble(&place, &[], "TestPanics")).says(&[
+        "shop_item",
+        "tfacc cleanup",
+        "--provider shop=PATH",
+    ]);
     exits(1, &mut place.tfacc(&["cleanup"])).says(&["--provider shop=PATH"]);
     assert!(place.path("a").exists());
     exits(0, &mut clean_up(&place));
@@ -187,7 +204,10 @@ fn an_external_provider_is_taken_at_a_version_that_fits() {
     exits(0, &mut with_constraint("~> 3.5"));
     exits(1, &mut with_constraint("< 3.0")).says(&["needs a real CLI", "hashicorp/random < 3.0"]);
 
-    place.write("cli.tfrc", format!("provider_installation {{\n filesystem_mirror {{\n path = {mirror:?}\n }}\n}}\n"));
+    place.write(
+        "cli.tfrc",
+        format!("provider_installation {{\n filesystem_mirror {{\n path = {mirror:?}\n }}\n}}\n"),
+    );
     exits(0, trouble(&place, &[], "TestExternalProvider").env("TF_CLI_CONFIG_FILE", place.path("cli.tfrc")));
     place.assert_tidy();
 }
@@ -205,7 +225,11 @@ fn only_a_refused_test_goes_to_a_real_cli() {
 fn unreadable_memory_is_not_checked() {
     let place = Place::new();
     let mut command = trouble(&place, &[], "TestHabits/goroutine");
-    exits(0, command.env("LEAKCHECK_GO_MEMORY", "off")).says(&["not checked", "reading memory", " 0 checked for leaks"]);
+    exits(0, command.env("LEAKCHECK_GO_MEMORY", "off")).says(&[
+        "not checked",
+        "reading memory",
+        " 0 checked for leaks",
+    ]);
 }
 
 /// The same tests pass under `--strict` on the fixture's own go-plugin, in `a_healthy_suite_passes_and_is_checked`.
@@ -235,4 +259,20 @@ fn a_wrong_call_is_refused() {
     exits(2, &mut tfacc_go(&place, &["--engine", "embedded,tofu", "test"])).says(&["one engine"]);
     exits(2, &mut tfacc_go(&place, &["exec", "missing.test"])).says(&["missing.test"]);
     exits(1, &mut tfacc_go(&place, &["test", "./missing"])).says(&["missing", "1 failed"]);
+}
+
+fn the_host_forgets_each_test_that_has_ended() {
+    let peak_after = |tests: usize| {
+        let place = Place::new();
+        let mut command = trouble(&place, &[], "TestMany");
+        command.env("SHOP_TESTS", tests.to_string());
+        let ran = exits(0, &mut command).says(&[&format!("{tests} checked for leaks")]);
+        let peak = ran.stdout.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<usize>().unwrap()
+    };
+    let (few, many) = if is_long() { (100, 1000) } else { (5, 25) };
+    let (before, after) = (peak_after(few), peak_after(many));
+    println!("the host's peak: {before} kB after {few} tests, and {after} kB after {many}");
+    // A test's line in the report stays. The allocator's arenas account for the constant.
+    assert!(after < before + 4 * (many - few) + 4096);
 }

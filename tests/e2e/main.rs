@@ -11,6 +11,7 @@ mod command;
 mod diagnostics;
 mod false_passes;
 mod go_leaks;
+mod go_library;
 mod go_suite;
 mod habits;
 mod hashicorp;
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
             diagnostics::trials(),
             false_passes::trials(),
             go_leaks::trials(),
+            go_library::trials(),
             go_suite::trials(),
             hashicorp::trials(),
             imports::trials(),

@@ -242,21 +242,22 @@ fn account_for_objects(session: &Session, has_passed: bool, report: &mut CaseRep
     let _ = inventory.catch_up();
     let mut own = CaseReport::default();
     dispose(&session.run, &mut own, &|directory| cleanup_command(directory, &inventory));
-    let teardown = own.teardown;
     report.warnings.extend(own.warnings);
-    let Some(retry) = teardown.retry.clone().or((!teardown.unconfirmed.is_empty()).then(String::new)) else {
+    let teardown = own.teardown;
+    if teardown.status != Status::Failed {
+        // The library keeps the working directories itself, if it is asked to.
         let _ = std::fs::remove_dir_all(&session.run.0);
         return;
-    };
-    if has_passed && !retry.is_empty() {
+    }
+    if !has_passed {
+        report.teardown.status = Status::Failed;
+        report.teardown.failures.extend(teardown.failures);
+    } else if let Some(retry) = &teardown.retry {
         // Terraform's verdict stands, since a test may forget an object on purpose.
         let count = counted(teardown.remaining.len(), "object");
         report.warnings.push(format!(
             "a test passed, and no provider confirmed that its objects are gone\n{count}: {retry}"
         ));
-    } else if !has_passed {
-        report.teardown.status = Status::Failed;
-        report.teardown.failures.extend(teardown.failures);
     }
     report.teardown.remaining.extend(teardown.remaining);
     report.teardown.unconfirmed.extend(teardown.unconfirmed);

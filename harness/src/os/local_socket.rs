@@ -20,6 +20,7 @@ pub(crate) fn wait_for_close(socket: &Socket, limit: Duration) {
 }
 
 /// Returns when the other end, which has nothing more to say, has closed. It never does if that cannot be watched.
+#[allow(deprecated, reason = "the descriptor is owned, and so stays open while it is registered")]
 pub(crate) async fn hung_up(socket: Socket) {
     match AsyncFd::with_interest(socket, Interest::READABLE) {
         Ok(watched) => drop(watched.readable().await),
