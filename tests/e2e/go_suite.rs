@@ -79,7 +79,7 @@ fn a_healthy_suite_passes_and_is_checked(engine: &str) {
     let mut command = tfacc_go(&place, &["--engine", engine, "--strict", "exec"]);
     command.arg(test_binary("shop", &["./shop"]));
     let ran = exits(0, &mut command)
-        .says(&["8 passed, 0 failed, 0 skipped; 7 checked for leaks, 0 leaked", "slowest: "]);
+        .says(&["9 passed, 0 failed, 0 skipped; 8 checked for leaks, 0 leaked", "slowest: "]);
     assert_eq!(ran.stdout, "PASS\n");
     assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
     place.assert_tidy();

@@ -15,7 +15,7 @@ trials! {
     each_engine:
         prevent_destroy_keeps_nothing_that_the_case_made, what_a_plan_forgets_is_destroyed,
         an_object_is_destroyed_where_its_own_configuration_put_it, a_state_that_outgrows_the_disk_loses_nothing,
-        no_descendant_outlives_tfacc;
+        no_descendant_outlives_tfacc, an_object_is_followed_to_another_type;
     with_peers: a_killed_cli_loses_nothing, cleanup_keeps_the_order_and_the_aliases_of_what_no_state_holds;
     plain:
         an_object_that_cannot_be_written_down_is_destroyed, a_create_that_cannot_be_recorded_is_not_sent,
@@ -152,6 +152,17 @@ fn what_a_plan_forgets_is_destroyed(engine: &str) {
     place.write("case/1/main.tf", place.file("a", ""));
     place.write("case/2/main.tf", "removed {\n from = faulty_file.a\n lifecycle { destroy = false }\n}");
     exits(0, &mut place.run(engine, &["case"]));
+    assert_gone(&place, &["a"]);
+}
+
+fn an_object_is_followed_to_another_type(engine: &str) {
+    let place = Place::new();
+    let file = place.file("a", "");
+    let moved = "moved {\n from = faulty_file.a\n to = faulty_sheet.a\n}";
+    place.write("case/1/main.tf", &file);
+    place.write("case/2/main.tf", file.replace("faulty_file", "faulty_sheet") + moved);
+    let ran = exits(0, &mut place.run(engine, &["case"]));
+    assert!(!ran.text().contains("warning"), "{}", ran.text());
     assert_gone(&place, &["a"]);
 }
 

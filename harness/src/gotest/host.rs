@@ -97,8 +97,10 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
     for result in unfinished {
         package.test_ended(result);
     }
+    // The last census looks for files in the scratch folder, so it comes first.
+    let report = package.conclude();
     keep_if_asked(scratch);
-    Ok(settle(package.conclude(), status, &Module::around(&directory), job))
+    Ok(settle(report, status, &Module::around(&directory), job))
 }
 
 fn start(mut command: Command, job: &Job) -> io::Result<(Supervised, io::PipeReader)> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use tfacc_proto::host::Call as Wire;
-use tfacc_proto::message::{ApplyRequest, ApplyResponse, ReadRequest, ReadResponse};
+use tfacc_proto::message::{ApplyRequest, ApplyResponse, ReadRequest, ReadResponse, StoredState};
 use tfacc_value::{Block, Json, Value, quote};
 
 use super::calls::Calls;
@@ -99,6 +99,16 @@ impl Bookkeeper {
             gone(&mut inventory, id, &setup, Fate::NotFound, Fate::MissedElsewhere);
         } else if let Some(attributes) = call.attributes(&answer.new_state) {
             inventory.note(Entry::Seen(id, Key::of(call.type_name, &attributes)));
+        }
+    }
+
+    /// An upgrade or a move has given the stored object `old` other values, and perhaps another type.
+    pub fn converted(&self, call: ResourceCall, old_type: &str, old: &StoredState, new: &Value) {
+        let Some(setup) = self.setup_of(call) else { return };
+        let (Ok(old), Some(new)) = (Json::from_slice(&old.json), call.attributes(new)) else { return };
+        let mut inventory = self.calls.inventory();
+        if let Some(id) = inventory.find(old_type, &old, &setup) {
+            inventory.note(Entry::Seen(id, Key::of(call.type_name, &new)));
         }
     }
 

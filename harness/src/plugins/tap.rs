@@ -79,6 +79,7 @@ impl ProviderTap {
     fn answered(&self, wire: &Wire, reply: &[u8]) {
         let action = self.calls.end(wire.id).and_then(|ended| ended.call);
         let request = lock(&self.pending).remove(&wire.id);
+        self.follow_conversion(wire, reply);
         let Some((response, block)) = self.read_response(wire, reply) else { return };
         let said = contents::diagnostics_in(&response);
         self.note_attributes(said);
@@ -107,6 +108,29 @@ impl ProviderTap {
         if !failed && let Some(request) = request {
             legacy::note_faults(&self.calls, type_name, block, &request, &response);
         }
+    }
+
+    /// Later calls are about the values that a move, or an upgrade to another version, has answered with.
+    fn follow_conversion(&self, wire: &Wire, reply: &[u8]) -> Option<()> {
+        let converts = matches!(wire.rpc, Rpc::UpgradeResourceState | Rpc::MoveResourceState);
+        let schemas = self.pool.schemas().filter(|_| converts)?;
+        let type_name = wire.type_name.as_ref()?;
+        let schema = schemas.resources.get(type_name)?;
+        let (old_type, old) = match wire.request(schemas).ok()?? {
+            Request::UpgradeResourceState(asked) if asked.version != schema.version => {
+                (asked.type_name, asked.raw_state)
+            }
+            Request::MoveResourceState(asked) => (asked.source_type_name, asked.source_state),
+            _ => return None,
+        };
+        let new = match wire.response(reply, schemas).ok()?? {
+            Response::UpgradeResourceState(answer) => answer.upgraded_state,
+            Response::MoveResourceState(answer) => answer.target_state,
+            _ => return None,
+        };
+        let call = ResourceCall { wire, type_name, block: &schema.block };
+        self.bookkeeper.converted(call, &old_type, &old, &new);
+        Some(())
     }
 
     /// A CLI does not pass on which attribute a diagnostic is about.
