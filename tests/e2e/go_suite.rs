@@ -88,7 +88,7 @@ fn a_healthy_suite_passes_and_is_checked(engine: &str) {
 fn each_leak_is_charged_to_its_own_parallel_test(engine: &str) {
     let place = Place::new();
     // A CLI's commands are slow enough for another test's turn to be given up.
-    let pattern = if engine == "embedded" { "TestHabits" } else { "TestHabits/goroutine|pool|transport" };
+    let pattern = if engine == "embedded" { "TestHabits" } else { "TestHabits/(goroutine|pool|transport)" };
     exits(1, &mut trouble(&place, &["--engine", engine], pattern));
     let mut expected =
         vec![("goroutine", "goroutine", "ReadResource"), ("transport", "socket", "ReadResource")];
@@ -237,7 +237,7 @@ fn an_old_go_plugin_leaks_broker_receivers() {
     let place = Place::new();
     let read = |file: &str| fs::read_to_string(module().join(file)).unwrap();
     let plugin = "github.com/hashicorp/go-plugin";
-    place.write("old.mod", read("go.mod") + &format!("\nreplace {plugin} => {plugin} v1.4.8\n"));
+    place.write("old.mod", read("go.mod") + &format!("\nreplace {plugin} => {plugin} v1.4.5\n"));
     place.write("old.sum", read("go.sum") + &read("../leaky/go.sum"));
     let modfile = format!("-modfile={}", place.path("old.mod").display());
     let binary = test_binary("old", &[&modfile, "-mod=mod", "./shop"]);

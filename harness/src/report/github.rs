@@ -1,7 +1,7 @@
 //! Annotations for GitHub Actions, which shows them at the user's line.
 
 use super::text::inert;
-use super::{CaseReport, Status};
+use super::{CaseReport, Status, Verdict};
 use crate::support::environment::variable;
 
 /// The workflow command for a failed case, when running under GitHub Actions.
@@ -11,13 +11,21 @@ pub(crate) fn annotation(case: &CaseReport) -> Option<String> {
     }
     let failure = case.all_failures().next()?;
     let step_site = case.steps.iter().find(|step| step.status == Status::Failed).map(|step| &step.site);
-    let site = failure.site.as_ref().or(step_site).unwrap_or(&case.site);
+    let leak_site = line_of_go_leak(case).filter(|_| failure.about_leaks);
+    let site = leak_site.or(failure.site.as_ref()).or(step_site).unwrap_or(&case.site);
     let place = match site.rsplit_once(':') {
         Some((file, line)) if line.parse::<u32>().is_ok() => format!("file={},line={line}", property(file)),
         _ => format!("file={}", property(site)),
     };
     let title = property(&format!("{}: {}", case.name, failure.summary));
     Some(format!("::error {place},title={title}::{}", message(&case.to_string())))
+}
+
+/// A Go suite is in its provider's repository, so the line that leaks is a file that GitHub can show.
+fn line_of_go_leak(case: &CaseReport) -> Option<&String> {
+    case.go.as_ref()?;
+    let mut failed = case.all_leaks().filter(|leak| leak.verdict == Verdict::Failed);
+    failed.find_map(|leak| leak.survivor.site.as_ref())
 }
 
 fn message(text: &str) -> String {
