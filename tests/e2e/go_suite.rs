@@ -15,6 +15,7 @@ use crate::support::trials;
 trials! {
     each_engine_with_peers: a_healthy_suite_passes_and_is_checked, each_leak_is_charged_to_its_own_parallel_test;
     with_peers:
+        the_sockets_of_a_tests_own_proxy_are_not_the_providers,
         many_packages_run_with_gos_flags_and_none_from_its_cache, a_failed_test_prints_what_go_prints,
         a_baseline_or_an_allowance_lets_a_known_leak_pass, what_a_panic_leaves_is_named_and_cleaned_up,
         what_an_interrupt_leaves_is_named, an_external_provider_is_taken_at_a_version_that_fits,
@@ -114,6 +115,13 @@ fn each_leak_is_charged_to_its_own_parallel_test(engine: &str) {
     }
     assert_eq!(cases(&place).iter().filter(|case| case["status"] != "passed").count(), expected.len());
     place.assert_tidy();
+}
+
+fn the_sockets_of_a_tests_own_proxy_are_not_the_providers() {
+    let place = Place::new();
+    exits(1, &mut trouble(&place, &[], "TestBehindAProxy"));
+    let case = case(&place, "TestBehindAProxy");
+    assert!(matches!(failed_leaks(&case)[..], [leak] if leak["name"] == "idle HTTP connection"), "{case}");
 }
 
 fn many_packages_run_with_gos_flags_and_none_from_its_cache() {

@@ -8,6 +8,8 @@ use super::memory::{Memory, word_in};
 
 /// In `poll.FD`.
 const SYSTEM_DESCRIPTOR: u64 = 16;
+/// In `runtime.pollDesc`. An old Go has a lock there, which is 0.
+const POLLED_DESCRIPTOR: u64 = 8;
 /// In `http.persistConn`.
 const HTTP1_TRANSPORT: usize = 16;
 const HTTP1_SCHEME: usize = 40;
@@ -23,6 +25,10 @@ pub(super) fn read_receiver(memory: &impl Memory, function: &str, receiver: u64,
     if function.starts_with("internal/poll.(*FD).") {
         goroutine.descriptor =
             memory.half_word(receiver.wrapping_add(SYSTEM_DESCRIPTOR)).map(u32::cast_signed);
+    } else if function == "internal/poll.runtime_pollWait" {
+        // A copy from one socket to another waits without a method of `FD`.
+        let polled = memory.half_word(receiver.wrapping_add(POLLED_DESCRIPTOR));
+        goroutine.descriptor = polled.map(u32::cast_signed).filter(|number| *number > 0);
     } else if function == http::HTTP1_READ_LOOP {
         goroutine.transport = http1_transport(memory, receiver);
     } else if http::is_http2_read_loop(function) {
