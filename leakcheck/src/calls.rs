@@ -82,7 +82,7 @@ impl Window {
             during: Some(in_common(&labels)),
             candidates: Arc::new(labels),
             sources: calls.iter().map(|call| Source::Call(call.serial)).collect(),
-            library_only: false,
+            ..Cause::default()
         }
     }
 

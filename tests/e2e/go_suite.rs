@@ -15,7 +15,8 @@ use crate::support::trials;
 trials! {
     each_engine_with_peers: a_healthy_suite_passes_and_is_checked, each_leak_is_charged_to_its_own_parallel_test;
     with_peers:
-        the_sockets_of_a_tests_own_proxy_are_not_the_providers,
+        the_sockets_of_a_tests_own_proxy_are_not_the_providers, what_a_test_prints_or_logs_changes_no_verdict,
+        a_leak_on_a_path_that_one_test_takes_is_not_hidden_by_the_others,
         many_packages_run_with_gos_flags_and_none_from_its_cache, a_failed_test_prints_what_go_prints,
         a_baseline_or_an_allowance_lets_a_known_leak_pass, what_a_panic_leaves_is_named_and_cleaned_up,
         what_an_interrupt_leaves_is_named, an_external_provider_is_taken_at_a_version_that_fits,
@@ -124,6 +125,30 @@ fn the_sockets_of_a_tests_own_proxy_are_not_the_providers() {
     assert!(matches!(failed_leaks(&case)[..], [leak] if leak["name"] == "idle HTTP connection"), "{case}");
 }
 
+fn a_leak_on_a_path_that_one_test_takes_is_not_hidden_by_the_others() {
+    let place = Place::new();
+    let verdict_of =
+        |habit: &str| case(&place, &format!("TestPaths/{habit}"))["steps"][0]["leaks"][0]["verdict"].clone();
+    exits(1, &mut trouble(&place, &[], "TestPaths")).says(&["a path that only this test takes"]);
+    assert_eq!(["greeter", "porter", "accident"].map(verdict_of), ["bounded", "warned", "failed"]);
+    exits(1, &mut trouble(&place, &["--strict"], "TestPaths"));
+    assert_eq!(["greeter", "porter", "accident"].map(verdict_of), ["bounded", "failed", "failed"]);
+}
+
+fn what_a_test_prints_or_logs_changes_no_verdict() {
+    let place = Place::new();
+    let clean = ["1 passed, 0 failed, 0 skipped; 1 checked for leaks, 0 leaked"];
+    for flag in ["-test.v=false", "-test.v", "-test.v=test2json", "-test.bench=."] {
+        exits(0, trouble(&place, &[], "TestPrints").arg(flag)).says(&clean);
+    }
+    for (variable, file) in
+        [("TF_ACC_LOG_PATH", "log"), ("TF_LOG_PATH", "log"), ("TF_LOG_PATH_MASK", "%s.log")]
+    {
+        let mut command = trouble(&place, &[], "TestPrints");
+        exits(0, command.env("TF_LOG", "debug").env(variable, place.path(file))).says(&clean);
+    }
+}
+
 fn many_packages_run_with_gos_flags_and_none_from_its_cache() {
     let place = Place::new();
     for _ in 0..2 {
@@ -184,9 +209,10 @@ fn what_a_panic_leaves_is_named_and_cleaned_up() {
         "--provider shop=PATH",
     ]);
     exits(1, &mut place.tfacc(&["cleanup"])).says(&["--provider shop=PATH"]);
-    assert!(place.path("a").exists());
+    // A variable that a step of the test has set gives the file this name.
+    assert!(place.path("a.upstairs").exists());
     exits(0, &mut clean_up(&place));
-    assert!(!place.path("a").exists());
+    assert!(!place.path("a.upstairs").exists());
     place.assert_tidy();
 }
 

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use leakcheck::{Probe, Rules, Snapshot};
+use leakcheck::{Probe, Rules, Snapshot, Survivor};
 use tokio_util::sync::CancellationToken;
 
 use super::Tools;
@@ -38,6 +38,7 @@ pub(crate) trait CommandProbe: Probe {
 pub(crate) struct Visited<'a> {
     pub probe: &'a mut dyn CommandProbe,
     pub served: &'a [Served],
+    pub has_failed: bool,
     pub events: Rc<EventLoop>,
     pub interrupt: CancellationToken,
 }
@@ -62,7 +63,7 @@ impl TestCensus {
     }
 
     pub fn after_command(&mut self, visited: Visited, settings: &Settings) {
-        let Visited { probe, served, events, interrupt } = visited;
+        let Visited { probe, served, has_failed, events, interrupt } = visited;
         let tools = Tools {
             events,
             interrupt,
@@ -84,6 +85,9 @@ impl TestCensus {
         }
         self.resolve_doubts(probe, served, &calls, &tools);
         for sighting in self.inspect(probe, served, &calls, &tools) {
+            if has_failed {
+                self.evidence.left_by_failures.extend(sighting.family.members.iter().map(Survivor::key));
+            }
             self.book(sighting, &calls);
         }
         self.left_behind = families(probe.look_back().survivors);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use leakcheck::Kind;
+use leakcheck::{Kind, Survivor};
 
 use super::adoption::Adoption;
 use super::ledger::Ledger;
@@ -13,6 +13,8 @@ use crate::report::findings::Findings;
 use crate::report::{Failure, Per, Verdict};
 use crate::settings::Settings;
 
+const ONCE_OR_ON_A_RARE_PATH: &str = "no other such call of the package left one: it is begun once, or leaks on a path that only this test takes";
+
 /// What the census has seen of one test.
 #[derive(Default)]
 pub(crate) struct Evidence {
@@ -21,6 +23,8 @@ pub(crate) struct Evidence {
     pub(super) calls: BTreeMap<Class, usize>,
     /// How many commands left each survivor, by its key.
     pub(super) commands: BTreeMap<String, usize>,
+    /// The keys of the survivors that a failed command left.
+    pub(super) left_by_failures: BTreeSet<String>,
     pub(super) not_checked: BTreeSet<String>,
 }
 
@@ -56,17 +60,28 @@ impl Judgement {
     /// `name` is the test's in the baseline.
     pub fn judge(&self, evidence: Evidence, name: &str, settings: &Settings) -> Findings {
         let mut ledger = Ledger::default();
+        let mut doubtful = BTreeSet::new();
         for (mut sighting, parents) in evidence.sightings {
-            if sighting.standing == Standing::Suspect && self.was_begun_once(&sighting, &parents) {
-                sighting.rule(Standing::Bounded, Per::Process, "no other such call of the package left one");
+            let family = &sighting.family;
+            let is_single = sighting.standing == Standing::Suspect && self.is_single(&sighting, &parents);
+            if is_single && family.all(|member| member.evidence.under_once) {
+                sighting.rule(
+                    Standing::Bounded,
+                    Per::Process,
+                    "a sync.Once began it, in one call of the package",
+                );
+            } else if is_single && family.all(|member| !evidence.left_by_failures.contains(&member.key())) {
+                doubtful.extend(family.members.iter().map(Survivor::key));
+                sighting.rule(Standing::Suspect, Per::Process, ONCE_OR_ON_A_RARE_PATH);
             }
             ledger.sightings.push(sighting);
         }
         let strictness = Strictness::of(settings);
         let mut leaks = ledger.close(&settings.allowances, strictness);
         for leak in &mut leaks {
-            let only_piles_up = leak.per == Some(Per::Instance) && leak.allowance.is_none();
-            if leak.verdict == Verdict::Failed && only_piles_up && strictness == Strictness::Lenient {
+            let may_be_harmless = leak.per == Some(Per::Instance) || doubtful.contains(&leak.survivor.key());
+            let is_spared = may_be_harmless && leak.allowance.is_none() && strictness == Strictness::Lenient;
+            if leak.verdict == Verdict::Failed && is_spared {
                 leak.verdict = Verdict::Warned;
             }
         }
@@ -79,12 +94,12 @@ impl Judgement {
         Findings { leaks, ..findings }
     }
 
-    /// A worker that the first call starts looks like a leak, until a second call has started none.
-    fn was_begun_once(&self, sighting: &Sighting, parents: &BTreeSet<Class>) -> bool {
+    /// Whether one call of the package left this, and others of its class left none.
+    fn is_single(&self, sighting: &Sighting, parents: &BTreeSet<Class>) -> bool {
         let family = &sighting.family;
-        let is_single =
+        let has_one_origin =
             family.origins() == 1 && family.all(|member| self.commands.get(&member.key()) == Some(&1));
         let was_made_again = |class: &Class| self.calls.get(class).is_some_and(|count| *count > 1);
-        is_single && !parents.is_empty() && parents.iter().all(was_made_again)
+        has_one_origin && !parents.is_empty() && parents.iter().all(was_made_again)
     }
 }

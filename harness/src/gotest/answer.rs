@@ -60,7 +60,7 @@ impl Answer<'_> {
             }
             reply
         });
-        self.take_census(&members);
+        self.take_census(&members, &reply);
         reply
     }
 
@@ -172,8 +172,9 @@ impl Answer<'_> {
             collector: Collector::Free,
             children: Children::default(),
         });
+        let env = self.request.variables_of_test();
         let mut member = |name: &str, place| {
-            let origin = Origin { name: name.into(), place, env: self.session.environment.clone() };
+            let origin = Origin { name: name.into(), place, env: env.clone() };
             let acquaintance = directory.acquaintances.entry(name.into()).or_default().clone();
             Arc::new(Member::new(
                 origin,
@@ -194,13 +195,15 @@ impl Answer<'_> {
         Ok(members.into_values().collect())
     }
 
-    fn take_census(&self, members: &[Arc<Member>]) {
+    fn take_census(&self, members: &[Arc<Member>], reply: &Result<Reply, String>) {
         let served: Vec<_> = members.iter().filter_map(|member| member.served()).collect();
         let Some(mut probe) = self.seat.probe(self.module).filter(|_| !self.stop.is_cancelled()) else {
             return;
         };
         let events = Rc::clone(self.events);
-        let visited = Visited { probe: &mut probe, served: &served, events, interrupt: self.stop.clone() };
+        let has_failed = reply.as_ref().is_ok_and(Reply::is_error);
+        let visited =
+            Visited { probe: &mut probe, served: &served, has_failed, events, interrupt: self.stop.clone() };
         lock(&self.session.census).after_command(visited, &self.job.settings);
     }
 }

@@ -53,7 +53,11 @@ impl Cases {
     }
 
     pub fn add_test(&mut self, result: TestResult, sessions: Vec<Arc<Session>>, job: &Job) {
+        let was_cut_short = result.status.is_none() && !sessions.is_empty();
         let mut ended = Ended::new(result);
+        if was_cut_short {
+            ended.report.teardown.not_checked.push("the end of a test that did not finish".into());
+        }
         for session in sessions {
             ended.add(&session, job);
         }
@@ -234,7 +238,7 @@ fn account_for_objects(session: &Session, has_passed: bool, report: &mut CaseRep
     if has_passed {
         // A step may change the provider's configuration, and the test has checked its own destroy.
         for id in inventory.existing() {
-            if inventory.object(id).is_some_and(|(_, fate)| fate != Fate::Alive) {
+            if matches!(inventory.object(id), Some((_, Fate::DeletedElsewhere | Fate::NotFound))) {
                 inventory.note(Entry::Became(id, Fate::Deleted));
             }
         }

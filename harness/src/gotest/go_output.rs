@@ -18,7 +18,7 @@ const ERROR_MARKS: [char; 2] = ['\u{e}', '\u{f}'];
 const INDENT: &str = "    ";
 
 static RESULT: LazyLock<Regex> = LazyLock::new(|| pattern(r"--- (PASS|FAIL|SKIP): (\S+) \(([0-9.]+)s\)$"));
-static EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"=== (RUN|PAUSE|CONT|NAME|ATTR|ARTIFACTS) *(\S*)"));
+static EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"=== (RUN|PAUSE|CONT|NAME|ATTR|ARTIFACTS) +(\S*)"));
 static LOG_START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ {4}\S+\.(go|s):\d+: "));
 
 fn pattern(text: &str) -> Regex {
@@ -28,6 +28,8 @@ fn pattern(text: &str) -> Regex {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Relay {
     AsItIs,
+    /// As it is too, and Go marks its own lines, as under `-json`.
+    Marked,
     /// Only failed tests are named, with what they logged.
     Quietened,
 }
@@ -40,6 +42,9 @@ pub(super) fn make_verbose(arguments: &mut Vec<std::ffi::OsString>) -> Relay {
     let is_special =
         |flag: &str| matches!(flag.split('=').next(), Some("test.bench" | "test.fuzz" | "test.list"));
     let is_verbose = |flag: &str| flag == "test.v" || (flag.starts_with("test.v=") && flag != "test.v=false");
+    if arguments.iter().map(flag_of).any(|flag| flag == "test.v=test2json") {
+        return Relay::Marked;
+    }
     if arguments.iter().map(flag_of).any(|flag| is_special(&flag) || is_verbose(&flag)) {
         return Relay::AsItIs;
     }
@@ -77,15 +82,23 @@ pub(super) struct Reader<W> {
     /// The test whose lines follow.
     current: String,
     is_within_log: bool,
+    has_said_pass: bool,
 }
 
 impl<W: Write> Reader<W> {
     pub fn new(relay: Relay, output: W) -> Self {
-        Self { relay, output, running: BTreeMap::new(), current: String::new(), is_within_log: false }
+        Self {
+            relay,
+            output,
+            running: BTreeMap::new(),
+            current: String::new(),
+            is_within_log: false,
+            has_said_pass: false,
+        }
     }
 
-    /// Reads to the end, and tells of each test as it ends.
-    pub fn read(mut self, mut input: impl BufRead, mut tell: impl FnMut(TestResult)) {
+    /// Reads to the end, and tells of each test as it ends. Returns whether Go closed with its `PASS`.
+    pub fn read(mut self, mut input: impl BufRead, mut tell: impl FnMut(TestResult)) -> bool {
         let mut line = Vec::new();
         while input.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
             if let Some(result) = self.read_line(&line) {
@@ -96,10 +109,11 @@ impl<W: Write> Reader<W> {
         for (name, Running { log, is_paused }) in self.running {
             tell(TestResult { name, status: is_paused.then_some(Status::Skipped), seconds: 0.0, log });
         }
+        self.has_said_pass
     }
 
     fn read_line(&mut self, line: &[u8]) -> Option<TestResult> {
-        if self.relay == Relay::AsItIs {
+        if self.relay != Relay::Quietened {
             self.pass_on(line);
         }
         // A test may have printed something with no line end.
@@ -108,7 +122,7 @@ impl<W: Write> Reader<W> {
         let gos_own = match (marked.split_first(), self.relay) {
             (Some((_, rest)), _) => rest,
             (None, Relay::AsItIs) => printed,
-            (None, Relay::Quietened) => &[],
+            (None, Relay::Marked | Relay::Quietened) => &[],
         };
         if !printed.is_empty() && !self.note_log(printed) {
             self.pass_on_if_quietened(printed);
@@ -123,6 +137,7 @@ impl<W: Write> Reader<W> {
         } else if let Some(result) = RESULT.captures(text.trim_end()) {
             return self.note_result(&result);
         } else {
+            self.has_said_pass |= text.ends_with("PASS\n");
             self.pass_on_if_quietened(gos_own);
         }
         None

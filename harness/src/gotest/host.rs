@@ -79,12 +79,14 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
     interrupt_on_hangup(launcher, &child)?;
 
     let mut unfinished = Vec::new();
+    let mut has_said_pass = false;
     let status = thread::scope(|scope| {
         scope.spawn(|| {
-            Reader::new(relay, io::stdout()).read(BufReader::new(output), |result| match result.status {
-                Some(_) => package.test_ended(result),
-                None => unfinished.push(result),
-            });
+            has_said_pass =
+                Reader::new(relay, io::stdout()).read(BufReader::new(output), |result| match result.status {
+                    Some(_) => package.test_ended(result),
+                    None => unfinished.push(result),
+                });
         });
         let status = child.wait();
         // A real CLI may still be saving its state, and an external provider answering a create.
@@ -94,11 +96,15 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
         status
     });
     let status = status.map_err(|error| format!("cannot wait for {}: {error}", binary.display()))?;
-    for result in unfinished {
-        package.test_ended(result);
+    // Then no test is unfinished, though one may have printed what looks like the start of another.
+    let has_passed = has_said_pass && status.success();
+    if !has_passed {
+        for result in unfinished {
+            package.test_ended(result);
+        }
     }
     // The last census looks for files in the scratch folder, so it comes first.
-    let report = package.conclude();
+    let report = package.conclude(has_passed.then_some(Status::Passed));
     keep_if_asked(scratch);
     Ok(settle(report, status, &Module::around(&directory), job))
 }

@@ -10,8 +10,25 @@ use serde::{Deserialize, Serialize};
 use crate::os::files::link_to;
 use crate::os::local_socket::{Listener, Socket};
 use crate::settings::{Engine, Settings};
+use crate::support::environment::variable;
 
 const SOCKET: &str = "socket";
+/// The beginnings of the variables that a command has from its library or from tfacc, and not from its test.
+const NOT_THE_TESTS: [&str; 13] = [
+    "TF_ACC_TERRAFORM_PATH",
+    "TF_APPEND_USER_AGENT",
+    "TF_DISABLE_PLUGIN_TLS",
+    "TF_IN_AUTOMATION",
+    "TF_LOG",
+    "TF_REATTACH_PROVIDERS",
+    "TF_SKIP_PROVIDER_VERIFY",
+    "TF_WORKSPACE",
+    "CHECKPOINT_DISABLE",
+    "PLUGIN_PROTOCOL",
+    "GODEBUG",
+    "TMPDIR",
+    "PWD",
+];
 
 /// What a host is told of the run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +56,21 @@ impl Request {
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.environment.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
+
+    /// The variables that the test has set. Its provider may need them for a cleanup.
+    pub fn variables_of_test(&self) -> BTreeMap<String, String> {
+        let mut variables = self.environment.clone();
+        variables.retain(|name, _| !NOT_THE_TESTS.iter().any(|start| name.starts_with(start)));
+        variables.retain(|name, value| std::env::var_os(name).is_none_or(|ours| ours != value.as_str()));
+        variables
+    }
+
+    /// The files that the libraries log to. terraform-exec names the test's own in the command's `TF_LOG_PATH`.
+    pub fn log_files(&self) -> Vec<PathBuf> {
+        let of_command = self.variable("TF_LOG_PATH").map(String::from);
+        let named = [of_command, variable("TF_LOG_PATH")].into_iter().flatten();
+        named.filter_map(|path| std::fs::canonicalize(path).ok()).collect()
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -51,6 +83,11 @@ pub(super) struct Reply {
 impl Reply {
     pub fn saying(stdout: impl Into<String>) -> Self {
         Self { stdout: stdout.into(), ..Self::default() }
+    }
+
+    /// A plan that finds changes may end with 2.
+    pub fn is_error(&self) -> bool {
+        self.status == 1
     }
 
     pub fn error(summary: &str, detail: &str) -> Self {

@@ -20,7 +20,7 @@ use super::real_cli::RealCli;
 use super::reattach::Reattached;
 use super::seat::Seat;
 use super::session::Session;
-use crate::report::{Failure, Phase, Report};
+use crate::report::{Failure, Phase, Report, Status};
 use crate::support::event_loop::EventLoop;
 use crate::support::wait::{Deadline, poll_until};
 use crate::support::{guarded, lock};
@@ -97,6 +97,9 @@ impl Package {
         events: &Rc<EventLoop>,
         stop: &CancellationToken,
     ) -> Reply {
+        if let Ok(floor) = self.floor() {
+            lock(floor).process.excuse_files(request.log_files());
+        }
         let seat = &Arc::new(Seat::take(self.floor().ok(), session.caller.as_ref().ok()));
         let Self { job, module, scratch, .. } = self;
         let answered = guarded(|| {
@@ -145,7 +148,7 @@ impl Package {
         {
             return Ok(session);
         }
-        let session = Arc::new(Session::begin(caller, request, &self.job)?);
+        let session = Arc::new(Session::begin(caller, &self.job)?);
         lock(&self.sessions).push(Arc::clone(&session));
         Ok(session)
     }
@@ -183,12 +186,14 @@ impl Package {
     }
 
     /// Call it when the binary has ended, and every command with it.
-    pub fn conclude(&self) -> Report {
+    /// `unheard` is the status of the tests whose results were not in its output.
+    pub fn conclude(&self, unheard: Option<Status>) -> Report {
         let mut cases = std::mem::take(&mut *lock(&self.cases));
         for session in lock(&self.sessions).drain(..) {
             match &session.caller {
                 Ok(caller) => {
-                    cases.add_test(TestResult::unknown(&caller.name), vec![session.clone()], &self.job)
+                    let result = TestResult { status: unheard, ..TestResult::unknown(&caller.name) };
+                    cases.add_test(result, vec![session.clone()], &self.job);
                 }
                 Err(_) => cases.add_nameless(&session, &self.job),
             }

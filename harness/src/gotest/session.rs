@@ -9,7 +9,7 @@ use std::time::Duration;
 use leakcheck::internal::Caller;
 
 use super::directory::Directory;
-use super::messages::{Job, Request};
+use super::messages::Job;
 use crate::census::hosted::TestCensus;
 use crate::plugins::calls::Calls;
 use crate::report::Failure;
@@ -19,9 +19,6 @@ use crate::store::inventory::{Entry, Inventory};
 use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir};
 use crate::support::lock;
 
-/// Variables that a command has from its library or from tfacc, and not from its test.
-const NOT_THE_TESTS: [&str; 6] = ["TF_", "CHECKPOINT_DISABLE", "PLUGIN_PROTOCOL", "GODEBUG", "TMPDIR", "PWD"];
-
 pub(super) struct Session {
     /// The error says why the test is not known, and so has no census.
     pub caller: Result<Caller, String>,
@@ -29,8 +26,6 @@ pub(super) struct Session {
     /// Keeps a cleanup away from the run.
     _live: File,
     pub calls: Arc<Calls>,
-    /// The variables that the test had set by its first command. Its provider may need them for a cleanup.
-    pub environment: BTreeMap<String, String>,
     directories: Mutex<BTreeMap<PathBuf, Arc<Mutex<Directory>>>>,
     pub census: Mutex<TestCensus>,
     pub notes: Mutex<Notes>,
@@ -54,7 +49,7 @@ impl Progress for Unheard {
 }
 
 impl Session {
-    pub fn begin(caller: Result<Caller, String>, request: &Request, job: &Job) -> Result<Self, String> {
+    pub fn begin(caller: Result<Caller, String>, job: &Job) -> Result<Self, String> {
         // Whichever engine runs the test, a cleanup asks the providers directly.
         let engine = Engine::find("embedded")?;
         let record = Record {
@@ -77,7 +72,6 @@ impl Session {
             run,
             _live: live,
             calls: Arc::new(Calls::new(inventory, &engine, SharedSecrets::new(&Unheard), None)),
-            environment: set_by_test(request),
             directories: Mutex::default(),
             census: Mutex::default(),
             notes: Mutex::default(),
@@ -98,11 +92,4 @@ impl Session {
         let directories = lock(&self.directories);
         !directories.is_empty() && !directories.keys().any(|path| path.exists())
     }
-}
-
-fn set_by_test(request: &Request) -> BTreeMap<String, String> {
-    let mut variables = request.environment.clone();
-    variables.retain(|name, _| !NOT_THE_TESTS.iter().any(|start| name.starts_with(start)));
-    variables.retain(|name, value| std::env::var_os(name).is_none_or(|ours| ours != value.as_str()));
-    variables
 }

@@ -33,6 +33,7 @@ impl<'a> Placed<'a> {
             authors.filter(|_| plugin::known_leak(goroutine).is_none()).unwrap_or(&goroutine.creator);
         let mut cause = cause(goroutine, lineage, first_seen, survivors);
         cause.library_only = authors.is_none() && !lineage.is_empty();
+        cause.under_once = lineage.iter().any(|ancestor| is_in_authors_once(ancestor, author));
         Self { goroutine, site: (!blamed.file.is_empty()).then(|| blamed.site()), cause }
     }
 
@@ -58,6 +59,14 @@ fn authors_frame<'a>(
     // A timer's goroutine has no ancestors, so the function that it began in comes last.
     let mut nearest_first = [&goroutine.creator].into_iter().chain(inherited).chain(&goroutine.start);
     nearest_first.find(|frame| author.wrote(frame)).map(Arc::as_ref)
+}
+
+/// A library's `Once` may be that of a client which each call makes anew.
+fn is_in_authors_once(ancestor: &Ancestor, author: &Author) -> bool {
+    let once = ancestor.frames.iter().rposition(|frame| frame.function == "sync.(*Once).doSlow");
+    let within = &ancestor.frames[..once.unwrap_or(0)];
+    let guarded = within.iter().rfind(|frame| !frame.function.starts_with("sync."));
+    guarded.is_some_and(|frame| author.wrote(frame))
 }
 
 fn cause(

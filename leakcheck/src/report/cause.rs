@@ -13,6 +13,8 @@ pub(crate) struct Cause {
     pub sources: Vec<Source>,
     /// Whether it was traced, and the trace has no frame of the author's.
     pub library_only: bool,
+    /// Whether it was begun under a `sync.Once` of the author's.
+    pub under_once: bool,
 }
 
 /// Something that may begin many survivors. A group's `origins` is the number of these.

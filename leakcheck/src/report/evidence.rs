@@ -18,6 +18,8 @@ pub struct Evidence {
     pub candidates: BTreeSet<String>,
     /// Whether its origin was traced, and no frame of the author's is in the trace.
     pub library_only: bool,
+    /// Whether it was begun under a `sync.Once` of the author's.
+    pub under_once: bool,
     /// Whether it is rayon's global pool, or a single pool of hyper's, which may be that of a `static` client.
     pub shared_pool: bool,
     /// Whether it is a goroutine in `time.Sleep`.

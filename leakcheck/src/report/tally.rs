@@ -42,6 +42,7 @@ struct Causes {
     /// How many members have a known source.
     with_source: usize,
     library_only: usize,
+    under_once: usize,
     /// The last member's. Thousands of members may share thousands of candidates.
     last_candidates: Arc<BTreeSet<String>>,
 }
@@ -108,6 +109,7 @@ impl Group {
         causes.sources.extend(&cause.sources);
         causes.with_source += usize::from(!cause.sources.is_empty());
         causes.library_only += usize::from(cause.library_only);
+        causes.under_once += usize::from(cause.under_once);
         if !Arc::ptr_eq(&causes.last_candidates, &cause.candidates) {
             self.survivor.evidence.candidates.extend(cause.candidates.iter().cloned());
             causes.last_candidates = cause.candidates.clone();
@@ -179,6 +181,7 @@ impl Group {
         let count = self.survivor.count;
         let evidence = &mut self.survivor.evidence;
         evidence.library_only = self.causes.library_only == count;
+        evidence.under_once = self.causes.under_once == count;
         if self.causes.with_source == count {
             let sources = &self.causes.sources;
             evidence.origins = Some(sources.len().min(count));

@@ -96,6 +96,11 @@ impl TestProcess {
         self.suite.active_tests()
     }
 
+    /// Descriptors of these files are no survivors. The SDK opens its log anew for each call, and never closes it.
+    pub fn excuse_files(&mut self, paths: Vec<PathBuf>) {
+        self.ownerless.excused_files.extend(paths);
+    }
+
     /// Begins to watch a command of `caller`.
     pub fn visit(&mut self, caller: &Caller) -> Visit {
         self.visits += 1;

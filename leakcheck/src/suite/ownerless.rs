@@ -86,6 +86,7 @@ impl Record {
 pub(super) struct Ownerless {
     pid: u32,
     temp_dir: PathBuf,
+    pub excused_files: BTreeSet<PathBuf>,
     /// All that was there at the last glance.
     records: BTreeMap<Thing, Record>,
     glances: u64,
@@ -93,7 +94,7 @@ pub(super) struct Ownerless {
 
 impl Ownerless {
     pub fn new(pid: u32, temp_dir: PathBuf) -> Self {
-        Self { pid, temp_dir, records: BTreeMap::new(), glances: 0 }
+        Self { pid, temp_dir, excused_files: BTreeSet::new(), records: BTreeMap::new(), glances: 0 }
     }
 
     pub fn records(&self) -> impl Iterator<Item = (&Thing, &Record)> {
@@ -179,8 +180,9 @@ impl Ownerless {
     /// go-plugin opens a Unix socket for each server, and pipes that it leaves to the collector.
     fn is_excused(&self, thing: &Thing) -> bool {
         let Thing::Descriptor(descriptor) = thing else { return false };
-        match descriptor.target {
+        match &descriptor.target {
             Target::Pipe { .. } => true,
+            Target::File(path) if self.excused_files.contains(path) => true,
             Target::Socket { .. } => os::is_unix_socket(self.pid, descriptor.number),
             _ => descriptor.is_incidental(),
         }
