@@ -17,6 +17,7 @@ trials! {
     with_peers:
         the_sockets_of_a_tests_own_proxy_are_not_the_providers, what_a_test_prints_or_logs_changes_no_verdict,
         a_leak_on_a_path_that_one_test_takes_is_not_hidden_by_the_others,
+        a_file_is_charged_to_its_writer_or_the_writer_is_not_checked,
         many_packages_run_with_gos_flags_and_none_from_its_cache, a_failed_test_prints_what_go_prints,
         a_baseline_or_an_allowance_lets_a_known_leak_pass, what_a_panic_leaves_is_named_and_cleaned_up,
         what_an_interrupt_leaves_is_named, an_external_provider_is_taken_at_a_version_that_fits,
@@ -89,33 +90,48 @@ fn a_healthy_suite_passes_and_is_checked(engine: &str) {
 
 fn each_leak_is_charged_to_its_own_parallel_test(engine: &str) {
     let place = Place::new();
-    // A CLI's commands are slow enough for another test's turn to be given up.
-    let pattern = if engine == "embedded" { "TestHabits" } else { "TestHabits/(goroutine|pool|transport)" };
-    exits(1, &mut trouble(&place, &["--engine", engine], pattern));
-    let mut expected =
-        vec![("goroutine", "goroutine", "ReadResource"), ("transport", "socket", "ReadResource")];
-    if engine == "embedded" {
-        expected.extend([
-            ("file", "file", "ApplyResourceChange"),
-            ("receipt", "temp-file", "ApplyResourceChange"),
-        ]);
-    }
+    exits(1, &mut trouble(&place, &["--engine", engine], "TestHabits/(goroutine|pool|transport)"));
     let source = fs::read_to_string(module().join("shop/habits.go")).unwrap();
-    for (habit, kind, rpc) in &expected {
-        let case = case(&place, &format!("TestHabits/{habit}"));
-        let leaks = failed_leaks(&case);
-        assert!(!leaks.is_empty() && case["go"]["status"] == "passed", "{case}");
-        for leak in leaks {
-            assert_eq!(leak["kind"], *kind, "{case}");
-            assert!(leak["during"].as_object().unwrap().keys().all(|call| call.starts_with(rpc)), "{leak}");
-            if *rpc == "ReadResource" {
-                let line = leak["site"].as_str().unwrap().strip_prefix("shop/habits.go:").unwrap();
-                assert!(source.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().ends_with("// site"));
-            }
+    for (habit, kind) in [("goroutine", "goroutine"), ("transport", "socket")] {
+        let leak = leak_of(&place, habit, kind, "ReadResource");
+        let line = leak["site"].as_str().unwrap().strip_prefix("shop/habits.go:").unwrap();
+        assert!(source.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().ends_with("// site"));
+    }
+    assert_eq!(case(&place, "TestHabits/pool")["status"], "passed");
+    place.assert_tidy();
+}
+
+#[track_caller]
+fn leak_of(place: &Place, habit: &str, kind: &str, rpc: &str) -> Value {
+    let case = case(place, &format!("TestHabits/{habit}"));
+    let leaks = failed_leaks(&case);
+    assert!(!leaks.is_empty() && case["go"]["status"] == "passed", "{case}");
+    for leak in &leaks {
+        assert_eq!(leak["kind"], kind, "{case}");
+        assert!(leak["during"].as_object().unwrap().keys().all(|call| call.starts_with(rpc)), "{leak}");
+    }
+    leaks[0].clone()
+}
+
+fn a_file_is_charged_to_its_writer_or_the_writer_is_not_checked() {
+    let place = Place::new();
+    let leaking = [("file", "file"), ("receipt", "temp-file")];
+    let tests = "TestHabits/(none|pool|file|receipt)";
+    exits(1, trouble(&place, &[], tests).arg("-test.parallel=1"));
+    for (habit, kind) in leaking {
+        leak_of(&place, habit, kind, "ApplyResourceChange");
+    }
+
+    // Which writes get a turn depends on the order in which the tests come.
+    start(&mut trouble(&place, &[], tests)).finish();
+    for (habit, kind) in leaking {
+        if case(&place, &format!("TestHabits/{habit}"))["teardown"]["not_checked"][0].is_null() {
+            leak_of(&place, habit, kind, "ApplyResourceChange");
         }
     }
-    assert_eq!(cases(&place).iter().filter(|case| case["status"] != "passed").count(), expected.len());
-    place.assert_tidy();
+    for habit in ["none", "pool"] {
+        assert_eq!(case(&place, &format!("TestHabits/{habit}"))["status"], "passed");
+    }
 }
 
 fn the_sockets_of_a_tests_own_proxy_are_not_the_providers() {

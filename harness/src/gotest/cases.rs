@@ -91,6 +91,10 @@ impl Cases {
         let mut report = Report::new(Vec::new());
         for mut ended in self.ended {
             ended.withdraw_what_has_gone(process.as_deref());
+            if process.as_deref().zip(ended.test_id).is_some_and(|(process, test)| process.may_hold(test)) {
+                let what = "files and processes that appeared while other tests ran; try -parallel 1";
+                ended.report.teardown.not_checked.push(what.into());
+            }
             if ended.test_id.is_none() && ended.report.reason.is_none() {
                 ended.report.teardown.not_checked.extend(self.unchecked.iter().cloned());
             }

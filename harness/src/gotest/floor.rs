@@ -12,7 +12,9 @@ use crate::plugins::call_log::{Class, Effect};
 use crate::support::wait::Deadline;
 
 /// How long a call waits for the other tests to come to a halt.
-const GATHERING: Duration = Duration::from_millis(500);
+const GATHERING: Duration = Duration::from_secs(2);
+/// Nobody waits for a call that has already taken this long.
+const SLOW_CALL: Duration = Duration::from_millis(500);
 /// How long they are then kept waiting.
 const HOLDING: Duration = Duration::from_secs(1);
 /// After this many turns in which a class of write left nothing, no other test is held up for it.
@@ -28,8 +30,8 @@ pub(super) struct Floor {
     in_flight: BTreeMap<u64, Flight>,
     turn: Option<Turn>,
     clean_turns: BTreeMap<Class, usize>,
-    /// Whether a write without a turn has been in flight since the last glance.
-    had_loose_write: bool,
+    /// The tests that have ended a write without a turn since the last glance.
+    loose_writers: BTreeSet<u64>,
 }
 
 struct Occupant {
@@ -84,7 +86,7 @@ impl Floor {
             in_flight: BTreeMap::new(),
             turn: None,
             clean_turns: BTreeMap::new(),
-            had_loose_write: false,
+            loose_writers: BTreeSet::new(),
         }
     }
 
@@ -150,7 +152,7 @@ impl Floor {
             return Admission::Alone;
         }
         let turn = self.turn.get_or_insert_with(|| Turn::new(seat, Stage::Gathering, GATHERING));
-        let is_slow = |flight: &Flight| flight.seat != seat && flight.began.elapsed() > GATHERING;
+        let is_slow = |flight: &Flight| flight.seat != seat && flight.began.elapsed() > SLOW_CALL;
         if wish == Wish::Turn && !turn.deadline.passed() && !self.in_flight.values().any(is_slow) {
             return Admission::Wait;
         }
@@ -202,10 +204,9 @@ impl Floor {
         if is_alone && self.in_flight.is_empty() {
             self.end_turn(seat);
         } else if !is_alone && class.effect() == Effect::Write {
-            self.had_loose_write = true;
-            if let Some(occupant) = self.seats.get_mut(&seat) {
-                occupant.loose_writes.insert(class);
-            }
+            let Some(occupant) = self.seats.get_mut(&seat) else { return };
+            occupant.loose_writes.insert(class);
+            self.loose_writers.insert(occupant.test_id);
         }
     }
 
@@ -231,13 +232,15 @@ impl Floor {
 
     /// Notes the files and processes that are new, and whose they are.
     pub fn glance(&mut self) {
-        let is_writing = self.in_flight.values().any(|flight| flight.class.effect() == Effect::Write);
+        let mut writers = std::mem::take(&mut self.loose_writers);
+        for flight in self.in_flight.values().filter(|flight| flight.class.effect() == Effect::Write) {
+            writers.extend(self.seats.get(&flight.seat).map(|occupant| occupant.test_id));
+        }
         match self.holder() {
             Some(seat) => self.with_visit(seat, |process, visit| process.charge_new_things(visit)),
-            None if is_writing || self.had_loose_write => self.process.doubt_new_things(),
-            None => self.process.disown_new_things(),
+            None if writers.is_empty() => self.process.disown_new_things(),
+            None => self.process.doubt_new_things(writers),
         }
-        self.had_loose_write = false;
     }
 }
 

@@ -134,9 +134,9 @@ impl TestProcess {
         self.ownerless.glance(&Origin::Unknown);
     }
 
-    /// Takes the files and processes that are new for those of some write, whose test nothing tells.
-    pub fn doubt_new_things(&mut self) {
-        self.ownerless.glance(&Origin::SomeWrite);
+    /// Takes the files and processes that are new for those of some write. `tests` wrote while others ran.
+    pub fn doubt_new_things(&mut self, tests: BTreeSet<u64>) {
+        self.ownerless.glance(&Origin::SomeWrite { tests });
     }
 
     /// Charges the files and processes that are new to the calls of `visit` in flight. It must have the turn.
@@ -239,6 +239,11 @@ impl TestProcess {
     /// Whether anything of this kind that was charged to the test was still there when last seen.
     pub fn still_holds(&self, test_id: u64, kind: Kind) -> bool {
         self.ownerless.records().any(|(thing, record)| thing.kind() == kind && record.is_of_test(test_id))
+    }
+
+    /// Whether any of the [unplaced](Self::unplaced) things appeared during a write of the test.
+    pub fn may_hold(&self, test_id: u64) -> bool {
+        self.ownerless.records().any(|(thing, record)| !thing.is_socket() && record.may_be_of_test(test_id))
     }
 
     /// The files and processes that appeared during writes while other tests ran, and were still there when last seen.

@@ -46,8 +46,8 @@ impl Thing {
 pub(super) enum Origin {
     /// Any test may have run, or any provider.
     Unknown,
-    /// The same, and a write was in flight.
-    SomeWrite,
+    /// The same, and these tests had a write in flight.
+    SomeWrite { tests: BTreeSet<u64> },
     /// Only these calls ran.
     Call { visit: u64, test: u64, cause: Cause },
     /// It is judged otherwise, or not at all.
@@ -63,11 +63,15 @@ pub(super) struct Record {
 
 impl Record {
     pub fn is_doubtful_since(&self, glance: u64) -> bool {
-        self.glance > glance && matches!(self.origin, Origin::Unknown | Origin::SomeWrite)
+        self.glance > glance && matches!(self.origin, Origin::Unknown | Origin::SomeWrite { .. })
     }
 
     pub fn is_of_some_write(&self) -> bool {
-        matches!(self.origin, Origin::SomeWrite)
+        matches!(self.origin, Origin::SomeWrite { .. })
+    }
+
+    pub fn may_be_of_test(&self, wanted: u64) -> bool {
+        matches!(&self.origin, Origin::SomeWrite { tests } if tests.contains(&wanted))
     }
 
     pub fn is_of_test(&self, wanted: u64) -> bool {
