@@ -157,12 +157,15 @@ fn what_a_plan_forgets_is_destroyed(engine: &str) {
 
 fn an_object_is_followed_to_another_type(engine: &str) {
     let place = Place::new();
-    let file = place.file("a", "");
+    place.write("lock", "");
+    let file = place.file("a", &format!("locked_by = {:?}", place.path("lock")));
     let moved = "moved {\n from = faulty_file.a\n to = faulty_sheet.a\n}";
     place.write("case/1/main.tf", &file);
     place.write("case/2/main.tf", file.replace("faulty_file", "faulty_sheet") + moved);
-    let ran = exits(0, &mut place.run(engine, &["case"]));
-    assert!(!ran.text().contains("warning"), "{}", ran.text());
+    exits(1, &mut place.run(engine, &["case"]))
+        .says(&["1 resource could not be destroyed", "faulty_sheet.a"]);
+    fs::remove_file(place.path("lock")).unwrap();
+    exits(0, &mut place.tfacc(&["cleanup"]));
     assert_gone(&place, &["a"]);
 }
 

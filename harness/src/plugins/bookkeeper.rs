@@ -104,10 +104,10 @@ impl Bookkeeper {
 
     /// An upgrade or a move has given the stored object `old` other values, and perhaps another type.
     pub fn converted(&self, call: ResourceCall, old_type: &str, old: &StoredState, new: &Value) {
-        let Some(setup) = self.setup_of(call) else { return };
         let (Ok(old), Some(new)) = (Json::from_slice(&old.json), call.attributes(new)) else { return };
         let mut inventory = self.calls.inventory();
-        if let Some(id) = inventory.find(old_type, &old, &setup) {
+        // An engine asks an unconfigured provider to move, so nothing tells namesakes apart here.
+        for id in inventory.candidates(old_type, &old) {
             inventory.note(Entry::Seen(id, Key::of(call.type_name, &new)));
         }
     }
