@@ -4,7 +4,7 @@
 //!
 //! A file parses to a `Body` of arguments and blocks, which is read against a `Shape` or decoded against
 //! a provider's schema. An argument holds an `Expr`, which gives a value in a `Scope`. Errors carry
-//! Terraform's summaries, and point at the source.
+//! Terraform's words, and point at the source.
 //!
 //! ```
 //! use tfacc_hcl::{Body, Environment, Scope, Shape};
@@ -39,10 +39,11 @@ pub use {
     functions::impure::{random_uuid, timestamp},
     functions::names as function_names,
     support::limits,
+    support::place::place,
     support::suggest::did_you_mean,
     support::unknown::equals,
     syntax::body::{Attribute, Block, Body, Content, Label, Shape},
     syntax::outline::Outline,
-    syntax::traversal::{Selector, Traversal},
+    syntax::traversal::{NOT_A_TRAVERSAL, Selector, Traversal},
     syntax::{expr::Expr, lexer::is_identifier},
 };

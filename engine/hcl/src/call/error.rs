@@ -2,25 +2,49 @@
 
 use crate::support::limits::{MAX_NESTING, MAX_VALUE_BYTES, MAX_VALUE_PARTS, too_deep, too_large};
 use std::fmt::Display;
-use tfacc_value::{Diagnostic, Span, Value};
+use tfacc_value::{Diagnostic, Marks, Span, Value};
 
 /// Why a function failed. The message starts in lower case and has no full stop.
 #[derive(Clone, Debug)]
 pub struct CallError {
     pub(crate) argument: Option<usize>,
     pub(crate) message: String,
+    /// What to say instead if an argument is sensitive, where `message` quotes one.
+    pub(crate) discreet: Option<String>,
     pub(crate) over_limit: Option<fn(&Span) -> Diagnostic>,
 }
 
 impl CallError {
     /// Reported as `Error in function call`.
     pub fn new(message: impl Display) -> Self {
-        Self { argument: None, message: message.to_string(), over_limit: None }
+        Self { argument: None, message: message.to_string(), discreet: None, over_limit: None }
     }
 
     /// Reported as `Invalid function argument`, at the argument in this position.
     pub fn argument(position: usize, message: impl Display) -> Self {
         Self { argument: Some(position), ..Self::new(message) }
+    }
+
+    /// For a message that holds a part of an argument.
+    pub(crate) fn quoting(message: impl Display) -> Self {
+        Self::new(message).or_if_sensitive("the reason is not shown, since it would quote a sensitive value")
+    }
+
+    pub(crate) fn or_if_sensitive(self, discreet: impl Display) -> Self {
+        Self { discreet: Some(discreet.to_string()), ..self }
+    }
+
+    /// Blames the argument in this position.
+    pub(crate) fn at(self, position: usize) -> Self {
+        Self { argument: Some(position), ..self }
+    }
+
+    /// The error as it may be shown for arguments with these marks.
+    pub(crate) fn for_marks(self, marks: Marks) -> Self {
+        match self.discreet {
+            Some(message) if !marks.is_empty() => Self { message, discreet: None, ..self },
+            _ => self,
+        }
     }
 }
 

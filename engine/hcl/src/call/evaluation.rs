@@ -47,19 +47,20 @@ pub(crate) trait Evaluation {
         call: &expr::Call,
         span: &Span,
     ) -> Value {
-        let CallError { argument, message, over_limit } = error;
+        let CallError { argument, message, over_limit, .. } = error;
         if let Some(limit) = over_limit {
             return self.give_up(limit(span));
         }
         if let Some(position) = argument
             && let Some(parameter) = signature.parameter(position)
         {
-            let span = call.arguments.get(position).or(call.arguments.last()).map_or(span, Expr::span);
+            let blamed = call.arguments.get(position).or(call.arguments.last());
+            let span = blamed.map_or_else(|| span.clone(), Expr::start);
             let detail = format!("Invalid value for {:?} parameter: {message}.", parameter.name);
-            return self.fail(span, "Invalid function argument", &detail);
+            return self.fail(&span, "Invalid function argument", &detail);
         }
         let detail = format!("Call to function {:?} failed: {message}.", call.name);
-        self.fail(span, "Error in function call", &detail)
+        self.fail(&call.head(), "Error in function call", &detail)
     }
 
     /// The arguments that `expr...` stands for, given its value. `None` if that is unknown or no sequence.
@@ -70,9 +71,9 @@ pub(crate) trait Evaluation {
         let may_be_sequence =
             matches!(value.ty(), Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_));
         if value.is_null() || !may_be_sequence {
-            let detail =
-                "The expanding argument (indicated by ...) must be a tuple, list, or set, and not null.";
-            self.fail(expr.span(), "Invalid expanding argument value", detail);
+            let rule = if may_be_sequence { "not be null" } else { "be of a tuple, list, or set type" };
+            let detail = format!("The expanding argument (indicated by ...) must {rule}.");
+            self.fail(expr.span(), "Invalid expanding argument value", &detail);
         }
         None
     }
@@ -93,9 +94,10 @@ impl Template {
             return Some(CallError::new(message));
         }
         if self == Self::String && function.starts_with("file") {
-            return Some(CallError::new(
-                "cannot use filesystem access functions in templatestring templates",
-            ));
+            return Some(CallError::new(format_args!(
+                "cannot use filesystem access functions like {function} in templatestring templates; \
+                 consider passing the function result as a template variable instead"
+            )));
         }
         None
     }

@@ -17,10 +17,16 @@ use crate::convert::convert;
 
 use crate::syntax::expr;
 
-/// The value as an integer, or why the `role` that it plays needs one.
-pub(crate) fn whole_number(value: &Value, role: &str) -> Result<i64, String> {
+pub(crate) fn whole_number(value: &Value) -> Result<i64, CallError> {
     let integer = value.as_number().and_then(Number::to_i64);
-    integer.ok_or_else(|| format!("invalid {role}: value must be a whole number that fits in 64 bits"))
+    integer.ok_or_else(|| {
+        CallError::new(format_args!("value must be a whole number, between {} and {}", i64::MIN, i64::MAX))
+    })
+}
+
+/// Like [`whole_number`], with an error that names the `role` that the value plays.
+pub(crate) fn whole_number_for(role: &str, value: &Value) -> Result<i64, CallError> {
+    whole_number(value).map_err(|error| CallError::new(format_args!("invalid {role}: {}", error.message)))
 }
 
 /// A list of strings.

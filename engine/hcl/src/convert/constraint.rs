@@ -32,6 +32,15 @@ fn invalid<T>(expr: &Expr, detail: impl Into<String>) -> Read<T> {
     Err(Box::new(expr.span().error("Invalid type specification", detail)))
 }
 
+fn needs_one_argument(constructor: &str) -> String {
+    let meaning = match constructor {
+        "object" => "the attribute types as a map",
+        "tuple" => "the element types as a list",
+        _ => "the element type",
+    };
+    format!("The {constructor} type constructor requires one argument specifying {meaning}.")
+}
+
 impl From<Type> for TypeConstraint {
     fn from(ty: Type) -> Self {
         Self { ty, defaults: Defaults::None }
@@ -62,7 +71,7 @@ impl TypeConstraint {
                 "number" => Ok(Type::Number.into()),
                 "string" => Ok(Type::String.into()),
                 "list" | "map" | "set" | "object" | "tuple" => {
-                    invalid(expr, format!("The {keyword} type constructor requires one argument."))
+                    invalid(expr, needs_one_argument(&keyword))
                 }
                 _ => invalid(expr, format!("The keyword {keyword:?} is not a valid type specification.")),
             };
@@ -71,7 +80,8 @@ impl TypeConstraint {
         let Some(ExprKind::Call(call)) = native.as_ref().map(Expr::kind) else {
             return invalid(
                 expr,
-                "A type is a keyword (bool, number, string, any) or a call like list(string).",
+                "A type specification is either a primitive type keyword (bool, number, string) or a complex \
+                 type constructor call, like list(string).",
             );
         };
         let collection = |collect: fn(Type) -> Type, element| {
@@ -84,11 +94,15 @@ impl TypeConstraint {
             ("map", [element]) => collection(Type::map, element),
             ("tuple", [elements]) => Self::tuple(elements),
             ("object", [attributes]) => Self::object(attributes),
-            (name @ ("list" | "set" | "map" | "tuple" | "object"), _) => {
-                invalid(expr, format!("The {name} type constructor requires one argument."))
+            (name @ ("list" | "set" | "map" | "tuple" | "object"), arguments) => {
+                invalid(arguments.get(1).unwrap_or(expr), needs_one_argument(name))
             }
+            (name @ ("bool" | "number" | "string"), _) => {
+                invalid(expr, format!("Primitive type keyword {name:?} does not expect arguments."))
+            }
+            ("any", _) => invalid(expr, "Type constraint keyword \"any\" does not expect arguments."),
             ("optional", _) => {
-                invalid(expr, "Keyword \"optional\" is valid only on the attributes of an object type.")
+                invalid(expr, "Keyword \"optional\" is valid only as a modifier for object type attributes.")
             }
             (name, _) => invalid(expr, format!("Keyword {name:?} is not a valid type constructor.")),
         }
@@ -96,7 +110,7 @@ impl TypeConstraint {
 
     fn tuple(elements: &Expr) -> Read<Self> {
         let Some(elements) = elements.list() else {
-            return invalid(elements, "The tuple type constructor requires a list of element types.");
+            return invalid(elements, "Tuple type constructor requires a list of element types.");
         };
         let elements = elements.iter().map(Self::read).collect::<Read<Vec<_>>>()?;
         let (types, defaults): (Vec<_>, Vec<_>) = elements.into_iter().map(|e| (e.ty, e.defaults)).unzip();
@@ -107,13 +121,15 @@ impl TypeConstraint {
 
     fn object(attributes: &Expr) -> Read<Self> {
         let Some(pairs) = attributes.pairs() else {
-            return invalid(attributes, "The object type constructor requires a map from names to types.");
+            let detail = "Object type constructor requires a map whose keys are attribute names and whose \
+                          values are the corresponding attribute types.";
+            return invalid(attributes, detail);
         };
         let mut object = ObjectType::default();
         let mut defaults = BTreeMap::new();
         for (key, expr) in pairs {
             let Some(name) = key.keyword().map(|name| name.to_string()) else {
-                return invalid(key, "The keys of an object type must be attribute names.");
+                return invalid(key, "Object constructor map keys must be attribute names.");
             };
             let (attribute, default) = match expr.kind() {
                 ExprKind::Call(call) if call.name == "optional" => {
@@ -123,7 +139,7 @@ impl TypeConstraint {
                 _ => (Self::read(expr)?, None),
             };
             if object.attributes.insert(name.clone(), attribute.ty).is_some() {
-                return invalid(key, "The keys of an object type must be unique.");
+                return invalid(key, "Object constructor map keys must be unique.");
             }
             if default.is_some() || !attribute.defaults.is_none() {
                 defaults.insert(name, (default, attribute.defaults));
@@ -141,14 +157,16 @@ impl TypeConstraint {
                 let value = default.constant().map_err(|errors| errors[0].clone())?;
                 let value = convert(&value, &attribute.ty).map_err(|error| {
                     let detail =
-                        format!("This default is not compatible with the attribute's type: {error}.");
+                        format!("This default value is not compatible with the attribute's type constraint: {}.", error.message);
                     default.span().error("Invalid default value for optional attribute", detail)
                 })?;
                 Ok((attribute, Some(value)))
             }
-            _ => invalid(
-                expr,
-                "The optional modifier takes the attribute's type and, at most, a default value.",
+            [] => invalid(expr, "Optional attribute modifier requires the attribute type as its argument."),
+            [_, extra, ..] => invalid(
+                extra,
+                "Optional attribute modifier expects at most two arguments: the attribute type, and a default \
+                 value.",
             ),
         }
     }

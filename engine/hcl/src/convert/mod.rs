@@ -1,6 +1,7 @@
 //! Conversion of values between types, by the rules of Terraform's type system.
 
 pub(crate) mod constraint;
+pub(crate) mod mismatch;
 pub(crate) mod types;
 
 use tfacc_value::{Data, Error, Number, ObjectType, Refinements, Step, Type, Value};
@@ -34,7 +35,7 @@ fn convert_checked(value: &Value, to: &Type) -> Result<Value, Error> {
         (Data::String(text), Type::Bool) => match &**text {
             "true" | "1" => true.into(),
             "false" | "0" => false.into(),
-            _ => return Err(Error::new("a bool is required")),
+            other => return Err(not_a_bool(other)),
         },
         (_, Type::List(element) | Type::Set(element) | Type::Map(element)) => collection(value, element, to)?,
         (Data::Tuple(elements), Type::Tuple(types)) => {
@@ -48,6 +49,15 @@ fn convert_checked(value: &Value, to: &Type) -> Result<Value, Error> {
         _ => return Ok(value.clone()),
     };
     Ok(converted.with_marks(value.marks()))
+}
+
+fn not_a_bool(text: &str) -> Error {
+    match text.to_lowercase().as_str() {
+        word @ ("true" | "false") => {
+            Error::new(format_args!("a bool is required; to convert from string, use lowercase {word:?}"))
+        }
+        _ => Error::new("a bool is required"),
+    }
 }
 
 fn unknown(from: &Type, known: &Refinements, to: Type) -> Value {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use tfacc_value::Type;
+use tfacc_value::{ObjectType, Type};
 
 /// Whether some value of type `from` converts to `to`. If none does, the reason is in Terraform's words.
 pub(crate) fn check(from: &Type, to: &Type) -> Result<(), String> {
@@ -18,10 +18,9 @@ pub(crate) fn check(from: &Type, to: &Type) -> Result<(), String> {
             check_part("incorrect set element type", from, element)
         }
         (Type::Map(from), Type::Map(element)) => check_part("incorrect map element type", from, element),
-        (Type::Tuple(from), Type::Tuple(to)) if from.len() == to.len() => {
-            for (index, (from, to)) in from.iter().zip(to.iter()).enumerate() {
-                check_part(format_args!("element {index}"), from, to)?;
-            }
+        (Type::Tuple(from), Type::Tuple(to))
+            if from.len() == to.len() && from.iter().zip(to.iter()).all(|(from, to)| check(from, to).is_ok()) =>
+        {
             Ok(())
         }
         (Type::Tuple(from), Type::List(element) | Type::Set(element)) => {
@@ -38,25 +37,46 @@ pub(crate) fn check(from: &Type, to: &Type) -> Result<(), String> {
             }
             Ok(())
         }
-        (Type::Object(from), Type::Object(to)) => {
-            for (name, ty) in &to.attributes {
-                match from.attributes.get(name) {
-                    Some(from) => check_part(format_args!("attribute {name:?}"), from, ty)?,
-                    None if to.optional.contains(name) => {}
-                    None => return Err(format!("attribute {name:?} is required")),
-                }
-            }
+        (Type::Object(from), Type::Object(to)) => check_object(from, to),
+        (Type::Map(from), Type::Object(to))
+            if required(to).all(|name| check(from, &to.attributes[name]).is_ok()) =>
+        {
             Ok(())
         }
-        (Type::Map(from), Type::Object(to)) => {
-            for (name, ty) in to.attributes.iter().filter(|(name, _)| !to.optional.contains(*name)) {
-                check_part(format_args!("attribute {name:?}"), from, ty)?;
-            }
-            Ok(())
-        }
-        (Type::Tuple(_), Type::Tuple(_)) => Err("tuple required".into()),
-        _ => Err(format!("{} required, but have {from}", constraint_name(to))),
+        _ if is_name_enough(from, to) => Err(format!("{} required", constraint_name(to))),
+        _ => Err(format!("{to} required, but have {from}")),
     }
+}
+
+/// Whether Terraform leaves out the type that it was given.
+fn is_name_enough(from: &Type, to: &Type) -> bool {
+    match to {
+        Type::List(_) | Type::Set(_) | Type::Map(_) => !from.is_primitive(),
+        Type::Tuple(_) => matches!(from, Type::List(_) | Type::Set(_) | Type::Tuple(_)),
+        Type::Object(_) => matches!(from, Type::Map(_)),
+        _ => false,
+    }
+}
+
+fn required(object: &ObjectType) -> impl Iterator<Item = &String> {
+    object.attributes.keys().filter(|name| !object.optional.contains(*name))
+}
+
+fn check_object(from: &ObjectType, to: &ObjectType) -> Result<(), String> {
+    let missing = required(to).filter(|name| !from.attributes.contains_key(*name));
+    let missing: Vec<String> = missing.map(|name| format!("{name:?}")).collect();
+    match &missing[..] {
+        [] => {}
+        [only] => return Err(format!("attribute {only} is required")),
+        [first, second] => return Err(format!("attributes {first} and {second} are required")),
+        [most @ .., last] => return Err(format!("attributes {}, and {last} are required", most.join(", "))),
+    }
+    for (name, ty) in &to.attributes {
+        if let Some(from) = from.attributes.get(name) {
+            check_part(format_args!("attribute {name:?}"), from, ty)?;
+        }
+    }
+    Ok(())
 }
 
 fn check_part(place: impl Display, from: &Type, to: &Type) -> Result<(), String> {

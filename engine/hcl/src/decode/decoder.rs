@@ -13,6 +13,7 @@ use crate::call::Evaluation;
 use crate::convert::convert;
 use crate::eval::Evaluator;
 use crate::eval::collections::{is_iterable, iterate};
+use crate::support::place::place;
 use crate::support::unknown::untyped_unknown;
 use crate::syntax::body::{Block, Content};
 use crate::syntax::expr::Expr;
@@ -91,7 +92,7 @@ impl<'e, 's> Decoder<'e, 's> {
         match convert(&self.evaluator.eval(expr), &written_type(attribute)) {
             Ok(value) => value.with_marks(self.enclosing.marks),
             Err(error) => {
-                let detail = format!("Inappropriate value for attribute {name:?}: {error}.");
+                let detail = format!("Inappropriate value for attribute {name:?}: {}.", error.message);
                 let error = expr.span().error("Incorrect attribute value type", detail);
                 self.evaluator.errors.push(error.with_attribute(name));
                 Value::unknown(attribute.implied_type())
@@ -141,9 +142,12 @@ impl<'e, 's> Decoder<'e, 's> {
     fn generate(&mut self, block: &Block, dynamic: &Dynamic, layout: &Layout, instances: &mut Instances) {
         let collection = self.evaluator.eval(&dynamic.for_each);
         if !is_iterable(&collection) {
-            let what = if collection.is_null() { "null".to_owned() } else { collection.ty().to_string() };
-            let detail =
-                format!("Cannot use a {what} value in for_each. An iterable collection is required.");
+            let detail = match collection.ty() {
+                ty if ty.is_primitive() => {
+                    format!("Cannot use a {ty} value in for_each. An iterable collection is required.")
+                }
+                _ => "Cannot use a null value in for_each.".into(),
+            };
             self.evaluator.fail(dynamic.for_each.span(), "Invalid dynamic for_each value", &detail);
             instances.count_is_unknown = true;
             return;
@@ -250,7 +254,7 @@ fn count_error(
             Some(body_span.error(format!("Insufficient {kind} blocks"), detail))
         }
         Nesting::List | Nesting::Set if max > 0 && instances.len() > max => {
-            let detail = format!("No more than {max} {kind:?} blocks are allowed.");
+            let detail = format!("No more than {max} {kind:?} blocks are allowed");
             Some(instances[max].span.error(format!("Too many {kind} blocks"), detail))
         }
         Nesting::List | Nesting::Set => None,
@@ -261,7 +265,10 @@ fn count_error(
         Nesting::Single | Nesting::Group | Nesting::Map => {
             let mut labels = HashSet::new();
             let repeat = instances.iter().find(|instance| !labels.insert(&instance.label))?;
-            Some(repeat.span.error(format!("Duplicate {kind} block"), "Only one such block is allowed."))
+            let first = place(&instances.iter().find(|instance| instance.label == repeat.label)?.span);
+            let detail =
+                format!("Only one block of type {kind:?} is allowed. Previous definition was at {first}.");
+            Some(repeat.span.error(format!("Duplicate {kind} block"), detail))
         }
     }
 }

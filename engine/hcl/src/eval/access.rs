@@ -6,7 +6,7 @@ use super::Evaluator;
 use crate::call::Evaluation;
 use crate::convert::convert;
 use crate::support::unknown::{
-    is_untyped, never_null, refined, unknown_not_null, untyped_unknown, with_length_of,
+    is_untyped, known_length, never_null, refined, unknown_not_null, untyped_unknown, with_length_of,
 };
 use crate::syntax::expr::{Access, Expr};
 use crate::syntax::traversal::Selector;
@@ -65,7 +65,19 @@ fn missing_attribute(ty: &Type, name: &str) -> Fault {
         }
         Type::Object(_) => format!("This object does not have an attribute named {name:?}."),
         _ if ty.is_primitive() => format!("Can't access attributes on a primitive-typed value ({ty})."),
-        _ => format!("Can't access attributes on a {ty}. Select one element by its index, or all with [*]."),
+        Type::List(element) if let Some(attributes) = element.attributes() => {
+            let which = if attributes.contains_key(name) { format!("attribute {name:?}") } else { "an attribute".into() };
+            format!(
+                "Can't access attributes on a list of objects. Did you mean to access {which} for a specific \
+                 element of the list, or across all elements of the list?"
+            )
+        }
+        Type::Set(element) if element.attributes().is_some() => {
+            "Can't access attributes on a set of objects. Did you mean to access an attribute across all \
+             elements of the set?"
+                .into()
+        }
+        _ => "This value does not have any attributes.".into(),
     };
     Fault::new("Unsupported attribute", detail)
 }
@@ -91,12 +103,14 @@ fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
         Data::Object(_) | Data::Unknown(Type::Object(_), _) => (Type::String, None),
         Data::Set(..) | Data::Unknown(Type::Set(_), _) => {
             return Err(invalid(
-                "Elements of a set are identified only by their value, so a set has no indices.",
+                "Elements of a set are identified only by their value and don't have any separate index or key \
+                 to select with, so it's only possible to perform operations across all elements of the set.",
             ));
         }
         _ => return Err(invalid("This value does not have any indices.")),
     };
     let missing = "The given key does not identify an element in this collection value";
+    let written = key;
     let key = convert(key, &key_type).map_err(|error| invalid(&format!("{missing}: {error}.")))?;
     if !key.is_known() || (!value.is_known() && element.is_some()) {
         return Ok(Value::unknown(element.cloned().unwrap_or(Type::Dynamic)).with_marks(value.marks()));
@@ -110,24 +124,50 @@ fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
         (_, Some(name)) => value.get(name).cloned(),
         _ => position.and_then(|i| value.elements()?.get(i)).cloned(),
     };
-    let found = found.ok_or_else(|| invalid(&format!("{missing}.")))?.with_marks(value.marks());
+    let Some(found) = found else {
+        return Err(invalid(&format!("{missing}{}.", why_missing(value, written, &key))));
+    };
+    let found = found.with_marks(value.marks());
     // Terraform drops the marks of a key that names an object's attribute.
     let of_object = key_type == Type::String && element.is_none();
     Ok(if of_object { found } else { found.with_marks(key.marks()) })
 }
 
-pub(super) fn access(evaluator: &mut Evaluator, base: &Expr, steps: &[Access]) -> Value {
-    let value = evaluator.eval(base);
-    follow(evaluator, value, steps)
+/// What Terraform adds about a key that selects nothing. `key` is `written` as the collection's type of key.
+fn why_missing(collection: &Value, written: &Value, key: &Value) -> &'static str {
+    if written.as_number().is_some() && matches!(collection.ty(), Type::Object(_)) {
+        return ". An object only supports looking up attributes by name, not by numeric index";
+    }
+    let Some(number) = key.as_number() else { return "" };
+    // The length of a sensitive collection is not given away.
+    let is_just_past_the_end = collection.marks().is_empty()
+        && known_length(collection).is_some_and(|length| number.to_i64() == i64::try_from(length).ok());
+    if number.floor().compare(number).is_ne() {
+        ": indexing a sequence requires a whole number, but the given index has a fractional part"
+    } else if number.compare(&0.into()).is_lt() {
+        ": a negative number is not a valid index for a sequence"
+    } else if is_just_past_the_end && number.is_zero() {
+        ": the collection has no elements"
+    } else if is_just_past_the_end {
+        ": the given index is greater than or equal to the length of the collection"
+    } else {
+        ""
+    }
 }
 
-fn follow(evaluator: &mut Evaluator, mut value: Value, steps: &[Access]) -> Value {
+pub(super) fn access(evaluator: &mut Evaluator, base: &Expr, steps: &[Access]) -> Value {
+    let value = evaluator.eval(base);
+    follow(evaluator, value, steps, base.span())
+}
+
+/// `origin` is where the value was written.
+fn follow(evaluator: &mut Evaluator, mut value: Value, steps: &[Access], origin: &Span) -> Value {
     for step in steps {
         let (selected, span) = match step {
             Access::Attribute(name, span) => (attribute(&value, name), span),
             Access::Index(key, span) => (index(&value, &evaluator.eval(key)), span),
             Access::Splat(each, span) => {
-                (Ok(splat(evaluator, &value, each, span).with_marks(value.marks())), span)
+                (Ok(splat(evaluator, &value, each, origin).with_marks(value.marks())), span)
             }
         };
         value = selected.unwrap_or_else(|fault| evaluator.fail(span, fault.summary, &fault.detail));
@@ -142,28 +182,28 @@ fn splat(evaluator: &mut Evaluator, source: &Value, each: &[Access], span: &Span
     }
     match source.data() {
         Data::Null(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
-            let detail = "Splat expressions cannot be applied to null sequences.";
+            let detail = "Splat expressions (with the * symbol) cannot be applied to null sequences.";
             evaluator.fail(span, "Splat of null value", detail)
         }
         Data::Null(_) => Value::tuple([]),
-        Data::Tuple(elements) => Value::tuple(follow_each(evaluator, elements, each)),
+        Data::Tuple(elements) => Value::tuple(follow_each(evaluator, elements, each, span)),
         Data::List(element, elements) | Data::Set(element, elements) if elements.is_empty() => {
-            Value::list(followed_type(evaluator, element, each), [])
+            Value::list(followed_type(evaluator, element, each, span), [])
         }
         Data::List(_, elements) | Data::Set(_, elements) => {
-            list_if_alike(follow_each(evaluator, elements, each))
+            list_if_alike(follow_each(evaluator, elements, each, span))
         }
         Data::Unknown(Type::Dynamic, _) => untyped_unknown(),
         Data::Unknown(Type::Tuple(types), _) => {
-            unknown_not_null(Type::tuple(types.iter().map(|ty| followed_type(evaluator, ty, each))))
+            unknown_not_null(Type::tuple(types.iter().map(|ty| followed_type(evaluator, ty, each, span))))
         }
         Data::Unknown(Type::List(element) | Type::Set(element), _) => {
-            let ty = Type::list(followed_type(evaluator, element, each));
+            let ty = Type::list(followed_type(evaluator, element, each, span));
             refined(ty, with_length_of(Refinements::not_null(), source))
         }
         _ => {
             // A single value becomes a tuple of one, but one that may turn out null could become empty.
-            let only = follow(evaluator, source.clone(), each);
+            let only = follow(evaluator, source.clone(), each, span);
             if never_null(source) { Value::tuple([only]) } else { untyped_unknown() }
         }
     }
@@ -177,10 +217,10 @@ fn list_if_alike(values: Vec<Value>) -> Value {
     }
 }
 
-fn follow_each(evaluator: &mut Evaluator, elements: &[Value], each: &[Access]) -> Vec<Value> {
-    elements.iter().map(|element| follow(evaluator, element.clone(), each)).collect()
+fn follow_each(evaluator: &mut Evaluator, elements: &[Value], each: &[Access], span: &Span) -> Vec<Value> {
+    elements.iter().map(|element| follow(evaluator, element.clone(), each, span)).collect()
 }
 
-fn followed_type(evaluator: &mut Evaluator, element: &Type, each: &[Access]) -> Type {
-    follow(evaluator, Value::unknown(element.clone()), each).ty()
+fn followed_type(evaluator: &mut Evaluator, element: &Type, each: &[Access], span: &Span) -> Type {
+    follow(evaluator, Value::unknown(element.clone()), each, span).ty()
 }

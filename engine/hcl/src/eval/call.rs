@@ -1,5 +1,8 @@
 //! Function calls: finding the function, and checking the arguments against its parameters.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use tfacc_value::{Marks, Span, Value};
 
 use super::Evaluator;
@@ -50,19 +53,41 @@ fn find_callee<'a>(evaluator: &mut Evaluator<'a>, call: &expr::Call) -> Option<C
     if let Some(signature) = provided.get(name) {
         return Some(Callee { scope, signature, builtin: None });
     }
-    if name.contains("::") {
-        let hint = did_you_mean(name, provided.keys().map(String::as_str));
+    if let Some(advice) = functions::removed(name) {
         let detail = format!(
-            "There is no function named {name:?}.{hint} A provider's function is called as \
-             provider::NAME::FUNCTION, where NAME is declared in this module's required_providers block."
+            "Call to function {name:?} failed: the {name:?} function was deprecated in Terraform v0.12 and is no \
+             longer available; use {advice} syntax to write a literal {name}."
         );
-        evaluator.fail(name_span, "Unknown provider function", &detail);
+        evaluator.fail(&call.head(), "Error in function call", &detail);
+    } else if name.contains("::") {
+        evaluator.fail(name_span, "Unknown provider function", &why_not_provided(name, provided));
     } else {
         let hint = did_you_mean(name, functions::names());
         let detail = format!("There is no function named {name:?}.{hint}");
         evaluator.fail(name_span, "Call to unknown function", &detail);
     }
     None
+}
+
+fn why_not_provided(name: &str, provided: &HashMap<String, Arc<Signature>>) -> String {
+    let (namespace, rest) = name.split_once("::").unwrap_or_default();
+    if namespace != "provider" {
+        return format!(
+            "The function namespace {namespace:?} is not valid. Provider function calls must use the \
+             \"provider::\" namespace prefix."
+        );
+    }
+    let Some((provider, function)) = rest.split_once("::") else {
+        return "The function call must include the provider name after the \"provider::\" prefix.".into();
+    };
+    let prefix = format!("provider::{provider}::");
+    if provided.keys().any(|known| known.starts_with(&prefix)) {
+        return format!("The function {function:?} is not available from the provider {provider:?}.");
+    }
+    format!(
+        "There is no function named {name:?}. Ensure that provider name {provider:?} is declared in this \
+         module's required_providers block, and that this provider offers a function named {function:?}."
+    )
 }
 
 /// The arguments, with the last one expanded. Without them, the marks that the unknown result takes.
@@ -100,12 +125,15 @@ fn count_fits(
         let detail = format!(
             "Function {name:?} expects{at_least} {wanted} argument(s). Missing value for {missing:?}."
         );
-        evaluator.fail(span, "Not enough function arguments", &detail);
+        let length = span.range().len();
+        let closing_parenthesis = span.slice(length.saturating_sub(1)..length);
+        evaluator.fail(&closing_parenthesis, "Not enough function arguments", &detail);
         return false;
     }
     if count > wanted && signature.variadic.is_none() {
         let detail = format!("Function {name:?} expects only {wanted} argument(s).");
-        evaluator.fail(span, "Too many function arguments", &detail);
+        let extra = call.arguments.get(wanted).or(call.arguments.last());
+        evaluator.fail(&extra.map_or_else(|| span.clone(), expr::Expr::start), "Too many function arguments", &detail);
         return false;
     }
     true
@@ -122,9 +150,13 @@ fn apply(
     if !count_fits(evaluator, callee.signature, arguments.len(), call, span) {
         return untyped_unknown();
     }
+    let mut marks = Marks::NONE;
+    for argument in &arguments {
+        marks |= argument.marks_deep();
+    }
     match invoke(evaluator, callee, &call.name, arguments) {
         Ok(value) => value,
-        Err(error) => evaluator.fail_call(callee.signature, error, call, span),
+        Err(error) => evaluator.fail_call(callee.signature, error.for_marks(marks), call, span),
     }
 }
 
@@ -189,7 +221,7 @@ impl Prepared {
         let parameters = || signature.parameters.iter().chain(signature.variadic.iter().cycle()).enumerate();
         for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
             *argument =
-                convert(argument, &parameter.ty).map_err(|error| CallError::argument(position, error))?;
+                convert(argument, &parameter.ty).map_err(|error| CallError::argument(position, error.message))?;
         }
         let mut prepared = Self::default();
         for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {

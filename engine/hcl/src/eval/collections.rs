@@ -28,32 +28,71 @@ pub(crate) fn iterate(collection: &Value) -> impl Iterator<Item = (Value, &Value
     elements.chain(entries.map(|(key, entry)| (key.as_str().into(), entry)))
 }
 
-/// What a key or a condition must be, and the summaries for one that is not.
+/// What a key or a condition must be, and what to say of one that is not.
 struct Demand {
     ty: Type,
-    if_null: &'static str,
-    if_unsuitable: &'static str,
+    if_null: Complaint,
+    /// Its detail goes on with the reason.
+    if_unsuitable: Complaint,
 }
 
-const INVALID_CONDITION: &str = "Invalid 'for' condition";
+struct Complaint {
+    summary: &'static str,
+    detail: &'static str,
+}
+
+const OBJECT_KEY: Demand = Demand {
+    ty: Type::String,
+    if_null: Complaint { summary: "Null value as key", detail: "Can't use a null value as a key." },
+    if_unsuitable: Complaint { summary: "Incorrect key type", detail: "Can't use this value as a key" },
+};
+
+const JSON_KEY: Demand = Demand {
+    ty: Type::String,
+    if_null: Complaint {
+        summary: "Invalid object key expression",
+        detail: "Cannot use null value as an object key.",
+    },
+    if_unsuitable: Complaint {
+        summary: "Invalid object key expression",
+        detail: "Cannot use this expression as an object key",
+    },
+};
+
+const FOR_KEY: Demand = Demand {
+    ty: Type::String,
+    if_null: Complaint {
+        summary: "Invalid object key",
+        detail: "Key expression in 'for' expression must not produce a null value.",
+    },
+    if_unsuitable: Complaint {
+        summary: "Invalid object key",
+        detail: "The key expression produced an invalid result",
+    },
+};
+
+const FOR_CONDITION: Demand = Demand {
+    ty: Type::Bool,
+    if_null: Complaint {
+        summary: "Invalid 'for' condition",
+        detail: "The value of the 'if' clause must not be null.",
+    },
+    if_unsuitable: Complaint { summary: "Invalid 'for' condition", detail: "The 'if' clause value is invalid" },
+};
 
 impl Demand {
-    fn new(ty: Type, summary: &'static str) -> Self {
-        Self { ty, if_null: summary, if_unsuitable: summary }
-    }
-
     fn evaluate(&self, evaluator: &mut Evaluator, expr: &Expr) -> Value {
-        let value = evaluator.eval(expr);
-        self.convert(evaluator, &value, expr.span())
+        self.evaluate_blaming(evaluator, expr, expr.span())
     }
 
-    fn convert(&self, evaluator: &mut Evaluator, value: &Value, span: &Span) -> Value {
+    fn evaluate_blaming(&self, evaluator: &mut Evaluator, expr: &Expr, for_null: &Span) -> Value {
+        let value = evaluator.eval(expr);
         if value.is_null() {
-            return evaluator.fail(span, self.if_null, "This value must not be null.");
+            return evaluator.fail(for_null, self.if_null.summary, self.if_null.detail);
         }
-        convert(value, &self.ty).unwrap_or_else(|error| {
-            evaluator.fail(span, self.if_unsuitable, &format!("This value cannot be used here: {error}."))
-        })
+        let Complaint { summary, detail } = self.if_unsuitable;
+        convert(&value, &self.ty)
+            .unwrap_or_else(|error| evaluator.fail(expr.span(), summary, &format!("{detail}: {error}.")))
     }
 }
 
@@ -117,7 +156,8 @@ pub(super) fn bare_key(evaluator: &mut Evaluator, key: &Expr) -> Value {
         Some(name) if name.steps.is_empty() => (*name.root).into(),
         Some(_) => {
             let detail =
-                "Put this key in parentheses if it is a reference, or in quotes if it is a name with dots.";
+                "If this expression is intended to be a reference, wrap it in parentheses. If it's instead \
+                 intended as a literal name containing periods, wrap it in quotes to create a string literal.";
             evaluator.fail(key.span(), "Ambiguous attribute key", detail)
         }
         None => evaluator.eval(key),
@@ -125,26 +165,21 @@ pub(super) fn bare_key(evaluator: &mut Evaluator, key: &Expr) -> Value {
 }
 
 pub(super) fn object(evaluator: &mut Evaluator, items: &[(Expr, Expr)], syntax: Syntax) -> Value {
-    let demand = match syntax {
-        Syntax::Json => Demand::new(Type::String, "Invalid object key expression"),
-        Syntax::Native => {
-            Demand { ty: Type::String, if_null: "Null value as key", if_unsuitable: "Incorrect key type" }
-        }
-    };
     let mut collected = Collected::default();
     for (key_expr, value_expr) in items {
-        let key = demand.evaluate(evaluator, key_expr);
+        let key = match syntax {
+            Syntax::Json => JSON_KEY.evaluate(evaluator, key_expr),
+            // Terraform points at the value of a null key.
+            Syntax::Native => OBJECT_KEY.evaluate_blaming(evaluator, key_expr, value_expr.span()),
+        };
         collected.depend_on(&key);
         let is_repeated = collected.insert(&key, evaluator.eval(value_expr));
         if is_repeated && syntax == Syntax::Json {
-            fail_for_repeated_key(evaluator, "Duplicate object attribute", &key, key_expr.span());
+            let detail = format!("An attribute named {key} was already defined.");
+            evaluator.fail(key_expr.span(), "Duplicate object attribute", &detail);
         }
     }
     collected.into_object()
-}
-
-fn fail_for_repeated_key(evaluator: &mut Evaluator, summary: &str, key: &Value, span: &Span) {
-    evaluator.fail(span, summary, &format!("Two different items produced the key {key}."));
 }
 
 pub(super) fn for_expression(evaluator: &mut Evaluator, body: &For) -> Value {
@@ -195,8 +230,8 @@ fn can_iterate(evaluator: &mut Evaluator, collection: &Value, body: &For) -> boo
     {
         let bound_before = evaluator.bound.len();
         bind(evaluator, body, untyped_unknown(), untyped_unknown());
-        let demand =
-            Demand { ty: Type::Bool, if_null: "Condition is null", if_unsuitable: INVALID_CONDITION };
+        let mut demand = FOR_CONDITION;
+        demand.if_null.summary = "Condition is null";
         demand.evaluate(evaluator, condition);
         evaluator.bound.truncate(bound_before);
     }
@@ -205,7 +240,7 @@ fn can_iterate(evaluator: &mut Evaluator, collection: &Value, body: &For) -> boo
 
 fn collect_item(evaluator: &mut Evaluator, body: &For, collected: &mut Collected) {
     if let Some(condition) = &body.condition {
-        let include = Demand::new(Type::Bool, INVALID_CONDITION).evaluate(evaluator, condition);
+        let include = FOR_CONDITION.evaluate(evaluator, condition);
         collected.depend_on(&include);
         if include.as_bool() != Some(true) {
             return;
@@ -215,13 +250,17 @@ fn collect_item(evaluator: &mut Evaluator, body: &For, collected: &mut Collected
         collected.elements.push(evaluator.eval(&body.value));
         return;
     };
-    let key = Demand::new(Type::String, "Invalid object key").evaluate(evaluator, key_expr);
+    let key = FOR_KEY.evaluate(evaluator, key_expr);
     collected.depend_on(&key);
     if !key.is_known() {
         return;
     }
     let is_repeated = collected.insert(&key, evaluator.eval(&body.value));
     if is_repeated && !body.group {
-        fail_for_repeated_key(evaluator, "Duplicate object key", &key, key_expr.span());
+        let detail = format!(
+            "Two different items produced the key {key} in this 'for' expression. If duplicates are expected, \
+             use the ellipsis (...) after the value expression to enable grouping by key."
+        );
+        evaluator.fail(key_expr.span(), "Duplicate object key", &detail);
     }
 }

@@ -126,7 +126,7 @@ impl<'a> Evaluator<'a> {
             ExprKind::Variable(name) => self.variable(name, span),
             ExprKind::Parenthesized(inner) | ExprKind::Interpolated(inner) => self.eval(inner),
             ExprKind::Access { base, steps } => access::access(self, base, steps),
-            ExprKind::Unary { operator, operand } => operators::unary(self, *operator, operand),
+            ExprKind::Unary { operator, operand } => operators::unary(self, *operator, operand, span),
             ExprKind::Binary { first, rest } => operators::binary(self, first, rest),
             ExprKind::Conditional { arms, otherwise } => operators::conditional(self, arms, otherwise),
             ExprKind::Tuple(items) => collections::tuple(self, items),

@@ -4,7 +4,7 @@ use tfacc_value::{Number, NumberError, Span, Type, Value};
 
 use super::Evaluator;
 use crate::call::{Attempt, Evaluation};
-use crate::convert::convert;
+use crate::convert::{convert, mismatch};
 use crate::convert::types::unify;
 use crate::support::unknown::{
     either, equals, is_untyped, less_than, maybe_bool, unknown_not_null, untyped_unknown,
@@ -36,6 +36,17 @@ impl Operator {
 
     fn result_type(self) -> Type {
         if self.is_arithmetic() { Type::Number } else { Type::Bool }
+    }
+
+    /// Why the operator has no result for some numbers.
+    fn undefined(self) -> &'static str {
+        match self {
+            Self::Add => "can't compute sum of opposing infinities",
+            Self::Subtract => "can't subtract infinity from itself",
+            Self::Multiply => "can't multiply zero by infinity",
+            Self::Divide => "can't divide zero by zero or infinity by infinity",
+            _ => "can't use modulo with zero and infinity",
+        }
     }
 
     fn apply(self, a: &Value, b: &Value) -> Result<Value, NumberError> {
@@ -92,7 +103,7 @@ fn calculate(
     }
 }
 
-pub(super) fn unary(evaluator: &mut Evaluator, operator: UnaryOperator, operand: &Expr) -> Value {
+pub(super) fn unary(evaluator: &mut Evaluator, operator: UnaryOperator, operand: &Expr, span: &Span) -> Value {
     let ty = match operator {
         UnaryOperator::Negate => Type::Number,
         UnaryOperator::Not => Type::Bool,
@@ -102,7 +113,7 @@ pub(super) fn unary(evaluator: &mut Evaluator, operator: UnaryOperator, operand:
         .and_then(|value| convert_operand(evaluator, &value, &ty, "unary", operand.span()));
     let Some(value) = converted else { return Value::unknown(ty) };
     if value.is_null() {
-        evaluator.fail(operand.span(), FAILED, NULL_OPERAND);
+        evaluator.fail(span, FAILED, NULL_OPERAND);
     }
     let result = match operator {
         UnaryOperator::Negate => value.as_number().map(|number| number.negated().into()),
@@ -179,6 +190,7 @@ fn operate(
         } else {
             match operator.apply(&left.value, &right.value) {
                 Ok(value) => return Attempt { value: value.with_marks(marks), errors },
+                Err(NumberError::Undefined) => format!("Error during operation: {}.", operator.undefined()),
                 Err(error) => format!("Error during operation: {error}."),
             }
         };
@@ -213,12 +225,8 @@ struct Branches {
 fn choose(evaluator: &mut Evaluator, test: &Value, test_span: &Span, branches: Branches) -> Value {
     let Branches { then, otherwise, span } = branches;
     let Some(ty) = branch_type(&then.value, &otherwise.value) else {
-        let detail = format!(
-            "The true and false result expressions must have consistent types. The 'true' value is {}, but \
-             the 'false' value is {}.",
-            then.value.ty(),
-            otherwise.value.ty()
-        );
+        let reason = mismatch::describe(&then.value.ty(), &otherwise.value.ty());
+        let detail = format!("The true and false result expressions must have consistent types. {reason}.");
         return evaluator.fail(&span, INCONSISTENT, &detail);
     };
     let marks = test.marks() | then.value.marks() | otherwise.value.marks();
@@ -226,7 +234,7 @@ fn choose(evaluator: &mut Evaluator, test: &Value, test_span: &Span, branches: B
         return either(&then.value, &otherwise.value, ty).with_marks(marks);
     }
     if test.is_null() {
-        let detail = "The condition value is null. Conditions must be true or false.";
+        let detail = "The condition value is null. Conditions must either be true or false.";
         evaluator.fail(test_span, "Null condition", detail);
         return Value::unknown(ty);
     }
@@ -240,7 +248,7 @@ fn choose(evaluator: &mut Evaluator, test: &Value, test_span: &Span, branches: B
         evaluator.fail(
             &span,
             INCONSISTENT,
-            &format!("The {holds} result value has the wrong type: {error}."),
+            &format!("The {holds} result value has the wrong type: {}.", error.message),
         );
         Value::unknown(ty)
     });

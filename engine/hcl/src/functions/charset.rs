@@ -1,7 +1,7 @@
 //! Character encodings.
 
 use crate::call::{Call, CallError, Outcome};
-use crate::support::base64::{NOT_BASE64, from_base64};
+use crate::support::base64::{first_fault, from_base64};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::Encoding;
 
@@ -26,7 +26,7 @@ enum ByteOrder {
 }
 
 /// Terraform goes by IANA's names, some of which the web's standard, and so encoding_rs, reads otherwise.
-fn charset(name: &str) -> Result<Charset, CallError> {
+fn charset(given: &str) -> Result<Charset, CallError> {
     const ASCII: &str =
         "us-ascii us iso-ir-6 ansi_x3.4-1968 ansi_x3.4-1986 iso_646.irv:1991 iso646-us ibm367 cp367 csascii";
     const LATIN_1: &str =
@@ -45,7 +45,7 @@ fn charset(name: &str) -> Result<Charset, CallError> {
         ("cp936 ms936 windows-936 csgbk", "gbk"),
         ("csgb18030", "gb18030"),
     ];
-    let name = name.trim().to_ascii_lowercase();
+    let name = given.trim().to_ascii_lowercase();
     let name = SYNONYMS
         .iter()
         .find(|(synonyms, _)| synonyms.split(' ').any(|synonym| synonym == name))
@@ -68,10 +68,14 @@ fn charset(name: &str) -> Result<Charset, CallError> {
         ("utf-16be", _) => Charset::Utf16(ByteOrder::Big),
         (_, Some(found)) if found.is_single_byte() => Charset::Page(found),
         (_, Some(found)) => Charset::Web(found),
-        _ => {
-            let message = "this is not an IANA encoding name that the embedded engine knows; \
-                           for a DOS or EBCDIC code page, use `--engine terraform`";
+        _ if ["ibm", "cp", "ebcdic", "hz-"].iter().any(|start| name.starts_with(start)) => {
+            let message = "the embedded engine has no DOS or EBCDIC code pages; use `--engine terraform`";
             return Err(CallError::argument(1, message));
+        }
+        _ => {
+            let message =
+                format!("{given:?} is not a supported IANA encoding name or alias in this Terraform version");
+            return Err(CallError::quoting(message).at(1));
         }
     })
 }
@@ -81,6 +85,31 @@ fn is_upper_control(character: char) -> bool {
 }
 
 impl Charset {
+    /// The name under which IANA registers it.
+    fn name(self) -> &'static str {
+        const DATED: [&str; 7] = [
+            "ISO_8859-2:1987",
+            "ISO_8859-3:1988",
+            "ISO_8859-4:1988",
+            "ISO_8859-5:1988",
+            "ISO_8859-6:1987",
+            "ISO_8859-7:1987",
+            "ISO_8859-8:1988",
+        ];
+        match self {
+            Self::Bytes(0x7f) => "US-ASCII",
+            Self::Bytes(_) => "ISO_8859-1:1987",
+            Self::Iso(_) => "ISO_8859-9:1989",
+            Self::Utf16(ByteOrder::Marked) => "UTF-16",
+            Self::Utf16(ByteOrder::Little) => "UTF-16LE",
+            Self::Utf16(ByteOrder::Big) => "UTF-16BE",
+            Self::Page(encoding) | Self::Web(encoding) => {
+                let undated = encoding.name().replace("ISO-", "ISO_") + ":";
+                DATED.into_iter().find(|dated| dated.starts_with(&undated)).unwrap_or(encoding.name())
+            }
+        }
+    }
+
     /// `None` if the text has a character that the charset lacks.
     fn encode(self, text: &str) -> Option<Vec<u8>> {
         let units = text.encode_utf16();
@@ -136,8 +165,10 @@ fn decode_by(encoding: &'static Encoding, bytes: &[u8]) -> String {
 }
 
 pub(super) fn encode_text(call: &mut Call) -> Outcome {
-    let Some(bytes) = charset(call.text(1))?.encode(call.text(0)) else {
-        let message = "the given string contains characters that cannot be represented in this encoding";
+    let charset = charset(call.text(1))?;
+    let Some(bytes) = charset.encode(call.text(0)) else {
+        let name = charset.name();
+        let message = format!("the given string contains characters that cannot be represented in {name}");
         return Err(CallError::argument(0, message));
     };
     Ok(BASE64_STANDARD.encode(bytes).into())
@@ -145,12 +176,17 @@ pub(super) fn encode_text(call: &mut Call) -> Outcome {
 
 pub(super) fn decode_text(call: &mut Call) -> Outcome {
     let charset = charset(call.text(1))?;
-    let bytes = from_base64(call.text(0)).ok_or_else(|| CallError::argument(0, NOT_BASE64))?;
+    let Some(bytes) = from_base64(call.text(0)) else {
+        let offset = first_fault(call.text(0));
+        let message = format!("the given value is has an invalid base64 symbol at offset {offset}");
+        return Err(CallError::argument(0, message));
+    };
     match charset.decode(&bytes) {
         Some(text) if !text.contains(char::REPLACEMENT_CHARACTER) => Ok(text.into()),
-        _ => Err(CallError::argument(
-            0,
-            "the given string contains symbols that are not defined for this encoding",
-        )),
+        _ => {
+            let name = charset.name();
+            let message = format!("the given string contains symbols that are not defined for {name}");
+            Err(CallError::argument(0, message))
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use tfacc_value::{Data, Type, Value};
 
-use crate::call::{Call, CallError, Function, Outcome, Parameter, whole_number};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, whole_number_for};
 use crate::convert::convert;
 use crate::convert::types::unify;
 use crate::support::graphemes::graphemes;
@@ -102,7 +102,7 @@ fn index(call: &mut Call) -> Outcome {
 /// The item at an index that wraps around.
 fn wrapped<'a, T>(items: &'a [T], index: &Value) -> Result<&'a T, CallError> {
     let position =
-        whole_number(index, "index").map_err(CallError::new)?.checked_rem_euclid(items.len() as i64);
+        whole_number_for("index", index)?.checked_rem_euclid(items.len() as i64);
     position
         .map(|position| &items[position as usize])
         .ok_or_else(|| CallError::new("cannot use element function with an empty list"))

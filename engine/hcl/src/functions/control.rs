@@ -1,9 +1,9 @@
 //! `try` and `can`, which catch the errors of their arguments.
 
-use tfacc_value::{Span, Type, Value};
+use tfacc_value::{Diagnostic, Span, Type, Value};
 
 use crate::call::{Attempt, Evaluation, Function, Implementation, Parameter, Signature};
-
+use crate::support::place::place;
 use crate::support::unknown::untyped_unknown;
 use crate::syntax::expr::{Call, Expr};
 
@@ -32,20 +32,31 @@ fn expressions(evaluator: &mut dyn Evaluation, call: &Call) -> Option<Vec<Expr>>
     Some(arguments)
 }
 
-fn first_success(evaluator: &mut dyn Evaluation, call: &Call, span: &Span) -> Value {
+fn first_success(evaluator: &mut dyn Evaluation, call: &Call, _: &Span) -> Value {
     let Some(arguments) = expressions(evaluator, call) else { return untyped_unknown() };
-    let mut reasons = String::new();
+    let mut failures = Vec::new();
     for argument in &arguments {
         let Attempt { value, errors } = evaluator.attempt(argument);
-        match errors.first() {
-            Some(error) => reasons += &format!("\n- {}: {}", error.summary, error.detail),
-            None if value.is_wholly_known() => return value,
+        if errors.is_empty() {
             // The expression may yet fail, once its unknown parts are known.
-            None => return untyped_unknown().with_marks(value.marks_deep()),
+            return if value.is_wholly_known() { value } else { untyped_unknown().with_marks(value.marks_deep()) };
         }
+        failures.extend(errors);
     }
-    let detail = format!("Call to function \"try\" failed: no expression succeeded.{reasons}");
-    evaluator.fail(span, "Error in function call", &detail)
+    let detail = format!("Call to function \"try\" failed: {}.", why_none_succeeded(&failures));
+    evaluator.fail(&call.head(), "Error in function call", &detail)
+}
+
+fn why_none_succeeded(failures: &[Diagnostic]) -> String {
+    if failures.is_empty() {
+        return "at least one argument is required".into();
+    }
+    let mut text = String::from("no expression succeeded:\n");
+    for Diagnostic { summary, detail, span, .. } in failures {
+        let at = span.as_ref().map(|span| format!(" (at {})", place(span))).unwrap_or_default();
+        text += &format!("- {summary}{at}\n  {detail}\n");
+    }
+    text + "\nAt least one expression must produce a successful result"
 }
 
 fn can(evaluator: &mut dyn Evaluation, call: &Call, span: &Span) -> Value {

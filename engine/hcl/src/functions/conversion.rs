@@ -1,6 +1,6 @@
 //! Explicit conversions.
 
-use tfacc_value::{Data, Marks, Span, Type, Value};
+use tfacc_value::{Data, Span, Type, Value};
 
 use crate::call::{Call, CallError, Evaluation, Function, Implementation, Outcome, Parameter, Signature};
 use crate::convert::constraint::TypeConstraint;
@@ -35,7 +35,12 @@ fn to_declared(call: &mut Call) -> Outcome {
         Data::String(_) if !value.marks().is_empty() => {
             format!("cannot convert this sensitive string to {ty}")
         }
-        Data::String(_) if ty.is_primitive() => format!("cannot convert {value} to {ty}"),
+        Data::String(_) if *ty == Type::Bool => {
+            format!("cannot convert {value} to bool; only the strings \"true\" or \"false\" are allowed")
+        }
+        Data::String(_) if *ty == Type::Number => {
+            format!("cannot convert {value} to number; given string must be a decimal representation of a number")
+        }
         _ => format!("cannot convert {} to {}", value.ty(), constraint_name(ty)),
     };
     if !value.is_known() && check(&value.ty(), ty).is_ok() {
@@ -61,10 +66,8 @@ fn to_written(evaluator: &mut dyn Evaluation, call: &expr::Call, span: &Span) ->
     match constraint.convert(&given.unmarked_deep()) {
         Ok(converted) => converted.with_marks(given.marks_deep()),
         Err(error) => {
-            // The path to the fault could show the keys of a secret value.
-            let reason = if given.marks_deep().has(Marks::ALL) { error.message } else { error.to_string() };
-            let detail = format!("Invalid value for \"value\" parameter: {reason}.");
-            evaluator.fail(value.span(), "Invalid function argument", &detail)
+            let detail = format!("Invalid value for \"value\" parameter: {}.", error.message);
+            evaluator.fail(&value.start(), "Invalid function argument", &detail)
         }
     }
 }

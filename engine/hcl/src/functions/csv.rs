@@ -1,5 +1,7 @@
 //! `csvdecode`. It is strict about quotes as Terraform is, which the csv crate is not.
 
+use std::collections::HashSet;
+
 use tfacc_value::{Type, Value};
 
 use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size};
@@ -20,8 +22,9 @@ fn decode(call: &mut Call) -> Outcome {
         .map_err(|cause| located(rest, cause))?
         .ok_or_else(|| CallError::new("missing header line"))?;
     let row_type = Type::object(names.iter().map(|name| (name, Type::String)));
-    if row_type.attributes().is_some_and(|distinct| distinct.len() < names.len()) {
-        return Err(CallError::new("duplicate column name"));
+    let mut seen = HashSet::new();
+    if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
+        return Err(CallError::quoting(format_args!("duplicate column name {name:?}")));
     }
     let name_bytes: usize = names.iter().map(String::len).sum();
     let mut rows = Vec::new();

@@ -42,7 +42,7 @@ fn base64(bytes: &[u8]) -> Outcome {
 
 /// Reads the file in pieces, so that it may be of any size.
 fn of_file<D: Digest>(call: &Call) -> Result<Vec<u8>, CallError> {
-    let failure = |error| CallError::new(files::explain(&error));
+    let failure = |error| CallError::quoting(files::explain(call, &error));
     let mut file = open_regular(&files::resolve(call, call.text(0))?).map_err(failure)?;
     let mut digest = D::new();
     let mut buffer = vec![0; 1 << 16];
@@ -61,14 +61,24 @@ fn uuid_v5(call: &mut Call) -> Outcome {
         "url" => DNS + (1 << 96),
         "oid" => DNS + (2 << 96),
         "x500" => DNS + (4 << 96),
-        other => parse_uuid(other)
-            .ok_or_else(|| CallError::new("the namespace must be dns, url, oid, x500 or a UUID"))?,
+        other => parse_uuid(other).ok_or_else(|| not_a_namespace(other))?,
     };
     let hash = Sha1::new().chain_update(namespace.to_be_bytes()).chain_update(call.text(1)).finalize();
     let bits = hash[..16].iter().fold(0, |bits, byte| bits << 8 | u128::from(*byte));
     let with_version = bits & !(0xf << 76) | 5 << 76;
     let with_variant = with_version & !(0b11 << 62) | 0b10 << 62;
     Ok(uuid_text(with_variant).into())
+}
+
+fn not_a_namespace(text: &str) -> CallError {
+    let reason = match (text.len(), text.get(..9)) {
+        (45, Some(prefix)) if !prefix.eq_ignore_ascii_case("urn:uuid:") => {
+            format!("invalid urn prefix: {prefix:?}")
+        }
+        (32 | 36 | 38 | 45, _) => "invalid UUID format".into(),
+        (length, _) => format!("invalid UUID length: {length}"),
+    };
+    CallError::quoting(format_args!("uuidv5() doesn't support namespace {text} ({reason})"))
 }
 
 fn parse_uuid(text: &str) -> Option<u128> {

@@ -6,13 +6,16 @@ use tfacc_value::Value;
 use super::charset::{decode_text, encode_text};
 use super::gzip;
 use crate::call::{Call, CallError, Function, Outcome, check_size};
-use crate::support::base64::{NOT_BASE64, from_base64};
+use crate::support::base64::from_base64;
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
         Function::textual("base64encode", &["str"], |call| Ok(BASE64_STANDARD.encode(call.text(0)).into())),
         Function::textual("base64decode", &["str"], |call| {
-            let bytes = from_base64(call.text(0)).ok_or_else(|| CallError::new(NOT_BASE64))?;
+            let bytes = from_base64(call.text(0)).ok_or_else(|| {
+                CallError::new(format_args!("failed to decode base64 data {:?}", call.text(0)))
+                    .or_if_sensitive("failed to decode base64 data (sensitive value)")
+            })?;
             String::from_utf8(bytes)
                 .map(Value::from)
                 .map_err(|_| CallError::new("the result of decoding the provided string is not valid UTF-8"))

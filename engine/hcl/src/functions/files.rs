@@ -19,11 +19,7 @@ pub(super) fn functions() -> Vec<Function> {
             Ok(clean(call.text(0).trim_end_matches(|character| character != '/')).into())
         }),
         of_path("pathexpand", |call| expand_home(call, call.text(0)).map(Value::from)),
-        of_path("file", |call| {
-            let text = String::from_utf8(read(call)?);
-            text.map(Value::from)
-                .map_err(|_| CallError::new("the file is not valid UTF-8; use filebase64 to read it"))
-        }),
+        of_path("file", |call| read_text(call).map(Value::from)),
         of_path("filebase64", |call| Ok(BASE64_STANDARD.encode(read(call)?).into())),
         Function::new("fileexists", [Parameter::text("path")], Type::Bool, file_exists),
         Function::new("fileset", ["path", "pattern"].map(Parameter::text), Type::set(Type::String), file_set),
@@ -72,29 +68,60 @@ fn expand_home(call: &Call, path: &str) -> Result<String, CallError> {
 
 /// Where a path leads: `~` is the home directory, and the rest starts at the root.
 pub(super) fn resolve(call: &Call, path: &str) -> Result<PathBuf, CallError> {
-    Ok(call.environment.root.join(clean(&expand_home(call, path)?)))
+    let expanded = expand_home(call, path)
+        .map_err(|error| CallError::new(format_args!("failed to expand ~: {}", error.message)))?;
+    Ok(call.environment.root.join(clean(&expanded)))
 }
 
-pub(super) fn explain(error: &io::Error) -> String {
+/// Why the file that the first argument names could not be read.
+pub(super) fn explain(call: &Call, error: &io::Error) -> String {
+    let path = clean(call.text(0));
     match error.kind() {
-        io::ErrorKind::NotFound => "no file exists at this path".into(),
-        _ => format!("failed to read the file: {error}"),
+        io::ErrorKind::NotFound => format!("open {path}: no such file or directory"),
+        io::ErrorKind::PermissionDenied => format!("open {path}: permission denied"),
+        _ => format!("read {path}: {error}"),
     }
 }
 
+/// An error whose `message` is made from the quoted first argument, or from a stand-in if that is sensitive.
+fn about_path(call: &Call, message: impl Fn(&str) -> String) -> CallError {
+    CallError::new(message(&format!("{:?}", call.text(0)))).or_if_sensitive(message("(sensitive value)"))
+}
+
 /// The file that the first argument names.
-pub(super) fn read(call: &Call) -> Result<Vec<u8>, CallError> {
-    let path = resolve(call, call.text(0)).map_err(|error| CallError::argument(0, error.message))?;
-    read_limited(&path).map_err(|error| CallError::argument(0, explain(&error)))
+fn read(call: &Call) -> Result<Vec<u8>, CallError> {
+    let path = resolve(call, call.text(0)).map_err(|error| error.at(0))?;
+    let absent = |path: &str| {
+        format!(
+            "no file exists at {path}; this function works only with files that are distributed as part of \
+             the configuration source code, so if this file will be created by a resource in this \
+             configuration you must instead obtain this result from an attribute of that resource"
+        )
+    };
+    read_limited(&path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => about_path(call, absent).at(0),
+        _ => CallError::quoting(format_args!("failed to read file: {}", explain(call, &error))).at(0),
+    })
+}
+
+pub(super) fn read_text(call: &Call) -> Result<String, CallError> {
+    let not_text = |path: &str| {
+        format!(
+            "contents of {path} are not valid UTF-8; use the filebase64 function to obtain the Base64 encoded \
+             contents or the other file functions (e.g. filemd5, filesha256) to obtain file hashing results \
+             instead"
+        )
+    };
+    String::from_utf8(read(call)?).map_err(|_| about_path(call, not_text))
 }
 
 fn file_exists(call: &mut Call) -> Outcome {
     match resolve(call, call.text(0))?.metadata() {
         Ok(found) if found.is_file() => Ok(true.into()),
-        Ok(found) if found.is_dir() => Err(CallError::new("this is a directory, not a file")),
-        Ok(_) => Err(CallError::new("this is not a regular file")),
+        Ok(found) if found.is_dir() => Err(about_path(call, |path| format!("{path} is a directory, not a file"))),
+        Ok(_) => Err(about_path(call, |path| format!("{path} is not a regular file"))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false.into()),
-        Err(error) => Err(CallError::new(explain(&error))),
+        Err(_) => Err(about_path(call, |path| format!("failed to stat {path}"))),
     }
 }
 
@@ -102,7 +129,10 @@ fn file_set(call: &mut Call) -> Outcome {
     // The directory is a part of the pattern, so it may hold wildcards too.
     let base = clean(call.text(0));
     let pattern = clean(&format!("{base}/{}", call.text(1)));
-    let parts: Vec<_> = pattern.split_terminator('/').map(Part::parse).collect::<Result<_, _>>()?;
+    let Some(parts) = pattern.split_terminator('/').map(Part::parse).collect::<Option<Vec<_>>>() else {
+        let message = format!("failed to glob pattern {pattern:?}: syntax error in pattern");
+        return Err(CallError::quoting(message));
+    };
     // Each entry is a path, and how many parts of the pattern it has matched.
     let mut open = vec![(PathBuf::from(if pattern.starts_with('/') { "/" } else { "." }), 0)];
     let mut found = Vec::new();
@@ -146,10 +176,6 @@ fn relative(path: &str, base: &str) -> String {
     clean(&("../".repeat(base.len() - shared) + &path[shared..].join("/")))
 }
 
-fn bad_pattern() -> CallError {
-    CallError::new("syntax error in the pattern")
-}
-
 /// What stands between two slashes of a pattern.
 enum Part {
     Name(String),
@@ -158,12 +184,12 @@ enum Part {
 }
 
 impl Part {
-    fn parse(text: &str) -> Result<Self, CallError> {
+    fn parse(text: &str) -> Option<Self> {
         if text == "**" {
-            return Ok(Self::AnyDepth);
+            return Some(Self::AnyDepth);
         }
         if !text.contains(['*', '?', '[', '{', '\\']) {
-            return Ok(Self::Name(text.into()));
+            return Some(Self::Name(text.into()));
         }
         let mut pattern = String::from("(?s)^");
         let mut characters = text.chars();
@@ -172,7 +198,7 @@ impl Part {
         while let Some(character) = characters.next() {
             let literal = |character: char| format!("\\x{{{:x}}}", character as u32);
             match character {
-                '\\' => pattern += &literal(characters.next().ok_or_else(bad_pattern)?),
+                '\\' => pattern += &literal(characters.next()?),
                 '*' if !in_class => pattern += ".*",
                 '?' if !in_class => pattern.push('.'),
                 '[' | ']' if in_class == (character == ']') => {
@@ -193,6 +219,6 @@ impl Part {
                 _ => pattern += &literal(character),
             }
         }
-        Regex::new(&(pattern + "$")).map(Self::Pattern).map_err(|_| bad_pattern())
+        Regex::new(&(pattern + "$")).map(Self::Pattern).ok()
     }
 }

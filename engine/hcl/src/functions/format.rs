@@ -40,16 +40,16 @@ fn line_count(arguments: &[Value]) -> Result<Option<usize>, CallError> {
         let length = known_length(argument);
         is_known &= length.is_some() && argument.is_known();
         let Some(length) = length else { continue };
-        let earlier = *shared.get_or_insert(length);
+        let (first, earlier) = *shared.get_or_insert((position, length));
         if earlier != length {
             let message = format!(
-                "argument {position} has length {length}, which is inconsistent with an earlier one of \
+                "argument {position} has length {length}, which is inconsistent with argument {first} of \
                  length {earlier}"
             );
             return Err(CallError::argument(position, message));
         }
     }
-    Ok(is_known.then_some(shared.unwrap_or(1)))
+    Ok(is_known.then_some(shared.map_or(1, |(_, length)| length)))
 }
 
 fn format_list(call: &mut Call) -> Outcome {
@@ -91,19 +91,22 @@ fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
             continue;
         }
         let offset = format.len() - after.len() - 1;
-        let Some((verb, after_verb)) = Verb::parse(after) else {
-            return Err(CallError::new(format_args!("invalid format string starting at offset {offset}")));
-        };
+        let (verb, after_verb) = Verb::parse(after).map_err(|unread| not_a_verb(format, unread))?;
+        let written = &format[offset..format.len() - after_verb.len()];
         rest = after_verb;
         number = verb.index.unwrap_or(number + 1);
         highest = highest.max(number);
-        let place = format_args!("\"%{}\" at {offset}", verb.letter);
+        let place = format_args!("{written:?} at {offset}");
         let value = values.get(number - 1).ok_or_else(|| {
             CallError::new(format_args!(
                 "not enough arguments for {place}: need index {number} but have {} total",
                 values.len()
             ))
         })?;
+        if !"vtbdoxXeEfgGsq".contains(verb.letter) {
+            let message = format!("unsupported format verb {:?} in {written:?} at offset {offset}", verb.letter);
+            return Err(CallError::new(message));
+        }
         check_size(0, verb.width)?;
         let text = verb.apply(value).map_err(|error| CallError {
             message: format!("unsupported value for {place}: {}", error.message),
@@ -112,12 +115,22 @@ fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
         push_text(&mut result, &text)?;
     }
     if highest < values.len() {
-        return Err(CallError::argument(
-            highest + 1,
-            format_args!("too many arguments; only {highest} used by format string"),
-        ));
+        let used = match highest {
+            0 => "no verbs in format string".into(),
+            _ => format!("only {highest} used by format string"),
+        };
+        return Err(CallError::argument(highest + 1, format_args!("too many arguments; {used}")));
     }
     Ok(result + rest)
+}
+
+/// `unread` is the end of `format`, from where it stopped making sense.
+fn not_a_verb(format: &str, unread: &str) -> CallError {
+    let offset = format.len() - unread.len();
+    match unread.chars().next() {
+        Some(found) => CallError::quoting(format_args!("unrecognized format character {found:?} at offset {offset}")),
+        None => CallError::new(format_args!("invalid format string starting at offset {offset}")),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -146,8 +159,8 @@ fn leading_number(text: &str) -> (usize, &str) {
 }
 
 impl<'a> Verb<'a> {
-    /// Reads what follows a `%`, and gives the text after the verb too.
-    fn parse(text: &'a str) -> Option<(Self, &'a str)> {
+    /// Reads what follows a `%`, and gives the text after the verb too. A failure gives the text that is left.
+    fn parse(text: &'a str) -> Result<(Self, &'a str), &'a str> {
         let rest = text.trim_start_matches(['0', '#', '-', '+', ' ']);
         let flags = &text[..text.len() - rest.len()];
         let (width, mut rest) = leading_number(rest);
@@ -157,13 +170,16 @@ impl<'a> Verb<'a> {
             precision = Some(number);
             rest = after;
         }
-        if let Some(inside) = rest.strip_prefix('[').filter(|inside| !inside.starts_with(['0', ']'])) {
+        if let Some(inside) = rest.strip_prefix('[') {
+            if inside.starts_with(['0', ']']) {
+                return Err(inside);
+            }
             let (number, after) = leading_number(inside);
             index = Some(number);
-            rest = after.strip_prefix(']')?;
+            rest = after.strip_prefix(']').ok_or(after)?;
         }
-        let letter = rest.chars().next().filter(char::is_ascii_alphabetic)?;
-        Some((Self { flags, width, precision, index, letter }, &rest[1..]))
+        let letter = rest.chars().next().filter(char::is_ascii_alphabetic).ok_or(rest)?;
+        Ok((Self { flags, width, precision, index, letter }, &rest[1..]))
     }
 
     fn has(&self, flag: char) -> bool {
@@ -185,7 +201,7 @@ impl<'a> Verb<'a> {
             ('t', _) => Ok(converted(Type::Bool)?.to_string()),
             ('b' | 'd' | 'o' | 'x' | 'X', _) => self.integer(&number()?),
             ('e' | 'E' | 'f' | 'g' | 'G', _) => self.float(&number()?),
-            ('s' | 'q', _) => {
+            _ => {
                 let text = converted(Type::String)?;
                 let text = text.as_str().unwrap_or_default();
                 let kept = self.precision.filter(|precision| *precision > 0);
@@ -197,7 +213,6 @@ impl<'a> Verb<'a> {
                     self.pad_text(text)
                 })
             }
-            _ => Err(CallError::new("unsupported format verb")),
         }
     }
 

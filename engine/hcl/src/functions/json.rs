@@ -8,6 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use tfacc_value::{Data, Number, Refinements, Type, Value};
 
+use super::json_fault::first_fault;
 use crate::call::{Call, CallError, Function, Outcome, Parameter, check_depth, check_size, push_text};
 use crate::support::unknown::never_null;
 
@@ -114,8 +115,7 @@ fn json_decode(call: &mut Call) -> Outcome {
     let text = if text.contains("\\u") { ESCAPES.replace_all(text, mend) } else { text.into() };
     check_shape(&text)?;
     let mut documents = serde_json::Deserializer::from_str(&text).into_iter();
-    let first =
-        documents.next().ok_or_else(|| CallError::new("the document is empty"))?.map_err(CallError::new)?;
+    let Some(Ok(first)) = documents.next() else { return Err(CallError::quoting(first_fault(&text))) };
     // Terraform stops reading at a stray closing bracket.
     match text[documents.byte_offset()..].trim_start_matches([' ', '\t', '\r', '\n']).chars().next() {
         None | Some(']' | '}') => decode(first),
@@ -167,7 +167,7 @@ fn decode(raw: &RawValue) -> Outcome {
             {
                 let member = decode(raw)?;
                 if members.get(&key).is_some_and(|earlier| earlier.ty() != member.ty()) {
-                    return Err(CallError::new("a property is repeated with a value of another type"));
+                    return Err(CallError::quoting(format_args!("duplicate {key:?} property in JSON object")));
                 }
                 if Value::string(&key).as_str() != Some(&key) {
                     return Err(CallError::new("a property's name is not in Unicode form NFC"));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tfacc_value::{Marks, Refinements, Type, Value};
 
 use super::sets::Members;
-use crate::call::{Call, CallError, Function, Outcome, Parameter, check_total, whole_number};
+use crate::call::{Call, CallError, Function, Outcome, Parameter, check_total, whole_number_for};
 use crate::convert::convert;
 use crate::convert::types::unify;
 use crate::support::unknown::{is_untyped, known_length, refined, untyped_unknown, with_length_of};
@@ -38,7 +38,7 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn chunk_list(call: &mut Call) -> Outcome {
-    let size = usize::try_from(whole_number(&call.arguments[1], "size").map_err(CallError::new)?);
+    let size = usize::try_from(whole_number_for("size", &call.arguments[1])?);
     let size = size.map_err(|_| CallError::new("the size argument must be positive"))?;
     let element = call.arguments[0].ty().element().cloned().unwrap_or(Type::Dynamic);
     let chunks = call.items(0).chunks(if size == 0 { usize::MAX } else { size });
@@ -174,7 +174,7 @@ fn slice_range(arguments: &[Value]) -> Result<Option<Range<usize>>, CallError> {
         }
         let refuse = |rule| CallError::argument(position, format_args!("{role} must not be {rule}"));
         let index =
-            whole_number(&arguments[position], role).map_err(|error| CallError::argument(position, error))?;
+            whole_number_for(role, &arguments[position]).map_err(|error| error.at(position))?;
         let index = usize::try_from(index).map_err(|_| refuse("less than zero"))?;
         match known_length(&arguments[0]) {
             Some(length) if index > length => Err(refuse("greater than the length of the list")),
@@ -196,7 +196,8 @@ fn slice_type(arguments: &[Value]) -> Result<Type, CallError> {
             Ok(slice_range(arguments)?.map_or(Type::Dynamic, |range| Type::tuple(types[range].to_vec())))
         }
         Type::Set(_) => {
-            Err(CallError::argument(0, "cannot slice a set, because its elements do not have indices"))
+            Err(CallError::argument(0, "cannot slice a set, because its elements do not have indices; explicitly convert to a list if \
+                 the ordering of the result is not important"))
         }
         _ => Err(CallError::argument(0, "must be a list or tuple value")),
     }

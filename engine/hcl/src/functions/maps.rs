@@ -106,7 +106,7 @@ fn lookup(call: &mut Call) -> Outcome {
 }
 
 fn not_a_map(ty: &Type) -> CallError {
-    CallError::new(format_args!("arguments must be maps or objects, got {ty}"))
+    CallError::new(format_args!("arguments must be maps or objects, got \"{ty}\""))
 }
 
 fn merge_type(arguments: &[Value]) -> Result<Type, CallError> {

@@ -13,6 +13,7 @@ mod format;
 mod gzip;
 pub(crate) mod impure;
 mod json;
+mod json_fault;
 mod lists;
 mod maps;
 mod marks;
@@ -25,6 +26,7 @@ mod sets;
 mod string;
 mod template;
 mod time;
+mod time_fault;
 mod yaml;
 
 use std::collections::BTreeMap;
@@ -67,4 +69,13 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
 /// The names of the built-in functions, in order.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     FUNCTIONS.keys().map(|name| &**name)
+}
+
+/// For a function that Terraform once had, what to write instead.
+pub(crate) fn removed(name: &str) -> Option<&'static str> {
+    match name {
+        "list" => Some("tolist([ ... ])"),
+        "map" => Some("tomap({ ... })"),
+        _ => None,
+    }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use tfacc_value::Type;
+use tfacc_value::{Number, Type};
 
 use crate::call::{Call, CallError, Function, Outcome, Parameter, strings, whole_number};
 
@@ -18,8 +18,6 @@ pub(super) fn functions() -> Vec<Function> {
             .variadic(number("newbits")),
     ]
 }
-
-const INVALID: &str = "invalid CIDR expression";
 
 #[derive(Clone, Copy)]
 struct Network {
@@ -88,7 +86,11 @@ impl fmt::Display for Network {
 }
 
 fn network(call: &Call) -> Result<Network, CallError> {
-    Network::parse(call.text(0)).ok_or_else(|| CallError::new(INVALID))
+    let text = call.text(0);
+    Network::parse(text).ok_or_else(|| {
+        CallError::new(format_args!("invalid CIDR expression: invalid CIDR address: {text}"))
+            .or_if_sensitive("invalid CIDR expression")
+    })
 }
 
 /// A whole number that may be wider than 64 bits.
@@ -118,60 +120,76 @@ fn host(call: &mut Call) -> Outcome {
         Wide { magnitude, .. } => magnitude,
     };
     let Some(number) = number.filter(|number| *number <= network.last_host()) else {
-        let message = format!("prefix of {} does not accommodate a host with this number", network.length);
-        return Err(CallError::new(message));
+        let given = counted_from_the_end(network, call.number(1));
+        let message = format!("prefix of {} does not accommodate a host numbered {given}", network.length);
+        return Err(CallError::quoting(message));
     };
     Ok(network.address(network.first | number).into())
+}
+
+/// A host's number as Terraform's error shows it: a negative one has the size of the network added.
+fn counted_from_the_end(network: Network, number: Number) -> Number {
+    let last = Number::from_str_radix(&network.last_host().to_string(), 10);
+    let added = last.and_then(|last| number.checked_add(&last)?.checked_add(&1.into()));
+    added.ok().filter(|_| number.is_sign_negative()).unwrap_or(number)
 }
 
 fn netmask(call: &mut Call) -> Outcome {
     let network = network(call)?;
     if network.width != 32 {
-        return Err(CallError::new("IPv6 addresses cannot have a netmask"));
+        return Err(CallError::quoting(format_args!("IPv6 addresses cannot have a netmask: {}", call.text(0))));
     }
     Ok(network.address(ones(network.width) & !network.last_host()).into())
 }
 
 fn subnet(call: &mut Call) -> Outcome {
     let network = network(call)?;
-    let added = whole_number(&call.arguments[1], "newbits").map_err(CallError::new)?;
+    let added = whole_number(&call.arguments[1])?;
     let Wide { is_negative, magnitude } = wide(call, 2)?;
     let length = u32::try_from(added.saturating_add(network.length.into())).unwrap_or(u32::MAX);
     if length > network.width {
         let message =
-            format!("insufficient address space to extend prefix of {} by this much", network.length);
+            format!("insufficient address space to extend prefix of {} by {added}", network.length);
         return Err(CallError::new(message));
     }
     // Terraform does not check the number against a prefix that gets shorter.
     let bits = length.checked_sub(network.length).unwrap_or(length);
     let Some(number) = magnitude.filter(|number| !is_negative && *number <= ones(bits)) else {
-        return Err(CallError::new("the prefix extension does not accommodate a subnet with this number"));
+        let number = call.number(2);
+        let message = format!("prefix extension of {added} does not accommodate a subnet numbered {number}");
+        return Err(CallError::quoting(message));
     };
     let first = network.first | number.unbounded_shl(network.width - length);
     Ok(Network { first, length, ..network }.to_string().into())
 }
 
 fn subnets(call: &mut Call) -> Outcome {
-    let network = Network::parse(call.text(0)).ok_or_else(|| CallError::argument(0, INVALID))?;
+    let network = network(call).map_err(|error| error.at(0))?;
     // The next free host number. Terraform starts from the address before the network, and zero has none.
     let mut free = (network.first > 0).then_some(0u128);
     let mut taken = Vec::new();
     for (position, added) in call.arguments.iter().enumerate().skip(1) {
         let refuse = |cause: &str| CallError::argument(position, cause);
-        let length = match whole_number(added, "newbits").map_err(|cause| refuse(&cause))? {
+        let length = match whole_number(added).map_err(|error| error.at(position))? {
             ..1 => return Err(refuse("must extend prefix by at least one bit")),
             33.. => return Err(refuse("may not extend prefix by more than 32 bits")),
             added => network.length + added as u32,
         };
         if length > network.width {
-            return Err(refuse("would extend prefix beyond the length of an address"));
+            let family = if network.width == 32 { "IPv4" } else { "IPv6" };
+            let cause = format!("would extend prefix to {length} bits, which is too long for an {family} address");
+            return Err(refuse(&cause));
         }
         let size = ones(network.width - length) + 1;
         let start = free
             .and_then(|free| free.checked_next_multiple_of(size))
             .filter(|start| *start <= network.last_host());
         let start = start.ok_or_else(|| {
-            refuse(&format!("not enough remaining address space for a subnet with a prefix of {length} bits"))
+            let last = taken.last().cloned().unwrap_or_else(|| network.to_string());
+            let cause = format!(
+                "not enough remaining address space for a subnet with a prefix of {length} bits after {last}"
+            );
+            CallError::quoting(cause).at(position)
         })?;
         taken.push(Network { first: network.first | start, length, ..network }.to_string());
         free = start.checked_add(size);

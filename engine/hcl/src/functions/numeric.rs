@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use tfacc_value::{Number, Type, Value};
+use tfacc_value::{Number, NumberError, Type, Value};
 
 use super::float;
 use crate::call::{Call, CallError, Function, Outcome, Parameter, whole_number};
@@ -18,7 +18,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("ceil", number(), Type::Number, |call| Ok(call.number(0).ceil().into())),
         Function::new("floor", number(), Type::Number, |call| Ok(call.number(0).floor().into())),
         Function::new("signum", number(), Type::Number, |call| {
-            Ok(whole_number(&call.arguments[0], "number").map_err(CallError::new)?.signum().into())
+            Ok(whole_number(&call.arguments[0])?.signum().into())
         }),
         Function::new("log", ["num", "base"].map(Parameter::number), Type::Number, |call| {
             from_float(float::ln(to_float(call, 0)?) / float::ln(to_float(call, 1)?))
@@ -50,7 +50,7 @@ fn extreme(call: &Call, side: Ordering) -> Outcome {
 fn to_float(call: &Call, position: usize) -> Result<f64, CallError> {
     let number = call.number(position);
     let float = Some(number.to_f64()).filter(|float| float.is_finite() || number.is_infinite());
-    float.ok_or_else(|| CallError::new("value must be within the range of a 64-bit float"))
+    float.ok_or_else(|| CallError::new(format_args!("value must be between {:.6} and {:.6} inclusive", f64::MIN, f64::MAX)))
 }
 
 fn from_float(float: f64) -> Outcome {
@@ -58,18 +58,23 @@ fn from_float(float: f64) -> Outcome {
 }
 
 fn parse_int(call: &mut Call) -> Outcome {
-    let base = call.number(1).to_i64().filter(|base| (2..=62).contains(base));
+    let base = Some(whole_number(&call.arguments[1]).map_err(|error| error.at(1))?).filter(|base| (2..=62).contains(base));
     let base =
         base.ok_or_else(|| CallError::argument(1, "base must be a whole number between 2 and 62 inclusive"))?;
     let number = Number::from_str_radix(call.text(0), base as u32);
-    number.map(Value::from).map_err(|error| {
-        CallError::argument(0, format_args!("cannot parse this as a base {base} integer: {error}"))
+    number.map(Value::from).map_err(|_| {
+        CallError::quoting(format_args!("cannot parse {:?} as a base {base} integer", call.text(0))).at(0)
     })
 }
 
 fn sum(call: &mut Call) -> Outcome {
     let refusal = || CallError::argument(0, "argument must be list, set, or tuple of number values");
-    let terms = call.arguments[0].elements().ok_or_else(refusal)?;
+    let Some(terms) = call.arguments[0].elements() else {
+        return Err(match call.arguments[0].ty() {
+            ty if ty.is_primitive() => CallError::argument(0, "cannot sum noniterable"),
+            ty => CallError::argument(0, format_args!("argument must be list, set, or tuple. Received {ty}")),
+        });
+    };
     if !call.wholly_known() {
         return call.unknown();
     }
@@ -81,7 +86,10 @@ fn sum(call: &mut Call) -> Outcome {
     };
     let mut total = number(first)?;
     for term in rest {
-        total = total.checked_add(&number(term)?).map_err(CallError::new)?;
+        total = total.checked_add(&number(term)?).map_err(|error| match error {
+            NumberError::Undefined => CallError::new("can't compute sum of opposing infinities"),
+            other => CallError::new(other),
+        })?;
     }
     Ok(total.into())
 }
@@ -101,12 +109,17 @@ fn range(call: &mut Call) -> Outcome {
     // Terraform does not notice a step of zero, and counts up until it has too many values.
     let before_end = if step.compare(&0.into()).is_lt() { Ordering::Greater } else { Ordering::Less };
     if end.compare(&next) == before_end {
-        return Err(CallError::argument(1, "the step leads away from the end"));
+        let rule = match before_end {
+            Ordering::Greater => "end must be less than start when step is negative",
+            _ => "end must be greater than start when step is positive",
+        };
+        return Err(CallError::argument(1, rule));
     }
     let mut numbers = Vec::new();
     while next.compare(&end) == before_end {
         if numbers.len() == LONGEST {
-            return Err(CallError::new(format_args!("more than {LONGEST} values were generated")));
+            return Err(CallError::new(format_args!("more than {LONGEST} values were generated; either decrease the difference between start and \
+                 end or use a smaller step")));
         }
         numbers.push(next.clone().into());
         next = next.checked_add(&step).map_err(CallError::new)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use regex::{Captures, Regex, RegexBuilder};
 use tfacc_value::{Type, Value};
 
-use super::re2::{Names, translate};
+use super::re2::{Fault, Names, translate};
 use crate::call::{Call, CallError, Function, Outcome, Parameter, check_size, push_text};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -20,7 +20,7 @@ pub(super) fn functions() -> Vec<Function> {
 
 fn argument(text: &str) -> Result<Arc<Pattern>, CallError> {
     Pattern::get(text)
-        .map_err(|error| CallError::argument(0, format_args!("invalid regexp pattern: {error}")))
+        .map_err(|Fault { reason, part }| CallError::quoting(format_args!("invalid regexp pattern: {reason} in {part}")).at(0))
 }
 
 fn match_type(arguments: &[Value]) -> Result<Type, CallError> {
@@ -61,7 +61,7 @@ fn all_matches(call: &mut Call) -> Outcome {
 /// Replaces every match. In the template, `$1`, `$name` and `${name}` stand for groups, and `$$` for `$`.
 pub(super) fn replace(text: &str, pattern: &str, template: &str) -> Outcome {
     let pattern = Pattern::get(pattern)
-        .map_err(|error| CallError::new(format_args!("error parsing regexp: {error}")))?;
+        .map_err(|Fault { reason, part }| CallError::quoting(format_args!("error parsing regexp: {reason}: `{part}`")))?;
     let mut result = String::new();
     let mut copied = 0;
     for found in pattern.regex.captures_iter(text) {
@@ -98,7 +98,7 @@ struct Pattern {
 
 impl Pattern {
     /// Compiling costs far more than matching, and a loop asks for the same few patterns again and again.
-    fn get(text: &str) -> Result<Arc<Self>, String> {
+    fn get(text: &str) -> Result<Arc<Self>, Fault> {
         const KEPT: usize = 8;
         static RECENT: Mutex<VecDeque<(String, Arc<Pattern>)>> = Mutex::new(VecDeque::new());
         let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
@@ -112,13 +112,14 @@ impl Pattern {
         Ok(pattern)
     }
 
-    fn compile(text: &str) -> Result<Self, String> {
+    fn compile(text: &str) -> Result<Self, Fault> {
         /// Enough for `\p{L}{1000}`, the longest repetition of the largest class.
         const MOST_BYTES: usize = 64 << 20;
         let (translated, names) = translate(text)?;
-        // All but the last line of the error quotes the rewritten pattern.
-        let cause = |error: regex::Error| {
-            error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+        let cause = |error| {
+            let is_too_large = matches!(error, regex::Error::CompiledTooBig(_));
+            let reason = if is_too_large { "expression too large" } else { "invalid or unsupported Perl syntax" };
+            Fault { reason, part: text.into() }
         };
         Ok(Self {
             regex: RegexBuilder::new(&translated).size_limit(MOST_BYTES).build().map_err(cause)?,

@@ -7,7 +7,7 @@ use dashu_int::ops::BitTest;
 use tfacc_value::Value;
 
 use crate::call::{Call, CallError, Function, Outcome};
-use crate::support::base64::{NOT_BASE64, from_base64};
+use crate::support::base64::from_base64;
 
 pub(super) fn functions() -> Vec<Function> {
     vec![Function::textual("rsadecrypt", &["ciphertext", "privatekey"], decrypt)]
@@ -20,13 +20,18 @@ struct Key {
 
 fn decrypt(call: &mut Call) -> Outcome {
     const MOST_BITS: usize = 16_384;
-    let cipher = from_base64(call.text(0)).ok_or_else(|| CallError::argument(0, NOT_BASE64))?;
+    let cipher = from_base64(call.text(0)).ok_or_else(|| {
+        let input = call.text(0);
+        CallError::quoting(format_args!("failed to decode input {input:?}: cipher text must be base64-encoded")).at(0)
+    })?;
     let key = read_key(call.text(1))
         .filter(|key| (2..=MOST_BITS).contains(&key.modulus.bit_len()) && key.private_exponent < key.modulus);
     let key = key.ok_or_else(|| {
-        CallError::argument(1, "invalid private key: it must be an unencrypted RSA key in PEM form")
+        let has_block = call.text(1).contains("-----BEGIN ");
+        let reason = if has_block { "it must be an unencrypted RSA key" } else { "ssh: no key found" };
+        CallError::argument(1, format_args!("invalid private key: {reason}"))
     })?;
-    let failure = || CallError::new("failed to decrypt: the ciphertext was not made with this key");
+    let failure = || CallError::new("failed to decrypt: crypto/rsa: decryption error");
     let length = key.modulus.bit_len().div_ceil(8);
     let number = UBig::from_be_bytes(&cipher);
     if number >= key.modulus {

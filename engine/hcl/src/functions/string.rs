@@ -101,17 +101,17 @@ fn replace(call: &mut Call) -> Outcome {
 }
 
 fn indent(call: &mut Call) -> Outcome {
-    let spaces = call.number(0).to_i64().and_then(|spaces| usize::try_from(spaces).ok());
+    let spaces = usize::try_from(whole_number(&call.arguments[0])?);
     let spaces = spaces
-        .ok_or_else(|| CallError::new("the number of spaces must be a whole number, and not negative"))?;
+        .map_err(|_| CallError::new("the number of spaces must not be negative"))?;
     let text = call.text(1);
     check_size(0, spaces.saturating_mul(text.split('\n').count()))?;
     Ok(text.replace('\n', &format!("\n{}", " ".repeat(spaces))).into())
 }
 
 fn substring(call: &mut Call) -> Outcome {
-    let offset = whole_number(&call.arguments[1], "offset").map_err(CallError::new)?;
-    let length = whole_number(&call.arguments[2], "length").map_err(CallError::new)?;
+    let offset = whole_number(&call.arguments[1])?;
+    let length = whole_number(&call.arguments[2])?;
     let start = if offset < 0 { offset + graphemes(call.text(0)).count() as i64 } else { offset };
     // After a negative offset, Terraform takes a length of zero to mean the rest.
     let length = usize::try_from(length).ok().filter(|length| *length > 0 || offset >= 0);
@@ -132,7 +132,8 @@ fn join(call: &mut Call) -> Outcome {
     for position in 1..call.arguments.len() {
         for (index, item) in call.items(position).iter().enumerate() {
             let Some(text) = item.as_str() else {
-                let message = format!("element {index} is null; cannot concatenate null values");
+                let list = if call.arguments.len() > 2 { format!(" of list {position}") } else { String::new() };
+                let message = format!("element {index}{list} is null; cannot concatenate null values");
                 return Err(CallError::argument(position, message));
             };
             push_text(&mut joined, separator)?;

@@ -4,5 +4,6 @@ pub(crate) mod base64;
 pub(crate) mod graphemes;
 pub mod limits;
 pub(crate) mod moment;
+pub(crate) mod place;
 pub(crate) mod suggest;
 pub(crate) mod unknown;

@@ -309,13 +309,21 @@ pub(crate) fn unsupported_block(kind: &str, span: &Span, shape: &Shape) -> Diagn
 
 fn wrong_labels(block: &Block, wanted: usize) -> Diagnostic {
     let kind = &block.kind;
-    let detail = format!("The number of labels on {kind} blocks is {wanted}.");
+    let names: &[&str] = match (&**kind, wanted) {
+        (_, 0) => &[],
+        ("provisioner" | "backend" | "dynamic", 1) => &["type"],
+        ("provider_meta", 1) => &["provider"],
+        (_, 1) => &["name"],
+        _ => &["type", "name"],
+    };
+    let listed = format!("{wanted} labels ({})", names.join(", "));
     if let Some(extra) = block.labels.get(wanted) {
+        let detail = match wanted {
+            0 => format!("No labels are expected for {kind} blocks."),
+            _ => format!("Only {listed} are expected for {kind} blocks."),
+        };
         return extra.span.error(format!("Extraneous label for {kind}"), detail);
     }
-    let missing = match (&**kind, block.labels.len()) {
-        ("resource" | "data" | "ephemeral" | "provisioner" | "backend" | "dynamic", 0) => "type",
-        _ => "name",
-    };
-    block.span.error(format!("Missing {missing} for {kind}"), detail)
+    let missing = names.get(block.labels.len()).unwrap_or(&"name");
+    block.body.span.error(format!("Missing {missing} for {kind}"), format!("All {kind} blocks must have {listed}."))
 }

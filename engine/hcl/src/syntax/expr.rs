@@ -10,6 +10,7 @@ use super::parser::{Parsed, parse_embedded};
 use super::references::Uses;
 use super::source::whole;
 use super::traversal::{Selector, Traversal};
+use crate::support::place::end_of;
 
 /// A parsed expression. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -132,6 +133,11 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// The name and the opening parenthesis.
+    pub fn head(&self) -> Span {
+        self.name_span.slice(0..self.name_span.range().len() + 1)
+    }
+
     /// The arguments, if there are just `N` and none is expanded.
     pub fn exact_arguments<const N: usize>(&self) -> Option<&[Expr; N]> {
         if self.expand_last { None } else { self.arguments[..].try_into().ok() }
@@ -155,6 +161,27 @@ impl Expr {
     /// Where the expression was written.
     pub fn span(&self) -> &Span {
         &self.0.span
+    }
+
+    /// Where Terraform points when it blames the expression as an argument. A string starts inside its quotes.
+    pub fn start(&self) -> Span {
+        let span = self.span();
+        match self.kind() {
+            ExprKind::Literal(_) if span.text() == "\"\"" => end_of(span),
+            ExprKind::Literal(_) if span.text().starts_with('"') => span.slice(1..span.range().len() - 1),
+            ExprKind::Literal(_) if span.text().starts_with("<<") => {
+                span.slice(span.text().find('\n').map_or(0, |newline| newline + 1)..span.range().len())
+            }
+            ExprKind::Parenthesized(first) | ExprKind::Binary { first, .. } => first.start(),
+            ExprKind::Template(parts) if let Some(first) = parts.first() => first.start(),
+            ExprKind::Conditional { arms, .. } if let Some((first, _)) = arms.first() => first.start(),
+            ExprKind::Access { steps, .. } => match steps.last() {
+                Some(Access::Splat(_, marker)) => marker.clone(),
+                Some(Access::Index(key, brackets)) if key.literal_key().is_none() => brackets.clone(),
+                _ => span.clone(),
+            },
+            _ => span.clone(),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tfacc_value::{Number, Type, Value};
+use tfacc_value::{Number, Span, Type, Value};
 
 use super::expr::{Access, Call, Expr, ExprKind, For, ForNames, Operator, Syntax, UnaryOperator};
 use super::lexer::{Kind, Token};
@@ -29,6 +29,16 @@ fn operator(kind: Kind) -> Option<(Operator, u8)> {
     })
 }
 
+pub(super) const INVALID_START: &str =
+    "Expected the start of an expression, but found an invalid expression token.";
+
+/// Where a `for` stands.
+#[derive(Clone, Copy)]
+pub(super) enum ForKind {
+    Expression,
+    Directive,
+}
+
 const INVALID_FOR: &str = "Invalid 'for' expression";
 
 impl Parser<'_> {
@@ -47,7 +57,7 @@ impl Parser<'_> {
         let mut arms = Vec::new();
         while self.eat(Kind::Question) {
             arms.push((last, self.deeper(Self::expression)?));
-            let detail = "The conditional operator (...?...:...) needs a colon and a false expression.";
+            let detail = "The conditional operator (...?...:...) requires a false expression, delimited by a colon.";
             self.expect(Kind::Colon, "Missing false expression in conditional", detail)?;
             last = self.operators(0)?;
         }
@@ -89,14 +99,9 @@ impl Parser<'_> {
             Kind::OpenBracket => self.nested(Newlines::Ignored, |parser| parser.tuple(first)),
             Kind::OpenBrace => self.nested(Newlines::Count, |parser| parser.object(first)),
             Kind::End => {
-                Err(self.error(first, "Missing expression", "The file ends where a value should start."))
+                Err(self.error(first, "Missing expression", "Expected the start of an expression, but found the end of the file."))
             }
-            Kind::Less if self.at(Kind::Less) => {
-                let detail =
-                    "A heredoc starts with <<NAME, after which its line holds nothing, not even a space.";
-                Err(self.error(first, "Invalid expression", detail))
-            }
-            _ => Err(self.error(first, "Invalid expression", "An expression cannot start with this.")),
+            _ => Err(self.error(first, "Invalid expression", INVALID_START)),
         };
         self.accessed(base?, first)
     }
@@ -108,7 +113,7 @@ impl Parser<'_> {
 
     fn parenthesized(&mut self, open: Token) -> Parsed<Expr> {
         let inner = self.expression()?;
-        self.expect(Kind::CloseParen, "Unbalanced parentheses", "A closing parenthesis is expected here.")?;
+        self.expect(Kind::CloseParen, "Unbalanced parentheses", "Expected a closing parenthesis to terminate the expression.")?;
         Ok(self.node(ExprKind::Parenthesized(inner), open))
     }
 
@@ -121,8 +126,9 @@ impl Parser<'_> {
     fn number(&self, token: Token) -> Parsed<Expr> {
         match self.text(token).parse::<Number>() {
             Ok(number) => Ok(Expr::literal(number.into(), self.span(token))),
-            Err(error) => {
-                Err(self.error(token, "Invalid number literal", format!("This is no number: {error}.")))
+            Err(_) => {
+                let detail = "Failed to recognize the value of this number literal.";
+                Err(self.error(token, "Invalid number literal", detail))
             }
         }
     }
@@ -143,25 +149,30 @@ impl Parser<'_> {
             let first = self.peek();
             steps.push(match first.kind {
                 Kind::Dot if self.at_pair(Kind::Dot, Kind::Star) => self.attribute_splat(first)?,
-                Kind::Dot => self.dotted()?,
+                Kind::Dot => self.dotted("proper index syntax")?,
                 Kind::OpenBracket => self.bracketed()?,
                 _ => return Ok(steps),
             });
         }
     }
 
-    fn dotted(&mut self) -> Parsed<Access> {
+    /// `proper_syntax` is what an error advises in place of `a.0.1`.
+    fn dotted(&mut self, proper_syntax: &str) -> Parsed<Access> {
         let dot = self.read();
         let token = self.read();
         match token.kind {
             Kind::Ident => Ok(Access::Attribute(self.text(token).into(), self.since(dot))),
             Kind::Number if self.text(token).contains('.') => {
-                let detail = "Two indexes cannot follow each other after dots. Write them in brackets.";
+                let (first, second) = self.text(token).split_once('.').unwrap_or_default();
+                let detail = format!(
+                    "When using the legacy index syntax, chaining two indexes together is not permitted. Use \
+                     the {proper_syntax} instead, like [{first}][{second}]."
+                );
                 Err(self.error(token, "Invalid legacy index syntax", detail))
             }
             Kind::Number => Ok(Access::Index(self.number(token)?, self.since(dot))),
             Kind::Star => {
-                let detail = "A splat (.*) cannot be used inside another attribute-only splat.";
+                let detail = "A splat expression (*) cannot be used inside another attribute-only splat expression.";
                 Err(self.error(token, "Nested splat expression not allowed", detail))
             }
             _ => {
@@ -177,7 +188,7 @@ impl Parser<'_> {
         let span = self.since(dot);
         let mut each = Vec::new();
         while self.at(Kind::Dot) {
-            each.push(self.dotted()?);
+            each.push(self.dotted("proper index syntax with a full splat expression [*]")?);
         }
         Ok(Access::Splat(each, span))
     }
@@ -185,20 +196,34 @@ impl Parser<'_> {
     fn bracketed(&mut self) -> Parsed<Access> {
         let open = self.read();
         if self.eat(Kind::Star) {
-            let detail = "The star of a splat must be followed by a closing bracket.";
-            self.expect(Kind::CloseBracket, "Missing close bracket on splat index", detail)?;
+            let detail = "The star for a full splat operator must be immediately followed by a closing bracket (\"]\").";
+            self.close_bracket("Missing close bracket on splat index", detail)?;
             let span = self.since(open);
             return Ok(Access::Splat(self.deeper(Self::steps)?, span));
         }
         self.nested(Newlines::Ignored, |parser| {
             let key = parser.expression()?;
-            parser.expect(
-                Kind::CloseBracket,
-                "Missing close bracket on index",
-                "An index must end with \"]\".",
-            )?;
+            let detail = "The index operator must end with a closing bracket (\"]\").";
+            parser.close_bracket("Missing close bracket on index", detail)?;
             Ok(Access::Index(key, parser.since(open)))
         })
+    }
+
+    /// Without the bracket here, Terraform points at the next that it finds.
+    fn close_bracket(&mut self, summary: &str, detail: &str) -> Parsed<()> {
+        if self.eat(Kind::CloseBracket) {
+            return Ok(());
+        }
+        let mut open = 1;
+        while !self.at(Kind::End) {
+            open += usize::from(self.at(Kind::OpenBracket));
+            open -= usize::from(self.at(Kind::CloseBracket));
+            if open == 0 {
+                break;
+            }
+            self.read();
+        }
+        self.fail(summary, detail)
     }
 
     fn call(&mut self, first: Token) -> Parsed<Expr> {
@@ -216,31 +241,38 @@ impl Parser<'_> {
     fn call_head(&mut self, first: Token) -> Parsed<Box<Call>> {
         let mut name = self.text(first).to_owned();
         while self.eat(Kind::DoubleColon) {
-            let part = self.expect(Kind::Ident, "Missing function name", "A name must follow \"::\".")?;
+            let detail = "Function scope resolution symbol :: must be followed by a function name in this scope.";
+            let part = self.expect(Kind::Ident, "Missing function name", detail)?;
             name.extend(["::", self.text(part)]);
         }
         let name_span = self.since(first);
         self.expect(
             Kind::OpenParen,
             "Missing open parenthesis",
-            "A function's name must be followed by \"(\".",
+            "Function selector must be followed by an open parenthesis to begin the function call.",
         )?;
         Ok(Box::new(Call { name, name_span, arguments: Vec::new(), expand_last: false }))
     }
 
     /// Reads the separator, and says whether the argument is expanded.
     fn after_argument(&mut self, name: Token) -> Parsed<bool> {
+        let separator = self.peek();
         let expanded = self.eat(Kind::Ellipsis);
         match self.peek().kind {
             Kind::CloseParen => Ok(expanded),
             _ if expanded => {
-                self.fail("Missing closing parenthesis", "An expanded argument (with ...) must be the last.")
+                let detail = "An expanded function argument (with ...) must be immediately followed by closing \
+                              parentheses.";
+                Err(self.error(separator, "Missing closing parenthesis", detail))
             }
             Kind::End => {
-                Err(self.error(name, "Unterminated function call", "This call has no closing \")\"."))
+                let detail = "There is no closing parenthesis for this function call before the end of the file. \
+                              This may be caused by incorrect parenthesis nesting elsewhere in this file.";
+                Err(self.error(name, "Unterminated function call", detail))
             }
             _ => {
-                self.expect(Kind::Comma, "Missing argument separator", "A comma is expected here.")?;
+                let detail = "A comma is required to separate each function argument from the next.";
+                self.expect(Kind::Comma, "Missing argument separator", detail)?;
                 Ok(false)
             }
         }
@@ -252,13 +284,15 @@ impl Parser<'_> {
             items.push(self.expression()?);
             if self.at(Kind::End) {
                 let summary = "Unterminated tuple constructor expression";
-                return Err(self.error(open, summary, "This bracket is never closed."));
+                let detail = "There is no corresponding closing bracket before the end of the file. This may be \
+                              caused by incorrect bracket nesting elsewhere in this file.";
+                return Err(self.error(open, summary, detail));
             }
             if !self.at(Kind::CloseBracket) {
                 self.expect(
                     Kind::Comma,
                     "Missing item separator",
-                    "A comma is expected before the next item.",
+                    "Expected a comma to mark the beginning of the next item.",
                 )?;
             }
         }
@@ -286,9 +320,14 @@ impl Parser<'_> {
         if self.eat(Kind::Assign) || self.eat(Kind::Colon) {
             return Ok(key);
         }
-        let detail = "An equals sign (\"=\") and the attribute's value are expected here.";
+        let detail = "Expected an equals sign (\"=\") to mark the beginning of the attribute value.";
         match self.peek().kind {
-            Kind::Newline | Kind::Comma => self.fail("Missing attribute value", detail),
+            Kind::Newline | Kind::Comma => self.fail("Missing attribute value", "Expected an attribute value, introduced by an equals sign (\"=\")."),
+            Kind::Ident => {
+                let advice = "If you intended to given an attribute name containing periods or spaces, write \
+                              the name in quotes to create a string literal.";
+                self.fail("Missing key/value separator", format!("{detail} {advice}"))
+            }
             Kind::End => self.after_object_item(open).map(|()| key),
             _ => self.fail("Missing key/value separator", detail),
         }
@@ -296,31 +335,37 @@ impl Parser<'_> {
 
     fn after_object_item(&mut self, open: Token) -> Parsed<()> {
         if self.at(Kind::End) {
-            Err(self.error(open, "Unterminated object constructor expression", "This brace is never closed."))
+            let detail = "There is no corresponding closing brace before the end of the file. This may be \
+                          caused by incorrect brace nesting elsewhere in this file.";
+            Err(self.error(open, "Unterminated object constructor expression", detail))
         } else if self.at(Kind::CloseBrace) || self.eat(Kind::Comma) || self.eat(Kind::Newline) {
             Ok(())
         } else {
             self.fail(
                 "Missing attribute separator",
-                "A newline or a comma is expected before the next attribute.",
+                "Expected a newline or comma to mark the beginning of the next attribute.",
             )
         }
     }
 
     /// Reads `k, v in`, which follows `for` in expressions and templates alike.
-    pub fn for_names(&mut self, summary: &str) -> Parsed<ForNames> {
-        let name = |parser: &mut Self| {
-            let token = parser.expect(Kind::Ident, summary, "The name of a variable is expected here.")?;
+    pub fn for_names(&mut self, kind: ForKind) -> Parsed<ForNames> {
+        let (summary, noun, keyword) = match kind {
+            ForKind::Expression => (INVALID_FOR, "expression", "the 'in' keyword after its name declarations"),
+            ForKind::Directive => ("Invalid 'for' directive", "directive", "'in' keyword after names"),
+        };
+        let name = |parser: &mut Self, wanted: &str| {
+            let token = parser.expect(Kind::Ident, summary, &format!("For {noun} requires {wanted}."))?;
             Parsed::Ok(Arc::<str>::from(parser.text(token)))
         };
-        let first = name(self)?;
+        let first = name(self, "variable name after 'for'")?;
         let names = if self.eat(Kind::Comma) {
-            ForNames { key: Some(first), value: name(self)? }
+            ForNames { key: Some(first), value: name(self, "value variable name after comma")? }
         } else {
             ForNames { key: None, value: first }
         };
         if !self.at_keyword("in") {
-            return self.fail(summary, "The keyword 'in' is expected after the names of the variables.");
+            return self.fail(summary, format!("For {noun} requires {keyword}."));
         }
         self.read();
         Ok(names)
@@ -328,31 +373,34 @@ impl Parser<'_> {
 
     fn for_expression(&mut self, open: Token) -> Parsed<Expr> {
         self.read();
-        let names = self.for_names(INVALID_FOR)?;
+        let names = self.for_names(ForKind::Expression)?;
         let collection = self.expression()?;
-        self.expect(Kind::Colon, INVALID_FOR, "A colon is expected after the collection.")?;
+        self.expect(Kind::Colon, INVALID_FOR, "For expression requires a colon after the collection expression.")?;
         let mut key = None;
         let mut value = self.expression()?;
         if self.eat(Kind::FatArrow) {
             key = Some(value);
             value = self.expression()?;
         }
+        let ellipsis = self.peek();
         let group = self.eat(Kind::Ellipsis);
         let condition =
             if self.at_keyword("if") && self.eat(Kind::Ident) { Some(self.expression()?) } else { None };
-        self.end_for(open, Box::new(For { names, collection, key, value, condition, group }))
+        self.end_for(open, ellipsis, Box::new(For { names, collection, key, value, condition, group }))
     }
 
-    fn end_for(&mut self, open: Token, body: Box<For>) -> Parsed<Expr> {
+    fn end_for(&mut self, open: Token, ellipsis: Token, body: Box<For>) -> Parsed<Expr> {
         let object = open.kind == Kind::OpenBrace;
         let close = if object { Kind::CloseBrace } else { Kind::CloseBracket };
-        self.expect(close, INVALID_FOR, "There are extra characters after the end of the 'for' expression.")?;
-        let fault = match (object, &body.key) {
-            (true, None) => "Key expression is required when building an object.",
-            (false, Some(_)) => "Key expression is not valid when building a tuple.",
-            (false, None) if body.group => "Grouping ellipsis (...) cannot be used when building a tuple.",
-            _ => return Ok(self.node(ExprKind::For(body), open)),
-        };
-        Err(Box::new(self.since(open).error(INVALID_FOR, fault)))
+        self.expect(close, INVALID_FOR, "Extra characters after the end of the 'for' expression.")?;
+        let fault = |span: &Span, detail| Err(Box::new(span.error(INVALID_FOR, detail)));
+        match (object, &body.key) {
+            (true, None) => fault(body.value.span(), "Key expression is required when building an object."),
+            (false, Some(key)) => fault(key.span(), "Key expression is not valid when building a tuple."),
+            (false, None) if body.group => {
+                fault(&self.span(ellipsis), "Grouping ellipsis (...) cannot be used when building a tuple.")
+            }
+            _ => Ok(self.node(ExprKind::For(body), open)),
+        }
     }
 }

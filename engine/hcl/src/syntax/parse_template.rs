@@ -9,7 +9,10 @@ use tfacc_value::{Diagnostic, Span};
 
 use super::expr::{Expr, ExprKind, For, ForNames};
 use super::lexer::{Kind, Token};
+use super::parse_expr::ForKind;
 use super::parser::{Newlines, Parsed, Parser};
+use crate::support::place::{end_of, place};
+use crate::support::suggest::did_you_mean;
 
 enum Piece {
     Text(String),
@@ -36,13 +39,17 @@ impl Closer {
         }
     }
 
-    fn unexpected(self, span: &Span) -> Box<Diagnostic> {
+    fn unexpected(self, span: &Span, detail: impl Into<String>) -> Box<Diagnostic> {
         let summary = format!("Unexpected {} directive", self.keyword());
-        Box::new(span.error(summary, "The template's directives are unbalanced."))
+        Box::new(span.error(summary, detail))
     }
 }
 
-type Pieces = IntoIter<(Piece, Span)>;
+struct Pieces {
+    rest: IntoIter<(Piece, Span)>,
+    /// Just after the last piece.
+    end: Span,
+}
 
 /// Parses what follows an opening quote or heredoc marker.
 pub(super) fn template(parser: &mut Parser, open: Token) -> Parsed<Expr> {
@@ -71,9 +78,16 @@ pub(super) fn quoted_literal(parser: &mut Parser) -> Parsed<String> {
         match token.kind {
             Kind::CloseQuote => return Ok(text),
             Kind::QuotedText => text.push_str(&unescape(parser, token)?),
-            Kind::End => return parser.fail("Unterminated string literal", "This string is never closed."),
+            Kind::End => {
+                let detail = "Unable to find the closing quote mark before the end of the file.";
+                return parser.fail("Unterminated string literal", detail);
+            }
             _ => {
-                let detail = "Template sequences are not allowed in this string.";
+                let sigil = if token.kind == Kind::Directive { '%' } else { '$' };
+                let detail = format!(
+                    "Template sequences are not allowed in this string. To include a literal \"{sigil}\", double \
+                     it (as \"{sigil}{sigil}\") to escape it."
+                );
                 return Err(parser.error(token, "Invalid string literal", detail));
             }
         }
@@ -103,7 +117,7 @@ fn pieces(parser: &mut Parser, close: Kind) -> Parsed<Vec<(Piece, Span)>> {
                 strip_next = parser.text(end).starts_with('~');
                 piece
             }
-            _ => return parser.fail("Unterminated template string", "This string is never closed."),
+            _ => return parser.fail("Unterminated template string", "No closing marker was found for the string."),
         };
         pieces.push((piece, parser.since(token)));
     }
@@ -129,32 +143,64 @@ fn unclosed_sequence(
     found: Token,
     close: Kind,
 ) -> Box<Diagnostic> {
-    let detail = "A closing brace is expected to end the template sequence.";
     let keyword = match piece {
         Piece::If(_) => "if",
         Piece::For { .. } => "for",
         Piece::Closer(closer) => closer.keyword(),
-        _ if found.kind == Kind::End || (found.kind == Kind::OpenQuote && close == Kind::CloseQuote) => {
-            return parser.error(open, "Unclosed template interpolation sequence", detail);
-        }
-        _ => return parser.error(found, "Extra characters after interpolation expression", detail),
+        _ => return unclosed_interpolation(parser, open, found, close),
     };
+    let detail = "Expected a closing brace to end the sequence, but found extra characters.";
     parser.error(found, &format!("Extra characters in {keyword} marker"), detail)
 }
 
+fn unclosed_interpolation(parser: &Parser, open: Token, found: Token, close: Kind) -> Box<Diagnostic> {
+    const EXTRA: &str = "Extra characters after interpolation expression";
+    let unclosed = |end: &str| {
+        let detail = format!(
+            "There is no closing brace for this interpolation sequence before the end of the {end}. This might \
+             be caused by incorrect nesting inside the given expression."
+        );
+        parser.error(open, "Unclosed template interpolation sequence", detail)
+    };
+    match found.kind {
+        Kind::End => unclosed("file"),
+        Kind::OpenQuote if close == Kind::CloseQuote => unclosed("quoted template"),
+        Kind::Colon => parser.error(
+            found,
+            EXTRA,
+            "Template interpolation doesn't expect a colon at this location. Did you intend this to be a \
+             literal sequence to be processed as part of another language? If so, you can escape it by \
+             starting with \"$${\" instead of just \"${\".",
+        ),
+        _ => parser.error(
+            found,
+            EXTRA,
+            "Expected a closing brace to end the interpolation expression, but found extra characters.\n\nThis \
+             can happen when you include interpolation syntax for another language, such as shell scripting, \
+             but forget to escape the interpolation start token. If this is an embedded sequence for another \
+             language, escape it by starting with \"$${\" instead of just \"${\".",
+        ),
+    }
+}
+
 fn directive(parser: &mut Parser) -> Parsed<Piece> {
-    let detail = "One of \"if\", \"else\", \"endif\", \"for\" and \"endfor\" is expected here.";
+    let detail =
+        "A template directive keyword (\"if\", \"for\", etc) is expected at the beginning of a %{ sequence.";
     let keyword = parser.expect(Kind::Ident, "Invalid template directive", detail)?;
     Ok(match parser.text(keyword) {
         "if" => Piece::If(parser.expression()?),
         "for" => Piece::For {
-            names: parser.for_names("Invalid 'for' directive")?,
+            names: parser.for_names(ForKind::Directive)?,
             collection: parser.expression()?,
         },
         "else" => Piece::Closer(Closer::Else),
         "endif" => Piece::Closer(Closer::EndIf),
         "endfor" => Piece::Closer(Closer::EndFor),
-        _ => return Err(parser.error(keyword, "Invalid template control keyword", detail)),
+        other => {
+            let hint = did_you_mean(other, ["if", "for", "else", "endif", "endfor"]);
+            let detail = format!("{other:?} is not a valid template control keyword.{hint}");
+            return Err(parser.error(keyword, "Invalid template control keyword", detail));
+        }
     })
 }
 
@@ -168,11 +214,10 @@ fn unescape(parser: &Parser, token: Token) -> Parsed<String> {
     }
     let mut plain = String::with_capacity(rest.len());
     while let Some((before, after)) = rest.split_once('\\') {
-        let Some((character, len)) = escape(after) else {
-            let escapes = r#"\n, \r, \t, \", \\, \uNNNN and \UNNNNNNNN"#;
-            let detail = format!("The escapes are {escapes}, the last two for a Unicode character.");
-            return Err(parser.error(token, "Invalid escape sequence", detail));
-        };
+        let (character, len) = escape(after).map_err(|detail| {
+            let start = token.end - after.len() - 1;
+            parser.error(Token { start, ..token }, "Invalid escape sequence", detail)
+        })?;
         plain.push_str(before);
         plain.push(character);
         rest = &after[len..];
@@ -181,19 +226,23 @@ fn unescape(parser: &Parser, token: Token) -> Parsed<String> {
 }
 
 /// The character that the text after a backslash stands for, and the length of that text.
-fn escape(text: &str) -> Option<(char, usize)> {
-    let digits = match text.as_bytes().first()? {
-        b'n' => return Some(('\n', 1)),
-        b'r' => return Some(('\r', 1)),
-        b't' => return Some(('\t', 1)),
-        b'"' => return Some(('"', 1)),
-        b'\\' => return Some(('\\', 1)),
-        b'u' => 4,
-        b'U' => 8,
-        _ => return None,
+fn escape(text: &str) -> Result<(char, usize), String> {
+    let selector = text.chars().next().ok_or("Backslash must be followed by an escape sequence selector character.")?;
+    let (digits, in_words) = match selector {
+        'n' => return Ok(('\n', 1)),
+        'r' => return Ok(('\r', 1)),
+        't' => return Ok(('\t', 1)),
+        '"' | '\\' => return Ok((selector, 1)),
+        'u' => (4, "four"),
+        'U' => (8, "eight"),
+        _ => return Err(format!("The symbol \"{selector}\" is not a valid escape sequence selector.")),
     };
-    let hex = text.get(1..=digits).filter(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-    Some((char::from_u32(u32::from_str_radix(hex, 16).ok()?)?, digits + 1))
+    let hex = text.get(1..=digits).filter(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let Some(code) = hex.and_then(|hex| u32::from_str_radix(hex, 16).ok()) else {
+        return Err(format!("The \\{selector} escape sequence must be followed by {in_words} hexadecimal digits."));
+    };
+    let character = char::from_u32(code).ok_or_else(|| format!("Cannot encode character U+{code:04x} in UTF-8."))?;
+    Ok((character, digits + 1))
 }
 
 /// Removes the indentation that all lines share. Blank lines neither count nor change, and a line
@@ -225,9 +274,10 @@ fn assemble(parser: &mut Parser, pieces: Vec<(Piece, Span)>, span: Span) -> Pars
     if let [(Piece::Interpolation(only), _)] = &pieces[..] {
         return Ok(Expr::new(ExprKind::Interpolated(only.clone()), span));
     }
-    match section(parser, &mut pieces.into_iter(), &span)? {
+    let end = pieces.last().map_or_else(|| span.clone(), |(_, last)| end_of(last));
+    match section(parser, &mut Pieces { rest: pieces.into_iter(), end }, &span)? {
         (template, None) => Ok(template),
-        (_, Some((closer, span))) => Err(closer.unexpected(&span)),
+        (_, Some((closer, span))) => Err(closer.unexpected(&span, "The control directives within this template are unbalanced.")),
     }
 }
 
@@ -237,7 +287,7 @@ fn section(parser: &mut Parser, pieces: &mut Pieces, span: &Span) -> Parsed<(Exp
     let mut parts = Vec::new();
     let mut text = String::new();
     let mut closed_by = None;
-    while let Some((piece, at)) = pieces.next() {
+    while let Some((piece, at)) = pieces.rest.next() {
         let part = match piece {
             Piece::Text(more) => {
                 text.push_str(&more);
@@ -276,11 +326,26 @@ fn closed_section(
 ) -> Parsed<(Expr, Closer)> {
     match section(parser, pieces, open)? {
         (body, Some((closer, _))) if closers.contains(&closer) => Ok((body, closer)),
-        (_, Some((closer, span))) => Err(closer.unexpected(&span)),
+        (_, Some((closer, span))) => Err(closer.unexpected(&span, why_misplaced(closer, closers[0], open))),
         (_, None) => {
-            let detail = format!("This directive has no matching {} directive.", closers[0].keyword());
-            Err(Box::new(open.error("Unexpected end of template", detail)))
+            let end = closers[0].keyword();
+            let opener = end.trim_start_matches("end");
+            let detail =
+                format!("The {opener} directive at {} is missing its corresponding {end} directive.", place(open));
+            Err(Box::new(pieces.end.error("Unexpected end of template", detail)))
         }
+    }
+}
+
+fn why_misplaced(found: Closer, wanted: Closer, open: &Span) -> String {
+    let open = place(open);
+    match (found, wanted) {
+        (Closer::Else, Closer::EndFor) => "An else clause is not expected for a for directive.".into(),
+        (Closer::Else, _) => format!("Already in the else clause for the if started at {open}."),
+        (_, Closer::EndFor) => {
+            format!("Expecting an endfor directive corresponding to the for directive at {open}.")
+        }
+        _ => format!("Expecting an endif directive for the if started at {open}."),
     }
 }
 

@@ -8,8 +8,10 @@ use tfacc_value::{Diagnostic, Span};
 use super::body::{Attribute, Block, Body, Label};
 use super::expr::Expr;
 use super::lexer::{Kind, Token, tokenize_code, tokenize_template};
+use super::parse_expr::INVALID_START;
 use super::parse_template::quoted_literal;
 use crate::support::limits::{MAX_NESTING, MAX_TOKENS, too_deep, too_long};
+use crate::support::place::place;
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -53,21 +55,39 @@ impl<'a> Parser<'a> {
     }
 
     fn invalid_token(&self, token: Token) -> Box<Diagnostic> {
-        let (summary, detail) = match self.text(token) {
-            _ if token.kind == Kind::QuotedNewline => (
-                "Invalid multi-line string",
-                "A quoted string must end on the line where it starts. Write \\n, or use a heredoc.",
-            ),
-            "&" => ("Unsupported operator", "There are no bitwise operators. Did you mean \"&&\"?"),
-            "|" => ("Unsupported operator", "There are no bitwise operators. Did you mean \"||\"?"),
-            "~" | "^" => ("Unsupported operator", "There are no bitwise operators."),
-            ";" => ("Invalid character", "Separate arguments with line breaks, and items with commas."),
-            "`" => ("Invalid character", "Write a string of several lines as a heredoc, like \"<<EOT\"."),
-            "'" | "“" | "”" => ("Invalid character", "Strings go in straight double quotes (\")."),
-            text if text.starts_with("/*") => ("Invalid expression", "This comment has no closing \"*/\"."),
-            _ => ("Invalid character", "This character has no meaning in the language."),
+        let character = |detail: &str| self.error(token, "Invalid character", detail);
+        let bitwise = |hint: &str| {
+            self.error(token, "Unsupported operator", format!("Bitwise operators are not supported.{hint}"))
         };
-        self.error(token, summary, detail)
+        match self.text(token) {
+            _ if token.kind == Kind::QuotedNewline => self.error(
+                token,
+                "Invalid multi-line string",
+                "Quoted strings may not be split over multiple lines. To produce a multi-line string, either \
+                 use the \\n escape to represent a newline character or use the \"heredoc\" multi-line template \
+                 syntax.",
+            ),
+            "&" => bitwise(" Did you mean boolean AND (\"&&\")?"),
+            "|" => bitwise(" Did you mean boolean OR (\"||\")?"),
+            "~" => bitwise(" Did you mean boolean NOT (\"!\")?"),
+            "^" => bitwise(""),
+            ";" => character(
+                "The \";\" character is not valid. Use newlines to separate arguments and blocks, and commas to \
+                 separate items in collection values.",
+            ),
+            "`" => character(
+                "The \"`\" character is not valid. To create a multi-line string, use the \"heredoc\" syntax, \
+                 like \"<<EOT\".",
+            ),
+            "'" => character("Single quotes are not valid. Use double quotes (\") to enclose strings."),
+            "“" | "”" => character(
+                "\"Curly quotes\" are not valid here. These can sometimes be inadvertently introduced when \
+                 sharing code via documents or discussion forums. It might help to replace the character with \
+                 a \"straight quote\".",
+            ),
+            text if text.starts_with("/*") => self.error(token, "Invalid expression", INVALID_START),
+            _ => character("This character is not used within the language."),
+        }
     }
 
     pub fn text(&self, token: Token) -> &'a str {
@@ -190,18 +210,30 @@ impl<'a> Parser<'a> {
     }
 
     fn redefined(&self, name: Token, earlier: Token) -> Box<Diagnostic> {
-        let detail = format!("The argument {:?} was already set at {}.", self.text(name), self.span(earlier));
+        let detail = format!("The argument {:?} was already set at {}. Each argument may be set only once.", self.text(name), place(&self.span(earlier)));
         self.error(name, "Attribute redefined", detail)
     }
 
     fn not_an_item(&self, token: Token, open: Token) -> Box<Diagnostic> {
         match token.kind {
-            Kind::End => self.error(open, "Unclosed configuration block", "This block has no closing brace."),
+            Kind::End => self.error(
+                open,
+                "Unclosed configuration block",
+                "There is no closing brace for this block before the end of the file. This may be caused by \
+                 incorrect brace nesting elsewhere in this file.",
+            ),
             Kind::OpenQuote => {
                 self.error(token, "Invalid argument name", "Argument names must not be quoted.")
             }
             _ => self.error(token, "Argument or block definition required", ITEM_REQUIRED),
         }
+    }
+
+    fn not_an_argument(&self, name: Token) -> Box<Diagnostic> {
+        let detail = format!(
+            "{ITEM_REQUIRED} To set an argument, use the equals sign \"=\" to introduce the argument value."
+        );
+        self.error(name, "Argument or block definition required", detail)
     }
 
     fn attribute(&mut self, name: Token) -> Parsed<Attribute> {
@@ -213,7 +245,8 @@ impl<'a> Parser<'a> {
             Kind::Newline | Kind::End => Ok(()),
             Kind::Comma => self.fail(
                 "Unexpected comma after argument",
-                "Arguments are separated by line breaks, not commas.",
+                "Argument definitions must be separated by newlines, not commas. An argument definition must end \
+                 with a newline.",
             ),
             _ => {
                 self.fail("Missing newline after argument", "An argument definition must end with a newline.")
@@ -223,7 +256,7 @@ impl<'a> Parser<'a> {
 
     fn block(&mut self, kind: Token) -> Parsed<Block> {
         if !matches!(self.peek().kind, Kind::OpenQuote | Kind::OpenBrace | Kind::Ident) {
-            return Err(self.error(kind, "Argument or block definition required", ITEM_REQUIRED));
+            return Err(self.not_an_argument(kind));
         }
         let labels = self.labels()?;
         let span = self.since(kind);
@@ -235,7 +268,7 @@ impl<'a> Parser<'a> {
             _ => self.one_line_body(open)?,
         };
         if !matches!(self.peek().kind, Kind::Newline | Kind::End) {
-            return self.fail("Missing newline after block definition", "A block must end with a newline.");
+            return self.fail("Missing newline after block definition", "A block definition must end with a newline.");
         }
         Ok(Block { kind: self.text(kind).into(), labels, span, body: Arc::new(body) })
     }
@@ -251,10 +284,7 @@ impl<'a> Parser<'a> {
                     self.read();
                     self.text(token).into()
                 }
-                _ => {
-                    let detail = "A label, or the block's opening brace on the same line, is expected here.";
-                    return self.fail("Invalid block definition", detail);
-                }
+                other => return self.fail("Invalid block definition", why_no_label(other)),
             };
             labels.push(Label { text, span: self.since(token) });
         }
@@ -265,30 +295,67 @@ impl<'a> Parser<'a> {
         match self.read().kind {
             Kind::Assign => {}
             Kind::OpenQuote | Kind::OpenBrace | Kind::Ident => {
-                let detail = "A block written on one line can hold one argument, and no block.";
+                let detail = format!(
+                    "A single-line block definition can contain only a single argument. If you meant to define \
+                     argument {:?}, use an equals sign to assign it a value. To define a nested block, place it \
+                     on a line of its own within its parent block.",
+                    self.text(name)
+                );
                 return Err(self.error(name, "Argument definition required", detail));
             }
-            _ => return Err(self.error(name, "Argument or block definition required", ITEM_REQUIRED)),
+            _ => return Err(self.not_an_argument(name)),
         }
         let mut body = Body::empty(self.span(open));
         body.attributes.push(self.attribute(name)?);
         if self.at(Kind::End) {
             return Err(self.not_an_item(self.peek(), open));
         }
-        let detail = "A block written on one line holds one argument, and closes on that line.";
+        let detail = why_not_closed(self.peek().kind);
         self.expect(Kind::CloseBrace, "Invalid single-argument block definition", detail)?;
         Ok(body)
     }
 }
 
-const ITEM_REQUIRED: &str =
-    "An argument or a block is required here. An argument is written as NAME = VALUE.";
+const ITEM_REQUIRED: &str = "An argument or block definition is required here.";
+
+fn why_no_label(found: Kind) -> &'static str {
+    match found {
+        Kind::Assign => {
+            "The equals sign \"=\" indicates an argument definition, and must not be used when defining a block."
+        }
+        Kind::Newline => {
+            "A block definition must have block content delimited by \"{\" and \"}\", starting on the same line \
+             as the block header."
+        }
+        _ => "Either a quoted string block label or an opening brace (\"{\") is expected here.",
+    }
+}
+
+/// Of a block that starts its argument on the line of its brace.
+fn why_not_closed(found: Kind) -> &'static str {
+    match found {
+        Kind::Comma => {
+            "Single-line block syntax can include only one argument definition. To define multiple arguments, \
+             use the multi-line block syntax with one argument definition per line."
+        }
+        Kind::Newline => {
+            "An argument definition on the same line as its containing block creates a single-line block \
+             definition, which must also be closed on the same line. Place the block's closing brace \
+             immediately after the argument definition."
+        }
+        _ => {
+            "A single-line block definition must end with a closing brace immediately after its single argument \
+             definition."
+        }
+    }
+}
 
 /// Parses `text`, which lies at `origin`, as one expression.
 pub(super) fn parse_embedded(text: &str, origin: &Span) -> Parsed<Expr> {
     Parser::of_code(text, origin)?.nested(Newlines::Ignored, |parser| {
         let expr = parser.expression()?;
-        parser.expect(Kind::End, "Extra characters after expression", "The expression should end here.")?;
+        let detail = "An expression was successfully parsed, but extra characters were found after it.";
+        parser.expect(Kind::End, "Extra characters after expression", detail)?;
         Ok(expr)
     })
 }

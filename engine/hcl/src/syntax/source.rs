@@ -20,6 +20,9 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
 
 fn regular_size(path: &Path) -> io::Result<u64> {
     let found = path.metadata()?;
+    if found.is_dir() {
+        return Err(io::Error::other("is a directory"));
+    }
     if found.is_file() { Ok(found.len()) } else { Err(io::Error::other("it is not a regular file")) }
 }
 

@@ -16,13 +16,16 @@ pub(super) fn decode(call: &mut Call) -> Outcome {
     match (reader.next()?, reader.next()?) {
         (_, Event::DocumentStart { minor_version: None | Some(1) }) => {}
         (_, Event::DocumentStart { .. }) => return Err(reader.error("found incompatible YAML document")),
-        _ => return Err(reader.error("missing start of document")),
+        _ => {
+            let line = reader.parser.position.0.max(1);
+            return Err(CallError::new(format_args!("on line {line}, column 1: missing start of document")));
+        }
     }
     let first = reader.next()?;
     let value = reader.node(first, Place::default())?;
     match (reader.next()?, reader.next()?) {
         (Event::DocumentEnd, Event::StreamEnd) => Ok(value),
-        _ => Err(reader.error("only a single document is allowed")),
+        _ => Err(reader.error("unexpected extra content after value")),
     }
 }
 
@@ -51,7 +54,11 @@ impl Reader<'_> {
 
     fn error(&self, cause: &str) -> CallError {
         let (line, column) = self.parser.position;
-        CallError::new(format_args!("on line {}, column {}: {cause}", line + 1, column + 1))
+        // Terraform counts lines from zero here, and gives no position on the first.
+        match line {
+            0 => CallError::quoting(cause),
+            _ => CallError::quoting(format_args!("on line {line}, column {}: {cause}", column + 1)),
+        }
     }
 
     fn node(&mut self, event: Event, place: Place) -> Outcome {
@@ -80,9 +87,9 @@ impl Reader<'_> {
                     (None, value.clone())
                 }
                 Some(None) => {
-                    return Err(self.error("cannot refer to an anchor from inside its own definition"));
+                    return Err(self.error(&format!("cannot refer to anchor {anchor:?} from inside its own definition")));
                 }
-                None => return Err(self.error("reference to undefined anchor")),
+                None => return Err(self.error(&format!("reference to undefined anchor {anchor:?}"))),
             },
             _ => return Err(self.error("a value is expected")),
         };
@@ -104,12 +111,13 @@ impl Reader<'_> {
         if style == Style::Plain && place.flow && text.contains('?') {
             return Err(self.error("a question mark within brackets or braces needs quotes"));
         }
-        resolve(tag, text, style).map_err(|cause| self.error(cause))
+        resolve(tag, text, style).map_err(|cause| self.error(&cause))
     }
 
     fn begin(&mut self, properties: &Properties, kind: &str) -> Result<(), CallError> {
-        if properties.tag.as_ref().is_some_and(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind)) {
-            return Err(self.error("unsupported tag"));
+        if let Some(tag) = properties.tag.as_ref().filter(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind)) {
+            let noun = if kind == "seq" { "sequence" } else { "mapping" };
+            return Err(self.error(&format!("can't interpret {noun} as {tag}")));
         }
         if let Some(anchor) = &properties.anchor {
             self.anchors.insert(anchor.clone(), None);
@@ -144,7 +152,7 @@ impl Reader<'_> {
             if key == "<<" {
                 let merged = value
                     .entries()
-                    .ok_or_else(|| self.error("only a mapping can be merged into a mapping"))?;
+                    .ok_or_else(|| self.error(&format!("cannot merge {} into mapping", value.ty())))?;
                 self.key_bytes += merged.keys().map(String::len).sum::<usize>();
                 entries.extend(merged.clone());
             } else {

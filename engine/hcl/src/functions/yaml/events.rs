@@ -73,7 +73,13 @@ impl<'a> Parser<'a> {
         unsafe {
             if yaml::yaml_parser_parse(self.raw, event.as_mut_ptr()).fail {
                 let parser = &*self.raw;
-                self.position = (parser.problem_mark.line, parser.problem_mark.column);
+                let (problem, context) = (parser.problem_mark, parser.context_mark);
+                // These are the positions that Terraform reports.
+                self.position = match problem.line {
+                    0 => (context.line, context.column),
+                    line if parser.error == yaml::YAML_SCANNER_ERROR => (line + 1, 0),
+                    line => (line, problem.column),
+                };
                 return Err(text(parser.problem.cast()).unwrap_or_default());
             }
             let raw = event.assume_init_ref();

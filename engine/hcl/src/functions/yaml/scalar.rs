@@ -11,14 +11,15 @@ use crate::support::moment::Moment;
 
 pub(super) const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
-pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Value, &'static str> {
-    const UNFIT: &str = "the value does not fit its tag";
+pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Value, String> {
+    let full_tag = tag.unwrap_or_default();
+    let unfit = || format!("cannot parse {text:?} as {full_tag}");
     let tag = match tag.map(|tag| tag.strip_prefix(STANDARD_TAG)) {
         None => "",
         Some(Some("str")) => return Ok(text.into()),
-        Some(Some("binary")) => return from_base64(text).map(|_| text.into()).ok_or(UNFIT),
+        Some(Some("binary")) => return from_base64(text).map(|_| text.into()).ok_or_else(|| unfit() + ": not valid base64"),
         Some(Some(tag @ ("bool" | "int" | "float" | "null" | "timestamp"))) => tag,
-        Some(_) => return Err("unsupported tag"),
+        Some(_) => return Err(format!("unsupported tag {full_tag:?}")),
     };
     // Where the text looks like something, Terraform goes by its looks and its quotes, not by its tag.
     if text.chars().next().is_none_or(|first| "+-.0123456789yYnNtTfFoO~".contains(first)) {
@@ -26,7 +27,7 @@ pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Val
             return Ok(text.into());
         }
         if tag.is_empty() && matches!(text, ".nan" | ".NaN" | ".NAN") {
-            return Err("floating point NaN is not supported");
+            return Err("floating point NaN is not supported".into());
         }
         if let Some(value) = keyword(text) {
             return Ok(value);
@@ -37,14 +38,14 @@ pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Val
             return Ok(value);
         }
         if looks_numeric(text) || (text.starts_with('.') && number(text).is_some()) {
-            return number(text).ok_or("the number is out of range");
+            return number(text).ok_or_else(|| "the number is out of range".into());
         }
     }
     match tag {
         "" => Ok(text.into()),
         "null" => Ok(Value::null(Type::Dynamic)),
-        "int" | "float" => number(&text.replace('_', "")).ok_or(UNFIT),
-        _ => Err(UNFIT),
+        "int" | "float" => number(&text.replace('_', "")).ok_or_else(unfit),
+        _ => Err(unfit()),
     }
 }
 
