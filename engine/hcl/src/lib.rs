@@ -32,10 +32,11 @@ mod syntax;
 
 #[doc(hidden)]
 pub use {
-    call::{CallError, Environment, Parameter, Signature},
+    call::{CallError, Environment, FileResults, Parameter, Signature},
     convert::{constraint::TypeConstraint, convert, types::unify},
     decode::AttributeAsBlocks,
     eval::scope::{ProviderCall, Scope},
+    eval::splats::Splats,
     functions::impure::{random_uuid, timestamp},
     functions::names as function_names,
     support::limits,

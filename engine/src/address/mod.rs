@@ -11,8 +11,11 @@ use std::sync::Arc;
 use tfacc_hcl::Traversal;
 use tfacc_value::{Diagnostics, Json, Value, quote};
 
-pub(crate) use self::provider::{ProviderAddress, Source, is_provider_name};
+pub(crate) use self::provider::{ProviderAddress, Source, name_fault};
 pub(crate) use self::target::Target;
+
+pub(crate) const NOT_AN_INSTANCE: &str = "A resource instance address is required here. The module path must be \
+                                          followed by a resource instance specification.";
 
 pub(crate) type Name = Arc<str>;
 
@@ -90,6 +93,11 @@ impl ModulePath {
             return self.clone();
         }
         self.0.iter().map(|(name, _)| (name.clone(), Key::None)).collect()
+    }
+
+    /// The module as a sentence names it.
+    pub fn in_words(&self) -> String {
+        if self.is_root() { "the root module".into() } else { self.to_string() }
     }
 
     /// `name` as it is addressed from the root, when it is declared in this module.
@@ -187,10 +195,9 @@ impl From<ResourceAddress> for InstanceAddress {
 impl InstanceAddress {
     pub fn parse(text: &str) -> Result<Self, Diagnostics> {
         let traversal = Traversal::parse(text)?;
-        let detail = "A resource instance's address is required here, not a module's.";
         Target::from_traversal(&traversal)?
             .instance()
-            .ok_or_else(|| traversal.span.error("Invalid address", detail).into())
+            .ok_or_else(|| traversal.span.error("Invalid address", NOT_AN_INSTANCE).into())
     }
 
     pub fn mode(&self) -> Mode {

@@ -1,6 +1,7 @@
 //! Addresses of providers and their configurations.
 
 use super::{ModulePath, Name, Target};
+use crate::support::{Fallible, fail};
 use std::fmt;
 
 /// `host/namespace/type`, in lower case.
@@ -23,23 +24,34 @@ impl Source {
         }
     }
 
-    /// Reads `[[host/]namespace/]type`. The error is a summary.
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let text = text.to_lowercase();
+    /// Reads `[[host/]namespace/]type`.
+    pub fn parse(written: &str) -> Fallible<Self> {
+        let text = written.to_lowercase();
         let (host, namespace, kind) = match text.split('/').collect::<Vec<_>>()[..] {
-            ref parts if parts.contains(&"") => return Err("Invalid provider source string"),
+            ref parts if parts.contains(&"") => return not_a_source(),
             [kind] => (Self::DEFAULT_HOST, "hashicorp", kind),
             [namespace, kind] => (Self::DEFAULT_HOST, namespace, kind),
             [host, namespace, kind] => (host, namespace, kind),
-            _ => return Err("Invalid provider source string"),
+            _ => return not_a_source(),
         };
-        if !is_provider_name(kind) || kind.starts_with("terraform-") {
-            return Err("Invalid provider type");
+        if let Some(fault) = name_fault(kind) {
+            let detail = format!("Invalid provider type {kind:?} in source {written:?}: {fault}\"");
+            return fail("Invalid provider type", detail);
         }
-        if !is_provider_name(namespace) && namespace != "-" {
-            return Err("Invalid provider namespace");
+        if let Some(fault) = name_fault(namespace).filter(|_| namespace != "-") {
+            let detail = format!("Invalid provider namespace \"\" in source {written:?}: {fault}\"");
+            return fail("Invalid provider namespace", detail);
         }
-        Ok(Self(format!("{host}/{namespace}/{kind}").into()))
+        let source = Self(format!("{host}/{namespace}/{kind}").into());
+        if kind.starts_with("terraform-") {
+            return fail("Invalid provider type", why_prefixed(source.short()));
+        }
+        Ok(source)
+    }
+
+    /// Without the default host.
+    pub fn short(&self) -> &str {
+        self.0.strip_prefix(Self::DEFAULT_HOST).and_then(|rest| rest.strip_prefix('/')).unwrap_or(&self.0)
     }
 
     pub fn as_str(&self) -> &str {
@@ -59,8 +71,39 @@ impl Source {
     }
 }
 
-pub(crate) fn is_provider_name(name: &str) -> bool {
-    name.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
+fn not_a_source() -> Fallible<Source> {
+    let detail = "The \"source\" attribute must be in the format \"[hostname/][namespace/]name\"";
+    fail("Invalid provider source string", detail)
+}
+
+fn why_prefixed(source: &str) -> String {
+    let meant = source.replace("/terraform-provider-", "/");
+    if meant == source {
+        return format!(
+            "Provider source {source:?} has a type with the prefix \"terraform-\", which isn't allowed because it \
+             would be redundant to name a Terraform provider with that prefix. If you are the author of this \
+             provider, rename it to not include the prefix."
+        );
+    }
+    format!(
+        "Provider source {source:?} has a type with the prefix \"terraform-provider-\", which isn't valid. \
+         Although that prefix is often used in the names of version control repositories for Terraform \
+         providers, provider source strings should not include it.\n\nDid you mean {meant:?}?"
+    )
+}
+
+/// What is wrong with the name of a provider or a namespace.
+pub(crate) fn name_fault(name: &str) -> Option<&'static str> {
+    if name.contains('.') {
+        return Some("dots are not allowed");
+    }
+    if name.contains("--") {
+        return Some("cannot use multiple consecutive dashes");
+    }
+    let is_valid = name.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric));
+    (!is_valid).then_some(
+        "must contain only letters, digits, and dashes, and may not use leading or trailing dashes",
+    )
 }
 
 /// One configuration of a provider.

@@ -1,7 +1,7 @@
 //! What a name in an expression refers to.
 
 use tfacc_hcl::{Selector, Traversal};
-use tfacc_value::{Diagnostics, Span};
+use tfacc_value::{Diagnostic, Diagnostics, Span};
 
 use crate::address::{Key, Mode, Name, ResourceName};
 
@@ -26,22 +26,55 @@ pub(crate) struct Reference {
     pub subject: Subject,
     /// The steps into the subject's value.
     pub rest: Vec<Selector>,
+    /// Where each of those steps was written.
+    pub rest_spans: Vec<Span>,
     /// The first word, which for a managed resource is its type or `resource`.
     pub root: Name,
     pub span: Span,
 }
 
+/// The error for a reference that lacks a name where `root` needs one. `found` is where an index stands instead.
+fn incomplete(root: &str, whole: &Span, found: Option<&Span>) -> Diagnostic {
+    let two_names = |kind: &str| {
+        format!(
+            "The {root:?} object must be followed by two attribute names: the {kind} type and the resource name."
+        )
+    };
+    let detail = match root {
+        "var" | "local" | "count" | "each" | "path" | "terraform" | "module" | "data" | "ephemeral" | "resource"
+            if found.is_some() =>
+        {
+            format!("The {root:?} object does not support this operation.")
+        }
+        "var" | "local" | "count" | "each" | "path" | "terraform" | "module" => {
+            format!("The {root:?} object cannot be accessed directly. Instead, access one of its attributes.")
+        }
+        "data" => two_names("data source"),
+        "ephemeral" => two_names("ephemeral resource"),
+        "resource" => two_names("resource"),
+        _ => "A reference to a resource type must be followed by at least one attribute access, specifying the \
+              resource name."
+            .into(),
+    };
+    found.unwrap_or(whole).error("Invalid reference", detail)
+}
+
+fn reserved(root: &str, span: &Span) -> Diagnostic {
+    let detail = format!(
+        "The symbol name {root:?} is reserved for use in a future Terraform version. If you are using a provider \
+         that already uses this as a resource type name, add the prefix \"resource.\" to force interpretation as \
+         a resource type name."
+    );
+    span.error("Reserved symbol name", detail)
+}
+
 impl Reference {
     pub fn parse(traversal: &Traversal) -> Result<Self, Diagnostics> {
         let Traversal { root, span, .. } = traversal;
-        let mut steps = traversal.steps.iter().peekable();
-        let mut name = || match steps.next().and_then(Selector::name) {
-            Some(name) => Ok(name.clone()),
-            None => {
-                let detail =
-                    format!("The name {root:?} cannot be used by itself: more must follow it after a dot.");
-                Err(span.error("Invalid reference", detail))
-            }
+        let mut steps = traversal.steps.iter().zip(&traversal.step_spans).peekable();
+        let mut name = || match steps.next() {
+            Some((Selector::Attribute(name), _)) => Ok(name.clone()),
+            other => Err(Diagnostics::from(incomplete(root, span, other.map(|(_, index)| index)))),
         };
         let resource = |mode, kind, name| Subject::Resource(ResourceName { mode, kind, name }, Key::None);
         let mut subject = match &**root {
@@ -53,24 +86,26 @@ impl Reference {
             "data" => resource(Mode::Data, name()?, name()?),
             "ephemeral" => resource(Mode::Ephemeral, name()?, name()?),
             "resource" => resource(Mode::Managed, name()?, name()?),
-            "template" | "lazy" | "arg" => {
-                let detail = format!(
-                    "The name {root:?} is reserved. For a resource type of that name, put \"resource.\" before it."
-                );
-                return Err(span.error("Reserved symbol name", detail).into());
+            "template" | "lazy" | "arg" => return Err(reserved(root, span).into()),
+            "action" => {
+                let detail = "Actions can not be referenced in this context. They can only be referenced from \
+                              within a resource's lifecycle actions list.";
+                return Err(span.error("Invalid reference", detail).into());
             }
             _ => resource(Mode::Managed, root.clone(), name()?),
         };
         if let Subject::Resource(_, key) | Subject::Module { key, .. } = &mut subject
-            && let Some(Selector::Index(index)) = steps.next_if(|step| step.name().is_none())
+            && let Some((Selector::Index(index), at)) = steps.next_if(|(step, _)| step.name().is_none())
         {
-            *key = Key::from_value(index)
-                .ok_or_else(|| span.error("Invalid index key", "A key is a string or a whole number."))?;
+            let detail = "Invalid index for resource instance: either a string or an integer is required.";
+            *key = Key::from_value(index).ok_or_else(|| at.error("Invalid index key", detail))?;
         }
         if let Subject::Module { output, .. } = &mut subject {
-            *output = steps.next_if(|step| step.name().is_some()).and_then(Selector::name).cloned();
+            *output =
+                steps.next_if(|(step, _)| step.name().is_some()).and_then(|(step, _)| step.name().cloned());
         }
-        Ok(Self { subject, rest: steps.cloned().collect(), root: root.clone(), span: span.clone() })
+        let (rest, rest_spans) = steps.map(|(step, at)| (step.clone(), at.clone())).unzip();
+        Ok(Self { subject, rest, rest_spans, root: root.clone(), span: span.clone() })
     }
 
     pub fn is_to(&self, resource: &ResourceName) -> bool {

@@ -8,7 +8,7 @@ use tfacc_hcl::{Selector, Traversal};
 use tfacc_value::Span;
 
 /// A module or a resource, or an instance of either, as written in `-target`, `moved` and `import`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Target {
     pub module: ModulePath,
     pub resource: Option<(ResourceName, Key)>,
@@ -26,7 +26,11 @@ impl Target {
         let mut module = Vec::new();
         while take_word(&mut steps, "module") {
             let Some(call) = steps.next().and_then(Selector::name) else {
-                return fail_at(span, "Invalid address operator", "A name must follow \"module.\".");
+                return fail_at(
+                    span,
+                    "Invalid address operator",
+                    "Prefix \"module.\" must be followed by a module name.",
+                );
             };
             module.push((call.clone(), take_key(&mut steps, span)?));
         }
@@ -49,10 +53,16 @@ impl Target {
             (Some(kind), Some(name), None) => {
                 Ok(Self { module, resource: Some((ResourceName { mode, kind, name }, key)) })
             }
+            (Some(_), Some(_), Some(_)) if key == Key::None => {
+                fail_at(span, "Invalid address", "Resource instance key must be given in square brackets.")
+            }
+            (Some(_), Some(_), Some(_)) => {
+                fail_at(span, "Invalid address", "Unexpected extra operators after address.")
+            }
             _ => fail_at(
                 span,
                 "Invalid address",
-                "A resource is addressed by its type, its name and at most a key.",
+                "Resource specification must include a resource type and name.",
             ),
         }
     }
@@ -121,6 +131,10 @@ fn take_key<'a>(steps: &mut Peekable<impl Iterator<Item = &'a Selector>>, span: 
     };
     match Key::from_value(key) {
         Some(key) => Ok(key),
-        None => fail_at(span, "Invalid address", "A key is a string or a whole number."),
+        None => fail_at(
+            span,
+            "Invalid address",
+            "Invalid resource instance key: either a string or an integer is required.",
+        ),
     }
 }

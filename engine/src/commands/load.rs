@@ -1,7 +1,7 @@
 //! What an operation reads before it starts.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use tfacc_value::{Block, Diagnostics};
 
@@ -28,7 +28,7 @@ pub(super) async fn inputs(
     options: Option<&Options>,
 ) -> Fallible<Inputs> {
     let config = configuration(operation)?;
-    let mut variables = BTreeMap::new();
+    let mut variables = variables::Settings::default();
     let mut targets = Vec::new();
     let mut replace = Vec::new();
     if let Some(options) = options {
@@ -46,11 +46,13 @@ pub(super) async fn inputs(
         config,
         schemas,
         graph,
-        variables,
+        variables: variables.values,
+        variable_places: variables.places,
         targets,
         replace,
         timestamp: tfacc_hcl::timestamp(),
         function_results: Mutex::default(),
+        file_results: Arc::default(),
     })
 }
 

@@ -49,7 +49,9 @@ async fn change_type(
     let new_source = &new_provider.source;
     let kind = inputs.schemas.kind(new_source, &to.resource.name)?;
     if !inputs.schemas.providers[new_source].schemas.capabilities.move_resource_state {
-        let detail = format!("The provider {new_source} cannot take {from} over as {to}.");
+        let detail = format!(
+            "The provider \"{new_source}\" does not support moved operations across resource types and providers."
+        );
         return fail("Unsupported `moved` across resource types", detail);
     }
     let name = to.to_string();
@@ -58,7 +60,7 @@ async fn change_type(
         let Some(old) = state.get(to, &deposed).cloned() else { continue };
         let mut response = provider.move_state(request(&old_source, from, to, &old)).await;
         let diagnostics = std::mem::take(&mut response.diagnostics);
-        operation.warn_or_fail(diagnostics.into_iter().map(|diagnostic| diagnostic.with_address(&name)))?;
+        operation.warn_or_fail(diagnostics)?;
         let Some(new) = moved_object(&kind, response) else {
             let detail = format!(
                 "In moving {from} to {to}, the provider gave a null, an unknown or a write-only value."
@@ -91,7 +93,7 @@ fn request(
 
 fn moved_object(kind: &Kind, response: MoveResponse) -> Option<Object> {
     let value = kind.marked(&response.target_state);
-    if value.is_null() || kind.holds_write_only(&value) {
+    if value.is_null() || !kind.write_only_paths(&value).is_empty() {
         return None;
     }
     Object::new(kind, value, response.target_identity.as_ref(), response.target_private).ok()

@@ -7,7 +7,7 @@ use tfacc_hcl::Expr;
 use tfacc_value::{Json, Value};
 
 use super::load;
-use crate::address::{InstanceAddress, Mode, Target};
+use crate::address::{InstanceAddress, Mode, ResourceAddress, Target};
 use crate::config::{ROOT, variables};
 use crate::graph::{Graph, Node};
 use crate::operation::Operation;
@@ -44,11 +44,22 @@ pub(super) async fn import(
         Some(provider) if address.mode() == Mode::Managed => provider,
         _ => {
             let summary = format!("resource address \"{address}\" does not exist in the configuration.");
-            return fail(summary, "Before importing an object, declare a managed resource for it.");
+            let ResourceAddress { module, name } = &address.resource;
+            let detail = format!(
+                "Before importing this resource, please create its configuration in {}. For example:\n\nresource {:?} \
+                 {:?} {{\n  # (resource arguments)\n}}",
+                module.in_words(),
+                name.kind,
+                name.name
+            );
+            return fail(summary, detail);
         }
     };
     if state.get(&address, CURRENT).is_some() {
-        let detail = format!("The state already has an object for {address}.");
+        let detail = format!(
+            "Terraform is already managing a remote object for {address}. To import to this address you must first \
+             remove the existing object from the state."
+        );
         return fail("Resource already managed by Terraform", detail);
     }
 
@@ -72,7 +83,11 @@ pub(super) fn taint(operation: &Operation, address: &str) -> Fallible {
     match state.current_mut(&address) {
         Some(object) if address.mode() == Mode::Managed => object.tainted = true,
         _ => {
-            let detail = format!("The state has no managed resource instance at {address}.");
+            let detail = format!(
+                "There is no resource instance in the state with the address {address}. If the resource \
+                 configuration has just been added, you must run \"terraform apply\" once to create the corresponding \
+                 instance(s) before they can be tainted."
+            );
             return fail("No such resource instance", detail);
         }
     }

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use tfacc_hcl::{Block, Body, Content, Expr, Label, Shape, Traversal, convert, is_identifier};
-use tfacc_value::{Diagnostics, Type, Value};
+use tfacc_hcl::{
+    Block, Body, Content, Expr, Label, NOT_A_TRAVERSAL, Shape, Traversal, convert, is_identifier, place,
+};
+use tfacc_value::{Diagnostics, Span, Type, Value};
 
 use crate::address::Name;
 use crate::support::ok_or_report;
+
+pub(super) const NAME_RULE: &str = "A name must start with a letter or underscore and may contain only letters, digits, underscores, and dashes.";
 
 /// A top-level block, with the bodies that override files lay over it.
 pub(super) struct Declaration {
@@ -27,8 +31,7 @@ impl Declaration {
     pub fn name(&self, position: usize, what: &str, diagnostics: &mut Diagnostics) -> Name {
         let Label { text, span, .. } = &self.block.labels[position];
         if !is_identifier(text) {
-            let detail = "A name starts with a letter or underscore, and has only letters, digits, underscores and dashes.";
-            diagnostics.push(span.error(format!("Invalid {what} name"), detail));
+            diagnostics.push(span.error(format!("Invalid {what} name"), NAME_RULE));
         }
         text.clone()
     }
@@ -43,13 +46,13 @@ impl From<Block> for Declaration {
 /// The value of an argument that must be a constant of type `ty`.
 fn constant(content: &Content, name: &str, ty: &Type, diagnostics: &mut Diagnostics) -> Option<Value> {
     let expr = content.get(name)?;
-    let value = ok_or_report(expr.constant(), diagnostics)?;
-    let fault = match convert(&value, ty) {
-        Ok(value) if !value.is_null() => return Some(value),
-        Ok(_) => "null value is not allowed".to_owned(),
-        Err(error) => error.to_string(),
+    let fault = match ok_or_report(expr.constant(), diagnostics).map(|value| convert(&value, ty)) {
+        Some(Ok(value)) if !value.is_null() => return Some(value),
+        Some(Ok(_)) => "null value is not allowed".to_owned(),
+        Some(Err(error)) => error.message,
+        None => "value must be known".to_owned(),
     };
-    diagnostics.push(expr.span().error("Unsuitable value type", format!("Unsuitable value: {fault}.")));
+    diagnostics.push(expr.span().error("Unsuitable value type", format!("Unsuitable value: {fault}")));
     None
 }
 
@@ -61,10 +64,15 @@ pub(super) fn text(content: &Content, name: &str, diagnostics: &mut Diagnostics)
     constant(content, name, &Type::String, diagnostics)?.as_str().map(str::to_owned)
 }
 
-/// The expression without the quotes that early Terraform needed. `what` is `keywords` or `references`.
+/// The expression without the quotes that early Terraform needed. `what` is `keyword` or `reference`.
 pub(super) fn unquote(expr: &Expr, what: &str, diagnostics: &mut Diagnostics) -> Expr {
     let Some(bare) = expr.unquoted() else { return expr.clone() };
-    diagnostics.push(expr.span().warning(format!("Quoted {what} are deprecated"), "Remove the quotes."));
+    let detail = format!(
+        "In this context, {what}s are expected literally rather than in quotes. Terraform 0.11 and earlier \
+         required quotes, but quoted {what}s are now deprecated and will be removed in a future version of \
+         Terraform. Remove the quotes surrounding this {what} to silence this warning."
+    );
+    diagnostics.push(expr.span().warning(format!("Quoted {what}s are deprecated"), detail));
     bare
 }
 
@@ -78,9 +86,7 @@ pub(super) fn list<'a>(expr: &'a Expr, diagnostics: &mut Diagnostics) -> &'a [Ex
 pub(super) fn traversal(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Traversal> {
     let found = expr.traversal();
     if found.is_none() {
-        let detail =
-            "A single static reference is required: only attributes, and indexes with constant keys.";
-        diagnostics.push(expr.span().error("Invalid expression", detail));
+        diagnostics.push(expr.span().error("Invalid expression", NOT_A_TRAVERSAL));
     }
     found
 }
@@ -92,10 +98,7 @@ pub(crate) fn argument_references(body: &Body) -> Vec<Traversal> {
 
 pub(super) fn depends_on(content: &Content, diagnostics: &mut Diagnostics) -> Vec<Traversal> {
     let items = content.get("depends_on").map(|expr| list(expr, diagnostics)).unwrap_or_default();
-    items
-        .iter()
-        .filter_map(|item| traversal(&unquote(item, "references", diagnostics), diagnostics))
-        .collect()
+    items.iter().filter_map(|item| traversal(&unquote(item, "reference", diagnostics), diagnostics)).collect()
 }
 
 /// The block of this type, of which there may be one.
@@ -105,13 +108,22 @@ pub(super) fn single<'a>(
     diagnostics: &mut Diagnostics,
 ) -> Option<&'a Block> {
     let mut blocks = content.blocks_of(kind);
-    let first = blocks.next();
+    let first = blocks.next()?;
     for extra in blocks {
-        let noun = if kind == "_" { "escaping" } else { kind };
-        diagnostics
-            .push(extra.span.error(format!("Duplicate {noun} block"), "Only one such block is allowed."));
+        let earlier = place(&first.span);
+        diagnostics.push(if kind == "_" {
+            let detail = format!(
+                "The special block type \"_\" can be used to force particular arguments to be interpreted as \
+                 resource-type-specific rather than as meta-arguments, but each resource block can have only one \
+                 such block. The first escaping block was at {earlier}."
+            );
+            extra.span.error("Duplicate escaping block", detail)
+        } else {
+            let detail = format!("This resource already has a {kind} block at {earlier}.");
+            extra.span.error(format!("Duplicate {kind} block"), detail)
+        });
     }
-    first
+    Some(first)
 }
 
 /// `rest` with the contents of the `_` block, where arguments named like meta-arguments go.
@@ -138,6 +150,11 @@ pub(super) fn refuse_reserved_blocks(
     }
 }
 
+/// Where the name of an argument was written.
+pub(super) fn name_span<'a>(content: &'a Content, name: &str) -> Option<&'a Span> {
+    content.attributes.iter().find(|attribute| &*attribute.name == name).map(|attribute| &attribute.name_span)
+}
+
 #[derive(Debug)]
 pub(crate) enum Repetition {
     Single,
@@ -153,7 +170,10 @@ impl Repetition {
             (Some(count), None) => Self::Count(count.clone()),
             (Some(count), Some(each)) => {
                 let summary = r#"Invalid combination of "count" and "for_each""#;
-                diagnostics.push(each.span().error(summary, "Only one of the two may be used."));
+                let detail = "The \"count\" and \"for_each\" meta-arguments are mutually-exclusive, only one should be \
+                              used to be explicit about the number of resources to be created.";
+                diagnostics
+                    .push(name_span(content, "for_each").unwrap_or(each.span()).error(summary, detail));
                 Self::Count(count.clone())
             }
         }
@@ -180,6 +200,7 @@ impl Repetition {
 pub(crate) struct Condition {
     pub test: Expr,
     pub message: Expr,
+    pub span: Span,
 }
 
 impl Condition {
@@ -193,11 +214,11 @@ impl Condition {
         let test = content.get("condition")?.clone();
         let message = content.get("error_message")?.clone();
         if test.references().is_empty() {
-            let detail =
-                "The condition must refer to something in the configuration, or it would check nothing.";
+            let detail = "The condition expression must refer to at least one object from elsewhere in the configuration, or \
+                 else its result would not be checking anything.";
             diagnostics.push(test.span().error(format!("Invalid {} expression", block.kind), detail));
         }
-        Some(Self { test, message })
+        Some(Self { test, message, span: block.span.clone() })
     }
 
     pub fn references(&self) -> impl Iterator<Item = Traversal> + use<> {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tfacc_hcl::{Body, Content, Expr, Shape, Traversal};
+use tfacc_hcl::{Body, Content, Expr, Shape, Traversal, place};
 use tfacc_value::{Diagnostics, Span};
 
 use super::arguments::{
-    Declaration, Repetition, depends_on, refuse_reserved_blocks, text, with_escaped_arguments,
+    Declaration, Repetition, depends_on, flag, refuse_reserved_blocks, text, with_escaped_arguments,
 };
 use super::providers::ProviderName;
 use super::{Module, files, refusal};
@@ -22,12 +22,24 @@ pub(crate) struct ModuleCall {
     pub repetition: Repetition,
     pub depends_on: Vec<Traversal>,
     /// The caller's configuration for each name in the called module.
-    pub providers: BTreeMap<ProviderName, ProviderName>,
+    pub providers: BTreeMap<ProviderName, Passed>,
+    /// Whether what is deprecated goes unremarked within the called module.
+    pub ignores_deprecations: bool,
+}
+
+/// A provider configuration that a call hands down.
+#[derive(Debug)]
+pub(crate) struct Passed {
+    /// Its name in the caller.
+    pub outside: ProviderName,
+    pub inside_span: Span,
+    pub outside_span: Span,
 }
 
 impl ModuleCall {
     pub(super) fn read(declaration: &Declaration, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let optional = &["version", "count", "for_each", "depends_on", "providers"];
+        let optional =
+            &["version", "count", "for_each", "depends_on", "providers", "ignore_nested_deprecations"];
         let shape = Shape {
             required: &["source"],
             optional,
@@ -45,6 +57,7 @@ impl ModuleCall {
                 .get("providers")
                 .map(|expr| passed_providers(expr, diagnostics))
                 .unwrap_or_default(),
+            ignores_deprecations: flag(&content, "ignore_nested_deprecations", diagnostics).unwrap_or(false),
             source: local_source(&content, diagnostics)?,
         })
     }
@@ -74,14 +87,18 @@ fn local_source(content: &Content, diagnostics: &mut Diagnostics) -> Option<Stri
         diagnostics.push(refusal("remote modules", expr.span()));
         return None;
     }
-    if let Some(version) = content.get("version") {
-        let detail = "A module with a local path as its source has no versions.";
-        diagnostics.push(version.span().error("Invalid registry module source address", detail));
+    if content.get("version").is_some() {
+        let detail = format!(
+            "Failed to parse module registry address: can't use local directory {source:?} as a module registry \
+             address.\n\nTerraform assumed that you intended a module registry source address because you also \
+             set the argument \"version\", which applies only to registry modules."
+        );
+        diagnostics.push(expr.span().error("Invalid registry module source address", detail));
     }
     Some(source)
 }
 
-fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> BTreeMap<ProviderName, ProviderName> {
+fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> BTreeMap<ProviderName, Passed> {
     let mut passed = BTreeMap::new();
     let Some(pairs) = expr.pairs() else {
         diagnostics.push(expr.span().error("Invalid expression", "A static map expression is required."));
@@ -90,11 +107,18 @@ fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> BTreeMap<Prov
     for (inside, outside) in pairs {
         let name = ProviderName::read(inside, diagnostics);
         let given = ProviderName::read(outside, diagnostics);
-        if let Some(name) = name
-            && let Some(given) = given
-            && passed.insert(name, given).is_some()
-        {
-            let detail = "A configuration was already passed under this name.";
+        let (Some(name), Some(given)) = (name, given) else { continue };
+        let entry = Passed {
+            outside: given,
+            inside_span: inside.span().clone(),
+            outside_span: outside.span().clone(),
+        };
+        if let Some(earlier) = passed.insert(name.clone(), entry) {
+            let detail = format!(
+                "A provider configuration was already passed to {name} at {}. Each child provider configuration \
+                 can be assigned only once.",
+                place(&earlier.inside_span.to(&earlier.outside_span))
+            );
             diagnostics.push(inside.span().error("Duplicate provider address", detail));
         }
     }

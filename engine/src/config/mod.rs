@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod clashes;
 pub(crate) mod files;
 pub(crate) mod inspect;
 mod module;
@@ -13,6 +14,7 @@ mod settings;
 mod values;
 pub(crate) mod variables;
 pub(crate) mod version;
+mod wiring;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -23,7 +25,7 @@ use tfacc_value::{Cause, Diagnostic, Diagnostics, Span};
 pub(crate) use self::arguments::{Condition, Repetition, argument_references};
 pub(crate) use self::call::ModuleCall;
 pub(crate) use self::module::{FILE_SHAPE, Module};
-pub(crate) use self::providers::ProviderBlock;
+pub(crate) use self::providers::{ProviderBlock, ProviderName};
 pub(crate) use self::refactoring::{Import, Moved, Removed};
 pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource, When};
 pub(crate) use self::values::{Check, Local, Output, Variable};
@@ -90,7 +92,7 @@ impl Config {
         }
         if !diagnostics.has_errors() {
             config.check_calls(diagnostics);
-            config.check_providers(diagnostics);
+            diagnostics.extend(wiring::check(&config));
         }
         config
     }
@@ -180,10 +182,6 @@ impl Config {
         for placed in &self.modules {
             let Some((_, call)) = &placed.caller else { continue };
             call.check_arguments(&placed.module, diagnostics);
-            for import in &placed.module.imports {
-                let detail = "Import blocks are only allowed in the root module.";
-                diagnostics.push(import.span.error("Invalid import configuration", detail));
-            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tfacc_hcl::{Attribute, Block, Body, Shape};
-use tfacc_value::{Diagnostic, Diagnostics, Span};
+use tfacc_value::{Diagnostic, Diagnostics};
 
 use super::arguments::{Declaration, text};
 use super::files::{Dialect, Directory, Role};
@@ -14,8 +14,8 @@ use super::providers::ProviderName;
 use super::settings::Settings;
 use super::version::Constraint;
 use super::{
-    Check, Import, Local, ModuleCall, Moved, Output, ProviderBlock, Removed, Resource, Variable, files,
-    refusal,
+    Check, Import, Local, ModuleCall, Moved, Output, ProviderBlock, Removed, Resource, Variable, clashes,
+    files, refusal,
 };
 use crate::address::{Name, ResourceName, Source};
 
@@ -91,6 +91,7 @@ impl Module {
         for declaration in declarations.values() {
             module.declare(declaration, diagnostics);
         }
+        diagnostics.extend(clashes::duplicate_imports(&module.imports));
         module
     }
 
@@ -121,9 +122,9 @@ impl Module {
 
     /// The module's `provider_meta` block for a provider.
     pub fn provider_meta(&self, source: &Source) -> Option<&Body> {
-        let (_, body) =
+        let (_, block) =
             self.settings.provider_meta.iter().find(|(name, _)| self.source_of(name) == *source)?;
-        Some(body)
+        Some(&block.body)
     }
 
     fn add(
@@ -139,13 +140,7 @@ impl Module {
             "terraform" => self.settings.add(&block, role, diagnostics),
             "locals" => self.add_locals(&block, role, diagnostics),
             kind @ ("moved" | "removed" | "import" | "check") if role == Role::Override => {
-                let summary = if kind == "check" {
-                    "Can't override check blocks".into()
-                } else {
-                    format!("Cannot override '{kind}' blocks")
-                };
-                let detail = "Such blocks can appear only in normal files, not in override files.";
-                diagnostics.push(block.span.error(summary, detail));
+                diagnostics.push(clashes::not_overridable(kind, &block.span));
             }
             "moved" => self.moved.extend(Moved::read(&block, diagnostics)),
             "removed" => self.removed.extend(Removed::read(&block, diagnostics)),
@@ -155,15 +150,15 @@ impl Module {
     }
 
     fn add_locals(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
-        for Attribute { name, name_span: span, expr, .. } in block.body.attributes(diagnostics) {
+        for Attribute { name, name_span, expr, .. } in block.body.attributes(diagnostics) {
+            let span = name_span.to(expr.span());
             let local = Arc::new(Local { name: name.clone(), span: span.clone(), expr });
-            match (self.locals.insert(name, local), role) {
+            match (self.locals.insert(name.clone(), local), role) {
                 (Some(earlier), Role::Ordinary) => {
-                    diagnostics.push(duplicate("Duplicate local value definition", &span, &earlier.span));
+                    diagnostics.push(clashes::duplicate_local(&name, &span, &earlier.span));
                 }
                 (None, Role::Override) => {
-                    let summary = "Missing base local value definition to override";
-                    diagnostics.push(nothing_to_override(summary, &span));
+                    diagnostics.push(clashes::no_local_to_override(&name, &span));
                 }
                 _ => {}
             }
@@ -210,7 +205,7 @@ impl Module {
         let block = &declaration.block;
         let resource = Resource::read(declaration, check, diagnostics);
         if let Some(earlier) = self.resources.insert(resource.name.clone(), Arc::new(resource)) {
-            diagnostics.push(duplicate(summary_of_duplicate(block), &block.span, &earlier.span));
+            diagnostics.push(clashes::duplicate(block, None, &earlier.span));
         }
     }
 }
@@ -219,14 +214,15 @@ fn add_named(block: Block, role: Role, declarations: &mut Declarations, diagnost
     let mut key = vec![block.kind.clone()];
     key.extend(block.labels.iter().map(|label| label.text.clone()));
     let mut needs_base = role == Role::Override;
+    let mut alias = None;
     if &*block.kind == "provider" {
         let content = block.body.matching(&Shape { optional: &["alias"], ..Shape::default() });
-        match text(&content, "alias", &mut Diagnostics::new()) {
-            Some(alias) => key.push(alias.into()),
-            // A provider's default configuration exists even without a block.
-            None => needs_base = false,
-        }
+        alias = text(&content, "alias", &mut Diagnostics::new());
+        // A provider's default configuration exists even without a block.
+        needs_base &= alias.is_some();
     }
+    let alias = alias.as_deref();
+    key.extend(alias.map(Name::from));
     match declarations.entry(key) {
         Entry::Occupied(mut base) if role == Role::Override => {
             if let Some(expr) = block.body.argument("depends_on") {
@@ -236,45 +232,13 @@ fn add_named(block: Block, role: Role, declarations: &mut Declarations, diagnost
             base.get_mut().overrides.push(block.body);
         }
         Entry::Occupied(earlier) => {
-            diagnostics.push(duplicate(summary_of_duplicate(&block), &block.span, &earlier.get().block.span));
+            diagnostics.push(clashes::duplicate(&block, alias, &earlier.get().block.span));
         }
         Entry::Vacant(_) if needs_base => {
-            diagnostics.push(nothing_to_override(summary_of_missing_base(&block), &block.span));
+            diagnostics.push(clashes::nothing_to_override(&block, alias));
         }
         Entry::Vacant(place) => {
             place.insert(block.into());
         }
     }
-}
-
-fn summary_of_duplicate(block: &Block) -> String {
-    match &*block.kind {
-        "variable" => "Duplicate variable declaration".into(),
-        "output" => "Duplicate output definition".into(),
-        "module" => "Duplicate module call".into(),
-        "provider" => "Duplicate provider configuration".into(),
-        kind => format!("Duplicate {kind} {:?} configuration", block.labels[0].text),
-    }
-}
-
-fn summary_of_missing_base(block: &Block) -> &'static str {
-    match &*block.kind {
-        "variable" => "Missing base variable declaration to override",
-        "output" => "Missing base output definition to override",
-        "module" => "Missing module call to override",
-        "provider" => "Missing base provider configuration for override",
-        "data" => "Missing data resource to override",
-        _ => "Missing resource to override",
-    }
-}
-
-fn duplicate(summary: impl Into<String>, span: &Span, earlier: &Span) -> Diagnostic {
-    span.error(
-        summary,
-        format!("This name was already declared at {earlier}. Names must be unique within a module."),
-    )
-}
-
-fn nothing_to_override(summary: &str, span: &Span) -> Diagnostic {
-    span.error(summary, "An override file can only change what an ordinary file declares.")
 }

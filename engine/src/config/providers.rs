@@ -7,11 +7,13 @@ use std::sync::Arc;
 use tfacc_hcl::{Body, Expr, Selector, Shape, Traversal, is_identifier};
 use tfacc_value::{Diagnostic, Diagnostics, Span};
 
-use super::arguments::{Declaration, refuse_reserved_blocks, text, unquote, with_escaped_arguments};
+use super::arguments::{
+    Declaration, NAME_RULE, refuse_reserved_blocks, text, unquote, with_escaped_arguments,
+};
 use super::version::Constraint;
-use super::{Config, Module, ModuleCall, ModuleId, Placed};
+use super::{Config, ModuleId, Placed};
 use crate::address::ResourceAddress;
-use crate::address::{Name, ProviderAddress, Source, is_provider_name};
+use crate::address::{Name, ProviderAddress, Source, name_fault};
 
 /// A provider configuration as one module names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,14 +24,15 @@ pub(crate) struct ProviderName {
 
 impl ProviderName {
     pub(super) fn read(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Self> {
-        if let Some(Traversal { root, steps, .. }) = unquote(expr, "references", diagnostics).traversal() {
+        if let Some(Traversal { root, steps, .. }) = unquote(expr, "reference", diagnostics).traversal() {
             match &steps[..] {
                 [] => return Some(Self { name: root, alias: None }),
                 [Selector::Attribute(alias)] => return Some(Self { name: root, alias: Some(alias.clone()) }),
                 _ => {}
             }
         }
-        let detail = "A provider's name is required here, optionally followed by a dot and an alias.";
+        let detail = "The provider argument requires a provider type name, optionally followed by a period and \
+                      then a configuration alias.";
         diagnostics.push(expr.span().error("Invalid provider configuration reference", detail));
         None
     }
@@ -45,11 +48,15 @@ impl fmt::Display for ProviderName {
 }
 
 pub(super) fn check_local_name(name: &str, span: &Span, diagnostics: &mut Diagnostics) {
-    if !is_provider_name(name) || name != name.to_lowercase() {
-        let detail =
-            format!("{name:?} is no provider name: use lower-case letters, digits and single dashes.");
-        diagnostics.push(span.error("Invalid provider local name", detail));
-    }
+    let normal = name.to_lowercase();
+    let detail = match name_fault(name) {
+        Some(fault) => format!("{name} is an invalid provider local name: {fault}"),
+        None if name != normal => {
+            format!("Provider names must be normalized. Replace {name:?} with {normal:?} to fix this error.")
+        }
+        None => return,
+    };
+    diagnostics.push(span.error("Invalid provider local name", detail));
 }
 
 #[derive(Debug)]
@@ -74,18 +81,21 @@ impl ProviderBlock {
             diagnostics.push(match &*attribute.name {
                 "version" => attribute.name_span.warning(
                     "Version constraints inside provider configuration blocks are deprecated",
-                    "Move the constraint into the required_providers block.",
+                    "Terraform 0.13 and earlier allowed provider version constraints inside the provider \
+                     configuration block, but that is now deprecated and will be removed in a future version of \
+                     Terraform. To silence this warning, move the provider version constraint into the \
+                     required_providers block.",
                 ),
                 name => attribute.name_span.error(
                     "Reserved argument name in provider block",
-                    format!("The name {name:?} is reserved."),
+                    format!("The provider argument name {name:?} is reserved for use by Terraform in a future version."),
                 ),
             });
         }
         let alias = text(&content, "alias", diagnostics).map(Name::from);
         if alias.as_ref().is_some_and(|alias| !is_identifier(alias)) {
-            diagnostics
-                .push(span.error("Invalid provider configuration alias", "An alias must be a valid name."));
+            let detail = format!("An alias must be a valid name. {NAME_RULE}");
+            diagnostics.push(Diagnostic::error("Invalid provider configuration alias", detail));
         }
         let version = text(&content, "version", &mut Diagnostics::new())
             .as_deref()
@@ -117,17 +127,18 @@ impl Config {
         let mut alias = name.alias.clone();
         while let Some((parent, call)) = &self.modules[module].caller {
             let placed = &self.modules[module];
-            // An empty block only declares that a configuration is passed in.
-            if placed.provider_block(&source, &alias).is_some_and(|block| !block.body.is_empty()) {
+            let block = placed.provider_block(&source, &alias);
+            // An empty block gives way to a configuration that is passed in.
+            if block.is_some_and(|block| !block.body.is_empty()) {
                 break;
             }
             let is_wanted = |inside: &ProviderName| {
                 inside.alias == alias && placed.module.source_of(&inside.name) == source
             };
             match call.providers.iter().find(|(inside, _)| is_wanted(inside)) {
-                Some((_, outside)) => alias.clone_from(&outside.alias),
+                Some((_, passed)) => alias.clone_from(&passed.outside.alias),
                 // Only a default configuration is inherited.
-                None if alias.is_some() => break,
+                None if alias.is_some() || block.is_some() => break,
                 None => {}
             }
             module = *parent;
@@ -156,68 +167,4 @@ impl Config {
         }
         required
     }
-
-    pub(super) fn check_providers(&self, diagnostics: &mut Diagnostics) {
-        for (id, placed) in self.modules.iter().enumerate() {
-            let Some((parent, call)) = &placed.caller else { continue };
-            let module = &placed.module;
-            let is_restricted =
-                |call: &ModuleCall| !call.repetition.is_single() || !call.depends_on.is_empty();
-            if module.providers.keys().any(|name| configures(module, name))
-                && let Some((_, restricted)) = self.callers(id).find(|(_, call)| is_restricted(call))
-            {
-                let summary = "Module is incompatible with count, for_each, and depends_on";
-                let path = &placed.path;
-                let detail = format!(
-                    "{path} configures providers of its own. Pass it the caller's configurations instead."
-                );
-                diagnostics.push(restricted.span.error(summary, detail));
-            }
-            for name in module.settings.expected_aliases() {
-                if name.alias.is_some() && !call.providers.contains_key(name) && !configures(module, name) {
-                    let detail = format!(
-                        "The module needs a configuration for {name}. Pass one in the providers argument."
-                    );
-                    diagnostics.push(call.span.error("Missing required provider configuration", detail));
-                }
-            }
-            let caller = &self.modules[*parent].module;
-            for (inside, outside) in &call.providers {
-                diagnostics.extend(check_passed(module, inside, caller, outside, &call.span));
-            }
-        }
-    }
-}
-
-/// Whether the module has a block for `name` that sets anything.
-fn configures(module: &Module, name: &ProviderName) -> bool {
-    module.providers.get(name).is_some_and(|block| !block.body.is_empty())
-}
-
-/// What is wrong with passing the configuration `outside` of `caller` as `inside` of `module`.
-fn check_passed(
-    module: &Module,
-    inside: &ProviderName,
-    caller: &Module,
-    outside: &ProviderName,
-    span: &Span,
-) -> Option<Diagnostic> {
-    if configures(module, inside) {
-        let detail = format!("The module configures {inside} itself.");
-        return Some(span.error("Cannot override provider configuration", detail));
-    }
-    let wanted = module.source_of(&inside.name);
-    let given = caller.source_of(&outside.name);
-    if wanted != given {
-        let detail = format!("{outside} is {given}, but the module's {inside} is {wanted}.");
-        return Some(span.error("Provider type mismatch", detail));
-    }
-    let is_declared = module.settings.expected_aliases().any(|name| name == inside)
-        || module.providers.contains_key(inside)
-        || (inside.alias.is_none() && module.settings.required.contains_key(&inside.name));
-    if !is_declared {
-        let detail = format!("The module does not declare {inside} in its required_providers block.");
-        return Some(span.warning("Reference to undefined provider", detail));
-    }
-    None
 }

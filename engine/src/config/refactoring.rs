@@ -3,10 +3,10 @@
 use tfacc_hcl::{Block, Content, Expr, Shape, Traversal};
 use tfacc_value::{Diagnostic, Diagnostics, Span, Value};
 
-use super::arguments::{flag, single, traversal};
+use super::arguments::{flag, name_span, single, traversal};
 use super::providers::ProviderName;
 use super::resource::{Provisioners, When};
-use crate::address::{Mode, ResourceAddress, Target};
+use crate::address::{Mode, NOT_AN_INSTANCE, ResourceAddress, Target};
 use crate::support::ok_or_report;
 
 fn endpoint(content: &Content, name: &str, diagnostics: &mut Diagnostics) -> Option<Target> {
@@ -26,13 +26,24 @@ impl Moved {
     pub(super) fn read(block: &Block, diagnostics: &mut Diagnostics) -> Option<Self> {
         let content =
             block.body.content(&Shape { required: &["from", "to"], ..Shape::default() }, diagnostics);
-        let from = endpoint(&content, "from", diagnostics)?;
+        let from = endpoint(&content, "from", diagnostics);
         let to = endpoint(&content, "to", diagnostics)?;
+        let from = from?;
         if from.resource.is_some() != to.resource.is_some() {
             let detail = "The \"from\" and \"to\" addresses must either both refer to resources or both refer to modules.";
             diagnostics.push(block.span.error("Invalid \"moved\" addresses", detail));
         }
         Some(Self { from, to, span: block.span.clone() })
+    }
+
+    /// What moves, in full and in one word.
+    pub fn nouns(&self) -> (&'static str, &'static str) {
+        match (self.from.resource.is_some(), self.keeps_keys()) {
+            (true, true) => ("resource", "resource"),
+            (true, false) => ("resource instance", "instance"),
+            (false, true) => ("module call", "call"),
+            (false, false) => ("module instance", "instance"),
+        }
     }
 
     /// Whether all instances move and keep their keys. A key on either side makes it a move of one instance.
@@ -66,34 +77,35 @@ impl Removed {
             lifecycle.and_then(|lifecycle| flag(&lifecycle, "destroy", diagnostics)).unwrap_or(true);
         let provisioners = Provisioners::read(&content, diagnostics);
         let removed = Self { from, destroy, provisioners, span: block.span.clone() };
-        diagnostics.extend(removed.fault());
+        diagnostics.extend(removed.fault(content.get("from")?.span()));
         Some(removed)
     }
 
-    fn fault(&self) -> Option<Diagnostic> {
-        const NO_KEYS: &str = "A removed block addresses a whole resource or module, without keys.";
-        const INVALID_PROVISIONER: &str = "Invalid provisioner block";
-        let error = |summary, detail| Some(self.span.error(summary, detail));
+    /// `from` is where the address was written.
+    fn fault(&self, from: &Span) -> Option<Diagnostic> {
         if self.from.module != self.from.module.without_keys() {
-            return error("Module instance keys not allowed", NO_KEYS);
+            let detail = r#"Module address must be a module (e.g. "module.foo"), not a module instance (e.g. "module.foo[1]")."#;
+            return Some(from.error("Module instance keys not allowed", detail));
         }
         if self.from.ends_with_key() {
-            return error("Resource instance keys not allowed", NO_KEYS);
+            let detail = "Resource address must be a resource (e.g. \"test_instance.foo\"), not a resource instance \
+                          (e.g. \"test_instance.foo[1]\").";
+            return Some(from.error("Resource instance keys not allowed", detail));
         }
         if self.from.resource.as_ref().is_some_and(|(name, _)| name.mode == Mode::Data) {
-            let detail = "Data sources are never destroyed, so they need no removed block.";
-            return error("Data source address not allowed", detail);
+            let detail = "Data sources are never destroyed, so they are not valid targets of removed blocks. To \
+                          remove the data source from state, remove the data source block from configuration.";
+            return Some(from.error("Data source address not allowed", detail));
         }
-        if self.from.resource.is_none() && !self.provisioners.all.is_empty() {
-            return error(INVALID_PROVISIONER, "Provisioners need a resource, not a module.");
-        }
-        if self.provisioners.any_run(When::Create) {
-            return error(
-                INVALID_PROVISIONER,
-                "A removed block can only have provisioners with when = destroy.",
-            );
-        }
-        None
+        let is_module = self.from.resource.is_none();
+        let misplaced = self.provisioners.all.iter().find(|found| is_module || found.when == When::Create)?;
+        let detail = if is_module {
+            "Provisioners are valid only when a removed block targets a managed resource."
+        } else {
+            "Only destroy-time provisioners are valid in \"removed\" blocks. To declare a destroy-time provisioner, \
+             use:\n    when = destroy"
+        };
+        Some(misplaced.span.error("Invalid provisioner block", detail))
     }
 }
 
@@ -107,7 +119,8 @@ pub(crate) struct Import {
     pub key: Expr,
     pub by_identity: bool,
     pub for_each: Option<Expr>,
-    pub provider: Option<ProviderName>,
+    /// With the place of the argument.
+    pub provider: Option<(ProviderName, Span)>,
     pub span: Span,
 }
 
@@ -119,8 +132,11 @@ impl Import {
         let to = content.get("to").map(|to| to.native().unwrap_or_else(|| to.clone()))?;
         let key = match (content.get("id"), content.get("identity")) {
             (Some(key), None) | (None, Some(key)) => key.clone(),
-            _ => {
-                let detail = "Exactly one of 'id' and 'identity' must be given.";
+            (id, _) => {
+                let detail = match id {
+                    Some(_) => "Only one of 'id' or 'identity' can be specified.",
+                    None => "At least one of 'id' or 'identity' must be specified.",
+                };
                 diagnostics.push(block.span.error("Invalid import block", detail));
                 return None;
             }
@@ -129,16 +145,21 @@ impl Import {
         let address = to.traversal_with(|_| Some(Value::from(0))).or_else(|| traversal(&to, diagnostics))?;
         let target = ok_or_report(Target::from_traversal(&address), diagnostics)?;
         let Some(instance) = target.instance().filter(|instance| instance.mode() == Mode::Managed) else {
-            let summary =
-                if target.resource.is_some() { "Invalid import address" } else { "Invalid address" };
-            diagnostics.push(to.span().error(summary, "Only managed resources can be imported."));
+            if target.resource.is_none() {
+                diagnostics.push(to.span().error("Invalid address", NOT_AN_INSTANCE));
+            }
+            diagnostics
+                .push(to.span().error("Invalid import address", "Only managed resources can be imported."));
             return None;
         };
         Some(Self {
             resource: instance.resource.in_config(),
             by_identity: content.get("identity").is_some(),
             for_each: content.get("for_each").cloned(),
-            provider: content.get("provider").and_then(|expr| ProviderName::read(expr, diagnostics)),
+            provider: content
+                .get("provider")
+                .and_then(|expr| ProviderName::read(expr, diagnostics))
+                .zip(name_span(&content, "provider").cloned()),
             span: block.span.clone(),
             to,
             key,

@@ -17,6 +17,8 @@ use crate::address::{Mode, Name, ResourceName};
 pub(crate) struct Resource {
     pub name: ResourceName,
     pub span: Span,
+    /// Where its type was written.
+    pub kind_span: Span,
     /// What the provider's schema describes.
     pub body: Body,
     pub provider: ProviderName,
@@ -105,6 +107,7 @@ impl Resource {
             ProviderName { name: name.kind.split('_').next().unwrap_or_default().into(), alias: None };
         Self {
             span: declaration.block.span.clone(),
+            kind_span: declaration.block.labels[0].span.clone(),
             body: with_escaped_arguments(&content, rest, diagnostics),
             provider: content
                 .get("provider")
@@ -144,7 +147,11 @@ fn lifecycle(declaration: &Declaration, mode: Mode, diagnostics: &mut Diagnostic
     if mode != Mode::Managed {
         for Attribute { name, name_span, .. } in &content.attributes {
             let summary = format!("Invalid {} resource lifecycle argument", mode.name());
-            let detail = format!("The lifecycle argument {name:?} is defined only for managed resources.");
+            let detail = format!(
+                "The lifecycle argument {name:?} is defined only for managed resources (\"resource\" blocks), and is \
+                 not valid for {} resources.",
+                mode.name()
+            );
             diagnostics.push(name_span.error(summary, detail));
         }
     }
@@ -152,13 +159,15 @@ fn lifecycle(declaration: &Declaration, mode: Mode, diagnostics: &mut Diagnostic
 }
 
 fn refuse_in_check(content: &Content, diagnostics: &mut Diagnostics) {
-    let detail = "A data source inside a check block does not support this.";
+    let detail = r#"The "count" and "for_each" meta-arguments are not supported within nested data blocks."#;
     for Attribute { name, name_span, .. } in &content.attributes {
         if matches!(&**name, "count" | "for_each") {
             diagnostics.push(name_span.error(format!("Invalid {name:?} attribute"), detail));
         }
     }
     for block in content.blocks_of("lifecycle") {
+        let detail = "Nested data blocks do not support \"lifecycle\" blocks as the lifecycle is managed by the \
+                      containing block.";
         diagnostics.push(block.span.error("Invalid lifecycle block", detail));
     }
 }
@@ -171,10 +180,11 @@ fn ignore_changes(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> IgnoreC
     let mut paths = Vec::new();
     for item in list(expr, diagnostics) {
         if item.constant().is_ok_and(|value| value.as_str() == Some("*")) {
-            let detail = "Write ignore_changes = all instead.";
+            let detail = "The [\"*\"] form of ignore_changes wildcard is was deprecated and is now invalid. Use \
+                          \"ignore_changes = all\" to ignore changes to all attributes.";
             diagnostics.push(item.span().error("Invalid ignore_changes wildcard", detail));
         } else {
-            paths.extend(traversal(&unquote(item, "references", diagnostics), diagnostics));
+            paths.extend(traversal(&unquote(item, "reference", diagnostics), diagnostics));
         }
     }
     IgnoreChanges::Paths(paths)
@@ -196,7 +206,11 @@ fn triggers(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> Vec<Expr> {
                 &*used.root,
                 "count" | "each" | "var" | "local" | "module" | "path" | "terraform" | "self"
             ) {
-                let detail = "Only resources, count.index, and each.key may be used in replace_triggered_by.";
+                let detail = match &*used.root {
+                    "count" => "Only count.index may be used in replace_triggered_by.",
+                    "each" => "Only each.key may be used in replace_triggered_by.",
+                    _ => "Only resources, count.index, and each.key may be used in replace_triggered_by.",
+                };
                 diagnostics
                     .push(used.span.error("Invalid reference in replace_triggered_by expression", detail));
             } else {
@@ -204,7 +218,10 @@ fn triggers(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> Vec<Expr> {
             }
         }
         if resources != 1 {
-            let detail = "Each expression in replace_triggered_by must refer to exactly one resource.";
+            let detail = match resources {
+                0 => "Missing resource reference in replace_triggered_by expression.",
+                _ => "Multiple resource references in replace_triggered_by expression.",
+            };
             diagnostics.push(item.span().error("Invalid replace_triggered_by expression", detail));
         }
     }
@@ -263,12 +280,15 @@ impl Provisioner {
 fn choice<T>(content: &Content, name: &str, choices: [(&str, T); 2], diagnostics: &mut Diagnostics) -> T {
     let [(default_word, default), (other_word, other)] = choices;
     let Some(expr) = content.get(name) else { return default };
-    let word = unquote(expr, "keywords", diagnostics).keyword();
+    let word = unquote(expr, "keyword", diagnostics).keyword();
     if word.as_deref() == Some(other_word) {
         return other;
     }
     if word.as_deref() != Some(default_word) {
-        let detail = format!("The {name:?} argument must be {default_word} or {other_word}.");
+        let mut words = [default_word, other_word];
+        words.sort_unstable();
+        let detail =
+            format!("The {name:?} argument requires one of the following keywords: {}.", words.join(" or "));
         diagnostics.push(expr.span().error(format!("Invalid {name:?} keyword"), detail));
     }
     default
@@ -278,8 +298,10 @@ fn choice<T>(content: &Content, name: &str, choices: [(&str, T); 2], diagnostics
 fn check_destroy_references(body: &Body, diagnostics: &mut Diagnostics) {
     for used in argument_references(body) {
         if !matches!(&*used.root, "self" | "path" | "terraform") && !is_instance_key(&used) {
-            let detail = "Destroy-time provisioners and their connections may only refer to self, \
-                          count.index and each.key.";
+            let detail = "Destroy-time provisioners and their connection configurations may only reference attributes \
+                          of the related resource, via 'self', 'count.index', or 'each.key'.\n\nReferences to other \
+                          resources during the destroy phase can cause dependency cycles and interact poorly with \
+                          create_before_destroy.";
             diagnostics.push(used.span.error("Invalid reference from destroy provisioner", detail));
         }
     }

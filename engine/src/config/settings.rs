@@ -1,19 +1,18 @@
 //! The `terraform` block.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use tfacc_hcl::{Attribute, Block, Body, Content, Expr, Shape};
+use tfacc_hcl::{Attribute, Block, Content, Expr, Shape, place};
 use tfacc_value::{Diagnostics, Span, Value};
 
-use super::arguments::{list, text};
+use super::arguments::{list, name_span, text};
 use super::files::Role;
 use super::providers::{ProviderName, check_local_name};
 use super::refusal;
 use super::version::Constraint;
 use crate::address::{Name, Source};
 use crate::support::TERRAFORM_VERSION;
-use crate::support::{Fallible, fail_at, ok_or_report};
+use crate::support::{Fallible, fail_at, ok_or_report, with_default_place};
 
 /// An entry of `required_providers`.
 #[derive(Debug)]
@@ -27,7 +26,7 @@ pub(crate) struct Requirement {
 #[derive(Debug, Default)]
 pub(crate) struct Settings {
     pub required: BTreeMap<Name, Requirement>,
-    pub provider_meta: BTreeMap<Name, Arc<Body>>,
+    pub provider_meta: BTreeMap<Name, Block>,
     required_at: Option<Span>,
     backend_at: Option<Span>,
 }
@@ -61,8 +60,11 @@ impl Settings {
         if let Some(edition) = content.get("language")
             && edition.keyword().as_deref() != Some("TF2021")
         {
-            diagnostics
-                .push(edition.span().error("Unsupported language edition", "The only edition is TF2021."));
+            let detail = format!(
+                "Terraform v{TERRAFORM_VERSION} only supports language edition TF2021. This module requires a \
+                 different version of Terraform CLI."
+            );
+            diagnostics.push(edition.span().error("Unsupported language edition", detail));
         }
         for inner in &content.blocks {
             match &*inner.kind {
@@ -80,9 +82,14 @@ impl Settings {
     fn add_provider_meta(&mut self, block: &Block, role: Role, diagnostics: &mut Diagnostics) {
         let name = &block.labels[0];
         check_local_name(&name.text, &name.span, diagnostics);
-        let earlier = self.provider_meta.insert(name.text.clone(), block.body.clone());
-        if earlier.is_some() && role == Role::Ordinary {
-            let detail = format!("A module may have one provider_meta block for {}.", name.text);
+        let earlier = self.provider_meta.insert(name.text.clone(), block.clone());
+        if let Some(earlier) = earlier.filter(|_| role == Role::Ordinary) {
+            let detail = format!(
+                "A provider_meta block for provider {:?} was already declared at {}. Providers may only have one \
+                 provider_meta block per module.",
+                name.text,
+                place(&earlier.span)
+            );
             diagnostics.push(block.span.error("Duplicate provider_meta block", detail));
         }
     }
@@ -93,7 +100,11 @@ impl Settings {
         } else if let Some(earlier) = self.backend_at.replace(block.span.clone())
             && role == Role::Ordinary
         {
-            let detail = format!("A module may have one backend, and there is one at {earlier}.");
+            let detail = format!(
+                "A module may have only one 'backend' configuration block. The backend was previously configured \
+                 at {}.",
+                place(&earlier)
+            );
             diagnostics.push(block.span.error("Duplicate 'backend' configuration block", detail));
         }
     }
@@ -102,8 +113,11 @@ impl Settings {
         if let Some(earlier) = self.required_at.replace(block.span.clone())
             && role == Role::Ordinary
         {
-            let detail =
-                format!("A module may have one required_providers block, and there is one at {earlier}.");
+            let detail = format!(
+                "A module may have only one required providers configuration. The required providers were \
+                 previously configured at {}.",
+                place(&earlier)
+            );
             diagnostics.push(block.span.error("Duplicate required providers configuration", detail));
         }
         for entry in block.body.attributes(diagnostics) {
@@ -122,9 +136,13 @@ fn check_required_version(content: &Content, diagnostics: &mut Diagnostics) {
         && TERRAFORM_VERSION.parse().is_ok_and(|version| !constraint.allows_terraform(&version))
     {
         let detail = format!(
-            "This configuration needs Terraform {wanted}, and the embedded engine stands for {TERRAFORM_VERSION}."
+            "This configuration does not support Terraform version {TERRAFORM_VERSION}. To proceed, either choose \
+             another supported Terraform version or update this version constraint. Version constraints are \
+             normally set for good reason, so updating the constraint may lead to other errors or unexpected \
+             behavior."
         );
-        diagnostics.push(expr.span().error("Unsupported Terraform Core version", detail));
+        let span = name_span(content, "required_version").unwrap_or(expr.span());
+        diagnostics.push(span.error("Unsupported Terraform Core version", detail));
     }
 }
 
@@ -144,15 +162,26 @@ impl Requirement {
             Self { source: Source::implied(&entry.name), version: None, aliases: Vec::new() };
         let mut version = None;
         if entry.expr.pairs().is_none() {
-            version = Some(string(&entry.expr, INVALID)?);
+            version =
+                Some(string(&entry.expr, INVALID, "required_providers entries must be strings or objects.")?);
         }
         for (key, expr) in entry.expr.pairs().unwrap_or_default() {
-            match string(key, INVALID)?.as_str() {
-                "version" => version = Some(string(expr, "Invalid version constraint")?),
+            match string(key, "Invalid Attribute", "Invalid attribute value for provider requirement.")?
+                .as_str()
+            {
+                "version" => {
+                    version = Some(string(
+                        expr,
+                        "Invalid version constraint",
+                        "Version must be specified as a string.",
+                    )?)
+                }
                 "source" => requirement.source = source(expr)?,
                 "configuration_aliases" => requirement.aliases = aliases(&entry.name, expr, diagnostics)?,
                 _ => {
-                    let detail = "The attributes are source, version and configuration_aliases.";
+                    let detail = "required_providers objects can only contain \"version\", \"source\" and \
+                                  \"configuration_aliases\" attributes. To configure a provider, use a \"provider\" \
+                                  block.";
                     return fail_at(key.span(), INVALID, detail);
                 }
             }
@@ -164,24 +193,26 @@ impl Requirement {
     }
 }
 
-fn string(expr: &Expr, summary: &str) -> Fallible<String> {
+fn string(expr: &Expr, summary: &str, detail: &str) -> Fallible<String> {
     match expr.constant().ok().as_ref().and_then(Value::as_str) {
         Some(text) => Ok(text.to_owned()),
-        None => fail_at(expr.span(), summary, "A string is required here."),
+        None => fail_at(expr.span(), summary, detail),
     }
 }
 
 fn source(expr: &Expr) -> Fallible<Source> {
-    let detail =
-        "A provider's source is written as [hostname/][namespace/]name, in letters, digits and dashes.";
-    Source::parse(&string(expr, "Invalid source")?).or_else(|summary| fail_at(expr.span(), summary, detail))
+    let text = string(expr, "Invalid source", "Source must be specified as a string.")?;
+    Source::parse(&text).map_err(|errors| with_default_place(errors, None, Some(expr.span())))
 }
 
 fn aliases(provider: &Name, expr: &Expr, diagnostics: &mut Diagnostics) -> Fallible<Vec<ProviderName>> {
     let items = list(expr, diagnostics).iter();
     let aliases: Vec<_> = items.filter_map(|item| ProviderName::read(item, diagnostics)).collect();
-    if aliases.iter().any(|alias| alias.name != *provider) {
-        let detail = format!("Each alias must start with the provider's name, {provider:?}.");
+    if let Some(alias) = aliases.iter().find(|alias| alias.name != *provider) {
+        let detail = format!(
+            "Configuration aliases must be prefixed with the provider name. Expected {provider:?}, but found {:?}.",
+            alias.name
+        );
         return fail_at(expr.span(), "Invalid configuration_aliases value", detail);
     }
     Ok(aliases)

@@ -1,11 +1,11 @@
 //! Variables, locals, outputs and checks.
 
-use tfacc_hcl::{Block, Expr, Selector, Shape, Traversal, TypeConstraint};
-use tfacc_value::{Diagnostics, Marks, Span, Type, Value};
+use tfacc_hcl::{Block, Expr, Selector, Shape, Traversal, TypeConstraint, place};
+use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
 
 use super::arguments::{Condition, Declaration, depends_on, flag, text};
 use crate::address::Name;
-use crate::support::{Fallible, ok_or_report};
+use crate::support::{Fallible, ok_or_report, with_path};
 
 #[derive(Debug)]
 pub(crate) struct Variable {
@@ -19,6 +19,8 @@ pub(crate) struct Variable {
     pub sensitive: bool,
     pub ephemeral: bool,
     pub nullable: bool,
+    /// Its value must be known without any provider.
+    pub is_const: bool,
     pub validations: Vec<Condition>,
 }
 
@@ -35,11 +37,11 @@ impl Variable {
         let name = declaration.name(0, "variable", diagnostics);
         let span = declaration.block.span.clone();
         if RESERVED_VARIABLES.contains(&&*name) {
-            let detail = format!("The name {name:?} has a meaning of its own in module blocks.");
-            diagnostics.push(span.error("Invalid variable name", detail));
+            let detail = format!(
+                "The variable name {name:?} is reserved due to its special meaning inside module blocks."
+            );
+            diagnostics.push(declaration.block.labels[0].span.error("Invalid variable name", detail));
         }
-        // `const` only allows a variable in a module's source, where the engine refuses any.
-        let is_const = flag(&content, "const", diagnostics).unwrap_or(false);
         let mut variable = Self {
             constraint: content.get("type").map(|expr| constraint(expr, diagnostics)),
             default: None,
@@ -47,12 +49,13 @@ impl Variable {
             deprecated: text(&content, "deprecated", diagnostics),
             sensitive: flag(&content, "sensitive", diagnostics).unwrap_or(false),
             ephemeral: flag(&content, "ephemeral", diagnostics).unwrap_or(false),
+            is_const: flag(&content, "const", diagnostics).unwrap_or(false),
             nullable: flag(&content, "nullable", diagnostics).unwrap_or(true),
             validations: Condition::read_all(&content, "validation", diagnostics),
             name,
             span,
         };
-        if is_const {
+        if variable.is_const {
             variable.check_constant(diagnostics);
         }
         if let Some(expr) = content.get("default") {
@@ -63,12 +66,12 @@ impl Variable {
     }
 
     fn check_constant(&self, diagnostics: &mut Diagnostics) {
-        let detail = "A constant is needed before any such value can be had.";
-        if self.sensitive {
-            diagnostics.push(self.span.error("Const variable cannot be sensitive", detail));
-        }
-        if self.ephemeral {
-            diagnostics.push(self.span.error("Const variable cannot be ephemeral", detail));
+        for (mark, is_set) in [("sensitive", self.sensitive), ("ephemeral", self.ephemeral)] {
+            if is_set {
+                let detail =
+                    format!("A variable that is marked as \"const\" cannot also be marked as {mark:?}.");
+                diagnostics.push(self.span.error(format!("Const variable cannot be {mark}"), detail));
+            }
         }
     }
 
@@ -79,8 +82,9 @@ impl Variable {
         };
         for Condition { test, .. } in &self.validations {
             if !test.references().iter().any(is_own) {
-                let detail =
-                    format!("The condition must refer to var.{name} in order to test incoming values.");
+                let detail = format!(
+                    "The condition for variable {name:?} must refer to var.{name} in order to test incoming values."
+                );
                 diagnostics.push(test.span().error("Invalid variable validation condition", detail));
             }
         }
@@ -91,10 +95,19 @@ impl Variable {
             Ok(value) if self.nullable || !value.is_null() => return Ok(value),
             Ok(_) => "A null default value is not valid when nullable=false.".to_owned(),
             Err(error) => {
-                format!("This default value is not compatible with the variable's type constraint: {error}.")
+                format!(
+                    "This default value is not compatible with the variable's type constraint: {}.",
+                    with_path(&error)
+                )
             }
         };
         Err(expr.span().error("Invalid default value for variable", detail).into())
+    }
+
+    /// The warning for giving the variable a value at `span`, if it is deprecated.
+    pub fn deprecation(&self, value: &Value, span: &Span) -> Option<Diagnostic> {
+        let why = self.deprecated.as_ref().filter(|_| !value.is_null())?;
+        Some(span.warning("Deprecated variable got a value", why))
     }
 
     pub fn convert(&self, value: &Value) -> Result<Value, tfacc_value::Error> {
@@ -119,14 +132,32 @@ fn mark_if(condition: bool, mark: Marks) -> Marks {
 
 fn constraint(expr: &Expr, diagnostics: &mut Diagnostics) -> TypeConstraint {
     let read = match expr.keyword().as_deref() {
-        _ if expr.is_quoted() => {
-            Err(expr.span().error("Invalid quoted type constraints", "Write the type without quotes.").into())
-        }
+        _ if expr.is_quoted() => Err(quoted_type(expr).into()),
         Some("list") => Ok(Type::list(Type::Dynamic).into()),
         Some("map") => Ok(Type::map(Type::Dynamic).into()),
         _ => TypeConstraint::from_expr(expr),
     };
     ok_or_report(read, diagnostics).unwrap_or_else(|| Type::Dynamic.into())
+}
+
+fn quoted_type(expr: &Expr) -> Diagnostic {
+    let word = expr.unquoted().and_then(|bare| bare.keyword());
+    let advice = match word.as_deref() {
+        Some("string") => r#""string""#.to_owned(),
+        Some(kind @ ("list" | "map")) => format!(
+            "{kind:?} and write {kind}(string) instead to explicitly indicate that the {kind} elements are strings"
+        ),
+        _ => {
+            let detail = "To provide a full type expression, remove the surrounding quotes and give the type \
+                          expression directly.";
+            return expr.span().error("Invalid legacy variable type hint", detail);
+        }
+    };
+    let detail = format!(
+        "Terraform 0.11 and earlier required type constraints to be given in quotes, but that form is now \
+         deprecated and will be removed in a future version of Terraform. Remove the quotes around {advice}."
+    );
+    expr.span().error("Invalid quoted type constraints", detail)
 }
 
 #[derive(Debug)]
@@ -157,7 +188,7 @@ impl Output {
             Shape { required: &["value"], optional, blocks: &[("precondition", 0), ("postcondition", 0)] };
         let content = declaration.body().content(&shape, diagnostics);
         for block in content.blocks_of("postcondition") {
-            let detail = "Output values can only have preconditions.";
+            let detail = "Output values can only have preconditions, not postconditions.";
             diagnostics.push(block.span.error("Postconditions are not allowed", detail));
         }
         Some(Self {
@@ -192,10 +223,11 @@ impl Check {
             .body()
             .content(&Shape { blocks: &[("data", 2), ("assert", 0)], ..Shape::default() }, diagnostics);
         let span = declaration.block.span.clone();
-        for extra in content.blocks_of("data").skip(1) {
-            diagnostics.push(
-                extra.span.error("Multiple data resource blocks", "A check block can have one data source."),
-            );
+        let data: Vec<_> = content.blocks_of("data").collect();
+        for extra in data.iter().skip(1) {
+            let detail =
+                format!("This check block already has a data resource defined at {}.", place(&data[0].span));
+            diagnostics.push(extra.span.error("Multiple data resource blocks", detail));
         }
         if content.blocks_of("assert").next().is_none() {
             diagnostics

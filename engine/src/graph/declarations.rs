@@ -1,14 +1,17 @@
 //! The graph of a configuration: a node for each declaration, and an edge for each reference.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
 use tfacc_hcl::{Expr, Traversal};
 
+use super::relations::Ancestry;
 use super::{Graph, Need, Node, NodeId, Relations};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Mode, Name, ProviderAddress, ResourceAddress};
-use crate::config::{Check, Condition, Config, ModuleId, ROOT, Resource, When, argument_references};
+use crate::config::{
+    Check, Condition, Config, ModuleCall, ModuleId, ROOT, Resource, When, argument_references,
+};
 use crate::provider::Schemas;
 use crate::support::Fallible;
 
@@ -44,9 +47,6 @@ struct ModuleNodes {
     locals: HashMap<Name, NodeId>,
     outputs: HashMap<Name, NodeId>,
 }
-
-/// By node, the resources that it waits for, directly or not.
-type Upstream = Vec<BTreeSet<NodeId>>;
 
 fn references_in(conditions: &[Condition]) -> impl Iterator<Item = Traversal> {
     conditions.iter().flat_map(Condition::references)
@@ -133,6 +133,7 @@ impl Builder<'_> {
                 if let Some((parent, call)) = &config.modules[id].caller {
                     self.wait_for(node, *parent, call.repetition.references());
                     self.wait_for(node, *parent, call.depends_on.clone());
+                    self.require_passed_providers(node, *parent, call);
                 }
             }
             Node::Variable(id, variable) => {
@@ -153,6 +154,17 @@ impl Builder<'_> {
             Node::Resource(id, resource) => self.link_resource(node, id, &resource),
             Node::Provider(address) => self.link_provider(node, &address),
             _ => {}
+        }
+    }
+
+    /// A call that passes an alias without a block waits for it, and so fails even if nothing uses it.
+    fn require_passed_providers(&mut self, node: NodeId, caller: ModuleId, call: &ModuleCall) {
+        for passed in call.providers.values() {
+            let address = self.config.resolve_provider(caller, &passed.outside);
+            if address.alias.is_some() && self.config.provider_block(&address).is_none() {
+                let provider = self.graph.provider(&address);
+                self.graph.connect(node, provider);
+            }
         }
     }
 
@@ -209,64 +221,53 @@ impl Builder<'_> {
     }
 
     fn relations(&self) -> Fallible<HashMap<NodeId, Arc<Relations>>> {
-        let upstream = self.upstream_resources()?;
-        let mut created_first = BTreeSet::new();
-        for node in self.graph.select(Node::asks_for_create_before_destroy) {
-            created_first.insert(node);
-            created_first.extend(&upstream[node]);
-        }
+        self.graph.order(self.config)?;
+        let ancestry = Arc::new(self.ancestry());
+        let created_first = ancestry.closure(self.graph.select(Node::asks_for_create_before_destroy));
         let mut all = HashMap::new();
         for (node, declared) in self.graph.nodes.iter().enumerate() {
             let Node::Resource(id, resource) = declared else { continue };
-            let dependencies = self.addresses(&upstream[node]);
-            let waits_for = match resource.name.mode {
-                Mode::Managed => Vec::new(),
-                _ if resource.has_conditions() => dependencies.clone(),
-                _ => self.addresses(&self.awaited(*id, resource, &upstream)),
+            let needs = ancestry.needs[node].clone();
+            let awaited = match resource.name.mode {
+                Mode::Managed => HashSet::new(),
+                _ if resource.has_conditions() => ancestry.closure(needs.clone()),
+                _ => self.awaited(*id, resource, &ancestry),
             };
-            let create_before_destroy = created_first.contains(&node);
-            all.insert(
-                node,
-                Arc::new(Relations { dependencies: dependencies.into(), waits_for, create_before_destroy }),
-            );
+            let relations = Relations {
+                waits_for: ancestry.addresses(awaited),
+                create_before_destroy: created_first.contains(&node),
+                ancestry: ancestry.clone(),
+                needs,
+                dependencies: OnceLock::new(),
+            };
+            all.insert(node, Arc::new(relations));
         }
         Ok(all)
     }
 
-    fn upstream_resources(&self) -> Fallible<Upstream> {
-        let graph = &self.graph;
-        let mut upstream = vec![BTreeSet::new(); graph.nodes.len()];
-        for node in graph.order(self.config)? {
-            let direct: BTreeSet<_> = graph.needed_by(node).collect();
-            let indirect = direct.iter().flat_map(|needed| &upstream[*needed]);
-            let direct_resources = direct.iter().filter(|needed| graph.nodes[**needed].is_resource());
-            upstream[node] = indirect.chain(direct_resources).copied().collect();
+    fn ancestry(&self) -> Ancestry {
+        let mut ancestry = Ancestry::default();
+        for (node, declared) in self.graph.nodes.iter().enumerate() {
+            let address = match declared {
+                Node::Resource(id, resource) => Some(self.config.address_of(*id, resource)),
+                _ => None,
+            };
+            ancestry.needs.push(self.graph.needed_by(node).collect());
+            ancestry.resources.push(address.map(|address| (address.to_string(), address)));
         }
-        Ok(upstream)
-    }
-
-    /// The addresses of resource nodes, in the order in which a state lists dependencies.
-    fn addresses(&self, nodes: &BTreeSet<NodeId>) -> Vec<ResourceAddress> {
-        let mut found = Vec::new();
-        for node in nodes {
-            if let Node::Resource(id, resource) = &self.graph.nodes[*node] {
-                found.push(self.config.address_of(*id, resource));
-            }
-        }
-        found.sort_by_cached_key(ToString::to_string);
-        found
+        ancestry
     }
 
     /// What `depends_on` names, here and in the calls above, and the managed resources that are referred to
     /// directly. A reference through a local value does not count.
-    fn awaited(&self, id: ModuleId, data: &Resource, upstream: &Upstream) -> BTreeSet<NodeId> {
-        let mut awaited = BTreeSet::new();
+    fn awaited(&self, id: ModuleId, data: &Resource, ancestry: &Ancestry) -> HashSet<NodeId> {
+        let mut awaited = HashSet::new();
         let mut add = |module: ModuleId, used: Reference| {
             let Some(Need { node, .. }) = self.resolve(module, &used.subject) else { return };
             if self.graph.nodes[node].is_resource() {
                 awaited.insert(node);
             } else {
-                awaited.extend(&upstream[node]);
+                awaited.extend(ancestry.closure(vec![node]));
             }
         };
         for used in Reference::all(self.uses(id, data)) {

@@ -1,11 +1,13 @@
 //! The order of work: which step waits for which.
 
 pub(crate) mod declarations;
+mod relations;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
+pub(crate) use self::relations::Relations;
 use crate::address::{InstanceAddress, Key, Mode, ProviderAddress, ResourceAddress};
 use crate::config::{Check, Config, Local, ModuleId, Output, ROOT, Resource, Variable};
 use crate::state::Deposed;
@@ -83,17 +85,6 @@ impl Need {
     fn whole(node: NodeId) -> Self {
         Self { node, key: Key::None }
     }
-}
-
-/// What a resource's place among the others means for it.
-#[derive(Debug, Default)]
-pub(crate) struct Relations {
-    /// All the resources that it depends on, directly or not.
-    pub dependencies: Arc<[ResourceAddress]>,
-    /// For a data source, the resources whose pending changes put its reading off.
-    pub waits_for: Vec<ResourceAddress>,
-    /// Set on the resource itself, or on one that depends on it.
-    pub create_before_destroy: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -257,7 +248,7 @@ impl Graph {
         let mut names: Vec<_> = cycle.iter().filter_map(|node| self.nodes[*node].describe(config)).collect();
         names.sort();
         names.dedup();
-        fail(format!("Cycle: {}", names.join(", ")), "Each of these waits for another of them.")
+        fail(format!("Cycle: {}", names.join(", ")), "")
     }
 
     /// Follows the nodes that a finished schedule has left waiting, until one comes up again.

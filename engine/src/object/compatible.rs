@@ -2,6 +2,7 @@
 
 use tfacc_value::{Block, Data, Error, Marks, Nesting, Step, Value};
 
+use super::go_syntax::{bare_key, go_value};
 use super::{Faults, Members, member, parts};
 use crate::support::known_equal;
 
@@ -88,16 +89,20 @@ fn check_value(faults: &mut Faults, planned: &Value, actual: &Value) {
     match planned.data() {
         Data::Unknown(_, refinements) => {
             if actual.is_known() && !refinements.admit(actual) {
-                faults.add(format_args!("final value {actual} does not conform to planning placeholder"));
+                faults.add(format_args!(
+                    "final value {} does not conform to planning placeholder {}",
+                    go_value(actual),
+                    go_value(planned)
+                ));
             }
         }
-        Data::Null(_) => faults.add(format_args!("was null, but now {actual}")),
-        _ if actual.is_null() => faults.add(format_args!("was {planned}, but now null")),
+        Data::Null(_) => faults.add(format_args!("was null, but now {}", go_value(actual))),
+        _ if actual.is_null() => faults.add(format_args!("was {}, but now null", go_value(planned))),
         _ if !actual.is_known() => faults.add("was known, but now unknown"),
         Data::Set(..) => check_set(faults, planned, actual, Marks::NONE, &values_agree),
         _ if planned.length().is_some() => check_parts(faults, planned, actual),
         _ if known_equal(planned, actual) => {}
-        _ => faults.add(format_args!("was {planned}, but now {actual}")),
+        _ => faults.add(format_args!("was {}, but now {}", go_value(planned), go_value(actual))),
     }
 }
 
@@ -110,12 +115,12 @@ fn check_parts(faults: &mut Faults, planned: &Value, actual: &Value) {
         };
         match found {
             Some(found) => faults.within(step, |faults| check_value(faults, part, found)),
-            None => faults.add(format_args!("element {step} has vanished")),
+            None => faults.add(format_args!("element {} has vanished", bare_key(&step))),
         }
     }
     for (step, _) in parts(actual) {
         if planned.child(&step).is_none() {
-            faults.add(format_args!("new element {step} has appeared"));
+            faults.add(format_args!("new element {} has appeared", bare_key(&step)));
         }
     }
 }
@@ -132,8 +137,9 @@ fn check_set(
         return;
     }
     let is_secret = (marks | planned.marks() | actual.marks()).has(Marks::SENSITIVE);
-    let shown =
-        |member: &Value| member.clone().with_marks(if is_secret { Marks::SENSITIVE } else { Marks::NONE });
+    let shown = |member: &Value| {
+        go_value(&member.clone().with_marks(if is_secret { Marks::SENSITIVE } else { Marks::NONE }))
+    };
     let lost: Vec<_> =
         planned.children().filter(|old| !actual.children().any(|new| agree(old, new))).map(shown).collect();
     for old in &lost {

@@ -1,6 +1,7 @@
 //! Terraform's rules about the values of one resource: what to propose, and which answers to accept.
 
 mod compatible;
+mod go_syntax;
 mod ignore;
 mod proposed;
 mod valid;
@@ -12,6 +13,7 @@ use tfacc_value::{
 };
 
 pub use self::compatible::apply_faults;
+pub(crate) use self::go_syntax::go_path;
 pub(crate) use self::ignore::ignore_changes;
 pub(crate) use self::proposed::{proposed_new, unread_data};
 pub use self::valid::plan_faults;

@@ -2,6 +2,7 @@
 
 use tfacc_value::{Attribute, Block, Error, Nesting, Step, Value};
 
+use super::go_syntax::go_value;
 use super::{Faults, Members, member, parts};
 use crate::support::untyped_null;
 
@@ -80,17 +81,22 @@ fn check_attribute(
     match inside {
         _ if config.is_null() && is_secret => faults.add("planned value for a non-computed attribute"),
         _ if config.is_null() => {
-            faults.add(format_args!("planned value {planned} for a non-computed attribute"))
+            faults.add(format_args!("planned value {} for a non-computed attribute", go_value(planned)))
         }
         Some(_) if planned.is_null() => faults.add(ABSENT),
         Some(_) if !planned.is_known() => faults.add("planned unknown value for non-computed attribute"),
         Some((nesting, inner)) if config.is_known() => check_collection(faults, nesting, inner, part),
         _ if is_secret => faults.add("sensitive planned value does not match config value"),
-        _ if prior.is_null() => {
-            faults.add(format_args!("planned value {planned} does not match config value {config}"))
-        }
+        _ if prior.is_null() => faults.add(format_args!(
+            "planned value {} does not match config value {}",
+            go_value(planned),
+            go_value(config)
+        )),
         _ => faults.add(format_args!(
-            "planned value {planned} does not match config value {config} nor prior value {prior}"
+            "planned value {} does not match config value {} nor prior value {}",
+            go_value(planned),
+            go_value(config),
+            go_value(prior)
         )),
     }
 }
@@ -112,6 +118,10 @@ fn check_blocks(faults: &mut Faults, nesting: Nesting, members: Members, part: P
         );
     } else if is_collection && planned.children().any(|block| !block.is_known()) {
         faults.add(format_args!("element representing nested block {NOT_UNKNOWN}"));
+    } else if nesting == Nesting::List && planned.length() != config.length() {
+        let [in_plan, in_config] = [planned, config].map(|blocks| blocks.length().unwrap_or(0));
+        faults
+            .add(format_args!("block count in plan ({in_plan}) doesn't match count in config ({in_config})"));
     } else if nesting != Nesting::Set {
         // A set's blocks are left out, since they have no keys to pair them by.
         check_collection(faults, nesting, members, part);
@@ -129,7 +139,7 @@ fn check_collection(faults: &mut Faults, nesting: Nesting, members: Members, par
             let least = |set: &Value, most: usize| if set.is_wholly_known() { most } else { most.min(1) };
             if in_plan < least(config, in_config) || in_config < least(planned, in_plan) {
                 faults.add(format_args!(
-                    "count in plan ({in_plan}) disagrees with count in config ({in_config})"
+                    "count in plan (cty.NumberIntVal({in_plan})) disagrees with count in config (cty.NumberIntVal({in_config}))"
                 ));
             }
         }

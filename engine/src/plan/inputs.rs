@@ -5,19 +5,23 @@ use crate::config::Config;
 use crate::graph::Graph;
 use crate::provider::Schemas;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
-use tfacc_value::Value;
+use std::sync::{Arc, Mutex};
+use tfacc_hcl::FileResults;
+use tfacc_value::{Span, Value};
 
 pub(crate) struct Inputs {
     pub config: Config,
     pub schemas: Schemas,
     pub graph: Graph,
     pub variables: BTreeMap<Name, Value>,
+    /// Where the values from variable files were written.
+    pub variable_places: BTreeMap<Name, Span>,
     pub targets: Vec<Target>,
     pub replace: Vec<InstanceAddress>,
     pub timestamp: String,
     /// What each call of a provider function has given, which must hold through plan and apply.
     pub function_results: Mutex<HashMap<String, Value>>,
+    pub file_results: Arc<FileResults>,
 }
 
 impl Inputs {

@@ -1,6 +1,6 @@
 //! `moved` blocks, and the moves that adding or removing `count` implies.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use tfacc_value::{Diagnostic, Diagnostics};
 
@@ -8,7 +8,7 @@ use super::Origins;
 use crate::address::{InstanceAddress, Key, Mode, ModulePath, ModuleStep, ResourceAddress, Target};
 use crate::config::{Config, Moved, Repetition};
 use crate::state::State;
-use crate::support::{Fallible, fail_if_any};
+use crate::support::{Fallible, fail_if_any, start_of};
 
 /// Moves the objects in `state`.
 pub(crate) fn apply(config: &Config, state: &mut State, warnings: &mut Diagnostics) -> Fallible<Origins> {
@@ -16,17 +16,20 @@ pub(crate) fn apply(config: &Config, state: &mut State, warnings: &mut Diagnosti
     for placed in &config.modules {
         statements.extend(placed.module.moved.iter().map(|block| Statement::new(&placed.path, block)));
     }
-    fail_if_any((0..statements.len()).filter_map(|position| contradiction(&statements, position)))?;
+    fail_if_any(contradictions(&statements))?;
 
     let mut mover = Mover { state, origins: Origins::new(), blocked: BTreeMap::new() };
     mover.follow_statements(&statements);
     mover.follow_count(config, &statements);
     if !mover.blocked.is_empty() {
-        let blocked: Vec<_> =
-            mover.blocked.iter().map(|(from, to)| format!("{from} could not move to {to}")).collect();
+        let list: String =
+            mover.blocked.iter().map(|(from, to)| format!("\n  - {from} could not move to {to}")).collect();
         let detail = format!(
-            "There are already objects at these addresses, so those that stay behind will be destroyed: {}.",
-            blocked.join("; ")
+            "Terraform tried to adjust resource instance addresses in the prior state based on change information recorded \
+             in the configuration, but some adjustments did not succeed due to existing objects already at the intended \
+             addresses:{list}\n\nTerraform has planned to destroy these objects. If Terraform's proposed changes aren't \
+             appropriate, you must first resolve the conflicts using the \"terraform state\" subcommands and then create a \
+             new plan."
         );
         warnings.push(Diagnostic::warning("Unresolved resource instance address changes", detail));
     }
@@ -46,6 +49,49 @@ struct Statement<'a> {
 impl<'a> Statement<'a> {
     fn new(base: &'a ModulePath, block: &'a Moved) -> Self {
         Self { block, base, from: block.from.under(base), to: block.to.under(base) }
+    }
+
+    fn own_fault(&self) -> Option<Diagnostic> {
+        let Self { block, from, to, .. } = self;
+        let mode_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.mode);
+        if from == to {
+            let detail = format!(
+                "This statement declares a move from {from} to the same address, which is the same as not declaring this \
+                 move at all."
+            );
+            return Some(block.span.error("Redundant move statement", detail));
+        }
+        if mode_of(from) != mode_of(to) {
+            let detail = format!(
+                "This statement declares a move from {from} to {to}, which is not allowed: both must be managed resources, \
+                 or both data resources."
+            );
+            return Some(block.span.error("Resource mode mismatch", detail));
+        }
+        None
+    }
+
+    /// The two others are the first statements with this one's source and with its destination.
+    fn ambiguity(&self, same_source: &Self, same_destination: &Self) -> Option<Diagnostic> {
+        let Self { block, from, to, .. } = self;
+        let (noun, short_noun) = block.nouns();
+        let (earlier, instead) = if same_source.to != *to {
+            (same_source, format!("it moved to {to}.\n\nEach {noun} can move to only one destination"))
+        } else if same_destination.from != *from {
+            (
+                same_destination,
+                format!("{from} moved there.\n\nEach {noun} can have moved from only one source"),
+            )
+        } else {
+            return None;
+        };
+        let detail = format!(
+            "A statement at {} declared that {} moved to {}, but this statement instead declares that {instead} {short_noun}.",
+            start_of(&earlier.block.span),
+            earlier.from,
+            earlier.to
+        );
+        Some(block.span.error("Ambiguous move statements", detail))
     }
 
     /// Where the statement moves an instance, if it applies to it.
@@ -90,32 +136,95 @@ impl<'a> Statement<'a> {
     }
 }
 
-/// The error for a statement that contradicts itself or the others.
-fn contradiction(statements: &[Statement], position: usize) -> Option<Diagnostic> {
-    let Statement { block, from, to, .. } = &statements[position];
-    let error = |summary, detail: String| Some(block.span.error(summary, detail));
-    let mode_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.mode);
-    if from == to {
-        return error(
-            "Redundant move statement",
-            format!("This statement moves {from} to the same address."),
-        );
+/// The errors for statements that contradict themselves or each other.
+fn contradictions(statements: &[Statement]) -> Vec<Diagnostic> {
+    let mut by_source = HashMap::new();
+    let mut by_destination = HashMap::new();
+    let mut errors = Vec::new();
+    for statement in statements {
+        let same_source = *by_source.entry(&statement.from).or_insert(statement);
+        let same_destination = *by_destination.entry(&statement.to).or_insert(statement);
+        errors.extend(statement.own_fault());
+        errors.extend(statement.ambiguity(same_source, same_destination));
     }
-    if mode_of(from) != mode_of(to) {
-        let detail = format!("{from} and {to} are not both managed resources or both data sources.");
-        return error("Resource mode mismatch", detail);
+    if errors.is_empty() {
+        errors.extend(cycle(statements, &by_source));
     }
-    let shares_one_end = |other: &Statement| (other.from == *from) != (other.to == *to);
-    if statements[..position].iter().any(shares_one_end) {
-        let detail = format!("Another statement also moves something from {from} or to {to}.");
-        return error("Ambiguous move statements", detail);
-    }
-    let next_stop = |stop: &&Target| statements.iter().find(|next| next.from == **stop).map(|next| &next.to);
-    if std::iter::successors(Some(to), next_stop).take(statements.len()).any(|stop| stop == from) {
-        let detail = format!("The statements that move {from} lead back to it.");
-        return error("Cyclic dependency in move statements", detail);
+    errors
+}
+
+fn cycle(statements: &[Statement], by_source: &HashMap<&Target, &Statement>) -> Option<Diagnostic> {
+    let mut seen = HashSet::new();
+    for first in statements {
+        let chain = std::iter::successors(Some(first), |last| by_source.get(&last.to).copied());
+        let chain: Vec<_> = chain.take_while(|statement| seen.insert(&statement.from)).collect();
+        if chain.last().is_some_and(|last| last.to == first.from) {
+            let line = |Statement { block, from, to, .. }: &&Statement| {
+                let all = if block.keeps_keys() { "[*]" } else { "" };
+                format!("\n  - {}: {from}{all} → {to}{all}", start_of(&block.span))
+            };
+            let list: String = chain.iter().map(line).collect();
+            let detail = format!(
+                "The following chained move statements form a cycle, and so there is no final location to move objects \
+                 to:{list}\n\nA chain of move statements must end with an address that doesn't appear in any other \
+                 statements, and which typically also refers to an object still declared in the configuration."
+            );
+            return Some(Diagnostic::error("Cyclic dependency in move statements", detail));
+        }
     }
     None
+}
+
+/// Finds the statements that may apply to an instance, without trying each.
+struct Index {
+    /// By the address that they move from, without the keys of the module that declares them.
+    by_source: HashMap<Target, Vec<usize>>,
+    base_depths: BTreeSet<usize>,
+}
+
+impl Index {
+    fn of(statements: &[Statement]) -> Self {
+        let mut index = Self { by_source: HashMap::new(), base_depths: BTreeSet::new() };
+        for (position, statement) in statements.iter().enumerate() {
+            index.by_source.entry(statement.from.clone()).or_default().push(position);
+            index.base_depths.insert(statement.base.steps().len());
+        }
+        index
+    }
+
+    /// Notes `address` under each statement that may apply to it.
+    fn enlist(&self, address: &InstanceAddress, waiting: &mut Waiting) {
+        for depth in &self.base_depths {
+            for name in names_of(address, *depth) {
+                for position in self.by_source.get(&name).into_iter().flatten() {
+                    waiting.entry(*position).or_default().insert(address.clone());
+                }
+            }
+        }
+    }
+}
+
+/// By the position of a statement, the instances that it has yet to try.
+type Waiting = BTreeMap<usize, BTreeSet<InstanceAddress>>;
+
+/// Each address by which a statement in a module at `depth` can name the instance, or a module around it.
+fn names_of(address: &InstanceAddress, depth: usize) -> Vec<Target> {
+    let mut steps = address.resource.module.steps().to_vec();
+    for (_, key) in steps.iter_mut().take(depth) {
+        *key = Key::None;
+    }
+    let mut names = Vec::new();
+    for key in [address.key.clone(), Key::None] {
+        let resource = Some((address.resource.name.clone(), key));
+        names.push(Target { module: steps.iter().cloned().collect(), resource });
+    }
+    while let Some((call, own_key)) = steps.pop() {
+        for key in [own_key, Key::None] {
+            let module = steps.iter().cloned().chain([(call.clone(), key)]).collect();
+            names.push(Target { module, resource: None });
+        }
+    }
+    names
 }
 
 /// Where an instance goes when its block gains or loses `count`.
@@ -141,18 +250,32 @@ struct Mover<'a> {
 impl Mover<'_> {
     /// One move can make another apply, so this goes round until none does. Each applies to an instance once.
     fn follow_statements(&mut self, statements: &[Statement]) {
+        let index = Index::of(statements);
+        let mut waiting = Waiting::new();
+        for entry in self.state.entries() {
+            index.enlist(&entry.address, &mut waiting);
+        }
         let mut made = HashSet::new();
         loop {
             let made_before = made.len();
-            for (position, statement) in statements.iter().enumerate() {
-                for (from, to) in self.destinations(|address| statement.destination(address)) {
-                    let origin = self.origins.get(&from).unwrap_or(&from).clone();
-                    let this_move = (position, origin);
-                    if !made.contains(&this_move) && self.try_move(from, to) {
+            let mut next = 0;
+            while let Some((&position, addresses)) = waiting.range_mut(next..).next() {
+                next = position + 1;
+                for from in std::mem::take(addresses) {
+                    let Some(to) = statements[position].destination(&from) else { continue };
+                    let this_move = (position, self.origins.get(&from).unwrap_or(&from).clone());
+                    if made.contains(&this_move) || self.state.generations(&from).is_empty() {
+                        continue;
+                    }
+                    if self.try_move(from.clone(), to.clone()) {
                         made.insert(this_move);
+                        index.enlist(&to, &mut waiting);
+                    } else {
+                        waiting.entry(position).or_default().insert(from);
                     }
                 }
             }
+            waiting.retain(|_, addresses| !addresses.is_empty());
             if made.len() == made_before {
                 return;
             }

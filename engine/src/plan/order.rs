@@ -104,7 +104,7 @@ impl<'a> Builder<'a> {
     fn dependencies(&self, address: &InstanceAddress) -> &[ResourceAddress] {
         match self.plan.prior.get(address, CURRENT) {
             Some(object) if address.mode() == Mode::Managed => &object.dependencies,
-            _ => self.graph.relations_of(&address.resource).map_or(&[], |relations| &relations.dependencies),
+            _ => self.graph.relations_of(&address.resource).map_or(&[], |relations| relations.dependencies()),
         }
     }
 

@@ -103,12 +103,13 @@ pub(super) fn move_state(request: MoveRequest) -> MoveResponse {
         diagnostics: Diagnostic::error(summary, detail).into(),
         ..Default::default()
     };
-    if !request.source_provider_address.ends_with("/hashicorp/null")
-        || request.source_type_name != "null_resource"
-    {
-        let detail =
-            format!("Only a null_resource can become a terraform_data, not a {}.", request.source_type_name);
-        return refuse("Unsupported source resource type for move operation", detail);
+    if !request.source_provider_address.ends_with("/hashicorp/null") {
+        let detail = "Only moving from the official hashicorp/null provider to terraform_data is supported.";
+        return refuse("Unsupported source provider for move operation", detail.into());
+    }
+    if request.source_type_name != "null_resource" {
+        let detail = "Only moving from the null_resource managed resource to terraform_data is supported.";
+        return refuse("Unsupported source resource type for move operation", detail.into());
     }
     let ty = Type::object([("id", Type::String), ("triggers", Type::map(Type::String))]);
     match Json::from_slice(&request.source_state.json).and_then(|json| Value::from_stored_json(&json, &ty)) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use tfacc_hcl::{Parameter, Signature, did_you_mean};
-use tfacc_value::{Block, Marks, ObjectType, Schema, Type, Value};
+use tfacc_value::{Block, Marks, ObjectType, Path, Schema, Type, Value};
 
 use crate::address::{Mode, Name, ResourceName, Source};
 use crate::object::any_attribute;
@@ -27,7 +27,7 @@ impl Schemas {
         let hint = catalog.map(|catalog| catalog.hint(*mode, type_name)).unwrap_or_default();
         fail(
             format!("Invalid {noun}"),
-            format!("The provider {source} does not support {noun} {type_name:?}.{hint}"),
+            format!("The provider {} does not support {noun} {type_name:?}.{hint}", source.short()),
         )
     }
 }
@@ -82,13 +82,23 @@ impl Catalog {
         )
     }
 
+    pub fn block(&self, resource: &ResourceName) -> Option<&Block> {
+        Some(&self.types(resource.mode).get(&*resource.kind)?.block)
+    }
+
     /// What may have been meant by a type that the provider does not have.
     fn hint(&self, mode: Mode, name: &str) -> String {
-        let mut modes = [Mode::Managed, Mode::Data, Mode::Ephemeral].into_iter();
-        match modes.find(|other| self.types(*other).contains_key(name)) {
-            Some(other) => format!(" Did you mean its {} of that name?", other.noun()),
-            None => did_you_mean(name, self.types(mode).keys().map(String::as_str)),
+        let (other, noun, block, instead_of) = match mode {
+            Mode::Managed => (Mode::Data, "data source", "data", "resource"),
+            _ => (Mode::Managed, "managed resource type", "resource", "data"),
+        };
+        if mode == Mode::Ephemeral || !self.types(other).contains_key(name) {
+            return did_you_mean(name, self.types(mode).keys().map(String::as_str));
         }
+        format!(
+            "\n\nDid you intend to use the {noun} {name:?}? If so, declare this using a {block:?} block instead of a \
+             {instead_of:?} block."
+        )
     }
 
     pub fn signatures(&self) -> impl Iterator<Item = (&String, Signature)> {
@@ -162,8 +172,15 @@ impl Kind {
         })
     }
 
-    /// Whether a write-only attribute has a value.
-    pub fn holds_write_only(&self, value: &Value) -> bool {
-        self.has_write_only && self.without_write_only(value).unmarked_deep() != value.unmarked_deep()
+    /// The write-only attributes that have a value.
+    pub fn write_only_paths(&self, value: &Value) -> Vec<Path> {
+        if !self.has_write_only {
+            return Vec::new();
+        }
+        let marked =
+            self.block.replace_where(&value.unmarked_deep(), &|attribute| attribute.write_only, &|part| {
+                if part.is_null() { part.clone() } else { part.clone().with_marks(Marks::EPHEMERAL) }
+            });
+        marked.paths_marked(Marks::EPHEMERAL)
     }
 }

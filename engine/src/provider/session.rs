@@ -120,7 +120,11 @@ impl Session {
         let Some(connect) = self.plugins.provisioners.get(name) else {
             return fail(
                 "Missing required provisioner plugin",
-                format!("The provisioner {name:?} is needed, but was not supplied."),
+                format!(
+                    "This configuration requires provisioner plugin {name:?}, which isn't available. If you're intending to \
+                     use an external provisioner plugin, you must install it manually into one of the plugin search \
+                     directories before running Terraform."
+                ),
             );
         };
         let connection = connect().await?;

@@ -9,7 +9,8 @@ use super::{Members, known_parts};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Mode, ProviderAddress};
 use crate::config::{
-    Config, ModuleCall, ModuleId, Output, Provisioner, ROOT, Repetition, Resource, Variable,
+    Config, ModuleCall, ModuleId, Output, Placed, ProviderName, Provisioner, ROOT, Repetition, Resource,
+    Variable,
 };
 use crate::plan::Inputs;
 
@@ -86,6 +87,15 @@ fn add_repetition(members: &mut Members, repetition: &Repetition) {
     }
 }
 
+/// The configuration that a plan names. An empty block counts here, even where another is passed in its place.
+fn shown_address(config: &Config, user: ModuleId, name: &ProviderName) -> ProviderAddress {
+    let Placed { module, path, .. } = &config.modules[user];
+    if !module.providers.contains_key(name) {
+        return config.resolve_provider(user, name);
+    }
+    ProviderAddress { module: path.clone(), source: module.source_of(&name.name), alias: name.alias.clone() }
+}
+
 /// The module whose entry in `provider_config` describes a provider, and the provider's name there.
 fn provider_home<'a>(
     config: &'a Config,
@@ -123,8 +133,10 @@ fn providers(inputs: &Inputs) -> Json {
     let config = &inputs.config;
     let mut entries = BTreeMap::new();
     for (id, placed) in config.modules.iter().enumerate() {
-        for name in placed.module.provider_names() {
-            let address = config.resolve_provider(id, &name);
+        let defaults =
+            placed.module.providers.keys().map(|name| ProviderName { alias: None, ..name.clone() });
+        for name in placed.module.provider_names().chain(defaults) {
+            let address = shown_address(config, id, &name);
             entries
                 .entry(provider_key(config, id, &address))
                 .or_insert_with(|| provider(inputs, id, &address));
@@ -203,7 +215,7 @@ fn call(inputs: &Inputs, called: ModuleId, call: &ModuleCall) -> Json {
 
 fn resource(inputs: &Inputs, id: ModuleId, resource: &Resource) -> Json {
     let name = &resource.name;
-    let provider = inputs.config.resolve_provider(id, &resource.provider);
+    let provider = shown_address(&inputs.config, id, &resource.provider);
     let kind = inputs.schemas.kind(&provider.source, name).ok();
     let provisioners = resource.provisioners.all.iter().map(|declared| provisioner(inputs, declared));
     let mut members = Members::new();

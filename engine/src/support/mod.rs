@@ -5,7 +5,7 @@ pub(crate) mod limits;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tfacc_value::{Diagnostic, Diagnostics, Marks, Span, Type, Value};
+use tfacc_value::{Diagnostic, Diagnostics, Error, Marks, Path, Span, Type, Value};
 
 pub(crate) use self::environment::EnvironmentVariables;
 
@@ -80,4 +80,24 @@ pub(crate) fn secrecy(marks: Marks) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// A path as it follows a name, so with a dot before its first attribute.
+pub(crate) fn dotted(path: &Path) -> String {
+    path.steps().iter().map(ToString::to_string).collect()
+}
+
+/// The error's message, after the path to the part that it is about.
+pub(crate) fn with_path(error: &Error) -> String {
+    if error.path.is_empty() {
+        error.message.clone()
+    } else {
+        format!("{}: {}", dotted(&error.path), error.message)
+    }
+}
+
+/// Where a span starts, as `main.tf:2,11`.
+pub(crate) fn start_of(span: &Span) -> String {
+    let (line, column) = span.position();
+    format!("{}:{line},{column}", span.file())
 }

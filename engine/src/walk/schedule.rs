@@ -106,7 +106,11 @@ impl<'a> Walk<'a> {
                 self.in_each_instance_of(*id, move |site| named::local(evaluator, site, local))
             }
             (Node::Output(id, output), _) => {
-                self.in_each_instance_of(*id, move |site| named::output(evaluator, site, output))
+                let planned = match self.work {
+                    Work::Apply(applier) if *id == ROOT => applier.settled_output(&output.name),
+                    _ => None,
+                };
+                self.in_each_instance_of(*id, move |site| named::output(evaluator, site, output, planned))
             }
             (Node::Check(id, check), _) => {
                 self.in_each_instance_of(*id, move |site| conditions::check_block(evaluator, site, check))

@@ -1,17 +1,17 @@
-//! Runs the same steps on the engine and on terraform, and compares summaries, plans, state files, and the
+//! Runs the same steps on the engine and on terraform, and compares what they print, plans, state files, and the
 //! calls that fixtures receive.
 
 use std::collections::BTreeSet;
-use std::process::Output;
 
 use tfacc_engine::{Options, PlanMode};
 use tfacc_peers::{Trial, plain};
 use tfacc_proto::host::Endpoint;
-use tfacc_value::{Diagnostics, Json};
+use tfacc_value::Json;
 
+use crate::printed::Seen;
 use crate::project::{Project, block_on};
 
-const MOST_SHOWN: usize = 8;
+const MOST_SHOWN: usize = 20;
 
 pub fn trials() -> Vec<Trial> {
     plain![excused_differences_hide_no_other]
@@ -29,39 +29,6 @@ impl Step {
             [command, address, id] if command == "import" => Some((address, id)),
             _ => None,
         }
-    }
-}
-
-#[derive(Default)]
-struct Seen {
-    summaries: BTreeSet<String>,
-    plan: Json,
-}
-
-impl Seen {
-    fn note(&mut self, line: &str) {
-        // A cycle's summary lists the nodes of each engine's own graph.
-        self.summaries
-            .insert(if line.starts_with("Error: Cycle") { "Error: Cycle" } else { line }.to_owned());
-    }
-
-    fn hear(&mut self, diagnostics: &Diagnostics) {
-        for found in diagnostics.iter() {
-            self.note(tfacc_engine::render(found).lines().next().unwrap());
-        }
-    }
-
-    fn succeeded(&mut self, output: Output) -> bool {
-        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        for line in printed.lines() {
-            let is_title = line.starts_with("Error: ") || line.starts_with("Warning: ");
-            let is_about_init =
-                line.contains("encountered problems during init") || line.contains("Incomplete lock file");
-            if is_title && !is_about_init {
-                self.note(line);
-            }
-        }
-        output.status.success()
     }
 }
 
@@ -91,6 +58,7 @@ pub fn compare_with(
             let embedded = on_engine(&mut ours, step).await;
             let terraform = on_terraform(&mut theirs, step).await;
             last = terraform.summaries.iter().cloned().collect();
+            let mut found = embedded.differences_in_text(&terraform);
             let report = |seen: Seen, project: &Project| {
                 let summaries = seen.summaries.into_iter().map(Json::from).collect();
                 steady(
@@ -102,7 +70,6 @@ pub fn compare_with(
                     "",
                 )
             };
-            let mut found = Vec::new();
             differences("", &report(embedded, &ours), &report(terraform, &theirs), &mut found);
             for (name, fixture) in &ours.fixtures {
                 found.extend(fixture.differences(&theirs.fixtures[name]));
@@ -167,17 +134,17 @@ async fn on_terraform(project: &mut Project, step: &Step) -> Seen {
     let needs_init = step.config.contains("module \"")
         || project.needs().iter().any(|name| !project.fixtures.contains_key(name))
         || project.root().join(".terraform.lock.hcl").exists();
-    if needs_init && !seen.succeeded(project.init("terraform").await) {
+    if needs_init && !seen.succeeded(project.init("terraform").await, project.root()) {
         return seen;
     }
     let run = async |arguments: &[&str]| project.cli("terraform", arguments).await;
     let plan: Vec<_> =
         ["plan", "-out=plan"].into_iter().chain(step.flags.iter().map(String::as_str)).collect();
     if let Some((address, id)) = step.import() {
-        seen.succeeded(run(&["import", address, id]).await);
-    } else if seen.succeeded(run(&plan).await) {
+        seen.succeeded(run(&["import", address, id]).await, project.root());
+    } else if seen.succeeded(run(&plan).await, project.root()) {
         seen.plan = Json::from_slice(&run(&["show", "-json", "plan"]).await.stdout).unwrap();
-        seen.succeeded(run(&["apply", "plan"]).await);
+        seen.succeeded(run(&["apply", "plan"]).await, project.root());
     }
     seen
 }
@@ -229,7 +196,7 @@ fn steady(json: &Json, name: &str) -> Json {
     }
 }
 
-fn without_uuids(text: &str) -> String {
+pub fn without_uuids(text: &str) -> String {
     let is_uuid = |word: &str| word.len() == 36 && word.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
     let words = text.split(|c: char| !c.is_ascii_hexdigit() && c != '-').filter(|word| is_uuid(word));
     words.fold(text.to_owned(), |text, uuid| text.replace(uuid, "UUID"))

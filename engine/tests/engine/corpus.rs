@@ -37,7 +37,7 @@ pub fn trials() -> Vec<Trial> {
     recorded.chain(nested.map(|case| live(case.path()))).collect()
 }
 
-fn files(root: &Path, within: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+pub fn files(root: &Path, within: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let read = |name: PathBuf| match root.join(&name) {
         path if path.is_dir() => files(root, &name),
         path => vec![(name, fs::read(path).unwrap())],

@@ -1,7 +1,8 @@
 //! Seeded configurations that change from step to step, each held against terraform.
 //!
 //! Some provisioners fail. What a failed apply leaves in the state shows which changes waited for which, so the
-//! order of work is compared too. `TFACC_SEEDS=500` runs that many seeds.
+//! order of work is compared too. The last step holds a mistake, whose whole error is compared.
+//! `TFACC_SEEDS=500` runs that many seeds.
 
 use std::fmt::Write;
 
@@ -9,6 +10,7 @@ use fastrand::Rng;
 use tfacc_peers::{Trial, peer_trial};
 
 use crate::compare::{Step, compare};
+use crate::mistakes::mistake;
 
 const RESOURCES: usize = 6;
 
@@ -112,6 +114,7 @@ fn steps(seed: u64) -> Vec<Step> {
         };
         steps.push(Step { config: config(&resources), flags: flag.into_iter().collect() });
     }
+    steps.push(Step { config: config(&resources) + &mistake(rng), flags: Vec::new() });
     steps
 }
 

@@ -181,11 +181,10 @@ fn diagnostics_mark_their_span() {
         project("resource \"terraform_data\" \"a\" {\n\tinput = \"é${var.nope}\"\n}").engine.validate(),
     );
     let expected = "Error: Reference to undeclared input variable
-  with terraform_data.a
   on main.tf:2:14
   2 |  input = \"é${var.nope}\"
     |              ^^^^^^^^
-  This module declares no input variable named \"nope\".
+  An input variable with the name \"nope\" has not been declared. This variable can be declared with a variable \"nope\" {} block.
 ";
     assert_eq!(found.iter().map(render).collect::<String>(), expected);
 }

@@ -9,12 +9,15 @@ mod inspection;
 mod layout;
 mod legacy;
 mod library;
+mod mistakes;
+mod printed;
 mod project;
 mod rounds;
 mod rules;
 mod running;
 mod served;
 mod unruly;
+mod wording;
 
 use std::process::ExitCode;
 
@@ -34,5 +37,6 @@ fn main() -> ExitCode {
         rules::trials(),
         faults::trials(),
         generator::trials(),
+        wording::trials(),
     ])
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use tfacc_peers::{Trial, peer_trial};
 
-use crate::compare::{Step, compare, compare_with};
+use crate::compare::{Step, compare_with};
 use crate::legacy::legacy;
 
 pub fn trials() -> Vec<Trial> {
@@ -31,7 +31,9 @@ fn run(steps: &[Step]) {
     if steps.iter().any(|step| step.config.contains("\"legacy_")) {
         compare_with(steps, &[("legacy", &legacy)], &[]);
     } else {
-        compare(steps);
+        // Terraform evaluates an import before it configures the provider, and the engine after.
+        let is_import = steps.iter().any(|step| step.config.contains("identity = "));
+        compare_with(steps, &[], if is_import { &["calls for the provider:"] } else { &[] });
     }
 }
 

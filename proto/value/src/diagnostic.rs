@@ -29,6 +29,8 @@ pub enum Cause {
     Protected,
     /// A plugin sent a schema that cannot be used.
     InvalidSchema,
+    /// A provider has broken a rule of the protocol.
+    ProviderBug,
 }
 
 /// An error or a warning, from a provider or an engine.

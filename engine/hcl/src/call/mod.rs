@@ -8,7 +8,7 @@ mod signature;
 
 use tfacc_value::{Marks, Number, Span, Type, Value};
 
-pub use self::environment::Environment;
+pub use self::environment::{Environment, FileResults};
 pub use self::error::CallError;
 pub(crate) use self::error::{check_depth, check_size, check_total, push_text};
 pub(crate) use self::evaluation::{Attempt, Evaluation, Template};

@@ -34,7 +34,7 @@ fn invalid<T>(expr: &Expr, detail: impl Into<String>) -> Read<T> {
 
 fn needs_one_argument(constructor: &str) -> String {
     let meaning = match constructor {
-        "object" => "the attribute types as a map",
+        "object" => "the attribute types and values as a map",
         "tuple" => "the element types as a list",
         _ => "the element type",
     };
@@ -70,9 +70,7 @@ impl TypeConstraint {
                 "bool" => Ok(Type::Bool.into()),
                 "number" => Ok(Type::Number.into()),
                 "string" => Ok(Type::String.into()),
-                "list" | "map" | "set" | "object" | "tuple" => {
-                    invalid(expr, needs_one_argument(&keyword))
-                }
+                "list" | "map" | "set" | "object" | "tuple" => invalid(expr, needs_one_argument(&keyword)),
                 _ => invalid(expr, format!("The keyword {keyword:?} is not a valid type specification.")),
             };
         }
@@ -156,8 +154,10 @@ impl TypeConstraint {
                 let attribute = Self::read(ty)?;
                 let value = default.constant().map_err(|errors| errors[0].clone())?;
                 let value = convert(&value, &attribute.ty).map_err(|error| {
-                    let detail =
-                        format!("This default value is not compatible with the attribute's type constraint: {}.", error.message);
+                    let detail = format!(
+                        "This default value is not compatible with the attribute's type constraint: {}.",
+                        error.message
+                    );
                     default.span().error("Invalid default value for optional attribute", detail)
                 })?;
                 Ok((attribute, Some(value)))

@@ -33,7 +33,9 @@ fn difference_within(yes: &Type, no: &Type) -> Option<String> {
 fn of_objects(yes: &ObjectType, no: &ObjectType) -> Option<String> {
     let absent = |name: &str, has: bool| {
         let lacks = !has;
-        format!("The '{has}' value includes object attribute {name:?}, which is absent in the '{lacks}' value")
+        format!(
+            "The '{has}' value includes object attribute {name:?}, which is absent in the '{lacks}' value"
+        )
     };
     for (name, own) in &yes.attributes {
         let Some(other) = no.attributes.get(name) else { return Some(absent(name, true)) };

@@ -19,7 +19,8 @@ pub(crate) fn check(from: &Type, to: &Type) -> Result<(), String> {
         }
         (Type::Map(from), Type::Map(element)) => check_part("incorrect map element type", from, element),
         (Type::Tuple(from), Type::Tuple(to))
-            if from.len() == to.len() && from.iter().zip(to.iter()).all(|(from, to)| check(from, to).is_ok()) =>
+            if from.len() == to.len()
+                && from.iter().zip(to.iter()).all(|(from, to)| check(from, to).is_ok()) =>
         {
             Ok(())
         }

@@ -42,7 +42,8 @@ impl Dynamic {
             let Some(given) = expr.list() else {
                 return refuse(expr.span(), "Invalid expression", "A static list expression is required.");
             };
-            let detail = format!("Blocks of type {:?} require {wanted_labels} label(s).", block.generated_kind());
+            let detail =
+                format!("Blocks of type {:?} require {wanted_labels} label(s).", block.generated_kind());
             if let Some(extra) = given.get(wanted_labels) {
                 return refuse(extra.span(), "Extraneous dynamic block label", &detail);
             }

@@ -99,7 +99,9 @@ impl<'a> Layout<'a> {
         content.blocks.retain(|block| !self.assigned_over_blocks.contains(&block.generated_kind()));
         for block in &content.blocks {
             if self.nested(block.generated_kind()).is_none() {
-                errors.push(unsupported_block(block.generated_kind(), &block.span, &shape));
+                // A dynamic block gets no advice.
+                let span = block.labels.first().map_or(&block.span, |label| &label.span);
+                errors.push(unsupported_block(block.generated_kind(), span, &Shape::default()));
             }
         }
         content

@@ -66,7 +66,11 @@ fn missing_attribute(ty: &Type, name: &str) -> Fault {
         Type::Object(_) => format!("This object does not have an attribute named {name:?}."),
         _ if ty.is_primitive() => format!("Can't access attributes on a primitive-typed value ({ty})."),
         Type::List(element) if let Some(attributes) = element.attributes() => {
-            let which = if attributes.contains_key(name) { format!("attribute {name:?}") } else { "an attribute".into() };
+            let which = if attributes.contains_key(name) {
+                format!("attribute {name:?}")
+            } else {
+                "an attribute".into()
+            };
             format!(
                 "Can't access attributes on a list of objects. Did you mean to access {which} for a specific \
                  element of the list, or across all elements of the list?"
@@ -167,12 +171,27 @@ fn follow(evaluator: &mut Evaluator, mut value: Value, steps: &[Access], origin:
             Access::Attribute(name, span) => (attribute(&value, name), span),
             Access::Index(key, span) => (index(&value, &evaluator.eval(key)), span),
             Access::Splat(each, span) => {
-                (Ok(splat(evaluator, &value, each, origin).with_marks(value.marks())), span)
+                (Ok(remembered_splat(evaluator, &value, each, origin).with_marks(value.marks())), span)
             }
         };
         value = selected.unwrap_or_else(|fault| evaluator.fail(span, fault.summary, &fault.detail));
     }
     value
+}
+
+fn remembered_splat(evaluator: &mut Evaluator, source: &Value, each: &[Access], span: &Span) -> Value {
+    let Some(splats) = evaluator.scope.map(|scope| &scope.splats) else {
+        return splat(evaluator, source, each, span);
+    };
+    if let Some(result) = splats.recall(source, each) {
+        return result;
+    }
+    let errors_before = evaluator.errors.len();
+    let result = splat(evaluator, source, each, span);
+    if evaluator.errors.len() == errors_before && !evaluator.gave_up() {
+        splats.remember(source, each, &result);
+    }
+    result
 }
 
 fn splat(evaluator: &mut Evaluator, source: &Value, each: &[Access], span: &Span) -> Value {

@@ -62,7 +62,11 @@ fn find_callee<'a>(evaluator: &mut Evaluator<'a>, call: &expr::Call) -> Option<C
     } else if name.contains("::") {
         evaluator.fail(name_span, "Unknown provider function", &why_not_provided(name, provided));
     } else {
-        let hint = did_you_mean(name, functions::names());
+        let is_of_a_provider = |known: &&String| known.rsplit("::").next() == Some(name);
+        let hint = match provided.keys().filter(is_of_a_provider).min() {
+            Some(full_name) => format!(" Did you mean {full_name:?}?"),
+            None => did_you_mean(name, functions::names()),
+        };
         let detail = format!("There is no function named {name:?}.{hint}");
         evaluator.fail(name_span, "Call to unknown function", &detail);
     }
@@ -133,7 +137,11 @@ fn count_fits(
     if count > wanted && signature.variadic.is_none() {
         let detail = format!("Function {name:?} expects only {wanted} argument(s).");
         let extra = call.arguments.get(wanted).or(call.arguments.last());
-        evaluator.fail(&extra.map_or_else(|| span.clone(), expr::Expr::start), "Too many function arguments", &detail);
+        evaluator.fail(
+            &extra.map_or_else(|| span.clone(), expr::Expr::start),
+            "Too many function arguments",
+            &detail,
+        );
         return false;
     }
     true
@@ -198,6 +206,13 @@ fn invoke_builtin(
         }
         _ => Value::unknown(returns.clone()),
     };
+    let reads_files = function.name.starts_with("file") || function.name == "templatefile";
+    if let Some(results) = scope.environment.file_results.as_ref().filter(|_| reads_files)
+        && value.is_wholly_known()
+        && !results.agree_with(function.name, arguments, &value)
+    {
+        return Err(CallError::new("function returned an inconsistent result"));
+    }
     Ok(if function.nullable { value } else { refined_as_not_null(value) })
 }
 
@@ -220,8 +235,8 @@ impl Prepared {
     fn new(signature: &Signature, mut arguments: Vec<Value>) -> Result<Self, CallError> {
         let parameters = || signature.parameters.iter().chain(signature.variadic.iter().cycle()).enumerate();
         for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
-            *argument =
-                convert(argument, &parameter.ty).map_err(|error| CallError::argument(position, error.message))?;
+            *argument = convert(argument, &parameter.ty)
+                .map_err(|error| CallError::argument(position, error.message))?;
         }
         let mut prepared = Self::default();
         for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {

@@ -77,7 +77,10 @@ const FOR_CONDITION: Demand = Demand {
         summary: "Invalid 'for' condition",
         detail: "The value of the 'if' clause must not be null.",
     },
-    if_unsuitable: Complaint { summary: "Invalid 'for' condition", detail: "The 'if' clause value is invalid" },
+    if_unsuitable: Complaint {
+        summary: "Invalid 'for' condition",
+        detail: "The 'if' clause value is invalid",
+    },
 };
 
 impl Demand {
@@ -155,8 +158,7 @@ pub(super) fn bare_key(evaluator: &mut Evaluator, key: &Expr) -> Value {
     match key.traversal() {
         Some(name) if name.steps.is_empty() => (*name.root).into(),
         Some(_) => {
-            let detail =
-                "If this expression is intended to be a reference, wrap it in parentheses. If it's instead \
+            let detail = "If this expression is intended to be a reference, wrap it in parentheses. If it's instead \
                  intended as a literal name containing periods, wrap it in quotes to create a string literal.";
             evaluator.fail(key.span(), "Ambiguous attribute key", detail)
         }

@@ -6,6 +6,7 @@ mod call;
 pub(crate) mod collections;
 mod operators;
 pub(crate) mod scope;
+pub(crate) mod splats;
 mod template;
 
 use std::collections::BTreeMap;

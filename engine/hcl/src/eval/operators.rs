@@ -4,8 +4,8 @@ use tfacc_value::{Number, NumberError, Span, Type, Value};
 
 use super::Evaluator;
 use crate::call::{Attempt, Evaluation};
-use crate::convert::{convert, mismatch};
 use crate::convert::types::unify;
+use crate::convert::{convert, mismatch};
 use crate::support::unknown::{
     either, equals, is_untyped, less_than, maybe_bool, unknown_not_null, untyped_unknown,
 };
@@ -103,7 +103,12 @@ fn calculate(
     }
 }
 
-pub(super) fn unary(evaluator: &mut Evaluator, operator: UnaryOperator, operand: &Expr, span: &Span) -> Value {
+pub(super) fn unary(
+    evaluator: &mut Evaluator,
+    operator: UnaryOperator,
+    operand: &Expr,
+    span: &Span,
+) -> Value {
     let ty = match operator {
         UnaryOperator::Negate => Type::Number,
         UnaryOperator::Not => Type::Bool,

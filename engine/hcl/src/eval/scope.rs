@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tfacc_value::Value;
 
+use super::splats::Splats;
 use crate::call::{CallError, Environment};
 
 /// Variables and an [`Environment`] to evaluate expressions in.
@@ -16,6 +17,7 @@ use crate::call::{CallError, Environment};
 pub struct Scope {
     pub(crate) variables: HashMap<String, Value>,
     pub(crate) environment: Arc<Environment>,
+    pub(crate) splats: Arc<Splats>,
     calls: Mutex<Calls>,
 }
 
@@ -53,7 +55,18 @@ fn key(name: &str, arguments: &[Value]) -> String {
 impl Scope {
     /// A scope with no variables.
     pub fn new(environment: impl Into<Arc<Environment>>) -> Self {
-        Self { variables: HashMap::new(), environment: environment.into(), calls: Mutex::default() }
+        Self {
+            variables: HashMap::new(),
+            environment: environment.into(),
+            splats: Arc::default(),
+            calls: Mutex::default(),
+        }
+    }
+
+    /// This scope, with the results of splats that others have computed.
+    #[must_use]
+    pub fn sharing(self, splats: &Arc<Splats>) -> Self {
+        Self { splats: splats.clone(), ..self }
     }
 
     /// Sets a top-level name, such as `var`.

@@ -101,8 +101,7 @@ fn index(call: &mut Call) -> Outcome {
 
 /// The item at an index that wraps around.
 fn wrapped<'a, T>(items: &'a [T], index: &Value) -> Result<&'a T, CallError> {
-    let position =
-        whole_number_for("index", index)?.checked_rem_euclid(items.len() as i64);
+    let position = whole_number_for("index", index)?.checked_rem_euclid(items.len() as i64);
     position
         .map(|position| &items[position as usize])
         .ok_or_else(|| CallError::new("cannot use element function with an empty list"))

@@ -39,7 +39,11 @@ fn first_success(evaluator: &mut dyn Evaluation, call: &Call, _: &Span) -> Value
         let Attempt { value, errors } = evaluator.attempt(argument);
         if errors.is_empty() {
             // The expression may yet fail, once its unknown parts are known.
-            return if value.is_wholly_known() { value } else { untyped_unknown().with_marks(value.marks_deep()) };
+            return if value.is_wholly_known() {
+                value
+            } else {
+                untyped_unknown().with_marks(value.marks_deep())
+            };
         }
         failures.extend(errors);
     }

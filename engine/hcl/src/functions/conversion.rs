@@ -39,7 +39,9 @@ fn to_declared(call: &mut Call) -> Outcome {
             format!("cannot convert {value} to bool; only the strings \"true\" or \"false\" are allowed")
         }
         Data::String(_) if *ty == Type::Number => {
-            format!("cannot convert {value} to number; given string must be a decimal representation of a number")
+            format!(
+                "cannot convert {value} to number; given string must be a decimal representation of a number"
+            )
         }
         _ => format!("cannot convert {} to {}", value.ty(), constraint_name(ty)),
     };

@@ -118,7 +118,9 @@ pub(super) fn read_text(call: &Call) -> Result<String, CallError> {
 fn file_exists(call: &mut Call) -> Outcome {
     match resolve(call, call.text(0))?.metadata() {
         Ok(found) if found.is_file() => Ok(true.into()),
-        Ok(found) if found.is_dir() => Err(about_path(call, |path| format!("{path} is a directory, not a file"))),
+        Ok(found) if found.is_dir() => {
+            Err(about_path(call, |path| format!("{path} is a directory, not a file")))
+        }
         Ok(_) => Err(about_path(call, |path| format!("{path} is not a regular file"))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false.into()),
         Err(_) => Err(about_path(call, |path| format!("failed to stat {path}"))),

@@ -104,7 +104,8 @@ fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
             ))
         })?;
         if !"vtbdoxXeEfgGsq".contains(verb.letter) {
-            let message = format!("unsupported format verb {:?} in {written:?} at offset {offset}", verb.letter);
+            let message =
+                format!("unsupported format verb {:?} in {written:?} at offset {offset}", verb.letter);
             return Err(CallError::new(message));
         }
         check_size(0, verb.width)?;
@@ -128,7 +129,9 @@ fn render(format: &str, values: &[Value]) -> Result<String, CallError> {
 fn not_a_verb(format: &str, unread: &str) -> CallError {
     let offset = format.len() - unread.len();
     match unread.chars().next() {
-        Some(found) => CallError::quoting(format_args!("unrecognized format character {found:?} at offset {offset}")),
+        Some(found) => {
+            CallError::quoting(format_args!("unrecognized format character {found:?} at offset {offset}"))
+        }
         None => CallError::new(format_args!("invalid format string starting at offset {offset}")),
     }
 }

@@ -47,7 +47,9 @@ fn bcrypt(call: &mut Call) -> Outcome {
         return Err(CallError::new(format_args!("the cost is above the limit of {MAX_BCRYPT_COST}")));
     }
     if call.text(0).len() > 72 {
-        return Err(CallError::new("error occured generating password bcrypt: password length exceeds 72 bytes"));
+        return Err(CallError::new(
+            "error occured generating password bcrypt: password length exceeds 72 bytes",
+        ));
     }
     call.evaluator.count_work(16 << cost);
     let hash = bcrypt::hash_with_result(call.text(0), cost).map_err(CallError::new)?;

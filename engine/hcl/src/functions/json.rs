@@ -167,7 +167,9 @@ fn decode(raw: &RawValue) -> Outcome {
             {
                 let member = decode(raw)?;
                 if members.get(&key).is_some_and(|earlier| earlier.ty() != member.ty()) {
-                    return Err(CallError::quoting(format_args!("duplicate {key:?} property in JSON object")));
+                    return Err(CallError::quoting(format_args!(
+                        "duplicate {key:?} property in JSON object"
+                    )));
                 }
                 if Value::string(&key).as_str() != Some(&key) {
                     return Err(CallError::new("a property's name is not in Unicode form NFC"));

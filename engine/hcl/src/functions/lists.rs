@@ -173,8 +173,7 @@ fn slice_range(arguments: &[Value]) -> Result<Option<Range<usize>>, CallError> {
             return Ok(None);
         }
         let refuse = |rule| CallError::argument(position, format_args!("{role} must not be {rule}"));
-        let index =
-            whole_number_for(role, &arguments[position]).map_err(|error| error.at(position))?;
+        let index = whole_number_for(role, &arguments[position]).map_err(|error| error.at(position))?;
         let index = usize::try_from(index).map_err(|_| refuse("less than zero"))?;
         match known_length(&arguments[0]) {
             Some(length) if index > length => Err(refuse("greater than the length of the list")),
@@ -195,10 +194,11 @@ fn slice_type(arguments: &[Value]) -> Result<Type, CallError> {
         Type::Tuple(types) => {
             Ok(slice_range(arguments)?.map_or(Type::Dynamic, |range| Type::tuple(types[range].to_vec())))
         }
-        Type::Set(_) => {
-            Err(CallError::argument(0, "cannot slice a set, because its elements do not have indices; explicitly convert to a list if \
-                 the ordering of the result is not important"))
-        }
+        Type::Set(_) => Err(CallError::argument(
+            0,
+            "cannot slice a set, because its elements do not have indices; explicitly convert to a list if \
+                 the ordering of the result is not important",
+        )),
         _ => Err(CallError::argument(0, "must be a list or tuple value")),
     }
 }

@@ -137,7 +137,10 @@ fn counted_from_the_end(network: Network, number: Number) -> Number {
 fn netmask(call: &mut Call) -> Outcome {
     let network = network(call)?;
     if network.width != 32 {
-        return Err(CallError::quoting(format_args!("IPv6 addresses cannot have a netmask: {}", call.text(0))));
+        return Err(CallError::quoting(format_args!(
+            "IPv6 addresses cannot have a netmask: {}",
+            call.text(0)
+        )));
     }
     Ok(network.address(ones(network.width) & !network.last_host()).into())
 }
@@ -148,8 +151,7 @@ fn subnet(call: &mut Call) -> Outcome {
     let Wide { is_negative, magnitude } = wide(call, 2)?;
     let length = u32::try_from(added.saturating_add(network.length.into())).unwrap_or(u32::MAX);
     if length > network.width {
-        let message =
-            format!("insufficient address space to extend prefix of {} by {added}", network.length);
+        let message = format!("insufficient address space to extend prefix of {} by {added}", network.length);
         return Err(CallError::new(message));
     }
     // Terraform does not check the number against a prefix that gets shorter.
@@ -177,7 +179,8 @@ fn subnets(call: &mut Call) -> Outcome {
         };
         if length > network.width {
             let family = if network.width == 32 { "IPv4" } else { "IPv6" };
-            let cause = format!("would extend prefix to {length} bits, which is too long for an {family} address");
+            let cause =
+                format!("would extend prefix to {length} bits, which is too long for an {family} address");
             return Err(refuse(&cause));
         }
         let size = ones(network.width - length) + 1;

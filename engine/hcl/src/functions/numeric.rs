@@ -50,7 +50,9 @@ fn extreme(call: &Call, side: Ordering) -> Outcome {
 fn to_float(call: &Call, position: usize) -> Result<f64, CallError> {
     let number = call.number(position);
     let float = Some(number.to_f64()).filter(|float| float.is_finite() || number.is_infinite());
-    float.ok_or_else(|| CallError::new(format_args!("value must be between {:.6} and {:.6} inclusive", f64::MIN, f64::MAX)))
+    float.ok_or_else(|| {
+        CallError::new(format_args!("value must be between {:.6} and {:.6} inclusive", f64::MIN, f64::MAX))
+    })
 }
 
 fn from_float(float: f64) -> Outcome {
@@ -58,7 +60,8 @@ fn from_float(float: f64) -> Outcome {
 }
 
 fn parse_int(call: &mut Call) -> Outcome {
-    let base = Some(whole_number(&call.arguments[1]).map_err(|error| error.at(1))?).filter(|base| (2..=62).contains(base));
+    let base = Some(whole_number(&call.arguments[1]).map_err(|error| error.at(1))?)
+        .filter(|base| (2..=62).contains(base));
     let base =
         base.ok_or_else(|| CallError::argument(1, "base must be a whole number between 2 and 62 inclusive"))?;
     let number = Number::from_str_radix(call.text(0), base as u32);
@@ -118,8 +121,10 @@ fn range(call: &mut Call) -> Outcome {
     let mut numbers = Vec::new();
     while next.compare(&end) == before_end {
         if numbers.len() == LONGEST {
-            return Err(CallError::new(format_args!("more than {LONGEST} values were generated; either decrease the difference between start and \
-                 end or use a smaller step")));
+            return Err(CallError::new(format_args!(
+                "more than {LONGEST} values were generated; either decrease the difference between start and \
+                 end or use a smaller step"
+            )));
         }
         numbers.push(next.clone().into());
         next = next.checked_add(&step).map_err(CallError::new)?;

@@ -19,8 +19,9 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn argument(text: &str) -> Result<Arc<Pattern>, CallError> {
-    Pattern::get(text)
-        .map_err(|Fault { reason, part }| CallError::quoting(format_args!("invalid regexp pattern: {reason} in {part}")).at(0))
+    Pattern::get(text).map_err(|Fault { reason, part }| {
+        CallError::quoting(format_args!("invalid regexp pattern: {reason} in {part}")).at(0)
+    })
 }
 
 fn match_type(arguments: &[Value]) -> Result<Type, CallError> {
@@ -60,8 +61,9 @@ fn all_matches(call: &mut Call) -> Outcome {
 
 /// Replaces every match. In the template, `$1`, `$name` and `${name}` stand for groups, and `$$` for `$`.
 pub(super) fn replace(text: &str, pattern: &str, template: &str) -> Outcome {
-    let pattern = Pattern::get(pattern)
-        .map_err(|Fault { reason, part }| CallError::quoting(format_args!("error parsing regexp: {reason}: `{part}`")))?;
+    let pattern = Pattern::get(pattern).map_err(|Fault { reason, part }| {
+        CallError::quoting(format_args!("error parsing regexp: {reason}: `{part}`"))
+    })?;
     let mut result = String::new();
     let mut copied = 0;
     for found in pattern.regex.captures_iter(text) {
@@ -118,7 +120,8 @@ impl Pattern {
         let (translated, names) = translate(text)?;
         let cause = |error| {
             let is_too_large = matches!(error, regex::Error::CompiledTooBig(_));
-            let reason = if is_too_large { "expression too large" } else { "invalid or unsupported Perl syntax" };
+            let reason =
+                if is_too_large { "expression too large" } else { "invalid or unsupported Perl syntax" };
             Fault { reason, part: text.into() }
         };
         Ok(Self {
@@ -141,6 +144,7 @@ impl Pattern {
     fn value(&self, found: &Captures, bytes: &mut usize) -> Outcome {
         let groups = || found.iter().skip(usize::from(!self.names.is_empty()));
         *bytes += groups().flatten().map(|group| group.len()).sum::<usize>();
+        *bytes += self.names.iter().flatten().map(String::len).sum::<usize>();
         check_size(0, *bytes)?;
         let groups =
             groups().map(|group| group.map_or(Value::null(Type::String), |group| group.as_str().into()));

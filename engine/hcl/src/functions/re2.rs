@@ -120,7 +120,8 @@ fn counts(start: &str, rest: &mut &str) -> Read<Option<String>> {
         return Ok(None);
     }
     let is_small = |count: &str| count.is_empty() || count.parse::<u16>().is_ok_and(|count| count <= 1000);
-    let is_backward = least.parse::<u16>().ok().zip(most.parse().ok()).is_some_and(|(least, most)| least > most);
+    let is_backward =
+        least.parse::<u16>().ok().zip(most.parse().ok()).is_some_and(|(least, most)| least > most);
     if !is_small(least) || !is_small(most) || is_backward {
         return Err(fault("invalid repeat count", start, after));
     }

@@ -22,7 +22,10 @@ fn decrypt(call: &mut Call) -> Outcome {
     const MOST_BITS: usize = 16_384;
     let cipher = from_base64(call.text(0)).ok_or_else(|| {
         let input = call.text(0);
-        CallError::quoting(format_args!("failed to decode input {input:?}: cipher text must be base64-encoded")).at(0)
+        CallError::quoting(format_args!(
+            "failed to decode input {input:?}: cipher text must be base64-encoded"
+        ))
+        .at(0)
     })?;
     let key = read_key(call.text(1))
         .filter(|key| (2..=MOST_BITS).contains(&key.modulus.bit_len()) && key.private_exponent < key.modulus);

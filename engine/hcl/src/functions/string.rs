@@ -102,8 +102,7 @@ fn replace(call: &mut Call) -> Outcome {
 
 fn indent(call: &mut Call) -> Outcome {
     let spaces = usize::try_from(whole_number(&call.arguments[0])?);
-    let spaces = spaces
-        .map_err(|_| CallError::new("the number of spaces must not be negative"))?;
+    let spaces = spaces.map_err(|_| CallError::new("the number of spaces must not be negative"))?;
     let text = call.text(1);
     check_size(0, spaces.saturating_mul(text.split('\n').count()))?;
     Ok(text.replace('\n', &format!("\n{}", " ".repeat(spaces))).into())
@@ -132,7 +131,8 @@ fn join(call: &mut Call) -> Outcome {
     for position in 1..call.arguments.len() {
         for (index, item) in call.items(position).iter().enumerate() {
             let Some(text) = item.as_str() else {
-                let list = if call.arguments.len() > 2 { format!(" of list {position}") } else { String::new() };
+                let list =
+                    if call.arguments.len() > 2 { format!(" of list {position}") } else { String::new() };
                 let message = format!("element {index}{list} is null; cannot concatenate null values");
                 return Err(CallError::argument(position, message));
             };

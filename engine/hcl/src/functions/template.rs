@@ -58,7 +58,10 @@ fn render_reference(evaluator: &mut dyn Evaluation, template: &Expr, variables: 
     }
     let Attempt { value: text, errors } = evaluator.attempt(template);
     if let Some(error) = errors.first() {
-        return Err(CallError::argument(0, format_args!("invalid template expression: {}", in_one_line(error))));
+        return Err(CallError::argument(
+            0,
+            format_args!("invalid template expression: {}", in_one_line(error)),
+        ));
     }
     if !text.is_known() || !variables.is_known() {
         return Ok(unknown_not_null(Type::String).with_marks(variables.marks_deep()));
@@ -68,7 +71,7 @@ fn render_reference(evaluator: &mut dyn Evaluation, template: &Expr, variables: 
         .ok_or_else(|| CallError::argument(0, "invalid template value: a string is required"))?;
     let rendered =
         render(evaluator, Template::String, "<templatestring argument>", source, &variables.unmarked_deep())
-        .map_err(|error| error.for_marks(text.marks() | variables.marks_deep()))?;
+            .map_err(|error| error.for_marks(text.marks() | variables.marks_deep()))?;
     let rendered = convert(&rendered, &Type::String)
         .map_err(|error| CallError::new(format_args!("invalid template result: {error}")))?;
     Ok(rendered.with_marks(text.marks() | variables.marks_deep()))
@@ -76,7 +79,8 @@ fn render_reference(evaluator: &mut dyn Evaluation, template: &Expr, variables: 
 
 /// A template written in place would be evaluated twice, which Terraform takes for a mistake.
 fn why_not_a_reference(template: &Expr) -> Option<String> {
-    const PURPOSE: &str = "templatestring is only for rendering templates retrieved dynamically from elsewhere";
+    const PURPOSE: &str =
+        "templatestring is only for rendering templates retrieved dynamically from elsewhere";
     Some(match template.kind() {
         _ if is_reference(template) => return None,
         ExprKind::Interpolated(_) => format!(
@@ -84,7 +88,9 @@ fn why_not_a_reference(template: &Expr) -> Option<String> {
              directly without any template interpolation syntax"
         ),
         ExprKind::Template(_) => {
-            format!("{PURPOSE}; to render an inline template, consider using a plain template string expression")
+            format!(
+                "{PURPOSE}; to render an inline template, consider using a plain template string expression"
+            )
         }
         _ if template.is_quoted() => format!(
             "{PURPOSE}, and so does not support providing a literal template; consider using a template string \
@@ -112,7 +118,9 @@ fn render(
 ) -> Outcome {
     let template = Expr::parse_template(name, text).map_err(|error| match kind {
         Template::File => CallError::quoting(in_one_line(&error)),
-        Template::String => CallError::quoting(format_args!("invalid template: {}", in_one_line(&error))).at(0),
+        Template::String => {
+            CallError::quoting(format_args!("invalid template: {}", in_one_line(&error))).at(0)
+        }
     })?;
     let entries =
         variables.entries().ok_or_else(|| CallError::argument(1, "invalid vars value: must be a map"))?;
@@ -121,15 +129,19 @@ fn render(
         return Err(CallError::quoting(format_args!("invalid template variable name {name:?}: {rule}")).at(1));
     }
     if let Some(missing) = template.references().iter().find(|used| !entries.contains_key(&*used.root)) {
-        let message =
-            format!("vars map does not contain key {:?}, referenced at {}", missing.root, place(&missing.span.slice(0..missing.root.len())));
+        let message = format!(
+            "vars map does not contain key {:?}, referenced at {}",
+            missing.root,
+            place(&missing.span.slice(0..missing.root.len()))
+        );
         return Err(CallError::argument(1, message));
     }
     let Attempt { value, errors } = evaluator.attempt_template(kind, &template, entries);
     match errors.first() {
         Some(error) => Err(CallError::quoting(in_one_line(error))),
         None if value.is_null() => {
-            let detail = "The result of the template is null, which is not a valid result for a templatestring call.";
+            let detail =
+                "The result of the template is null, which is not a valid result for a templatestring call.";
             Err(CallError::new(in_one_line(&template.span().error("Template result is null", detail))))
         }
         None => Ok(value),

@@ -75,7 +75,11 @@ impl Reader<'_> {
         }
         let (number, after) = self.rest.split_at(count);
         self.rest = after;
-        if number.parse().is_ok_and(|number| allowed.contains(&number)) { Ok(()) } else { Err(unusable(after, part)) }
+        if number.parse().is_ok_and(|number| allowed.contains(&number)) {
+            Ok(())
+        } else {
+            Err(unusable(after, part))
+        }
     }
 
     fn separator(&mut self, wanted: &str) -> Read {

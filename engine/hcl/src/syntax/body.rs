@@ -185,7 +185,7 @@ impl Body {
     /// Reads the whole body. Anything outside `shape` is an error.
     pub fn content(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) -> Content {
         let (content, rest) = self.split(shape, errors);
-        rest.refuse_all(shape, errors);
+        rest.refuse_all(shape, &content, errors);
         content
     }
 
@@ -208,6 +208,11 @@ impl Body {
     /// The expression of the argument `name`, if it is set.
     pub fn argument(&self, name: &str) -> Option<Expr> {
         self.matching(&Shape { optional: &[name], ..Shape::default() }).get(name).cloned()
+    }
+
+    /// The argument `name`, if it is set.
+    pub fn attribute(&self, name: &str) -> Option<Attribute> {
+        self.matching(&Shape { optional: &[name], ..Shape::default() }).attributes.pop()
     }
 
     /// The expression of every argument, in blocks of any type and at any depth.
@@ -269,14 +274,15 @@ impl Body {
         (merged, Body { base: Some(Arc::new(base_rest)), ..rest })
     }
 
-    fn refuse_all(&self, shape: &Shape, errors: &mut Vec<Diagnostic>) {
+    /// `found` is what did match.
+    fn refuse_all(&self, shape: &Shape, found: &Content, errors: &mut Vec<Diagnostic>) {
         if let Some(base) = &self.base {
-            base.refuse_all(shape, errors);
+            base.refuse_all(shape, found, errors);
         }
         for Attribute { name, name_span, .. } in &self.attributes {
             let hint = match shape.labels_of(name) {
                 Some(_) => format!(" Did you mean to define a block of type {name:?}?"),
-                None => did_you_mean(name, shape.arguments()),
+                None => did_you_mean(name, shape.arguments().filter(|known| found.get(known).is_none())),
             };
             errors.push(if self.syntax == Syntax::Json {
                 let detail = format!("No argument or block type is named {name:?}.{hint}");
@@ -293,6 +299,11 @@ impl Body {
 }
 
 impl Attribute {
+    /// From its name to the end of its expression.
+    pub fn span(&self) -> Span {
+        self.name_span.to(self.expr.span())
+    }
+
     fn duplicate(&self, summary: &str) -> Diagnostic {
         self.name_span.error(summary, format!("The argument {:?} was already set.", self.name))
     }
@@ -325,5 +336,8 @@ fn wrong_labels(block: &Block, wanted: usize) -> Diagnostic {
         return extra.span.error(format!("Extraneous label for {kind}"), detail);
     }
     let missing = names.get(block.labels.len()).unwrap_or(&"name");
-    block.body.span.error(format!("Missing {missing} for {kind}"), format!("All {kind} blocks must have {listed}."))
+    block
+        .body
+        .span
+        .error(format!("Missing {missing} for {kind}"), format!("All {kind} blocks must have {listed}."))
 }

@@ -87,6 +87,13 @@ pub(crate) enum Access {
     Splat(Vec<Access>, Span),
 }
 
+impl Access {
+    fn span(&self) -> &Span {
+        let (Self::Attribute(_, span) | Self::Index(_, span) | Self::Splat(_, span)) = self;
+        span
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
     Or,
@@ -232,6 +239,7 @@ impl Expr {
             ExprKind::Access { base, steps } => (base, &steps[..]),
             _ => (&expr, &[][..]),
         };
+        let step_spans = steps.iter().map(Access::span).cloned().collect();
         let steps = steps.iter().map(|step| match step {
             Access::Attribute(name, _) => Some(Selector::Attribute(name.clone())),
             Access::Index(index, _) => key(index).map(Selector::Index),
@@ -242,7 +250,7 @@ impl Expr {
             return None;
         }
         let root = base.keyword()?;
-        Some(Traversal { root, steps, span: self.span().clone() })
+        Some(Traversal { root, steps, span: self.span().clone(), step_spans, further: Vec::new() })
     }
 
     /// The expressions in the brackets of an address, as [`traversal_with`](Self::traversal_with) meets them.

@@ -57,7 +57,8 @@ impl Parser<'_> {
         let mut arms = Vec::new();
         while self.eat(Kind::Question) {
             arms.push((last, self.deeper(Self::expression)?));
-            let detail = "The conditional operator (...?...:...) requires a false expression, delimited by a colon.";
+            let detail =
+                "The conditional operator (...?...:...) requires a false expression, delimited by a colon.";
             self.expect(Kind::Colon, "Missing false expression in conditional", detail)?;
             last = self.operators(0)?;
         }
@@ -98,9 +99,11 @@ impl Parser<'_> {
             }
             Kind::OpenBracket => self.nested(Newlines::Ignored, |parser| parser.tuple(first)),
             Kind::OpenBrace => self.nested(Newlines::Count, |parser| parser.object(first)),
-            Kind::End => {
-                Err(self.error(first, "Missing expression", "Expected the start of an expression, but found the end of the file."))
-            }
+            Kind::End => Err(self.error(
+                first,
+                "Missing expression",
+                "Expected the start of an expression, but found the end of the file.",
+            )),
             _ => Err(self.error(first, "Invalid expression", INVALID_START)),
         };
         self.accessed(base?, first)
@@ -113,7 +116,11 @@ impl Parser<'_> {
 
     fn parenthesized(&mut self, open: Token) -> Parsed<Expr> {
         let inner = self.expression()?;
-        self.expect(Kind::CloseParen, "Unbalanced parentheses", "Expected a closing parenthesis to terminate the expression.")?;
+        self.expect(
+            Kind::CloseParen,
+            "Unbalanced parentheses",
+            "Expected a closing parenthesis to terminate the expression.",
+        )?;
         Ok(self.node(ExprKind::Parenthesized(inner), open))
     }
 
@@ -172,7 +179,8 @@ impl Parser<'_> {
             }
             Kind::Number => Ok(Access::Index(self.number(token)?, self.since(dot))),
             Kind::Star => {
-                let detail = "A splat expression (*) cannot be used inside another attribute-only splat expression.";
+                let detail =
+                    "A splat expression (*) cannot be used inside another attribute-only splat expression.";
                 Err(self.error(token, "Nested splat expression not allowed", detail))
             }
             _ => {
@@ -241,7 +249,8 @@ impl Parser<'_> {
     fn call_head(&mut self, first: Token) -> Parsed<Box<Call>> {
         let mut name = self.text(first).to_owned();
         while self.eat(Kind::DoubleColon) {
-            let detail = "Function scope resolution symbol :: must be followed by a function name in this scope.";
+            let detail =
+                "Function scope resolution symbol :: must be followed by a function name in this scope.";
             let part = self.expect(Kind::Ident, "Missing function name", detail)?;
             name.extend(["::", self.text(part)]);
         }
@@ -322,7 +331,10 @@ impl Parser<'_> {
         }
         let detail = "Expected an equals sign (\"=\") to mark the beginning of the attribute value.";
         match self.peek().kind {
-            Kind::Newline | Kind::Comma => self.fail("Missing attribute value", "Expected an attribute value, introduced by an equals sign (\"=\")."),
+            Kind::Newline | Kind::Comma => self.fail(
+                "Missing attribute value",
+                "Expected an attribute value, introduced by an equals sign (\"=\").",
+            ),
             Kind::Ident => {
                 let advice = "If you intended to given an attribute name containing periods or spaces, write \
                               the name in quotes to create a string literal.";
@@ -351,7 +363,9 @@ impl Parser<'_> {
     /// Reads `k, v in`, which follows `for` in expressions and templates alike.
     pub fn for_names(&mut self, kind: ForKind) -> Parsed<ForNames> {
         let (summary, noun, keyword) = match kind {
-            ForKind::Expression => (INVALID_FOR, "expression", "the 'in' keyword after its name declarations"),
+            ForKind::Expression => {
+                (INVALID_FOR, "expression", "the 'in' keyword after its name declarations")
+            }
             ForKind::Directive => ("Invalid 'for' directive", "directive", "'in' keyword after names"),
         };
         let name = |parser: &mut Self, wanted: &str| {
@@ -375,7 +389,11 @@ impl Parser<'_> {
         self.read();
         let names = self.for_names(ForKind::Expression)?;
         let collection = self.expression()?;
-        self.expect(Kind::Colon, INVALID_FOR, "For expression requires a colon after the collection expression.")?;
+        self.expect(
+            Kind::Colon,
+            INVALID_FOR,
+            "For expression requires a colon after the collection expression.",
+        )?;
         let mut key = None;
         let mut value = self.expression()?;
         if self.eat(Kind::FatArrow) {

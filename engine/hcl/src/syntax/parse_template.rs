@@ -117,7 +117,10 @@ fn pieces(parser: &mut Parser, close: Kind) -> Parsed<Vec<(Piece, Span)>> {
                 strip_next = parser.text(end).starts_with('~');
                 piece
             }
-            _ => return parser.fail("Unterminated template string", "No closing marker was found for the string."),
+            _ => {
+                return parser
+                    .fail("Unterminated template string", "No closing marker was found for the string.");
+            }
         };
         pieces.push((piece, parser.since(token)));
     }
@@ -189,10 +192,9 @@ fn directive(parser: &mut Parser) -> Parsed<Piece> {
     let keyword = parser.expect(Kind::Ident, "Invalid template directive", detail)?;
     Ok(match parser.text(keyword) {
         "if" => Piece::If(parser.expression()?),
-        "for" => Piece::For {
-            names: parser.for_names(ForKind::Directive)?,
-            collection: parser.expression()?,
-        },
+        "for" => {
+            Piece::For { names: parser.for_names(ForKind::Directive)?, collection: parser.expression()? }
+        }
         "else" => Piece::Closer(Closer::Else),
         "endif" => Piece::Closer(Closer::EndIf),
         "endfor" => Piece::Closer(Closer::EndFor),
@@ -227,7 +229,8 @@ fn unescape(parser: &Parser, token: Token) -> Parsed<String> {
 
 /// The character that the text after a backslash stands for, and the length of that text.
 fn escape(text: &str) -> Result<(char, usize), String> {
-    let selector = text.chars().next().ok_or("Backslash must be followed by an escape sequence selector character.")?;
+    let selector =
+        text.chars().next().ok_or("Backslash must be followed by an escape sequence selector character.")?;
     let (digits, in_words) = match selector {
         'n' => return Ok(('\n', 1)),
         'r' => return Ok(('\r', 1)),
@@ -239,9 +242,12 @@ fn escape(text: &str) -> Result<(char, usize), String> {
     };
     let hex = text.get(1..=digits).filter(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
     let Some(code) = hex.and_then(|hex| u32::from_str_radix(hex, 16).ok()) else {
-        return Err(format!("The \\{selector} escape sequence must be followed by {in_words} hexadecimal digits."));
+        return Err(format!(
+            "The \\{selector} escape sequence must be followed by {in_words} hexadecimal digits."
+        ));
     };
-    let character = char::from_u32(code).ok_or_else(|| format!("Cannot encode character U+{code:04x} in UTF-8."))?;
+    let character =
+        char::from_u32(code).ok_or_else(|| format!("Cannot encode character U+{code:04x} in UTF-8."))?;
     Ok((character, digits + 1))
 }
 
@@ -277,7 +283,9 @@ fn assemble(parser: &mut Parser, pieces: Vec<(Piece, Span)>, span: Span) -> Pars
     let end = pieces.last().map_or_else(|| span.clone(), |(_, last)| end_of(last));
     match section(parser, &mut Pieces { rest: pieces.into_iter(), end }, &span)? {
         (template, None) => Ok(template),
-        (_, Some((closer, span))) => Err(closer.unexpected(&span, "The control directives within this template are unbalanced.")),
+        (_, Some((closer, span))) => {
+            Err(closer.unexpected(&span, "The control directives within this template are unbalanced."))
+        }
     }
 }
 
@@ -330,8 +338,10 @@ fn closed_section(
         (_, None) => {
             let end = closers[0].keyword();
             let opener = end.trim_start_matches("end");
-            let detail =
-                format!("The {opener} directive at {} is missing its corresponding {end} directive.", place(open));
+            let detail = format!(
+                "The {opener} directive at {} is missing its corresponding {end} directive.",
+                place(open)
+            );
             Err(Box::new(pieces.end.error("Unexpected end of template", detail)))
         }
     }

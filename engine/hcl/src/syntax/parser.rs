@@ -210,7 +210,11 @@ impl<'a> Parser<'a> {
     }
 
     fn redefined(&self, name: Token, earlier: Token) -> Box<Diagnostic> {
-        let detail = format!("The argument {:?} was already set at {}. Each argument may be set only once.", self.text(name), place(&self.span(earlier)));
+        let detail = format!(
+            "The argument {:?} was already set at {}. Each argument may be set only once.",
+            self.text(name),
+            place(&self.span(earlier))
+        );
         self.error(name, "Attribute redefined", detail)
     }
 
@@ -268,7 +272,10 @@ impl<'a> Parser<'a> {
             _ => self.one_line_body(open)?,
         };
         if !matches!(self.peek().kind, Kind::Newline | Kind::End) {
-            return self.fail("Missing newline after block definition", "A block definition must end with a newline.");
+            return self.fail(
+                "Missing newline after block definition",
+                "A block definition must end with a newline.",
+            );
         }
         Ok(Block { kind: self.text(kind).into(), labels, span, body: Arc::new(body) })
     }

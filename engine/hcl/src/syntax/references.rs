@@ -53,9 +53,14 @@ impl Uses {
                 if matches!(&*call.name, "sensitive" | "core::sensitive") {
                     self.markings.push(expr.clone());
                 }
-                // The second argument of `convert` is a type, whose words are no variables.
-                let values = if matches!(&*call.name, "convert" | "core::convert") { 1 } else { usize::MAX };
-                self.visit_all(call.arguments.iter().take(values));
+                match &call.arguments[..] {
+                    [value, ty] if matches!(&*call.name, "convert" | "core::convert") => {
+                        self.visit(value);
+                        self.references
+                            .extend(ty.references().into_iter().filter(|used| !is_type_word(used)));
+                    }
+                    arguments => self.visit_all(arguments),
+                }
             }
             ExprKind::JsonString { template, .. } => self.visit_all(template),
         }
@@ -81,7 +86,7 @@ impl Uses {
         if self.bound.contains(root) {
             return;
         }
-        let mut last = base.span();
+        let mut step_spans = Vec::new();
         let mut fixed = Vec::new();
         for step in steps {
             let (selector, span) = match step {
@@ -90,8 +95,27 @@ impl Uses {
                 _ => break,
             };
             fixed.push(selector);
-            last = span;
+            step_spans.push(span.clone());
         }
-        self.references.push(Traversal { root: root.clone(), steps: fixed, span: base.span().to(last) });
+        let span = base.span().to(step_spans.last().unwrap_or(base.span()));
+        let further = attribute_names(&steps[fixed.len()..]);
+        self.references.push(Traversal { root: root.clone(), steps: fixed, span, step_spans, further });
     }
+}
+
+fn attribute_names(steps: &[Access]) -> Vec<Arc<str>> {
+    let mut names = Vec::new();
+    for step in steps {
+        match step {
+            Access::Attribute(name, _) => names.push(name.clone()),
+            Access::Index(..) => {}
+            Access::Splat(each, _) => names.extend(attribute_names(each)),
+        }
+    }
+    names
+}
+
+/// Whether a bare word may stand in a type.
+fn is_type_word(used: &Traversal) -> bool {
+    used.steps.is_empty() && matches!(&*used.root, "any" | "bool" | "number" | "string")
 }

@@ -21,6 +21,10 @@ pub struct Traversal {
     pub steps: Vec<Selector>,
     /// Where it was written.
     pub span: Span,
+    /// Where each of the steps was written.
+    pub step_spans: Vec<Span>,
+    /// The attributes that are read after a splat or a computed index, as `id` in `a.b[*].id`.
+    pub further: Vec<Arc<str>>,
 }
 
 /// One step of a [`Traversal`].

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use tfacc_hcl::Outline;
-use tfacc_value::{Diagnostic, Span};
+use tfacc_value::{Cause, Diagnostic, Span};
 
 use super::wrap::wrap;
 
@@ -17,10 +17,13 @@ pub fn cli_diagnostics(diagnostics: &[Diagnostic]) -> String {
     for (diagnostic, similar) in without_similar_warnings(sorted) {
         let severity = if diagnostic.is_error() { "Error" } else { "Warning" };
         let _ = write!(text, "\n{severity}: {}\n\n", diagnostic.summary);
-        if let Some(address) = &diagnostic.address {
+        // The engine knows where these errors belong, but the CLI does not print that.
+        let shows_address = !matches!(diagnostic.cause, Some(Cause::Protected | Cause::ProviderBug));
+        let shows_source = diagnostic.cause != Some(Cause::ProviderBug);
+        if let Some(address) = diagnostic.address.as_ref().filter(|_| shows_address) {
             let _ = writeln!(text, "  with {address},");
         }
-        if let Some(span) = &diagnostic.span {
+        if let Some(span) = diagnostic.span.as_ref().filter(|_| shows_source) {
             let outline = outlines.entry(span.file()).or_insert_with(|| Outline::of(span.source()));
             write_source(&mut text, span, outline);
         }

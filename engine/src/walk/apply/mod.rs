@@ -17,9 +17,7 @@ use crate::object::apply_faults;
 use crate::plan::{Action, Change, Plan, PlanMode};
 use crate::state::{CURRENT, Deposed, Object};
 use crate::support::{Fallible, all_succeeded, fail, known_equal, lock};
-use crate::walk::calls::{Instance, Providers, data, diff, refresh};
-
-const INCONSISTENT_PLAN: &str = "Provider produced inconsistent final plan";
+use crate::walk::calls::{Bug, Instance, Providers, data, diff, refresh};
 
 pub(super) struct Applier<'a> {
     providers: &'a Providers<'a>,
@@ -48,6 +46,12 @@ impl<'a> Applier<'a> {
 
     fn planned(&self, address: &InstanceAddress, deposed: &Deposed) -> Option<&'a Change> {
         self.plan.changes.get(&(address.clone(), deposed.clone())).map(Arc::as_ref)
+    }
+
+    /// The value of one of the root's outputs, if the plan knows all of it.
+    pub fn settled_output(&self, name: &str) -> Option<&'a Value> {
+        let planned = &self.plan.outputs.get(name)?.after;
+        (planned.is_wholly_known() && self.plan.mode == PlanMode::Normal).then_some(planned)
     }
 
     /// Creates, updates or reads an instance.
@@ -115,7 +119,7 @@ impl<'a> Applier<'a> {
 
         object.dependencies = match &prior {
             Some(prior) if result.is_err() => prior.dependencies.clone(),
-            _ => instance.relations.dependencies.clone(),
+            _ => instance.relations.dependencies().clone(),
         };
         object.create_before_destroy =
             resource.create_before_destroy || self.created_first.contains(&instance.address);
@@ -165,11 +169,10 @@ impl<'a> Applier<'a> {
 
 fn check_final_plan(instance: &Instance, planned: &Change, last: &Change) -> Fallible {
     if planned.action == Action::Update && !matches!(last.action, Action::Update | Action::NoOp) {
-        let deed = format!("changed the planned action from update to {}", last.action.words().join(" and "));
-        return instance.provider_bug(INCONSISTENT_PLAN, deed);
+        return instance.blame(Bug::FinalActionDiffers(last.action));
     }
     let faults = apply_faults(&instance.kind.block, &planned.after, &last.after);
-    instance.refuse_faults(INCONSISTENT_PLAN, "planned another value than before", faults)
+    instance.blame_each(faults.into_iter().map(Bug::FinalPlanDiffers))
 }
 
 async fn destroy_object(instance: &Instance<'_>, deposed: &Deposed, planned: &Change) -> Fallible {

@@ -29,7 +29,9 @@ pub(super) async fn provision(
         let arguments = arguments(instance, &site, provisioners, provisioner).await?;
         let result = instance.during(Activity::Provision, run(instance, provisioner, arguments)).await;
         if !provisioner.continue_on_failure || operation.is_stopping() {
-            result.map_err(|errors| with_default_place(errors, None, Some(&provisioner.span)))?;
+            result.map_err(|errors| {
+                with_default_place(errors, Some(&instance.name), Some(&provisioner.span))
+            })?;
         }
     }
     Ok(())
@@ -67,7 +69,7 @@ async fn run(instance: &Instance<'_>, provisioner: &Provisioner, arguments: Argu
     let running = operation.session.with_provisioner(&provisioner.kind, |plugin| async move {
         Ok(plugin.provision(&config, connection.as_ref(), print).await)
     });
-    instance.warn_or_fail(with_default_place(running.await?, None, Some(&provisioner.span)))
+    instance.warn_or_fail(with_default_place(running.await?, Some(&instance.name), Some(&provisioner.span)))
 }
 
 /// A plugin is given the settings of a connection as strings, and not those that are null.

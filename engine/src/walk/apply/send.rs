@@ -7,10 +7,8 @@ use crate::object::apply_faults;
 use crate::operation::Activity;
 use crate::plan::{Action, Change};
 use crate::state::{Object, storable};
-use crate::support::{Fallible, fail_if_any};
-use crate::walk::calls::Instance;
-
-const INVALID_RESULT: &str = "Provider returned invalid result object after apply";
+use crate::support::Fallible;
+use crate::walk::calls::{Bug, Instance, Stage};
 
 /// What came of a change that the provider was given.
 pub(super) struct Sent {
@@ -67,36 +65,33 @@ fn read_response(instance: &Instance, change: &Change, mut response: ApplyRespon
 
 fn check_result(instance: &Instance, change: &Change, response: &ApplyResponse) -> Fallible {
     let value = &response.new_state;
-    instance.refuse_write_only("Provider produced invalid object", value)?;
+    instance.refuse_write_only(Stage::Apply, value)?;
     refuse_unknowns(instance, value)?;
     if change.action == Action::Delete {
         if !value.is_null() {
-            return instance.provider_bug(INVALID_RESULT, "returned an object after destroying it");
+            return instance.blame(Bug::DeletedObjectRemains);
         }
         return Ok(());
     }
     if !response.legacy_type_system {
-        let summary = "Provider produced inconsistent result after apply";
         let faults = apply_faults(&instance.kind.block, &change.after, value);
-        instance.refuse_faults(summary, "produced an unexpected new value", faults)?;
+        instance.blame_each(faults.into_iter().map(Bug::ResultDiffers))?;
     }
     if value.is_null() {
-        return instance.provider_bug(INVALID_RESULT, "returned null for an object that should exist");
+        return instance.blame(Bug::ResultIsNull(change.action));
     }
     Ok(())
 }
 
 fn refuse_unknowns(instance: &Instance, value: &Value) -> Fallible {
-    let mut errors = Vec::new();
+    let mut bugs = Vec::new();
     value.walk(&mut |path, part| {
         let holds_unknown = !part.is_wholly_known();
         // The members of a set have no paths, so the set is blamed for them.
         if !part.is_known() || (holds_unknown && matches!(part.data(), Data::Set(..))) {
-            errors.push(
-                instance.blame(INVALID_RESULT, format!("left {path} unknown")).with_attribute(path.clone()),
-            );
+            bugs.push(Bug::ResultIsUnknown(path.clone()));
         }
         holds_unknown
     });
-    fail_if_any(errors)
+    instance.blame_each(bugs)
 }

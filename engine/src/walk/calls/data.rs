@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tfacc_proto::message::ReadDataRequest;
 use tfacc_value::{Severity, Value};
 
+use super::Bug;
 use super::instance::{Instance, client_capabilities};
 use crate::config::Resource;
 use crate::object::unread_data;
@@ -52,7 +53,10 @@ async fn ask_provider(instance: &Instance<'_>, config: &Value) -> Fallible<Objec
     instance.warn_or_fail(response.diagnostics)?;
     instance.refuse_deferral(response.deferred)?;
     if response.state.is_null() {
-        return instance.provider_bug("Provider produced null object", "read a null value");
+        return instance.blame(Bug::DataIsNull);
+    }
+    if !response.state.is_wholly_known() {
+        return instance.blame(Bug::DataIsUnknown);
     }
     instance.new_object(instance.kind.marked_like(&response.state, config), None, Vec::new())
 }

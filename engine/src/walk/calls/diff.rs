@@ -4,13 +4,12 @@ use tfacc_proto::message::{PlanRequest, PlanResponse};
 use tfacc_value::{Marks, Path, Value};
 
 use super::instance::{Instance, client_capabilities};
+use super::{Bug, Stage};
 use crate::config::Resource;
 use crate::object::{ignore_changes, is_write_only, plan_faults, proposed_new};
 use crate::plan::{Action, Change, Reason};
 use crate::state::Object;
 use crate::support::{Fallible, known_equal};
-
-const INVALID: &str = "Provider produced invalid plan";
 
 /// What the provider knows of an object as it is.
 struct Prior {
@@ -71,8 +70,7 @@ pub(crate) async fn to_match(
     }
     let creates = action == Action::Create || action.is_replace();
     if !creates && planned.planned_identity.as_ref().is_some_and(|identity| !identity.is_wholly_known()) {
-        return instance
-            .provider_bug("Provider produced invalid identity", "planned an identity with unknown values");
+        return instance.blame(Bug::UnknownIdentity);
     }
 
     let before = instance.value_of(object);
@@ -106,10 +104,10 @@ async fn propose(instance: &Instance<'_>, prior: &Prior, config: Value) -> Falli
     let mut response = instance.provider.plan(request).await;
     instance.warn_or_fail(std::mem::take(&mut response.diagnostics))?;
     instance.refuse_deferral(response.deferred)?;
-    instance.refuse_write_only(INVALID, &response.planned_state)?;
+    instance.refuse_write_only(Stage::Plan, &response.planned_state)?;
     if !response.legacy_type_system || response.planned_state.is_null() {
         let faults = plan_faults(schema, &prior.value, &config, &response.planned_state);
-        instance.refuse_faults(INVALID, "planned an invalid value", faults)?;
+        instance.blame_each(faults.into_iter().map(Bug::InvalidPlan))?;
     }
     Ok(response)
 }
@@ -140,7 +138,7 @@ pub(crate) async fn to_destroy(instance: &Instance<'_>, object: &Object) -> Fall
     instance.warn_or_fail(response.diagnostics)?;
     instance.refuse_deferral(response.deferred)?;
     if !response.planned_state.is_null() {
-        return instance.provider_bug(INVALID, "planned a non-null destroy value");
+        return instance.blame(Bug::DestroyPlanIsNotNull);
     }
     Ok(Change { private: response.planned_private, after_identity: response.planned_identity, ..change })
 }
@@ -157,10 +155,7 @@ fn paths_that_force_replacement(
     }
     for path in &planned.requires_replace {
         let differs = match (part_at(prior, path), part_at(&planned.planned_state, path)) {
-            (None, None) => {
-                let deed = format!("requires replacement for {path}, which does not exist");
-                return instance.provider_bug(INVALID, deed);
-            }
+            (None, None) => return instance.blame(Bug::NoSuchPathToReplace(path.clone())),
             (Some(before), Some(after)) => !known_equal(before, after),
             (Some(only), None) | (None, Some(only)) => !only.is_null(),
         };

@@ -1,11 +1,11 @@
 //! One resource instance, with all that a call about it needs.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use tfacc_proto::message::{ClientCapabilities, Deferred, ValidateRequest, ValidateResourceRequest};
-use tfacc_value::{Diagnostic, Diagnostics, Error, Marks, Value};
+use tfacc_value::{Block, Diagnostic, Diagnostics, Marks, Path, Step, Value};
 
+use super::{Bug, Stage};
 use crate::address::{InstanceAddress, Mode, ProviderAddress};
 use crate::config::{Condition, Resource};
 use crate::graph::Relations;
@@ -14,7 +14,7 @@ use crate::plan::{Action, Change};
 use crate::provider::{Kind, Provider};
 use crate::state::checks::Checked;
 use crate::state::{CURRENT, Deposed, Object};
-use crate::support::{Fallible, fail_at, fail_if_any, untyped_unknown, with_default_place};
+use crate::support::{Fallible, fail_at, fail_if_any, untyped_unknown};
 use crate::walk::context::{Context, Phase};
 use crate::walk::eval::conditions::{self, ConditionKind};
 use crate::walk::eval::{Evaluator, Site};
@@ -41,6 +41,20 @@ pub(super) fn client_capabilities(phase: Phase) -> ClientCapabilities {
     capabilities
 }
 
+/// The attribute that `path` leads into, with the blocks around it.
+fn attribute_at(block: &Block, path: &Path) -> String {
+    let mut block = Some(block);
+    let mut steps = Vec::new();
+    for step in path.steps() {
+        let Some(within) = block else { break };
+        if let Step::Attribute(name) = step {
+            block = within.blocks.get(name).map(|nested| &nested.block);
+        }
+        steps.push(step.to_string());
+    }
+    steps.concat().trim_start_matches('.').to_owned()
+}
+
 /// Its configuration.
 impl Instance<'_> {
     pub fn type_name(&self) -> String {
@@ -51,10 +65,14 @@ impl Instance<'_> {
     pub async fn configuration(&self, resource: &Resource) -> Fallible<Value> {
         let config = self.evaluator.decode(&self.site, &resource.body, &self.kind.block).await?;
         if resource.name.mode != Mode::Ephemeral && config.marks_deep().has(Marks::EPHEMERAL) {
-            let detail =
-                "An ephemeral value can only go to a write-only attribute, since any other is stored.";
-            let error =
-                |path| Diagnostic::error("Invalid use of ephemeral value", detail).with_attribute(path);
+            let error = |path: Path| {
+                let detail = format!(
+                    "Ephemeral values are not valid for {:?}, because it is not a write-only attribute and must be \
+                     persisted to state.",
+                    attribute_at(&self.kind.block, &path)
+                );
+                Diagnostic::error("Invalid use of ephemeral value", detail).with_attribute(path)
+            };
             let stored_paths = self.kind.without_write_only(&config).paths_marked(Marks::EPHEMERAL);
             fail_if_any(stored_paths.into_iter().map(error))?;
         }
@@ -88,7 +106,14 @@ impl Instance<'_> {
             (None, Some(schema)) => Ok(Some(Value::null(schema.block.implied_type()))),
             (Some(body), None) => {
                 let summary = format!("Provider {source} doesn't support provider_meta");
-                fail_at(body.span(), summary, "It has no schema for such a block.")
+                fail_at(
+                    body.span(),
+                    summary,
+                    format!(
+                        "The resource {} belongs to a provider that doesn't support provider_meta blocks",
+                        self.address.resource.name
+                    ),
+                )
             }
             (Some(body), Some(schema)) => {
                 let value = Box::pin(self.evaluator.decode(&self.site, body, &schema.block)).await?;
@@ -152,15 +177,9 @@ impl Instance<'_> {
     /// An object that holds what the provider gave.
     pub fn new_object(&self, value: Value, identity: Option<&Value>, private: Vec<u8>) -> Fallible<Object> {
         if identity.is_some_and(|identity| !identity.is_wholly_known()) {
-            return self.provider_bug(
-                "Provider produced invalid identity",
-                "returned an identity with unknown values",
-            );
+            return self.blame(Bug::UnknownIdentity);
         }
-        Object::new(&self.kind, value, identity, private).or_else(|error| {
-            let deed = format!("returned a value that cannot be stored: {error}");
-            self.provider_bug("Provider produced invalid object", deed)
-        })
+        Object::new(&self.kind, value, identity, private).or_else(|error| self.blame(Bug::Unstorable(error)))
     }
 
     /// The value of an object that has been upgraded or was just made; null for none.
@@ -188,14 +207,17 @@ impl Instance<'_> {
         result
     }
 
-    /// `diagnostics`, each pointing at its attribute in this instance's block.
+    /// `diagnostics`, each pointing at its attribute in this instance's block. One that has a place already is
+    /// about the configuration, and so about every instance alike.
     pub fn locate(&self, mut diagnostics: Diagnostics) -> Diagnostics {
-        if let Some(block) = self.block {
-            for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
-                diagnostic.span = block.body.locate(&self.kind.block, &diagnostic.attribute);
+        for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
+            diagnostic.address.get_or_insert_with(|| self.name.clone());
+            if let Some(block) = self.block {
+                let attribute = block.body.locate(&self.kind.block, &diagnostic.attribute);
+                diagnostic.span = attribute.or_else(|| Some(block.span.clone()));
             }
         }
-        with_default_place(diagnostics, Some(&self.name), self.block.map(|block| &block.span))
+        diagnostics
     }
 
     /// Reports a provider's warnings about the instance, and fails with its errors.
@@ -206,36 +228,22 @@ impl Instance<'_> {
         self.context.operation.warn_or_fail(self.locate(diagnostics))
     }
 
-    /// The error for something that the provider should not have done.
-    pub fn blame(&self, summary: &str, deed: impl Display) -> Diagnostic {
-        let source = &self.provider_address.source;
-        let detail =
-            format!("For {}, the provider {source} {deed}.\n\nThis is a bug in the provider.", self.name);
-        Diagnostic::error(summary, detail)
+    /// Fails for something that the provider should not have done.
+    pub fn blame<T>(&self, bug: Bug) -> Fallible<T> {
+        Err(bug.error(&self.address, &self.provider_address).into())
     }
 
-    /// Fails with [`blame`](Self::blame).
-    pub fn provider_bug<T>(&self, summary: &str, deed: impl Display) -> Fallible<T> {
-        Err(self.blame(summary, deed).into())
+    pub fn blame_each(&self, bugs: impl IntoIterator<Item = Bug>) -> Fallible {
+        fail_if_any(bugs.into_iter().map(|bug| bug.error(&self.address, &self.provider_address)))
     }
 
-    pub fn refuse_faults(&self, summary: &str, deed: &str, faults: Vec<Error>) -> Fallible {
-        let error = |fault: Error| self.blame(summary, format!("{deed}: {fault}")).with_attribute(fault.path);
-        fail_if_any(faults.into_iter().map(error))
-    }
-
-    pub fn refuse_write_only(&self, summary: &str, value: &Value) -> Fallible {
-        if self.kind.holds_write_only(value) {
-            return self.provider_bug(summary, "returned a value for a write-only attribute");
-        }
-        Ok(())
+    pub fn refuse_write_only(&self, stage: Stage, value: &Value) -> Fallible {
+        self.blame_each(
+            self.kind.write_only_paths(value).into_iter().map(|path| Bug::WriteOnlyValue(stage, path)),
+        )
     }
 
     pub fn refuse_deferral(&self, deferred: Option<Deferred>) -> Fallible {
-        if deferred.is_some() {
-            let summary = "Provider deferred changes when Terraform did not allow deferrals";
-            return self.provider_bug(summary, "put the work off");
-        }
-        Ok(())
+        self.blame_each(deferred.map(|_| Bug::UnaskedDeferral))
     }
 }

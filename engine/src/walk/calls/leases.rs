@@ -8,7 +8,7 @@ use tfacc_proto::message::{LeaseRequest, OpenRequest};
 use tfacc_value::{Marks, Value};
 use tokio::sync::Notify;
 
-use super::{Instance, Providers};
+use super::{Bug, Instance, Providers};
 use crate::address::InstanceAddress;
 use crate::config::{ModuleId, Resource};
 use crate::object::plan_faults;
@@ -50,7 +50,7 @@ impl<'a> Leases<'a> {
 
     async fn open(&self, instance: &Instance<'_>, resource: &Resource) -> Fallible {
         let kind = &instance.kind;
-        refuse_self_references(resource, resource.body.references(&kind.block))?;
+        refuse_self_references(&instance.address, resource.body.references(&kind.block))?;
         instance.test_preconditions().await?;
         let config = instance.configuration(resource).await?;
         let must_wait = !config.is_wholly_known()
@@ -83,8 +83,7 @@ impl<'a> Leases<'a> {
         self.added.notify_one();
         instance.refuse_deferral(response.deferred)?;
         let faults = plan_faults(&instance.kind.block, &instance.kind.null(), &config, &response.result);
-        let summary = "Provider produced invalid ephemeral resource instance";
-        instance.refuse_faults(summary, "returned an invalid result", faults)?;
+        instance.blame_each(faults.into_iter().map(Bug::InvalidEphemeral))?;
         Ok(response.result)
     }
 

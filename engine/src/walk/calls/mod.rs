@@ -1,5 +1,6 @@
 //! Calling providers, and holding their answers to Terraform's rules.
 
+mod bug;
 pub(super) mod data;
 pub(super) mod diff;
 mod instance;
@@ -8,6 +9,7 @@ mod providers;
 pub(super) mod provisioners;
 pub(super) mod refresh;
 
+pub(super) use self::bug::{Bug, Stage};
 pub(super) use self::instance::Instance;
 pub(super) use self::leases::Leases;
 pub(super) use self::providers::Providers;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use tfacc_hcl::Body;
 use tfacc_proto::message::{ConfigureRequest, ValidateProviderRequest};
-use tfacc_value::{Block, Diagnostics, Source, Span, Value};
+use tfacc_value::{Block, Diagnostic, Diagnostics, Source, Span, Value};
 
 use super::instance::{Instance, client_capabilities};
 use crate::address::{InstanceAddress, ProviderAddress};
@@ -50,8 +50,9 @@ impl<'a> Providers<'a> {
         let config = self.configuration(address, schema).await?;
         let name = address.to_string();
         if phase == Phase::Evaluate && !config.is_wholly_known() {
-            let detail =
-                format!("The configuration of {name} depends on values that are not known until apply.");
+            let detail = format!(
+                "The configuration for {name} depends on values that cannot be determined until apply."
+            );
             return fail(INVALID, detail);
         }
         let warn_or_fail = |mut diagnostics: Diagnostics| {
@@ -86,11 +87,29 @@ impl<'a> Providers<'a> {
         if is_default || is_expected {
             return Ok(());
         }
+        let Some(user) = self.first_user_of(address) else {
+            return fail(format!("missing provider {address}"), "");
+        };
         let detail = format!(
-            "A resource needs {address}, but the configuration has no such provider block. If the block was \
-             removed, put it back until its objects are destroyed."
+            "To work with {user} its original provider configuration at {address} is required, but it has been \
+             removed. This occurs when a provider configuration is removed while objects created by that provider \
+             still exist in the state. Re-add the provider configuration to destroy {user}, after which you can remove \
+             the provider configuration again."
         );
         fail(NOT_PRESENT, detail)
+    }
+
+    /// A resource that is declared or stored with this provider configuration.
+    fn first_user_of(&self, provider: &ProviderAddress) -> Option<String> {
+        let Context { config, inputs, ledger, .. } = self.context;
+        let declared =
+            inputs.graph.resources.keys().filter(|user| config.provider_of(user).as_ref() == Some(provider));
+        if let Some(user) = declared.min() {
+            return Some(user.to_string());
+        }
+        let results = ledger.results();
+        let entry = results.state.entries().find(|entry| entry.provider == provider)?;
+        Some(format!("{} (orphan)", entry.address))
     }
 
     /// The value of a provider's block, or of an empty one if there is none.
@@ -101,11 +120,12 @@ impl<'a> Providers<'a> {
         }
         let empty = Body::empty(Span::new(&Source::new("<empty>", ""), 0..0));
         self.evaluator.decode(&Site::root(), &empty, schema).await.or_else(|errors| {
-            let missing: Vec<_> = errors.iter().map(|error| error.detail.as_str()).collect();
-            fail(
-                INVALID,
-                format!("The provider {} needs a provider block. {}", address.source, missing.join(" ")),
-            )
+            let detail = format!(
+                "Provider \"{}\" requires explicit configuration. Add a provider block to the root module and configure \
+                 the provider's required arguments as described in the provider documentation.\n",
+                address.source
+            );
+            Err([Diagnostic::error(INVALID, detail)].into_iter().chain(errors).collect())
         })
     }
 
@@ -127,7 +147,7 @@ impl<'a> Providers<'a> {
         let kind = inputs
             .schemas
             .kind(&provider_address.source, &address.resource.name)
-            .map_err(|errors| with_default_place(errors, Some(&name), block.map(|block| &block.span)))?;
+            .map_err(|errors| with_default_place(errors, None, block.map(|block| &block.kind_span)))?;
         let site = Site {
             module: config.find(&address.resource.module).unwrap_or(ROOT),
             path: address.resource.module.clone(),

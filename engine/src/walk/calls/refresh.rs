@@ -5,14 +5,13 @@ use std::sync::Arc;
 use tfacc_proto::message::{ReadRequest, StoredState, UpgradeIdentityRequest, UpgradeRequest};
 use tfacc_value::Value;
 
-use super::instance::Instance;
+use super::{Bug, Instance, Stage};
 use crate::object::with_empty_blocks;
 use crate::operation::Activity;
 use crate::state::{Deposed, Object};
 use crate::support::{Fallible, fail};
 
 const TOO_NEW: &str = "Resource instance managed by newer provider version";
-const INVALID_UPGRADE: &str = "Invalid resource state upgrade";
 
 /// The stored object, in the provider's current schema.
 pub(crate) async fn upgrade(instance: &Instance<'_>, deposed: &Deposed) -> Fallible<Option<Arc<Object>>> {
@@ -20,8 +19,10 @@ pub(crate) async fn upgrade(instance: &Instance<'_>, deposed: &Deposed) -> Falli
     let kind = &instance.kind;
     if stored.schema_version > kind.version {
         let detail = format!(
-            "{} was stored with schema version {}, and the provider has only {}.",
-            instance.name, stored.schema_version, kind.version
+            "The current state of {} was created by a newer provider version than is currently selected. Upgrade the \
+             {} provider to work with this state.",
+            instance.name,
+            instance.provider_address.source.type_name()
         );
         return fail(TOO_NEW, detail);
     }
@@ -33,9 +34,9 @@ pub(crate) async fn upgrade(instance: &Instance<'_>, deposed: &Deposed) -> Falli
     let response = instance.provider.upgrade_state(request).await;
     instance.warn_or_fail(response.diagnostics)?;
     if !response.upgraded_state.is_wholly_known() {
-        return instance.provider_bug(INVALID_UPGRADE, "upgraded the state to one with unknown values");
+        return instance.blame(Bug::UnknownAfterUpgrade);
     }
-    instance.refuse_write_only(INVALID_UPGRADE, &response.upgraded_state)?;
+    instance.refuse_write_only(Stage::Upgrade, &response.upgraded_state)?;
     let value = stored.with_marks(kind, &with_empty_blocks(&kind.block, &response.upgraded_state));
     if value.is_null() {
         return Ok(None);
@@ -88,7 +89,10 @@ pub(crate) async fn read(instance: &Instance<'_>, object: Arc<Object>) -> Fallib
         let response = instance.provider.read(request).await;
         instance.warn_or_fail(response.diagnostics)?;
         instance.refuse_deferral(response.deferred)?;
-        instance.refuse_write_only("Provider produced invalid object", &response.new_state)?;
+        instance.refuse_write_only(Stage::Refresh, &response.new_state)?;
+        if !response.new_state.is_wholly_known() {
+            return instance.blame(Bug::UnknownAfterRefresh);
+        }
         let value = kind.marked_like(&with_empty_blocks(&kind.block, &response.new_state), &before);
         if value.is_null() {
             return Ok(None);

@@ -1,14 +1,15 @@
 //! Preconditions, postconditions, validations and assertions.
 
-use tfacc_hcl::convert;
-use tfacc_value::{Diagnostics, Severity, Type, Value};
+use tfacc_hcl::{convert, place};
+use tfacc_value::{Diagnostic, Diagnostics, Severity, Type, Value};
 
+use super::site::Validating;
 use super::{Evaluator, Site};
 use crate::address::{ModulePath, Name};
 use crate::config::{Check, Condition, ROOT};
 use crate::graph::Node;
 use crate::state::checks::{Checked, CheckedKind, Status};
-use crate::support::{Fallible, lock, secrecy};
+use crate::support::{Fallible, fail_at, lock, secrecy};
 use crate::walk::context::{Context, Phase};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,11 +67,18 @@ pub(crate) async fn test_all(
         }
         let span = condition.test.span();
         if let Some(message) = &message {
-            let mut failure = span.error(kind.summary_of_failure(), message);
+            let mut failure = match &site.validating {
+                Some(Validating { given_at, .. }) => {
+                    let rule = place(&condition.span);
+                    let detail = format!("{message}\n\nThis was checked by the validation rule at {rule}.");
+                    given_at.error(kind.summary_of_failure(), detail)
+                }
+                None => span.error(kind.summary_of_failure(), message),
+            };
             failure.severity = kind.severity_of_failure(context.phase);
             diagnostics.push(failure);
         } else if status == Status::Unknown && kind == ConditionKind::Assertion && context.phase.is_plan() {
-            let detail = "The condition depends on values that are not known yet.";
+            let detail = "The condition could not be evaluated at this time, a result will be known when this plan is applied.";
             diagnostics.push(span.warning("Check block assertion known after apply", detail));
         }
         if !context.phase.is_passive() {
@@ -89,47 +97,85 @@ async fn test(
 ) -> Fallible<(Status, Option<String>)> {
     let result = evaluator.evaluate(site, &condition.test).await?;
     let message = evaluator.evaluate(site, &condition.message).await;
-    let result = convert(&result, &Type::Bool).ok().filter(|result| !result.is_null()).ok_or_else(|| {
-        let summary = match kind {
-            ConditionKind::Validation => "Invalid variable validation result",
-            _ => "Invalid condition result",
-        };
-        condition.test.span().error(summary, "A condition must give either true or false.")
-    })?;
-    let message = convert(&message?, &Type::String).ok();
+    let result = as_bool(&result, condition, kind)?;
+    let message = convert(&message?, &Type::String).map_err(|error| {
+        let detail = format!("Unsuitable value for error message: {error}.");
+        condition.message.span().error("Invalid error message", detail)
+    });
     // Terraform checks the type of a validation's message only when it is needed.
-    if message.is_none() && kind != ConditionKind::Validation {
-        return Err(invalid_message(condition));
+    if kind != ConditionKind::Validation {
+        message.clone()?;
     }
     match result.as_bool() {
         None => Ok((Status::Unknown, None)),
         Some(true) => Ok((Status::Pass, None)),
-        Some(false) => {
-            let message = message.filter(|text| !text.is_null()).ok_or_else(|| invalid_message(condition))?;
-            Ok((Status::Fail, Some(shown_message(evaluator.context, condition, kind, &message))))
-        }
+        Some(false) => Ok((Status::Fail, Some(shown_message(evaluator.context, condition, kind, message)))),
     }
 }
 
-fn invalid_message(condition: &Condition) -> Diagnostics {
-    condition.message.span().error("Invalid error message", "An error message must be a string.").into()
+fn as_bool(result: &Value, condition: &Condition, kind: ConditionKind) -> Fallible<Value> {
+    let (summary, noun, capitalised) = match kind {
+        ConditionKind::Validation => {
+            ("Invalid variable validation result", "validation condition", "Validation condition")
+        }
+        _ => ("Invalid condition result", "condition", "Condition"),
+    };
+    let detail = match convert(result, &Type::Bool) {
+        Ok(result) if !result.is_null() => return Ok(result),
+        Ok(_) => format!("{capitalised} expression must return either true or false, not null."),
+        Err(error) => format!("Invalid {noun} result value: {error}."),
+    };
+    fail_at(condition.test.span(), summary, detail)
 }
 
-/// The message, or what stands in for one that is secret or unknown.
-fn shown_message(context: &Context, condition: &Condition, kind: ConditionKind, message: &Value) -> String {
-    if let Some(secrecy) = secrecy(message.marks()) {
-        let summary = format!("Error message refers to {secrecy} values");
-        let mut notice = condition.message.span().warning(summary, "The message is not shown.");
-        if kind == ConditionKind::Validation {
-            notice.severity = Severity::Error;
+/// The message, or what stands in for one that is unsuitable, secret or unknown.
+fn shown_message(
+    context: &Context,
+    condition: &Condition,
+    kind: ConditionKind,
+    message: Result<Value, Diagnostic>,
+) -> String {
+    const UNUSABLE: &str = "Failed to evaluate condition error message.";
+    let message = match message {
+        Ok(message) => message,
+        Err(error) => {
+            context.operation.report([error]);
+            return UNUSABLE.into();
         }
-        context.operation.report([notice]);
-        return format!("The condition is not met, and its message holds {secrecy} values.");
+    };
+    let Some(secrecy) = secrecy(message.marks()) else {
+        return message.as_str().map_or(UNUSABLE, str::trim).to_owned();
+    };
+    context.operation.report([withheld(condition, kind, secrecy)]);
+    match (kind, secrecy) {
+        (ConditionKind::Validation, "sensitive") => "The error message included a sensitive value, so it will not be displayed.",
+        (ConditionKind::Validation, _) => "The error message included an ephemeral value, so it will not be displayed.",
+        _ => "This check failed, but has an invalid error message as described in the other accompanying messages.",
     }
-    message
-        .as_str()
-        .map_or("The condition is not met, and its message is not known yet.", str::trim)
-        .to_owned()
+    .into()
+}
+
+fn withheld(condition: &Condition, kind: ConditionKind, secrecy: &str) -> Diagnostic {
+    let is_validation = kind == ConditionKind::Validation;
+    let link = if is_validation { "." } else { ", so" };
+    let remedy = match secrecy {
+        "sensitive" => {
+            "carefully using the nonsensitive() function if the expression will not reveal the sensitive data"
+        }
+        _ => {
+            "carefully using the ephemeralasnull() function if the expression will not reveal the ephemeral data"
+        }
+    };
+    let detail = format!(
+        "The error expression used to explain this condition refers to {secrecy} values{link} Terraform will not \
+         display the resulting message.\n\nYou can correct this by removing references to {secrecy} values, or by {remedy}."
+    );
+    let mut notice =
+        condition.message.span().warning(format!("Error message refers to {secrecy} values"), detail);
+    if is_validation {
+        notice.severity = Severity::Error;
+    }
+    notice
 }
 
 pub(crate) async fn check_block(evaluator: &Evaluator<'_>, site: Site, check: &Check) -> Fallible {

@@ -36,6 +36,11 @@ impl Expansions {
         lock(&self.resources).contains_key(address)
     }
 
+    /// The keys of a resource's instances, once the walk has reached it.
+    pub fn keys(&self, address: &ResourceAddress) -> Option<Vec<Key>> {
+        Some(lock(&self.resources).get(address)?.keys().cloned().collect())
+    }
+
     pub fn has_instance(&self, address: &InstanceAddress) -> bool {
         self.each_of(address).is_some()
     }
@@ -98,9 +103,9 @@ pub(crate) async fn instances(
 ) -> Fallible<Instances> {
     let Some(expr) = repetition.expr() else { return Ok(Instances::from([(Key::None, Each::None)])) };
     let value = evaluator.evaluate(site, expr).await?;
-    let (argument, found) = match repetition {
-        Repetition::Count(_) => ("count", count(expr, &value)?),
-        _ => ("for_each", for_each(expr, &value)?),
+    let found = match repetition {
+        Repetition::Count(_) => count(expr, &value)?,
+        _ => for_each(expr, &value)?,
     };
     let phase = evaluator.context.phase;
     if phase == Phase::Validate {
@@ -109,32 +114,63 @@ pub(crate) async fn instances(
     match found {
         Some(instances) => Ok(instances),
         None if phase.is_passive() => Ok(Instances::new()),
-        None => {
-            let detail = format!(
-                "The {argument:?} value depends on values that are not known until apply, so the instances \
-                 cannot be told yet. Apply what it depends on first, with a target."
-            );
-            fail_at(expr.span(), format!("Invalid {argument} argument"), detail)
-        }
+        None if matches!(repetition, Repetition::Count(_)) => fail_at(
+            expr.span(),
+            "Invalid count argument",
+            "The \"count\" value depends on resource attributes that cannot be determined until apply, so Terraform \
+             cannot predict how many instances will be created. To work around this, use the -target argument to first \
+             apply only the resources that the count depends on.",
+        ),
+        None => fail_at(expr.span(), "Invalid for_each argument", why_keys_are_unknown(&value)),
     }
 }
+
+fn why_keys_are_unknown(value: &Value) -> String {
+    let (subject, advice) = match value.ty() {
+        Type::Set(_) => (
+            "set includes values",
+            "use a map value where the keys are defined statically in your configuration and where only the values \
+             contain apply-time results",
+        ),
+        _ => (
+            "map includes keys",
+            "define the map keys statically in your configuration and place apply-time results only in the map values",
+        ),
+    };
+    format!(
+        "The \"for_each\" {subject} derived from resource attributes that cannot be determined until apply, and so \
+         Terraform cannot determine the full set of keys that will identify the instances of this resource.\n\nWhen \
+         working with unknown values in for_each, it's better to {advice}.\n\nAlternatively, you could use the -target \
+         planning option to first apply only the resources that the for_each value depends on, and then apply a second \
+         time to fully converge."
+    )
+}
+
+const NOT_PERSISTED: &str = "is derived from an ephemeral value, which means that Terraform cannot persist it between \
+                             plan/apply rounds. Use only non-ephemeral values to specify";
 
 /// `None` while the count is unknown.
 fn count(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
     let refuse =
-        |why: &str| fail_at(expr.span(), "Invalid count argument", format!("The \"count\" value {why}."));
+        |why: &str| fail_at(expr.span(), "Invalid count argument", format!("The given \"count\" {why}."));
     let number = convert(value, &Type::Number).map_err(|error| {
         expr.span().error("Incorrect value type", format!("Invalid expression value: {error}."))
     })?;
     if value.marks().has(Marks::EPHEMERAL) {
-        return refuse("is ephemeral, and so may differ between plan and apply");
+        return refuse(&format!("{NOT_PERSISTED} the number of resource instances"));
     }
     if value.is_null() {
-        return refuse("is null");
+        return refuse("argument value is null. An integer is required");
     }
     let Some(number) = number.as_number() else { return Ok(None) };
-    let Some(count) = number.to_i64().and_then(|count| usize::try_from(count).ok()) else {
-        return refuse("must be a whole number that is not negative");
+    let Some(count) = number.to_i64() else {
+        let (least, most) = (i64::MIN, i64::MAX);
+        return refuse(&format!(
+            "argument value is unsuitable: value must be a whole number, between {least} and {most}"
+        ));
+    };
+    let Ok(count) = usize::try_from(count) else {
+        return refuse("argument value is unsuitable: must be greater than or equal to zero");
     };
     if count > MAX_INSTANCES {
         return Err(too_many_instances(expr.span()));
@@ -146,34 +182,49 @@ fn count(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
 fn for_each(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
     const INVALID: &str = "Invalid for_each argument";
     const INVALID_SET: &str = "Invalid for_each set argument";
-    let refuse = |summary, why: &str| fail_at(expr.span(), summary, format!("The \"for_each\" value {why}."));
+    let refuse = |summary, why: &str| {
+        fail_at(expr.span(), summary, format!("The given \"for_each\" argument value is unsuitable: {why}."))
+    };
     if value.marks().has(Marks::SENSITIVE) {
-        return refuse(INVALID, "is sensitive, and its keys would show in addresses");
+        let detail = "Sensitive values, or values derived from sensitive values, cannot be used as for_each arguments. \
+                      If used, the sensitive value could be exposed as a resource instance key.";
+        return fail_at(expr.span(), INVALID, detail);
     }
     if value.marks().has(Marks::EPHEMERAL) {
-        return refuse(INVALID, "is ephemeral, and its keys would be stored");
+        let detail = format!("The given \"for_each\" value {NOT_PERSISTED} a resource's instance keys.");
+        return fail_at(expr.span(), INVALID, detail);
     }
     let entry = |key: &str, value: &Value| {
         (Key::Name(key.into()), Each::Entry { key: key.into(), value: Some(value.clone()) })
     };
     match value.data() {
-        Data::Null(_) => refuse(INVALID, "is null"),
+        Data::Null(_) => refuse(
+            INVALID,
+            r#"the given "for_each" argument value is null. A map, or set of strings is allowed"#,
+        ),
         Data::Map(_, entries) | Data::Object(entries) => {
             Ok(Some(entries.iter().map(|(key, value)| entry(key, value)).collect()))
         }
         Data::Unknown(Type::Dynamic | Type::Map(_) | Type::Object(_) | Type::Set(_), _) => Ok(None),
         Data::Set(..) if !value.is_wholly_known() => Ok(None),
-        Data::Set(ty, members) if *ty != Type::String && !members.is_empty() => {
-            refuse(INVALID_SET, &format!("is a set of {ty}, not of strings"))
-        }
+        Data::Set(ty, members) if *ty != Type::String && !members.is_empty() => refuse(
+            INVALID_SET,
+            &format!(
+                r#""for_each" supports maps and sets of strings, but you have provided a set containing type {ty}"#
+            ),
+        ),
         Data::Set(_, members) if members.iter().any(Value::is_null) => {
-            refuse(INVALID_SET, "is a set that contains null")
+            refuse(INVALID_SET, r#""for_each" sets must not contain null values"#)
         }
         Data::Set(_, members) => Ok(Some(
             members.iter().map(|member| entry(member.as_str().unwrap_or_default(), member)).collect(),
         )),
-        _ => {
-            refuse(INVALID, &format!("must be a map or a set of strings, not a value of type {}", value.ty()))
-        }
+        _ => refuse(
+            INVALID,
+            &format!(
+                r#"the "for_each" argument must be a map, or set of strings, and you have provided a value of type {}"#,
+                value.ty()
+            ),
+        ),
     }
 }

@@ -18,6 +18,7 @@ pub(super) fn environment(context: &Context, module: &Module) -> Arc<Environment
     environment.pure_only = matches!(context.phase, Phase::Validate | Phase::Plan(_));
     if context.phase != Phase::Validate {
         environment.plan_timestamp = Some(context.inputs.timestamp.clone());
+        environment.file_results = Some(context.inputs.file_results.clone());
     }
     for (local_name, requirement) in &module.settings.required {
         let Some(catalog) = context.inputs.schemas.providers.get(&requirement.source) else { continue };

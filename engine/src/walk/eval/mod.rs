@@ -1,9 +1,11 @@
 //! Evaluating the configuration: expressions, repetition, named values and conditions.
 
 pub(super) mod conditions;
+mod deprecation;
 pub(super) mod expand;
 mod functions;
 mod lookup;
+pub(super) mod misused;
 pub(super) mod named;
 pub(super) mod references;
 mod site;
@@ -12,7 +14,7 @@ mod values;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use tfacc_hcl::{Body, Environment, Expr, Scope, Traversal};
+use tfacc_hcl::{Body, Environment, Expr, Scope, Splats, Traversal};
 use tfacc_value::{Block, Value};
 
 use self::expand::Expansions;
@@ -20,7 +22,7 @@ pub(super) use self::site::{Each, Site};
 use self::values::Values;
 use crate::address::{ModulePath, Name};
 use crate::support::{Fallible, lock};
-use crate::walk::context::Context;
+use crate::walk::context::{Context, Phase};
 
 pub(super) struct Evaluator<'a> {
     pub context: &'a Context<'a>,
@@ -28,6 +30,7 @@ pub(super) struct Evaluator<'a> {
     values: Mutex<Values>,
     /// By module, since each names its providers' functions in its own way.
     environments: Vec<Arc<Environment>>,
+    splats: Arc<Splats>,
     /// Why the data source of a `check` block could not be read.
     unread_checks: Mutex<HashMap<(ModulePath, Name), String>>,
 }
@@ -49,6 +52,7 @@ impl<'a> Evaluator<'a> {
                 .iter()
                 .map(|placed| functions::environment(context, &placed.module))
                 .collect(),
+            splats: Arc::default(),
             unread_checks: Mutex::default(),
         }
     }
@@ -59,12 +63,21 @@ impl<'a> Evaluator<'a> {
     }
 
     pub async fn evaluate(&self, site: &Site, expr: &Expr) -> Fallible<Value> {
+        if self.context.phase == Phase::Validate {
+            deprecation::warn_of_uses(self.context, site.module, &expr.references());
+        }
+        self.evaluate_without_warnings(site, expr).await
+    }
+
+    async fn evaluate_without_warnings(&self, site: &Site, expr: &Expr) -> Fallible<Value> {
         let scope = self.scope(site, &expr.references())?;
         self.with_provider_functions(site, &scope, || expr.evaluate(&scope)).await
     }
 
     pub async fn decode(&self, site: &Site, body: &Body, schema: &Block) -> Fallible<Value> {
-        let scope = self.scope(site, &body.references(schema))?;
+        let uses = body.references(schema);
+        deprecation::warn_of_uses(self.context, site.module, &uses);
+        let scope = self.scope(site, &uses)?;
         self.with_provider_functions(site, &scope, || body.decode(schema, &scope)).await
     }
 
@@ -87,7 +100,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn scope(&self, site: &Site, uses: &[Traversal]) -> Fallible<Scope> {
-        let mut scope = Scope::new(self.environments[site.module].clone());
+        let mut scope = Scope::new(self.environments[site.module].clone()).sharing(&self.splats);
         lookup::define_all(self, site, uses, &mut scope)?;
         Ok(scope)
     }

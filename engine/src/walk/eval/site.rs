@@ -1,6 +1,6 @@
 //! Where an expression is evaluated.
 
-use tfacc_value::{Type, Value};
+use tfacc_value::{Span, Type, Value};
 
 use crate::address::{Key, ModulePath, Name};
 use crate::config::{ModuleId, Repetition};
@@ -17,9 +17,16 @@ pub(crate) struct Site {
     /// The `check` block around the expression.
     pub check: Option<Name>,
     /// The variable whose `validation` block is around the expression.
-    pub validating: Option<Name>,
+    pub validating: Option<Validating>,
     /// `count` or `each` of the call that made the module instance.
     pub each_of_call: Each,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Validating {
+    pub variable: Name,
+    /// Where it got its value.
+    pub given_at: Span,
 }
 
 impl Site {

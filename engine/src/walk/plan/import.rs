@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tfacc_hcl::{Expr, convert};
 use tfacc_proto::message::{ImportRequest, Imported};
-use tfacc_value::{Cause, Data, Diagnostic, Marks, Type, Value};
+use tfacc_value::{Cause, Data, Diagnostic, Type, Value};
 
 use crate::address::{InstanceAddress, ResourceAddress, Target};
 use crate::config::{Import, Repetition};
@@ -13,7 +13,7 @@ use crate::object::with_empty_blocks;
 use crate::operation::Activity;
 use crate::state::{CURRENT, Object};
 use crate::support::{Fallible, fail, fail_at};
-use crate::walk::calls::{Instance, Providers, refresh};
+use crate::walk::calls::{Bug, Instance, Providers, Stage, refresh};
 use crate::walk::eval::{Each, Evaluator, Site, expand};
 
 /// The key that `import` blocks give for each instance of a resource of the configuration.
@@ -33,10 +33,7 @@ pub(super) async fn keys_for(
             let site = Site { each, ..Site::root() };
             let address = destination(providers.evaluator, &site, import).await?;
             let key = evaluate_key(&providers.instance(&address)?, &site, import).await?;
-            if keys.insert(address.clone(), key).is_some() {
-                let summary = format!("Duplicate import configuration for \"{address}\"");
-                return fail_at(&import.span, summary, "An instance can have one import block.");
-            }
+            keys.insert(address, key);
         }
     }
     Ok(keys)
@@ -45,11 +42,18 @@ pub(super) async fn keys_for(
 async fn repetitions(evaluator: &Evaluator<'_>, import: &Import) -> Fallible<Vec<Each>> {
     let Some(expr) = &import.for_each else { return Ok(vec![Each::None]) };
     let collection = evaluator.evaluate(&Site::root(), expr).await?;
+    let refuse = |detail| fail_at(expr.span(), "Invalid for_each argument", detail);
+    if !collection.is_wholly_known() {
+        return refuse(
+            "The \"for_each\" expression includes values derived from other resource attributes that cannot be determined \
+             until apply, and so Terraform cannot determine the full set of values that might be used to import this resource.",
+        );
+    }
+    if collection.ty().is_primitive() {
+        return refuse("The \"for_each\" expression must be a collection.");
+    }
     // Unlike a resource, an import block can go over a list, or a set of anything.
-    if let Some(elements) = collection.elements()
-        && collection.is_wholly_known()
-        && collection.marks().is_empty()
-    {
+    if let Some(elements) = collection.elements().filter(|_| collection.marks().is_empty()) {
         let is_set = matches!(collection.data(), Data::Set(..));
         let entry = |(index, element): (usize, &Value)| Each::Entry {
             key: if is_set { element.clone() } else { index.into() },
@@ -67,26 +71,41 @@ async fn destination(evaluator: &Evaluator<'_>, site: &Site, import: &Import) ->
     match target.instance() {
         Some(address) if evaluator.expansions.has_instance(&address) => Ok(address),
         _ => {
-            let detail = format!("The configuration has no instance {target}.");
-            fail_at(import.to.span(), "Configuration for import target does not exist", detail)
+            let detail = format!(
+                "The configuration for the given import {target} does not exist. All target instances must have an \
+                 associated configuration to be imported."
+            );
+            fail("Configuration for import target does not exist", detail)
         }
     }
 }
 
 async fn evaluate_key(instance: &Instance<'_>, site: &Site, import: &Import) -> Fallible<Value> {
-    let summary =
-        if import.by_identity { "Invalid import identity argument" } else { "Invalid import id argument" };
-    let refuse = |why: &str| fail_at(import.key.span(), summary, format!("The value {why}."));
+    let (argument, noun) = if import.by_identity { ("identity", "identity") } else { ("id", "ID") };
+    let span = import.key.span();
+    let refuse = |detail: String| fail_at(span, format!("Invalid import {argument} argument"), detail);
     let ty = match (import.by_identity, &instance.kind.identity) {
         (false, _) => Type::String,
         (true, Some(identity)) => identity.type_to_import_by(),
-        (true, None) => return refuse("is an identity, which this resource type does not have"),
+        (true, None) => {
+            return refuse(format!(
+                "The resource type {} has no identity to import by.",
+                instance.type_name()
+            ));
+        }
     };
     match convert(&instance.evaluator.evaluate(site, &import.key).await?, &ty) {
-        Err(error) => refuse(&format!("is unsuitable: {error}")),
-        Ok(key) if key.is_null() || key.as_str() == Some("") => refuse("cannot be null or empty"),
-        Ok(key) if !key.is_wholly_known() => refuse("depends on values that are not known until apply"),
-        Ok(key) if key.marks_deep().has(Marks::EPHEMERAL) => refuse("cannot be ephemeral"),
+        Err(error) => {
+            fail_at(span, "Incorrect value type", format!("Invalid expression value: {}.", error.message))
+        }
+        Ok(key) if key.is_null() => refuse(format!("The import {noun} cannot be null.")),
+        Ok(key) if key.as_str() == Some("") => refuse(
+            "The import ID value evaluates to an empty string, please provide a non-empty value.".into(),
+        ),
+        Ok(key) if !key.is_wholly_known() => refuse(format!(
+            "The import block {argument:?} argument depends on resource attributes that cannot be determined until apply, \
+             so Terraform cannot plan to import this resource."
+        )),
         Ok(key) => Ok(key.unmarked_deep()),
     }
 }
@@ -100,19 +119,18 @@ pub(crate) async fn import_by_id(providers: &Providers<'_>, address: &InstanceAd
 
 pub(super) async fn find_and_read(instance: &Instance<'_>, key: &Value) -> Fallible<Arc<Object>> {
     let found = instance.during(Activity::Import, find(instance, key)).await?;
-    instance
-        .refuse_write_only("Import returned a non-null value for a write-only attribute", &found.state)?;
+    instance.refuse_write_only(Stage::Import, &found.state)?;
     let value =
         instance.kind.marked(&with_empty_blocks(&instance.kind.block, &found.state.unknown_as_null()));
     let object = instance.new_object(value, found.identity.as_ref(), found.private)?;
     let Some(object) = refresh::read(instance, Arc::new(object)).await? else {
-        let name = &instance.name;
-        let detail = format!(
-            "The provider found no object with {key} to import as {name}. Only what exists can be imported."
-        );
-        return fail("Cannot import non-existent remote object", detail);
+        return instance.blame(Bug::ImportedIsGone);
     };
     Ok(object)
+}
+
+fn key_in_words(key: &Value) -> String {
+    key.as_str().map_or_else(|| key.to_string(), str::to_owned)
 }
 
 async fn find(instance: &Instance<'_>, key: &Value) -> Fallible<Imported> {
@@ -130,14 +148,16 @@ async fn find(instance: &Instance<'_>, key: &Value) -> Fallible<Imported> {
             let refusal = Diagnostic::error(summary, "Use `--engine terraform` for this import.");
             return Err(refusal.with_cause(Cause::Unsupported).into());
         }
-        let detail = format!("The provider found several objects for {key}, and an import block takes one.");
+        let detail = format!(
+            "While attempting to import with ID {}, the provider returned multiple resource instance states. This is not \
+             currently supported.",
+            key_in_words(key)
+        );
         return fail("Multiple import states not supported", detail);
     }
     match response.imported_resources.pop() {
-        None => instance.provider_bug("Import returned no resources", format!("found nothing for {key}")),
-        Some(found) if found.state.is_null() => {
-            instance.provider_bug("Import returned null resource", format!("found null for {key}"))
-        }
+        None => instance.blame(Bug::NothingImported(key_in_words(key))),
+        Some(found) if found.state.is_null() => instance.blame(Bug::NullImported(key_in_words(key))),
         Some(found) => Ok(found),
     }
 }

@@ -1,5 +1,6 @@
 //! Planning an instance of a managed resource that the configuration declares.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tfacc_value::{Cause, Diagnostic, Value};
@@ -82,15 +83,16 @@ pub(super) async fn upgrade_and_refresh(
 fn store_with_relations(instance: &Instance, object: Option<Arc<Object>>, action: Action) -> Fallible {
     let Some(mut object) = object else { return Ok(()) };
     let declared = &instance.relations;
-    if object.dependencies != declared.dependencies
-        || object.create_before_destroy != declared.create_before_destroy
+    let dependencies = declared.dependencies();
+    if object.dependencies != *dependencies || object.create_before_destroy != declared.create_before_destroy
     {
         let object = Arc::make_mut(&mut object);
         let will_change = action != Action::NoOp;
         let takes_new = !will_change || instance.context.phase.refreshes();
-        let old =
-            object.dependencies.iter().filter(|old| will_change && !declared.dependencies.contains(old));
-        let new = declared.dependencies.iter().filter(|new| takes_new || object.dependencies.contains(new));
+        let is_declared: HashSet<_> = dependencies.iter().collect();
+        let is_stored: HashSet<_> = object.dependencies.iter().collect();
+        let old = object.dependencies.iter().filter(|old| will_change && !is_declared.contains(old));
+        let new = dependencies.iter().filter(|new| takes_new || is_stored.contains(new));
         object.dependencies = old.chain(new).cloned().collect();
         object.create_before_destroy = declared.create_before_destroy;
     }
@@ -100,8 +102,11 @@ fn store_with_relations(instance: &Instance, object: Option<Arc<Object>>, action
 pub(super) fn check_prevent_destroy(instance: &Instance, action: Action) -> Fallible {
     if action.destroys() && instance.block.is_some_and(|block| block.prevent_destroy) {
         let name = &instance.name;
-        let detail =
-            format!("{name} has lifecycle.prevent_destroy set, but the plan calls for it to be destroyed.");
+        let detail = format!(
+            "Resource {name} has lifecycle.prevent_destroy set, but the plan calls for this resource to be destroyed. To \
+             avoid this error and continue with the plan, either disable lifecycle.prevent_destroy or reduce the scope of \
+             the plan using the -target option."
+        );
         return Err(Diagnostic::error("Instance cannot be destroyed", detail)
             .with_cause(Cause::Protected)
             .into());

@@ -52,7 +52,7 @@ impl<'a> Planner<'a> {
         let imports = &import::keys_for(self.providers, in_config).await?;
         if let Some(first) = addresses.first() {
             let kind = self.providers.instance(first)?.kind;
-            refuse_self_references(resource, resource.body.references(&kind.block))?;
+            refuse_self_references(first, resource.body.references(&kind.block))?;
         }
         let plan_instance = |address| async move {
             let instance = self.providers.instance(&address)?;
@@ -88,7 +88,7 @@ impl<'a> Planner<'a> {
         if self.request.planning.mode == PlanMode::Destroy {
             return Ok(());
         }
-        refactoring::warn_of_replacements_without_key(self.context);
+        refactoring::warn_of_replacements_without_key(self.providers.evaluator);
         refactoring::check_moved_blocks(self.providers.evaluator)
     }
 

@@ -1,11 +1,11 @@
 //! Holding `moved` blocks and the instances to replace against the instances that a plan has found.
 
-use tfacc_value::Diagnostic;
+use tfacc_hcl::Expr;
+use tfacc_value::{Diagnostic, Span};
 
 use crate::address::{Key, ModulePath, Target};
-use crate::config::Moved;
-use crate::support::{Fallible, fail_if_any};
-use crate::walk::context::Context;
+use crate::config::{Config, Moved};
+use crate::support::{Fallible, fail_if_any, start_of};
 use crate::walk::eval::Evaluator;
 
 pub(super) fn check_moved_blocks(evaluator: &Evaluator) -> Fallible {
@@ -15,13 +15,38 @@ pub(super) fn check_moved_blocks(evaluator: &Evaluator) -> Fallible {
             for site in evaluator.expansions.sites(id).iter() {
                 let from = moved.from.under(&site.path);
                 if still_exists(evaluator, moved, &from) {
-                    let detail = format!("{from} is still declared in the configuration.");
+                    let detail =
+                        why_still_there(evaluator.context.config, moved, &from, &moved.to.under(&site.path));
                     errors.push(moved.span.error("Moved object still exists", detail));
                 }
             }
         }
     }
     fail_if_any(errors)
+}
+
+fn why_still_there(config: &Config, moved: &Moved, from: &Target, to: &Target) -> String {
+    let (noun, short_noun) = moved.nouns();
+    let declared =
+        declaration(config, moved, from).map(|span| format!(" at {}", start_of(span))).unwrap_or_default();
+    format!(
+        "This statement declares a move from {from}, but that {noun} is still declared{declared}.\n\nChange your \
+         configuration so that this {short_noun} will be declared as {to} instead."
+    )
+}
+
+/// For one instance, that is its `count` or `for_each`.
+fn declaration<'a>(config: &'a Config, moved: &Moved, from: &Target) -> Option<&'a Span> {
+    let (block, repetition) = match from.instance() {
+        Some(instance) => {
+            config.resource(&instance.resource).map(|(_, found)| (&found.span, &found.repetition))?
+        }
+        None => config
+            .callers(config.find(&from.module)?)
+            .next()
+            .map(|(_, call)| (&call.span, &call.repetition))?,
+    };
+    Some(repetition.expr().filter(|_| !moved.keeps_keys()).map_or(block, Expr::span))
 }
 
 fn still_exists(evaluator: &Evaluator, moved: &Moved, from: &Target) -> bool {
@@ -40,15 +65,32 @@ fn has_module_instance(evaluator: &Evaluator, path: &ModulePath) -> bool {
     evaluator.expansions.sites(module).iter().any(|site| site.path == *path)
 }
 
-pub(super) fn warn_of_replacements_without_key(context: &Context) {
+pub(super) fn warn_of_replacements_without_key(evaluator: &Evaluator) {
+    let context = evaluator.context;
     for address in context.inputs.replace.iter().filter(|address| address.key == Key::None) {
-        if let Some((_, resource)) = context.config.resource(&address.resource)
-            && !resource.repetition.is_single()
-        {
-            let summary = "Incompletely-matched force-replace resource instance";
-            let detail =
-                format!("{address} has count or for_each, so an instance's key is needed to replace it.");
-            context.operation.report([Diagnostic::warning(summary, detail)]);
+        let Some(keys) = evaluator.expansions.keys(&address.resource) else { continue };
+        if keys.contains(&Key::None) {
+            continue;
         }
+        let option =
+            |key: &Key| format!("\n  -replace={:?}", address.resource.instance(key.clone()).to_string());
+        let options: String = keys.iter().map(option).collect();
+        let reason = match keys.len() {
+            0 => "this resource doesn't have any instances.".into(),
+            1 => format!(
+                "it lacks an instance key.\n\nTo force replacement of the single declared instance, use the following \
+                 option instead:{options}"
+            ),
+            _ => format!(
+                "it lacks an instance key.\n\nTo force replacement of particular instances, use one or more of the \
+                 following options instead:{options}"
+            ),
+        };
+        let detail = format!(
+            "Your force-replace request for {address} doesn't match any resource instances because {reason}"
+        );
+        context
+            .operation
+            .report([Diagnostic::warning("Incompletely-matched force-replace resource instance", detail)]);
     }
 }

@@ -30,13 +30,9 @@ fn has_changed(instance: &Instance, expr: &Expr, trigger: &Reference) -> Fallibl
     let is_whole_resource = *key == Key::None && trigger.rest.is_empty();
     let found = first_change_from(&ledger.results().changes, resource.instance(key.clone()));
     let Some((_, change)) = found.filter(|(found_key, _)| is_whole_resource || found_key == key) else {
-        let module = if resource.module.is_root() {
-            "the root module".to_owned()
-        } else {
-            resource.module.to_string()
-        };
+        let module = resource.module.in_words();
         let summary = format!("no change found for {name}{key} in {module}");
-        return fail_at(expr.span(), summary, "replace_triggered_by must name a managed resource instance.");
+        return fail_at(expr.span(), summary, "");
     };
     if is_whole_resource {
         return Ok(ledger.is_updated_or_replaced(&resource));

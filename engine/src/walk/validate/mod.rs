@@ -6,12 +6,13 @@ use tfacc_hcl::{Expr, Selector};
 use tfacc_value::Value;
 
 pub(super) use self::refactoring::refactoring;
-use crate::address::reference::Reference;
+use crate::address::reference::{Reference, Subject};
 use crate::address::{Key, ResourceAddress};
 use crate::config::{Condition, IgnoreChanges, Provisioners, Resource};
 use crate::provider::local_exec;
-use crate::support::{Fallible, fail_if_any, with_default_place};
+use crate::support::{Fallible, fail_at, fail_if_any, with_default_place};
 use crate::walk::calls::{Instance, Providers, provisioners};
+use crate::walk::eval::misused::check_steps;
 use crate::walk::eval::references::{check_depends_on, refuse_self_references};
 use crate::walk::eval::{Each, Site, expand};
 
@@ -26,11 +27,10 @@ pub(super) async fn resource(providers: &Providers<'_>, site: Site, resource: &R
 }
 
 async fn check_instance(instance: &Instance<'_>, resource: &Resource) -> Fallible {
-    refuse_self_references(resource, resource.repetition.references())?;
+    refuse_self_references(&instance.address, resource.repetition.references())?;
     check_conditions(resource)?;
     let config = instance.configuration(resource).await?;
-    let triggers: Vec<_> = resource.replace_triggered_by.iter().flat_map(Expr::references).collect();
-    instance.evaluator.check_declared(&instance.site, &triggers)?;
+    check_triggers(instance, resource)?;
     check_ignore_changes(instance, resource)?;
     instance.validate(&config).await?;
     instance.test_preconditions().await?;
@@ -46,29 +46,48 @@ fn check_conditions(resource: &Resource) -> Fallible {
     {
         let uses = Reference::all(conditions.iter().flat_map(Condition::references));
         for used in uses.filter(|used| used.is_to(&resource.name)) {
-            let detail = format!("The conditions of {} may not name it.", resource.name);
+            let detail = format!("Configuration for {} may not refer to itself.", resource.name);
             errors.push(used.span.error(format!("Invalid reference in {kind}"), detail));
         }
     }
     fail_if_any(errors)
 }
 
+fn check_triggers(instance: &Instance, resource: &Resource) -> Fallible {
+    let uses: Vec<_> = resource.replace_triggered_by.iter().flat_map(Expr::references).collect();
+    let placed = &instance.context.config.modules[instance.site.module];
+    for used in Reference::all(uses.clone()) {
+        if let Subject::Resource(name, _) = &used.subject
+            && !placed.module.resources.contains_key(name)
+        {
+            let detail = format!("A resource {name} has not been declared in {}", placed.path.in_words());
+            return fail_at(&used.span, "Reference to undeclared resource", detail);
+        }
+    }
+    instance.evaluator.check_declared(&instance.site, &uses)
+}
+
 fn check_ignore_changes(instance: &Instance, resource: &Resource) -> Fallible {
     let IgnoreChanges::Paths(paths) = &resource.ignore_changes else { return Ok(()) };
     for path in paths {
-        let object = Value::unknown(instance.kind.ty.clone());
-        let mut part = Selector::Attribute(path.root.clone()).select(&object, &path.span)?;
-        for step in &path.steps {
-            part = step.select(&part, &path.span)?;
-        }
+        let root = Selector::Attribute(path.root.clone());
+        let mut steps = vec![(&root, &path.span)];
+        steps.extend(path.steps.iter().zip(&path.step_spans));
+        check_steps(&instance.kind.block, &steps)?;
         let attribute = instance.kind.block.attributes.get(&*path.root);
         if attribute.is_some_and(|attribute| attribute.computed && !attribute.optional) {
-            let detail =
-                format!("Only the provider sets {}, so there is no configured value to ignore.", path.root);
+            let detail = format!(
+                "Adding an attribute name to ignore_changes tells Terraform to ignore future changes to the argument in \
+                 configuration after the object has been created, retaining the value originally configured.\n\nThe attribute \
+                 {} is decided by the provider alone and therefore there can be no configured value to compare with. \
+                 Including this attribute in ignore_changes has no effect. Remove the attribute from ignore_changes to quiet \
+                 this warning.",
+                path.root
+            );
             instance
                 .context
                 .operation
-                .report([path.span.warning("Redundant ignore_changes element", detail)]);
+                .report([resource.kind_span.warning("Redundant ignore_changes element", detail)]);
         }
     }
     Ok(())
@@ -86,7 +105,11 @@ async fn check_provisioners(instance: &Instance<'_>, declared: &Provisioners) ->
         let diagnostics = session
             .with_provisioner(&provisioner.kind, |plugin| async move { Ok(plugin.validate(&config).await) })
             .await?;
-        instance.warn_or_fail(with_default_place(diagnostics, None, Some(&provisioner.span)))?;
+        instance.warn_or_fail(with_default_place(
+            diagnostics,
+            Some(&instance.name),
+            Some(&provisioner.span),
+        ))?;
     }
     Ok(())
 }

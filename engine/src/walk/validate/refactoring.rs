@@ -1,6 +1,7 @@
 //! Holding `import` and `removed` blocks against what is declared.
 
 use crate::address::Target;
+use crate::address::reference::Reference;
 use crate::config::{Config, Import, ROOT, Removed};
 use crate::support::{Fallible, all_succeeded, fail_at};
 
@@ -11,15 +12,50 @@ pub(crate) fn refactoring(config: &Config) -> Fallible {
 }
 
 fn check_import(config: &Config, import: &Import) -> Fallible {
-    let Some((module, resource)) = config.resource(&import.resource) else {
-        let detail = format!("{} is not declared.", import.resource);
-        return fail_at(import.to.span(), "Configuration for import target does not exist", detail);
-    };
-    if import.provider.as_ref().is_some_and(|name| module != ROOT || *name != resource.provider) {
-        let detail = "The provider must be the one that the resource block names.";
-        return fail_at(&import.span, "Invalid import provider argument", detail);
+    let Some((module, resource)) = config.resource(&import.resource) else { return missing_target(import) };
+    if module == ROOT && Reference::all(import.key.references()).any(|used| used.is_to(&resource.name)) {
+        let (argument, noun) = if import.by_identity { ("identity", "identity") } else { ("id", "ID") };
+        let detail = format!("The import {noun} cannot reference the resource being imported.");
+        return fail_at(import.key.span(), format!("Invalid import {argument} argument"), detail);
     }
-    Ok(())
+    let Some((provider, span)) = &import.provider else { return Ok(()) };
+    let advice = if module != ROOT {
+        "Use the providers argument within the module block to configure providers for all resources within a module, \
+         including imported resources."
+    } else if *provider != resource.provider {
+        "Use the provider argument in the target resource block to configure the provider for a resource with explicit \
+         provider configuration."
+    } else {
+        return Ok(());
+    };
+    let detail = format!(
+        "The provider argument can only be specified in import blocks that will generate configuration.\n\n{advice}"
+    );
+    fail_at(span, "Invalid import provider argument", detail)
+}
+
+fn missing_target(import: &Import) -> Fallible {
+    let target = &import.resource;
+    if import.for_each.is_some() {
+        return fail_at(
+            import.to.span(),
+            "Invalid import 'to' expression",
+            "The target resource does not use for_each.",
+        );
+    }
+    let detail = if target.module.is_root() {
+        format!(
+            "The configuration for the given import target {target} does not exist. If you wish to automatically generate \
+             config for this resource, use the -generate-config-out option within terraform plan. Otherwise, make sure the \
+             target resource exists within your configuration. For example:\n\n  terraform plan \
+             -generate-config-out=generated.tf"
+        )
+    } else {
+        format!(
+            "Resource {target} not found. Only resources within the root module are eligible for config generation."
+        )
+    };
+    fail_at(import.to.span(), "Configuration for import target does not exist", detail)
 }
 
 fn check_removed(config: &Config, target: &Target, removed: &Removed) -> Fallible {
@@ -28,5 +64,15 @@ fn check_removed(config: &Config, target: &Target, removed: &Removed) -> Fallibl
         None if config.find(&target.module).is_some() => "Removed module still exists",
         _ => return Ok(()),
     };
-    fail_at(&removed.span, summary, format!("{target} is still declared in the configuration."))
+    let declaration = match target.instance().and_then(|instance| config.resource(&instance.resource)) {
+        Some((_, resource)) => &resource.span,
+        None => config
+            .find(&target.module)
+            .and_then(|id| config.callers(id).next())
+            .map_or(&removed.span, |(_, call)| &call.span),
+    };
+    let detail = format!(
+        "This statement declares that {target} was removed, but it is still declared in configuration."
+    );
+    fail_at(declaration, summary, detail)
 }

@@ -87,7 +87,9 @@ impl Reader<'_> {
                     (None, value.clone())
                 }
                 Some(None) => {
-                    return Err(self.error(&format!("cannot refer to anchor {anchor:?} from inside its own definition")));
+                    return Err(self.error(&format!(
+                        "cannot refer to anchor {anchor:?} from inside its own definition"
+                    )));
                 }
                 None => return Err(self.error(&format!("reference to undefined anchor {anchor:?}"))),
             },
@@ -115,7 +117,8 @@ impl Reader<'_> {
     }
 
     fn begin(&mut self, properties: &Properties, kind: &str) -> Result<(), CallError> {
-        if let Some(tag) = properties.tag.as_ref().filter(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind)) {
+        if let Some(tag) = properties.tag.as_ref().filter(|tag| tag.strip_prefix(STANDARD_TAG) != Some(kind))
+        {
             let noun = if kind == "seq" { "sequence" } else { "mapping" };
             return Err(self.error(&format!("can't interpret {noun} as {tag}")));
         }

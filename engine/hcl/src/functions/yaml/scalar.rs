@@ -17,7 +17,9 @@ pub(super) fn resolve(tag: Option<&str>, text: &str, style: Style) -> Result<Val
     let tag = match tag.map(|tag| tag.strip_prefix(STANDARD_TAG)) {
         None => "",
         Some(Some("str")) => return Ok(text.into()),
-        Some(Some("binary")) => return from_base64(text).map(|_| text.into()).ok_or_else(|| unfit() + ": not valid base64"),
+        Some(Some("binary")) => {
+            return from_base64(text).map(|_| text.into()).ok_or_else(|| unfit() + ": not valid base64");
+        }
         Some(Some(tag @ ("bool" | "int" | "float" | "null" | "timestamp"))) => tag,
         Some(_) => return Err(format!("unsupported tag {full_tag:?}")),
     };

@@ -1,0 +1,104 @@
+//! What one step printed, on the engine or on terraform.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Output;
+
+use tfacc_engine::internal::cli_diagnostics;
+use tfacc_value::{Diagnostics, Json};
+
+use crate::compare::without_uuids;
+
+#[derive(Default)]
+pub struct Seen {
+    pub summaries: BTreeSet<String>,
+    pub plan: Json,
+    /// Each with its summary, address, line and detail, and then without its address and line.
+    errors: BTreeMap<String, String>,
+    /// From the engine, the detail of each warning. From terraform, the standard output of each command.
+    outputs: Vec<String>,
+}
+
+impl Seen {
+    fn note_summaries(&mut self, text: &str) {
+        for line in text.lines().filter(|line| line.starts_with("Error: ") || line.starts_with("Warning: ")) {
+            if line.starts_with("Error: Cycle") {
+                // A cycle's summary lists the nodes of each engine's own graph.
+                self.summaries.insert("Error: Cycle".to_owned());
+            } else if !is_about_init(line) {
+                self.summaries.insert(line.to_owned());
+            }
+        }
+    }
+
+    fn note_errors(&mut self, text: &str) {
+        self.note_summaries(text);
+        for error in format!("\n{text}").split("\nError: ").skip(1) {
+            if !is_about_init(error) && !error.starts_with("Cycle") {
+                let unplaced =
+                    error.lines().filter(|line| !line.starts_with("  with ") && !line.starts_with("  on "));
+                self.errors.insert(steady(error), steady(&unplaced.collect::<Vec<_>>().join("\n")));
+            }
+        }
+    }
+
+    pub fn hear(&mut self, diagnostics: &Diagnostics) {
+        for found in diagnostics.iter() {
+            let text = cli_diagnostics(std::slice::from_ref(found));
+            if found.is_error() {
+                self.note_errors(&text);
+            } else {
+                self.note_summaries(&text);
+                self.outputs.push(steady(&found.detail));
+            }
+        }
+    }
+
+    /// The command ran in `folder`, which the import command prints before the name of a file.
+    pub fn succeeded(&mut self, output: Output, folder: &Path) -> bool {
+        let printed = String::from_utf8(output.stdout).unwrap();
+        self.note_summaries(&printed);
+        self.outputs.push(steady(&printed));
+        let errors = String::from_utf8(output.stderr).unwrap();
+        self.note_errors(&errors.replace(&format!("{}/", folder.display()), ""));
+        output.status.success()
+    }
+
+    /// How this text of the engine's departs from terraform's.
+    pub fn differences_in_text(&self, terraform: &Self) -> Vec<String> {
+        let mut found = Vec::new();
+        // The engine may name a place where terraform names none.
+        let as_theirs = |(error, unplaced): (&String, &String)| {
+            if terraform.errors.contains_key(unplaced) { unplaced.clone() } else { error.clone() }
+        };
+        let ours: BTreeSet<String> = self.errors.iter().map(as_theirs).collect();
+        let theirs: BTreeSet<String> = terraform.errors.keys().cloned().collect();
+        found.extend(ours.difference(&theirs).map(|error| format!("only ours: {error}")));
+        found.extend(theirs.difference(&ours).map(|error| format!("only theirs: {error}")));
+        let printed = terraform.outputs.concat();
+        for warning in self.outputs.iter().filter(|warning| !printed.contains(*warning)) {
+            let theirs = printed.rfind("Warning: ").map_or("", |start| &printed[start..]);
+            found.push(format!("our warning: {warning}\ntheir last: {theirs}"));
+        }
+        found
+    }
+}
+
+fn is_about_init(text: &str) -> bool {
+    text.contains("encountered problems during init") || text.contains("Incomplete lock file")
+}
+
+/// The text on one line, without the source that it quotes, the block around that, and the values in it.
+fn steady(text: &str) -> String {
+    let is_quoted = |line: &str| {
+        let is_source = line.split_once(':').is_some_and(|(number, _)| number.trim().parse::<u32>().is_ok());
+        // The objects that a plan forgets are listed in the order in which parallel work ends.
+        is_source || line.starts_with(" - ") || line.starts_with("    ├") || line.starts_with("    │")
+    };
+    let mut words = Vec::new();
+    for line in text.lines().filter(|line| !is_quoted(line)) {
+        let kept = if line.starts_with("  on ") { line.split([',', ':']).next().unwrap() } else { line };
+        words.extend(kept.split_whitespace());
+    }
+    without_uuids(&words.join(" "))
+}
