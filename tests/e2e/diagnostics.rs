@@ -7,7 +7,8 @@ use crate::support::{fails, faulty, file, passes, trials};
 trials! {
     each_engine:
         a_phrase_matches_wherever_it_wraps, an_error_can_name_its_attribute, another_error_is_not_the_expected_one,
-        a_failed_check_is_not_the_expected_error, warnings_can_be_expected_and_denied, an_unexpected_error_shows_its_line;
+        a_failed_check_is_not_the_expected_error, warnings_can_be_expected_and_denied, an_unexpected_error_shows_its_line,
+        a_pattern_for_the_clis_text_matches;
 }
 
 fn words(range: std::ops::Range<usize>) -> String {
@@ -27,6 +28,14 @@ fn a_phrase_matches_wherever_it_wraps(engine: &str) {
     let importing =
         import("faulty_file.a").var("v", 2).fails_with(words(0..41)).fails_with(matching("w000 .* w040"));
     passes(faulty(engine).step(apply(&config)).step(planning).step(importing));
+}
+
+fn a_pattern_for_the_clis_text_matches(engine: &str) {
+    let config = file("a", r#"complain {; error = "Too plain"; at = "name"; during = "plan"; }"#);
+    passes(
+        faulty(engine).step(plan(&config).fails_with(matching(r"Error: Too plain\n\n  with faulty_file.a"))),
+    );
+    fails(faulty(engine).step(plan(&config).fails_with(matching("Warning: Too plain"))));
 }
 
 fn an_error_can_name_its_attribute(engine: &str) {

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use tfacc_hcl::{Parameter, Signature, did_you_mean};
-use tfacc_value::{Block, Marks, ObjectType, Path, Schema, Type, Value};
+use tfacc_value::{Block, Cause, Diagnostic, Marks, ObjectType, Path, Schema, Type, Value};
 
 use crate::address::{Mode, Name, ResourceName, Source};
 use crate::object::any_attribute;
-use crate::support::{Fallible, fail, lock};
+use crate::support::{Fallible, lock};
 
 #[derive(Default)]
 pub(crate) struct Schemas {
@@ -25,10 +25,8 @@ impl Schemas {
         }
         let noun = mode.noun();
         let hint = catalog.map(|catalog| catalog.hint(*mode, type_name)).unwrap_or_default();
-        fail(
-            format!("Invalid {noun}"),
-            format!("The provider {} does not support {noun} {type_name:?}.{hint}", source.short()),
-        )
+        let detail = format!("The provider {} does not support {noun} {type_name:?}.{hint}", source.short());
+        Err(Diagnostic::error(format!("Invalid {noun}"), detail).with_cause(Cause::Configuration).into())
     }
 }
 

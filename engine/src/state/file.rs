@@ -66,8 +66,10 @@ struct Instance<'a> {
     #[serde(skip_serializing_if = "is_default")]
     deposed: String,
     schema_version: i64,
-    #[serde(borrow)]
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
     attributes: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "is_default")]
+    attributes_flat: BTreeMap<String, String>,
     sensitive_attributes: Json,
     identity_schema_version: i64,
     #[serde(skip_serializing_if = "is_default")]
@@ -214,7 +216,8 @@ impl<'a> Instance<'a> {
             status: if object.tainted { TAINTED.into() } else { String::new() },
             deposed: deposed.as_deref().unwrap_or_default().into(),
             schema_version: object.schema_version,
-            attributes: Some(&object.attributes),
+            attributes: object.flat.is_empty().then_some(&object.attributes),
+            attributes_flat: object.flat.clone(),
             sensitive_attributes: object.sensitive.iter().map(path).collect(),
             identity_schema_version: object.identity_version,
             identity: object.identity.clone().unwrap_or_default(),
@@ -243,9 +246,11 @@ impl<'a> Instance<'a> {
 
     fn object(&self, shared: &mut SharedDependencies) -> Result<Object, Malformed> {
         let path = |steps: &Json| steps.items().iter().map_while(read_step).collect::<Path>();
+        let attributes = if self.attributes_flat.is_empty() { self.attributes } else { Some(RawValue::NULL) };
         Ok(Object {
             dependencies: self.dependencies(shared).ok_or(Malformed("list of dependencies"))?,
-            attributes: self.attributes.ok_or(Malformed("set of attributes"))?.to_owned().into(),
+            attributes: attributes.ok_or(Malformed("set of attributes"))?.to_owned().into(),
+            flat: self.attributes_flat.clone(),
             value: None,
             schema_version: self.schema_version,
             sensitive: self.sensitive_attributes.items().iter().map(path).collect(),

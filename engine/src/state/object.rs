@@ -5,12 +5,16 @@ use crate::address::ResourceAddress;
 use crate::provider::Kind;
 use crate::support::limits::MAX_STORED_DEPTH;
 use serde_json::value::RawValue;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use tfacc_proto::message::StoredState;
 use tfacc_value::{Error, Json, Marks, Path, Type, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Object {
     pub attributes: Arc<RawValue>,
+    /// In place of `attributes`, until a provider has upgraded an object from Terraform 0.11.
+    pub flat: BTreeMap<String, String>,
     /// `attributes` with their marks, once a schema has been at hand.
     pub value: Option<Value>,
     pub schema_version: i64,
@@ -51,6 +55,7 @@ impl Object {
         };
         Ok(Self {
             attributes: attributes.into(),
+            flat: BTreeMap::new(),
             schema_version: kind.version,
             sensitive: value.paths_marked(Marks::SENSITIVE),
             value: Some(value),
@@ -92,11 +97,14 @@ impl Object {
     }
 
     /// The attributes as a provider is given them to upgrade.
-    pub fn attributes_to_upgrade(&self, kind: &Kind) -> Vec<u8> {
-        if self.value.is_some() || self.schema_version != kind.version {
-            return self.attributes.get().into();
+    pub fn attributes_to_upgrade(&self, kind: &Kind) -> StoredState {
+        if !self.flat.is_empty() {
+            return StoredState { json: Vec::new(), flatmap: self.flat.clone() };
         }
-        file::known_attributes(self.json(), &kind.ty).to_string().into_bytes()
+        if self.value.is_some() || self.schema_version != kind.version {
+            return StoredState::json(self.attributes.get());
+        }
+        StoredState::json(file::known_attributes(self.json(), &kind.ty).to_string())
     }
 
     pub fn identity(&self, kind: &Kind) -> Option<Value> {

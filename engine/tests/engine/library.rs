@@ -181,6 +181,7 @@ fn diagnostics_mark_their_span() {
         project("resource \"terraform_data\" \"a\" {\n\tinput = \"é${var.nope}\"\n}").engine.validate(),
     );
     let expected = "Error: Reference to undeclared input variable
+  with terraform_data.a
   on main.tf:2:14
   2 |  input = \"é${var.nope}\"
     |              ^^^^^^^^

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use regex::Regex;
-use tfacc_value::{Path, Severity};
+use tfacc_engine::internal::cli_diagnostics;
+use tfacc_value::{Diagnostic, Path, Severity};
 
 use super::caller;
 use crate::report::DiagnosticReport;
@@ -32,7 +33,8 @@ pub fn saying(phrase: impl AsRef<str>) -> Expected {
     Expected { text: Text::Phrase(phrase), at: None, site: caller(), fault }
 }
 
-/// A diagnostic in which the regular expression finds a match. It sees `summary: detail` on one line.
+/// A diagnostic in which the regular expression finds a match. It sees `summary: detail` on one line, and
+/// also the text that a CLI prints, from `Error: ` on.
 #[track_caller]
 pub fn matching(pattern: impl AsRef<str>) -> Expected {
     let compiled = Regex::new(pattern.as_ref());
@@ -48,6 +50,23 @@ pub fn matching(pattern: impl AsRef<str>) -> Expected {
 
 fn unwrapped(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The diagnostic as a CLI prints it, which is what a pattern from terraform-plugin-testing was written for.
+fn as_printed(diagnostic: &DiagnosticReport) -> String {
+    let mut printed = Diagnostic::error(&diagnostic.summary, &diagnostic.detail);
+    printed.severity = diagnostic.severity;
+    printed.address.clone_from(&diagnostic.address);
+    cli_diagnostics(&[printed])
+}
+
+impl Text {
+    fn is_in(&self, message: &str) -> bool {
+        match self {
+            Self::Phrase(phrase) => unwrapped(message).contains(phrase),
+            Self::Pattern(pattern) => pattern.as_ref().is_some_and(|pattern| pattern.is_match(message)),
+        }
+    }
 }
 
 impl Expected {
@@ -69,10 +88,7 @@ impl Expected {
 
     pub(crate) fn matches(&self, severity: Severity, diagnostic: &DiagnosticReport) -> bool {
         let message = unwrapped(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
-        let says = match &self.text {
-            Text::Phrase(phrase) => message.contains(phrase),
-            Text::Pattern(pattern) => pattern.as_ref().is_some_and(|pattern| pattern.is_match(&message)),
-        };
+        let says = self.text.is_in(&message) || self.text.is_in(&as_printed(diagnostic));
         let about = |(_, wanted): &(String, Path)| {
             let subject = diagnostic.subject().and_then(|subject| address::parse(&subject).ok());
             subject.is_some_and(|subject| subject.starts_with(wanted))

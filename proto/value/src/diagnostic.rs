@@ -31,6 +31,8 @@ pub enum Cause {
     InvalidSchema,
     /// A provider has broken a rule of the protocol.
     ProviderBug,
+    /// The configuration is at fault, whichever instance has found that.
+    Configuration,
 }
 
 /// An error or a warning, from a provider or an engine.

@@ -4,7 +4,7 @@ use std::fs;
 
 use tfacc_hcl::limits::{MAX_NESTING, MAX_TOKENS};
 use tfacc_hcl::{Body, Environment, Scope};
-use tfacc_value::{Type, Value};
+use tfacc_value::{Marks, Type, Value};
 
 use crate::{evaluate, summary};
 
@@ -101,6 +101,7 @@ fn functions_refuse_a_huge_result_before_they_build_it() {
         r#"setproduct([wide], range(1000))"#,
         r#"transpose({ (wide) = range(1000) })"#,
         r#"csvdecode("${wide}\n${join("\n", range(1000))}")"#,
+        r#"regexall("(?P<${substr(replace(wide, " ", "n"), 0, 60000)}> )", wide)"#,
         r#"jsondecode("[${replace(wide, " ", "0,0,0,")}0]")"#,
         r#"join("", [for n in range(1000) : [for m in range(1000) : 1e9999]]...)"#,
         &format!(r#"yamldecode("a0: &a0 [x]\n{laughs}")"#),
@@ -168,7 +169,7 @@ fn a_file_is_read_as_people_save_it_or_its_encoding_is_named() {
     assert!(!read("a.tf", b"# caf\xe9\na = 1").unwrap().is_empty());
     assert!(read("a.tf", b"\xff\xfea\x00=\x001\x00").unwrap_err()[0].detail.contains("UTF-16"));
     assert!(read("a.tf", b"# x\ra = 1\r").unwrap_err()[0].detail.contains("bare CR"));
-    assert!(read("a.tf", b"a = <<E \nE\n").unwrap_err()[0].detail.contains("not even a space"));
+    assert_eq!(summary(read("a.tf", b"a = <<E \nE\n")), "Invalid expression");
     let latin = read("a.tf", b"\na = \"caf\xe9\"").unwrap_err();
     assert!(latin[0].detail.contains("Latin-1"));
     assert_eq!(latin[0].span.as_ref().unwrap().position(), (2, 9));
@@ -193,4 +194,37 @@ fn random_text_gives_a_value_or_an_error_with_a_place() {
         }
     }
     assert!(values > 100, "only {values} texts were valid");
+}
+
+#[test]
+fn a_failed_call_quotes_its_argument_unless_that_is_sensitive() {
+    let calls = [
+        "base64decode(v)",
+        "cidrhost(v, 1)",
+        "cidrsubnets(v, 1)",
+        "csvdecode(\"${v},${v}\")",
+        "file(v)",
+        "filemd5(v)",
+        "fileset(\".\", \"${v}[\")",
+        "formatdate(\"YYYY\", v)",
+        "jsondecode(\"{\\\"${v}\\\": 1, \\\"${v}\\\": true}\")",
+        "parseint(v, 10)",
+        "regex(\"${v}(\", \"\")",
+        "replace(\"\", \"/${v}(/\", \"\")",
+        "rsadecrypt(v, \"\")",
+        "[for t in [\"$${tonumber(a)}\"] : templatestring(t, { a = v })]",
+        "textencodebase64(\"\", v)",
+        "timeadd(\"2030-01-01T00:00:00Z\", v)",
+        "tonumber(v)",
+        "uuidv5(v, \"\")",
+        "yamldecode(\"a: !!int ${v}\")",
+    ];
+    for call in calls {
+        for marks in [Marks::NONE, Marks::SENSITIVE, Marks::EPHEMERAL] {
+            let mut scope = Scope::default();
+            scope.define("v", Value::from("hush!").with_marks(marks));
+            let errors = evaluate(call, &scope).unwrap_err();
+            assert_eq!(errors[0].detail.contains("hush"), marks.is_empty(), "{call}: {errors}");
+        }
+    }
 }

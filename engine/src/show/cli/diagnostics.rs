@@ -12,13 +12,17 @@ use super::wrap::wrap;
 pub fn cli_diagnostics(diagnostics: &[Diagnostic]) -> String {
     let mut sorted: Vec<_> = diagnostics.iter().collect();
     sorted.sort_by_key(|diagnostic| (diagnostic.is_error(), diagnostic.span.as_ref().map(place_in_order)));
+    sorted.dedup_by(|a, b| {
+        a.cause == Some(Cause::Configuration) && (&a.span, &a.detail) == (&b.span, &b.detail)
+    });
     let mut outlines = HashMap::new();
     let mut text = String::new();
     for (diagnostic, similar) in without_similar_warnings(sorted) {
         let severity = if diagnostic.is_error() { "Error" } else { "Warning" };
         let _ = write!(text, "\n{severity}: {}\n\n", diagnostic.summary);
         // The engine knows where these errors belong, but the CLI does not print that.
-        let shows_address = !matches!(diagnostic.cause, Some(Cause::Protected | Cause::ProviderBug));
+        let shows_address =
+            !matches!(diagnostic.cause, Some(Cause::Protected | Cause::ProviderBug | Cause::Configuration));
         let shows_source = diagnostic.cause != Some(Cause::ProviderBug);
         if let Some(address) = diagnostic.address.as_ref().filter(|_| shows_address) {
             let _ = writeln!(text, "  with {address},");

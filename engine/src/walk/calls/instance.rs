@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tfacc_proto::message::{ClientCapabilities, Deferred, ValidateRequest, ValidateResourceRequest};
-use tfacc_value::{Block, Diagnostic, Diagnostics, Marks, Path, Step, Value};
+use tfacc_value::{Block, Cause, Diagnostic, Diagnostics, Marks, Path, Step, Value};
 
 use super::{Bug, Stage};
 use crate::address::{InstanceAddress, Mode, ProviderAddress};
@@ -14,7 +14,7 @@ use crate::plan::{Action, Change};
 use crate::provider::{Kind, Provider};
 use crate::state::checks::Checked;
 use crate::state::{CURRENT, Deposed, Object};
-use crate::support::{Fallible, fail_at, fail_if_any, untyped_unknown};
+use crate::support::{Fallible, fail_at, fail_if_any, untyped_unknown, with_default_place};
 use crate::walk::context::{Context, Phase};
 use crate::walk::eval::conditions::{self, ConditionKind};
 use crate::walk::eval::{Evaluator, Site};
@@ -207,17 +207,16 @@ impl Instance<'_> {
         result
     }
 
-    /// `diagnostics`, each pointing at its attribute in this instance's block. One that has a place already is
-    /// about the configuration, and so about every instance alike.
+    /// `diagnostics`, each pointing at its attribute in this instance's block.
     pub fn locate(&self, mut diagnostics: Diagnostics) -> Diagnostics {
-        for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
-            diagnostic.address.get_or_insert_with(|| self.name.clone());
-            if let Some(block) = self.block {
-                let attribute = block.body.locate(&self.kind.block, &diagnostic.attribute);
-                diagnostic.span = attribute.or_else(|| Some(block.span.clone()));
+        for diagnostic in diagnostics.iter_mut() {
+            if diagnostic.span.is_some() && diagnostic.address.is_none() {
+                diagnostic.cause.get_or_insert(Cause::Configuration);
+            } else if let (None, Some(block)) = (&diagnostic.span, self.block) {
+                diagnostic.span = block.body.locate(&self.kind.block, &diagnostic.attribute);
             }
         }
-        diagnostics
+        with_default_place(diagnostics, Some(&self.name), self.block.map(|block| &block.span))
     }
 
     /// Reports a provider's warnings about the instance, and fails with its errors.

@@ -144,10 +144,9 @@ impl<'a> Providers<'a> {
             return fail(NOT_PRESENT, format!("No provider is configured for {name}."));
         };
         let block = declared.map(|(_, block)| &**block);
-        let kind = inputs
-            .schemas
-            .kind(&provider_address.source, &address.resource.name)
-            .map_err(|errors| with_default_place(errors, None, block.map(|block| &block.kind_span)))?;
+        let kind = inputs.schemas.kind(&provider_address.source, &address.resource.name);
+        let kind = kind
+            .map_err(|errors| with_default_place(errors, Some(&name), block.map(|block| &block.kind_span)))?;
         let site = Site {
             module: config.find(&address.resource.module).unwrap_or(ROOT),
             path: address.resource.module.clone(),

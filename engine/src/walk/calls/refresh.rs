@@ -29,7 +29,7 @@ pub(crate) async fn upgrade(instance: &Instance<'_>, deposed: &Deposed) -> Falli
     let request = UpgradeRequest {
         type_name: instance.type_name(),
         version: stored.schema_version,
-        raw_state: StoredState::json(stored.attributes_to_upgrade(kind)),
+        raw_state: stored.attributes_to_upgrade(kind),
     };
     let response = instance.provider.upgrade_state(request).await;
     instance.warn_or_fail(response.diagnostics)?;
