@@ -14,8 +14,8 @@ use tfacc_value::{Diagnostics, Json, Value, quote};
 pub(crate) use self::provider::{ProviderAddress, Source, name_fault};
 pub(crate) use self::target::Target;
 
-pub(crate) const NOT_AN_INSTANCE: &str = "A resource instance address is required here. The module path must be \
-                                          followed by a resource instance specification.";
+pub(crate) const NOT_AN_INSTANCE: &str = "A resource instance address is required here. The module path \
+    must be followed by a resource instance specification.";
 
 pub(crate) type Name = Arc<str>;
 

@@ -80,9 +80,9 @@ fn why_prefixed(source: &str) -> String {
     let meant = source.replace("/terraform-provider-", "/");
     if meant == source {
         return format!(
-            "Provider source {source:?} has a type with the prefix \"terraform-\", which isn't allowed because it \
-             would be redundant to name a Terraform provider with that prefix. If you are the author of this \
-             provider, rename it to not include the prefix."
+            "Provider source {source:?} has a type with the prefix \"terraform-\", which isn't allowed \
+             because it would be redundant to name a Terraform provider with that prefix. If you are the \
+             author of this provider, rename it to not include the prefix."
         );
     }
     format!(

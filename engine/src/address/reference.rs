@@ -37,11 +37,13 @@ pub(crate) struct Reference {
 fn incomplete(root: &str, whole: &Span, found: Option<&Span>) -> Diagnostic {
     let two_names = |kind: &str| {
         format!(
-            "The {root:?} object must be followed by two attribute names: the {kind} type and the resource name."
+            "The {root:?} object must be followed by two attribute names: the {kind} type and the resource \
+             name."
         )
     };
     let detail = match root {
-        "var" | "local" | "count" | "each" | "path" | "terraform" | "module" | "data" | "ephemeral" | "resource"
+        "var" | "local" | "count" | "each" | "path" | "terraform" | "module" | "data" | "ephemeral"
+        | "resource"
             if found.is_some() =>
         {
             format!("The {root:?} object does not support this operation.")
@@ -52,8 +54,8 @@ fn incomplete(root: &str, whole: &Span, found: Option<&Span>) -> Diagnostic {
         "data" => two_names("data source"),
         "ephemeral" => two_names("ephemeral resource"),
         "resource" => two_names("resource"),
-        _ => "A reference to a resource type must be followed by at least one attribute access, specifying the \
-              resource name."
+        _ => "A reference to a resource type must be followed by at least one attribute access, specifying \
+              the resource name."
             .into(),
     };
     found.unwrap_or(whole).error("Invalid reference", detail)
@@ -61,9 +63,9 @@ fn incomplete(root: &str, whole: &Span, found: Option<&Span>) -> Diagnostic {
 
 fn reserved(root: &str, span: &Span) -> Diagnostic {
     let detail = format!(
-        "The symbol name {root:?} is reserved for use in a future Terraform version. If you are using a provider \
-         that already uses this as a resource type name, add the prefix \"resource.\" to force interpretation as \
-         a resource type name."
+        "The symbol name {root:?} is reserved for use in a future Terraform version. If you are using a \
+         provider that already uses this as a resource type name, add the prefix \"resource.\" to force \
+         interpretation as a resource type name."
     );
     span.error("Reserved symbol name", detail)
 }
@@ -88,8 +90,8 @@ impl Reference {
             "resource" => resource(Mode::Managed, name()?, name()?),
             "template" | "lazy" | "arg" => return Err(reserved(root, span).into()),
             "action" => {
-                let detail = "Actions can not be referenced in this context. They can only be referenced from \
-                              within a resource's lifecycle actions list.";
+                let detail = "Actions can not be referenced in this context. They can only be referenced \
+                              from within a resource's lifecycle actions list.";
                 return Err(span.error("Invalid reference", detail).into());
             }
             _ => resource(Mode::Managed, root.clone(), name()?),

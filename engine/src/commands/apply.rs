@@ -17,8 +17,8 @@ pub(super) async fn apply(operation: &Operation, plan: Plan) -> Fallible<State> 
     if stored.lineage != plan.prior.lineage || stored.serial != plan.prior.serial {
         return fail(
             "Saved plan is stale",
-            "The given plan file can no longer be applied because the state was changed by another operation after \
-             the plan was created.",
+            "The given plan file can no longer be applied because the state was changed by another \
+             operation after the plan was created.",
         );
     }
     let mut state = plan.prior.clone();
@@ -33,12 +33,13 @@ pub(super) async fn apply(operation: &Operation, plan: Plan) -> Fallible<State> 
     let route = Route { graph: &graph, roots: roots(&plan, &graph) };
     let state = walk::apply(operation, &plan, state, route).await?;
     if !plan.inputs.targets.is_empty() {
-        let detail = "The plan was created with the -target option in effect, so some changes requested in the \
-                      configuration may have been ignored and the output values may not be fully updated. Run the \
-                      following command to verify that no other changes are pending:\n    terraform plan\n\nNote that \
-                      the -target option is not suitable for routine use, and is provided only for exceptional \
-                      situations such as recovering from errors or mistakes, or when Terraform specifically suggests \
-                      to use it as part of an error message.";
+        let detail = "The plan was created with the -target option in effect, so some changes requested in \
+                      the configuration may have been ignored and the output values may not be fully \
+                      updated. Run the following command to verify that no other changes are pending:\n    \
+                      terraform plan\n\nNote that the -target option is not suitable for routine use, and \
+                      is provided only for exceptional situations such as recovering from errors or \
+                      mistakes, or when Terraform specifically suggests to use it as part of an error \
+                      message.";
         operation.report([Diagnostic::warning("Applied changes may be incomplete", detail)]);
     }
     Ok(decoded(operation, state).await)

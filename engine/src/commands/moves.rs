@@ -50,7 +50,8 @@ async fn change_type(
     let kind = inputs.schemas.kind(new_source, &to.resource.name)?;
     if !inputs.schemas.providers[new_source].schemas.capabilities.move_resource_state {
         let detail = format!(
-            "The provider \"{new_source}\" does not support moved operations across resource types and providers."
+            "The provider \"{new_source}\" does not support moved operations across resource types and \
+             providers."
         );
         return fail("Unsupported `moved` across resource types", detail);
     }

@@ -27,10 +27,11 @@ pub(super) async fn plan(operation: &Operation, options: Options) -> Fallible<Pl
     variables::require_all(inputs.config.root(), &inputs.variables)?;
     validate_inputs(operation, &inputs).await?;
     if !inputs.targets.is_empty() {
-        let detail = "You are creating a plan with the -target option, which means that the result of this plan may not \
-                      represent all of the changes requested by the current configuration.\n\nThe -target option is not for \
-                      routine use, and is provided only for exceptional situations such as recovering from errors or \
-                      mistakes, or when Terraform specifically suggests to use it as part of an error message.";
+        let detail = "You are creating a plan with the -target option, which means that the result of this \
+                      plan may not represent all of the changes requested by the current \
+                      configuration.\n\nThe -target option is not for routine use, and is provided only \
+                      for exceptional situations such as recovering from errors or mistakes, or when \
+                      Terraform specifically suggests to use it as part of an error message.";
         operation.report([Diagnostic::warning("Resource targeting is in effect", detail)]);
     }
     let mut moved = move_objects(operation, &inputs, &mut state).await?;
@@ -79,9 +80,10 @@ fn warn_of_forgotten(operation: &Operation, changes: &Changes) {
     let list: String = forgotten.map(|((address, _), _)| format!("\n - {address}")).collect();
     if !list.is_empty() {
         let detail = format!(
-            "If you apply this plan, Terraform will discard its tracking information for the following objects, but \
-             it will not delete them:{list}\n\nAfter applying this plan, Terraform will no longer manage these \
-             objects. You will need to import them into Terraform to manage them again."
+            "If you apply this plan, Terraform will discard its tracking information for the following \
+             objects, but it will not delete them:{list}\n\nAfter applying this plan, Terraform will no \
+             longer manage these objects. You will need to import them into Terraform to manage them \
+             again."
         );
         operation
             .report([Diagnostic::warning("Some objects will no longer be managed by Terraform", detail)]);

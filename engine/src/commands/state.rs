@@ -46,8 +46,8 @@ pub(super) async fn import(
             let summary = format!("resource address \"{address}\" does not exist in the configuration.");
             let ResourceAddress { module, name } = &address.resource;
             let detail = format!(
-                "Before importing this resource, please create its configuration in {}. For example:\n\nresource {:?} \
-                 {:?} {{\n  # (resource arguments)\n}}",
+                "Before importing this resource, please create its configuration in {}. For \
+                 example:\n\nresource {:?} {:?} {{\n  # (resource arguments)\n}}",
                 module.in_words(),
                 name.kind,
                 name.name
@@ -57,8 +57,8 @@ pub(super) async fn import(
     };
     if state.get(&address, CURRENT).is_some() {
         let detail = format!(
-            "Terraform is already managing a remote object for {address}. To import to this address you must first \
-             remove the existing object from the state."
+            "Terraform is already managing a remote object for {address}. To import to this address you \
+             must first remove the existing object from the state."
         );
         return fail("Resource already managed by Terraform", detail);
     }
@@ -85,8 +85,8 @@ pub(super) fn taint(operation: &Operation, address: &str) -> Fallible {
         _ => {
             let detail = format!(
                 "There is no resource instance in the state with the address {address}. If the resource \
-                 configuration has just been added, you must run \"terraform apply\" once to create the corresponding \
-                 instance(s) before they can be tainted."
+                 configuration has just been added, you must run \"terraform apply\" once to create the \
+                 corresponding instance(s) before they can be tainted."
             );
             return fail("No such resource instance", detail);
         }
@@ -101,8 +101,8 @@ pub(super) fn remove(operation: &Operation, address: &str) -> Fallible {
         state.entries().filter(|entry| target.contains(&entry.address.resource, &entry.address.key));
     let matching: Vec<_> = matching.map(|entry| (entry.address, entry.deposed.clone())).collect();
     if matching.is_empty() {
-        let detail = "No matching objects found. To view the available instances, use \"terraform state list\". \
-                      Please modify the address to reference a specific instance.";
+        let detail = "No matching objects found. To view the available instances, use \"terraform state \
+                      list\". Please modify the address to reference a specific instance.";
         return fail("Invalid target address", detail);
     }
     for (address, deposed) in matching {

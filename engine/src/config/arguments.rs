@@ -10,7 +10,8 @@ use tfacc_value::{Diagnostics, Span, Type, Value};
 use crate::address::Name;
 use crate::support::ok_or_report;
 
-pub(super) const NAME_RULE: &str = "A name must start with a letter or underscore and may contain only letters, digits, underscores, and dashes.";
+pub(super) const NAME_RULE: &str = "A name must start with a letter or underscore and may contain \
+    only letters, digits, underscores, and dashes.";
 
 /// A top-level block, with the bodies that override files lay over it.
 pub(super) struct Declaration {
@@ -113,9 +114,9 @@ pub(super) fn single<'a>(
         let earlier = place(&first.span);
         diagnostics.push(if kind == "_" {
             let detail = format!(
-                "The special block type \"_\" can be used to force particular arguments to be interpreted as \
-                 resource-type-specific rather than as meta-arguments, but each resource block can have only one \
-                 such block. The first escaping block was at {earlier}."
+                "The special block type \"_\" can be used to force particular arguments to be interpreted \
+                 as resource-type-specific rather than as meta-arguments, but each resource block can have \
+                 only one such block. The first escaping block was at {earlier}."
             );
             extra.span.error("Duplicate escaping block", detail)
         } else {
@@ -170,8 +171,9 @@ impl Repetition {
             (Some(count), None) => Self::Count(count.clone()),
             (Some(count), Some(each)) => {
                 let summary = r#"Invalid combination of "count" and "for_each""#;
-                let detail = "The \"count\" and \"for_each\" meta-arguments are mutually-exclusive, only one should be \
-                              used to be explicit about the number of resources to be created.";
+                let detail = "The \"count\" and \"for_each\" meta-arguments are mutually-exclusive, only \
+                              one should be used to be explicit about the number of resources to be \
+                              created.";
                 diagnostics
                     .push(name_span(content, "for_each").unwrap_or(each.span()).error(summary, detail));
                 Self::Count(count.clone())
@@ -214,8 +216,8 @@ impl Condition {
         let test = content.get("condition")?.clone();
         let message = content.get("error_message")?.clone();
         if test.references().is_empty() {
-            let detail = "The condition expression must refer to at least one object from elsewhere in the configuration, or \
-                 else its result would not be checking anything.";
+            let detail = "The condition expression must refer to at least one object from elsewhere in the \
+                          configuration, or else its result would not be checking anything.";
             diagnostics.push(test.span().error(format!("Invalid {} expression", block.kind), detail));
         }
         Some(Self { test, message, span: block.span.clone() })

@@ -89,9 +89,9 @@ fn local_source(content: &Content, diagnostics: &mut Diagnostics) -> Option<Stri
     }
     if content.get("version").is_some() {
         let detail = format!(
-            "Failed to parse module registry address: can't use local directory {source:?} as a module registry \
-             address.\n\nTerraform assumed that you intended a module registry source address because you also \
-             set the argument \"version\", which applies only to registry modules."
+            "Failed to parse module registry address: can't use local directory {source:?} as a module \
+             registry address.\n\nTerraform assumed that you intended a module registry source address \
+             because you also set the argument \"version\", which applies only to registry modules."
         );
         diagnostics.push(expr.span().error("Invalid registry module source address", detail));
     }
@@ -115,8 +115,8 @@ fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> BTreeMap<Prov
         };
         if let Some(earlier) = passed.insert(name.clone(), entry) {
             let detail = format!(
-                "A provider configuration was already passed to {name} at {}. Each child provider configuration \
-                 can be assigned only once.",
+                "A provider configuration was already passed to {name} at {}. Each child provider \
+                 configuration can be assigned only once.",
                 place(&earlier.inside_span.to(&earlier.outside_span))
             );
             diagnostics.push(inside.span().error("Duplicate provider address", detail));

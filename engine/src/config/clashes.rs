@@ -15,49 +15,51 @@ pub(super) fn duplicate(block: &Block, alias: Option<&str>, earlier: &Span) -> D
         ("variable", _) => (
             "Duplicate variable declaration".into(),
             format!(
-                "A variable named {first:?} was already declared at {earlier}. Variable names must be unique within \
-                 a module."
+                "A variable named {first:?} was already declared at {earlier}. Variable names must be \
+                 unique within a module."
             ),
         ),
         ("output", _) => (
             "Duplicate output definition".into(),
             format!(
-                "An output named {first:?} was already defined at {earlier}. Output names must be unique within a \
-                 module."
+                "An output named {first:?} was already defined at {earlier}. Output names must be unique \
+                 within a module."
             ),
         ),
         ("module", _) => (
             "Duplicate module call".into(),
             format!(
-                "A module call named {first:?} was already defined at {earlier}. Module calls must have unique names \
-                 within a module."
+                "A module call named {first:?} was already defined at {earlier}. Module calls must have \
+                 unique names within a module."
             ),
         ),
         ("provider", None) => (
             "Duplicate provider configuration".into(),
             format!(
-                "A default (non-aliased) provider configuration for {first:?} was already given at {earlier}. If \
-                 multiple configurations are required, set the \"alias\" argument for alternative configurations."
+                "A default (non-aliased) provider configuration for {first:?} was already given at \
+                 {earlier}. If multiple configurations are required, set the \"alias\" argument for \
+                 alternative configurations."
             ),
         ),
         ("provider", Some(alias)) => (
             "Duplicate provider configuration".into(),
             format!(
-                "A provider configuration for {first:?} with alias {alias:?} was already given at {earlier}. Each \
-                 configuration for the same provider must have a distinct alias."
+                "A provider configuration for {first:?} with alias {alias:?} was already given at \
+                 {earlier}. Each configuration for the same provider must have a distinct alias."
             ),
         ),
         ("check", _) => (
             format!("Duplicate check {first:?} configuration"),
             format!(
-                "A check block named {first:?} was already declared at {earlier}. Check blocks must be unique within \
-                 each module."
+                "A check block named {first:?} was already declared at {earlier}. Check blocks must be \
+                 unique within each module."
             ),
         ),
         (kind, _) => (
             format!("Duplicate {kind} {first:?} configuration"),
             format!(
-                "A {} was already declared at {earlier}. Resource names must be unique per type in each module.",
+                "A {} was already declared at {earlier}. Resource names must be unique per type in each \
+                 module.",
                 resource_in_words(block)
             ),
         ),
@@ -74,7 +76,8 @@ fn resource_in_words(block: &Block) -> String {
 
 pub(super) fn duplicate_local(name: &str, span: &Span, earlier: &Span) -> Diagnostic {
     let detail = format!(
-        "A local value named {name:?} was already defined at {}. Local value names must be unique within a module.",
+        "A local value named {name:?} was already defined at {}. Local value names must be unique within a \
+         module.",
         place(earlier)
     );
     span.error("Duplicate local value definition", detail)
@@ -88,8 +91,8 @@ pub(super) fn duplicate_imports(imports: &[Import]) -> Vec<Diagnostic> {
         let Some(address) = import.to.traversal().map(|address| address.to_string()) else { continue };
         if let Some(earlier) = seen.insert(address.clone(), &import.span) {
             let detail = format!(
-                "An import block for the resource {address:?} was already declared at {}. A resource can have only \
-                 one import block.",
+                "An import block for the resource {address:?} was already declared at {}. A resource can \
+                 have only one import block.",
                 place(earlier)
             );
             errors.push(

@@ -60,7 +60,8 @@ pub(crate) struct Config {
 /// The error for a feature that only a real CLI has.
 pub(crate) fn refusal(feature: &str, span: &Span) -> Diagnostic {
     let detail = format!(
-        "The embedded engine does not implement {feature}. Use `--engine terraform` to run this configuration."
+        "The embedded engine does not implement {feature}. Use `--engine terraform` to run this \
+         configuration."
     );
     span.error(format!("The embedded engine does not support {feature}"), detail)
         .with_cause(Cause::Unsupported)
@@ -110,7 +111,8 @@ impl Config {
         let path = self.modules[parent].path.child(&call.name, Key::None);
         if path.steps().len() > MAX_MODULE_DEPTH || self.modules.len() > MAX_MODULES {
             let detail = format!(
-                "Modules may nest {MAX_MODULE_DEPTH} levels deep, with {MAX_MODULES} calls in all. Does {directory:?} call itself?"
+                "Modules may nest {MAX_MODULE_DEPTH} levels deep, with {MAX_MODULES} calls in all. Does \
+                 {directory:?} call itself?"
             );
             return fail_at(&call.span, "Too many modules", detail);
         }

@@ -31,8 +31,8 @@ impl ProviderName {
                 _ => {}
             }
         }
-        let detail = "The provider argument requires a provider type name, optionally followed by a period and \
-                      then a configuration alias.";
+        let detail = "The provider argument requires a provider type name, optionally followed by a period \
+                      and then a configuration alias.";
         diagnostics.push(expr.span().error("Invalid provider configuration reference", detail));
         None
     }
@@ -82,13 +82,16 @@ impl ProviderBlock {
                 "version" => attribute.name_span.warning(
                     "Version constraints inside provider configuration blocks are deprecated",
                     "Terraform 0.13 and earlier allowed provider version constraints inside the provider \
-                     configuration block, but that is now deprecated and will be removed in a future version of \
-                     Terraform. To silence this warning, move the provider version constraint into the \
-                     required_providers block.",
+                     configuration block, but that is now deprecated and will be removed in a future \
+                     version of Terraform. To silence this warning, move the provider version constraint \
+                     into the required_providers block.",
                 ),
                 name => attribute.name_span.error(
                     "Reserved argument name in provider block",
-                    format!("The provider argument name {name:?} is reserved for use by Terraform in a future version."),
+                    format!(
+                        "The provider argument name {name:?} is reserved for use by Terraform in a \
+                             future version."
+                    ),
                 ),
             });
         }

@@ -30,7 +30,8 @@ impl Moved {
         let to = endpoint(&content, "to", diagnostics)?;
         let from = from?;
         if from.resource.is_some() != to.resource.is_some() {
-            let detail = "The \"from\" and \"to\" addresses must either both refer to resources or both refer to modules.";
+            let detail = "The \"from\" and \"to\" addresses must either both refer to resources or both \
+                          refer to modules.";
             diagnostics.push(block.span.error("Invalid \"moved\" addresses", detail));
         }
         Some(Self { from, to, span: block.span.clone() })
@@ -84,17 +85,19 @@ impl Removed {
     /// `from` is where the address was written.
     fn fault(&self, from: &Span) -> Option<Diagnostic> {
         if self.from.module != self.from.module.without_keys() {
-            let detail = r#"Module address must be a module (e.g. "module.foo"), not a module instance (e.g. "module.foo[1]")."#;
+            let detail = "Module address must be a module (e.g. \"module.foo\"), not a module instance (e.g. \
+                          \"module.foo[1]\").";
             return Some(from.error("Module instance keys not allowed", detail));
         }
         if self.from.ends_with_key() {
-            let detail = "Resource address must be a resource (e.g. \"test_instance.foo\"), not a resource instance \
-                          (e.g. \"test_instance.foo[1]\").";
+            let detail = "Resource address must be a resource (e.g. \"test_instance.foo\"), not a resource \
+                          instance (e.g. \"test_instance.foo[1]\").";
             return Some(from.error("Resource instance keys not allowed", detail));
         }
         if self.from.resource.as_ref().is_some_and(|(name, _)| name.mode == Mode::Data) {
-            let detail = "Data sources are never destroyed, so they are not valid targets of removed blocks. To \
-                          remove the data source from state, remove the data source block from configuration.";
+            let detail = "Data sources are never destroyed, so they are not valid targets of removed \
+                          blocks. To remove the data source from state, remove the data source block from \
+                          configuration.";
             return Some(from.error("Data source address not allowed", detail));
         }
         let is_module = self.from.resource.is_none();
@@ -102,8 +105,8 @@ impl Removed {
         let detail = if is_module {
             "Provisioners are valid only when a removed block targets a managed resource."
         } else {
-            "Only destroy-time provisioners are valid in \"removed\" blocks. To declare a destroy-time provisioner, \
-             use:\n    when = destroy"
+            "Only destroy-time provisioners are valid in \"removed\" blocks. To declare a destroy-time \
+             provisioner, use:\n    when = destroy"
         };
         Some(misplaced.span.error("Invalid provisioner block", detail))
     }

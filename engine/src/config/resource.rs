@@ -148,8 +148,8 @@ fn lifecycle(declaration: &Declaration, mode: Mode, diagnostics: &mut Diagnostic
         for Attribute { name, name_span, .. } in &content.attributes {
             let summary = format!("Invalid {} resource lifecycle argument", mode.name());
             let detail = format!(
-                "The lifecycle argument {name:?} is defined only for managed resources (\"resource\" blocks), and is \
-                 not valid for {} resources.",
+                "The lifecycle argument {name:?} is defined only for managed resources (\"resource\" \
+                 blocks), and is not valid for {} resources.",
                 mode.name()
             );
             diagnostics.push(name_span.error(summary, detail));
@@ -166,8 +166,8 @@ fn refuse_in_check(content: &Content, diagnostics: &mut Diagnostics) {
         }
     }
     for block in content.blocks_of("lifecycle") {
-        let detail = "Nested data blocks do not support \"lifecycle\" blocks as the lifecycle is managed by the \
-                      containing block.";
+        let detail = "Nested data blocks do not support \"lifecycle\" blocks as the lifecycle is managed by \
+                      the containing block.";
         diagnostics.push(block.span.error("Invalid lifecycle block", detail));
     }
 }
@@ -180,8 +180,8 @@ fn ignore_changes(expr: Option<&Expr>, diagnostics: &mut Diagnostics) -> IgnoreC
     let mut paths = Vec::new();
     for item in list(expr, diagnostics) {
         if item.constant().is_ok_and(|value| value.as_str() == Some("*")) {
-            let detail = "The [\"*\"] form of ignore_changes wildcard is was deprecated and is now invalid. Use \
-                          \"ignore_changes = all\" to ignore changes to all attributes.";
+            let detail = "The [\"*\"] form of ignore_changes wildcard is was deprecated and is now invalid. \
+                          Use \"ignore_changes = all\" to ignore changes to all attributes.";
             diagnostics.push(item.span().error("Invalid ignore_changes wildcard", detail));
         } else {
             paths.extend(traversal(&unquote(item, "reference", diagnostics), diagnostics));
@@ -298,10 +298,10 @@ fn choice<T>(content: &Content, name: &str, choices: [(&str, T); 2], diagnostics
 fn check_destroy_references(body: &Body, diagnostics: &mut Diagnostics) {
     for used in argument_references(body) {
         if !matches!(&*used.root, "self" | "path" | "terraform") && !is_instance_key(&used) {
-            let detail = "Destroy-time provisioners and their connection configurations may only reference attributes \
-                          of the related resource, via 'self', 'count.index', or 'each.key'.\n\nReferences to other \
-                          resources during the destroy phase can cause dependency cycles and interact poorly with \
-                          create_before_destroy.";
+            let detail = "Destroy-time provisioners and their connection configurations may only reference \
+                          attributes of the related resource, via 'self', 'count.index', or \
+                          'each.key'.\n\nReferences to other resources during the destroy phase can cause \
+                          dependency cycles and interact poorly with create_before_destroy.";
             diagnostics.push(used.span.error("Invalid reference from destroy provisioner", detail));
         }
     }

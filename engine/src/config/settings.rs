@@ -61,8 +61,8 @@ impl Settings {
             && edition.keyword().as_deref() != Some("TF2021")
         {
             let detail = format!(
-                "Terraform v{TERRAFORM_VERSION} only supports language edition TF2021. This module requires a \
-                 different version of Terraform CLI."
+                "Terraform v{TERRAFORM_VERSION} only supports language edition TF2021. This module requires \
+                 a different version of Terraform CLI."
             );
             diagnostics.push(edition.span().error("Unsupported language edition", detail));
         }
@@ -85,8 +85,8 @@ impl Settings {
         let earlier = self.provider_meta.insert(name.text.clone(), block.clone());
         if let Some(earlier) = earlier.filter(|_| role == Role::Ordinary) {
             let detail = format!(
-                "A provider_meta block for provider {:?} was already declared at {}. Providers may only have one \
-                 provider_meta block per module.",
+                "A provider_meta block for provider {:?} was already declared at {}. Providers may only \
+                 have one provider_meta block per module.",
                 name.text,
                 place(&earlier.span)
             );
@@ -101,8 +101,8 @@ impl Settings {
             && role == Role::Ordinary
         {
             let detail = format!(
-                "A module may have only one 'backend' configuration block. The backend was previously configured \
-                 at {}.",
+                "A module may have only one 'backend' configuration block. The backend was previously \
+                 configured at {}.",
                 place(&earlier)
             );
             diagnostics.push(block.span.error("Duplicate 'backend' configuration block", detail));
@@ -136,10 +136,10 @@ fn check_required_version(content: &Content, diagnostics: &mut Diagnostics) {
         && TERRAFORM_VERSION.parse().is_ok_and(|version| !constraint.allows_terraform(&version))
     {
         let detail = format!(
-            "This configuration does not support Terraform version {TERRAFORM_VERSION}. To proceed, either choose \
-             another supported Terraform version or update this version constraint. Version constraints are \
-             normally set for good reason, so updating the constraint may lead to other errors or unexpected \
-             behavior."
+            "This configuration does not support Terraform version {TERRAFORM_VERSION}. To proceed, either \
+             choose another supported Terraform version or update this version constraint. Version \
+             constraints are normally set for good reason, so updating the constraint may lead to other \
+             errors or unexpected behavior."
         );
         let span = name_span(content, "required_version").unwrap_or(expr.span());
         diagnostics.push(span.error("Unsupported Terraform Core version", detail));
@@ -180,8 +180,8 @@ impl Requirement {
                 "configuration_aliases" => requirement.aliases = aliases(&entry.name, expr, diagnostics)?,
                 _ => {
                     let detail = "required_providers objects can only contain \"version\", \"source\" and \
-                                  \"configuration_aliases\" attributes. To configure a provider, use a \"provider\" \
-                                  block.";
+                         \"configuration_aliases\" attributes. To configure a provider, use a \"provider\" \
+                         block.";
                     return fail_at(key.span(), INVALID, detail);
                 }
             }
@@ -210,7 +210,8 @@ fn aliases(provider: &Name, expr: &Expr, diagnostics: &mut Diagnostics) -> Falli
     let aliases: Vec<_> = items.filter_map(|item| ProviderName::read(item, diagnostics)).collect();
     if let Some(alias) = aliases.iter().find(|alias| alias.name != *provider) {
         let detail = format!(
-            "Configuration aliases must be prefixed with the provider name. Expected {provider:?}, but found {:?}.",
+            "Configuration aliases must be prefixed with the provider name. Expected {provider:?}, but \
+             found {:?}.",
             alias.name
         );
         return fail_at(expr.span(), "Invalid configuration_aliases value", detail);

@@ -83,7 +83,8 @@ impl Variable {
         for Condition { test, .. } in &self.validations {
             if !test.references().iter().any(is_own) {
                 let detail = format!(
-                    "The condition for variable {name:?} must refer to var.{name} in order to test incoming values."
+                    "The condition for variable {name:?} must refer to var.{name} in order to test incoming \
+                     values."
                 );
                 diagnostics.push(test.span().error("Invalid variable validation condition", detail));
             }
@@ -145,7 +146,8 @@ fn quoted_type(expr: &Expr) -> Diagnostic {
     let advice = match word.as_deref() {
         Some("string") => r#""string""#.to_owned(),
         Some(kind @ ("list" | "map")) => format!(
-            "{kind:?} and write {kind}(string) instead to explicitly indicate that the {kind} elements are strings"
+            "{kind:?} and write {kind}(string) instead to explicitly indicate that the {kind} elements are \
+             strings"
         ),
         _ => {
             let detail = "To provide a full type expression, remove the surrounding quotes and give the type \

@@ -79,17 +79,19 @@ fn warnings_of_undeclared(assignments: &[Attribute]) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for Attribute { name, name_span, .. } in assignments.iter().take(MOST_NAMED) {
         let detail = format!(
-            "The root module does not declare a variable named {name:?} but a value was found in file {:?}. If you \
-             meant to use this value, add a \"variable\" block to the configuration.\n\nTo silence these warnings, use \
-             TF_VAR_... environment variables to provide certain \"global\" settings to all configurations in your \
-             organization. To reduce the verbosity of these warnings, use the -compact-warnings option.",
+            "The root module does not declare a variable named {name:?} but a value was found in file {:?}. \
+             If you meant to use this value, add a \"variable\" block to the configuration.\n\nTo silence \
+             these warnings, use TF_VAR_... environment variables to provide certain \"global\" settings \
+             to all configurations in your organization. To reduce the verbosity of these warnings, use \
+             the -compact-warnings option.",
             name_span.file()
         );
         warnings.push(Diagnostic::warning(UNDECLARED, detail));
     }
     if let others @ 1.. = assignments.len().saturating_sub(MOST_NAMED) {
         let detail = format!(
-            "In addition to the other similar warnings shown, {others} other variable(s) defined without being declared."
+            "In addition to the other similar warnings shown, {others} other variable(s) defined without \
+             being declared."
         );
         warnings.push(Diagnostic::warning("Values for undeclared variables", detail));
     }
@@ -101,8 +103,11 @@ pub(crate) fn require_all(module: &Module, values: &BTreeMap<Name, Value>) -> Fa
     let missing = module.variables.values().filter(|variable| !values.contains_key(&variable.name));
     fail_if_any(missing.map(|variable| {
         let name = &variable.name;
-        let detail = format!("The root module input variable {name:?} is not set, and has no default value. Use a -var or -var-file \
-             command line argument to provide a value for this variable.");
+        let detail = format!(
+            "The root module input variable {name:?} is not set, and has no default value. \
+                              Use a -var or -var-file command line argument to provide a value for this \
+                              variable."
+        );
         variable.span.error("No value for required variable", detail)
     }))
 }

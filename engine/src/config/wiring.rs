@@ -55,9 +55,10 @@ impl Wiring<'_> {
         self.called.module.providers.values().find(|block| !is_empty(block))?;
         let span = config.callers(id).find_map(|(_, call)| restriction(call))?;
         let detail = format!(
-            "The module at {} is a legacy module which contains its own local provider configurations, and so calls \
-             to it may not use the count, for_each, or depends_on arguments.\n\nIf you also control the module {:?}, \
-             consider updating this module to instead expect provider configurations to be passed by its caller.",
+            "The module at {} is a legacy module which contains its own local provider configurations, and \
+             so calls to it may not use the count, for_each, or depends_on arguments.\n\nIf you also \
+             control the module {:?}, consider updating this module to instead expect provider \
+             configurations to be passed by its caller.",
             self.called.path, self.call.source
         );
         Some(span.error("Module is incompatible with count, for_each, and depends_on", detail))
@@ -71,10 +72,10 @@ impl Wiring<'_> {
         module.settings.expected_aliases().filter(is_missing).map(|name| {
             let detail = format!(
                 "The child module requires an additional configuration for provider {}, with the local name \
-                 \"{name}\".\n\nRefer to the module's documentation to understand the intended purpose of this \
-                 additional provider configuration, and then add an entry for {name} in the \"providers\" \
-                 meta-argument in the module block to choose which provider configuration the module should use \
-                 for that purpose.",
+                 \"{name}\".\n\nRefer to the module's documentation to understand the intended purpose of \
+                 this additional provider configuration, and then add an entry for {name} in the \
+                 \"providers\" meta-argument in the module block to choose which provider configuration \
+                 the module should use for that purpose.",
                 module.source_of(&name.name).short()
             );
             self.call.span.error(MISSING, detail)
@@ -93,12 +94,13 @@ impl Wiring<'_> {
                 aliases = format!("      configuration_aliases = [\n{aliases}      ]\n");
             }
             let detail = format!(
-                "Earlier versions of Terraform used empty provider blocks (\"proxy provider configurations\") for \
-                 child modules to declare their need to be passed a provider configuration by their callers. That \
-                 approach was ambiguous and is now deprecated.\n\nIf you control this module, you can migrate to the \
-                 new declaration syntax by removing all of the empty provider {name:?} blocks and then adding or \
-                 updating an entry like the following to the required_providers block of {}:\n    {name} = \
-                 {{\n      source = {:?}\n{aliases}    }}",
+                "Earlier versions of Terraform used empty provider blocks (\"proxy provider \
+                 configurations\") for child modules to declare their need to be passed a provider \
+                 configuration by their callers. That approach was ambiguous and is now deprecated.\n\nIf \
+                 you control this module, you can migrate to the new declaration syntax by removing all of \
+                 the empty provider {name:?} blocks and then adding or updating an entry like the \
+                 following to the required_providers block of {}:\n    {name} = {{\n      source = \
+                 {:?}\n{aliases}    }}",
                 self.called.path,
                 self.called.module.source_of(name).short()
             );
@@ -117,19 +119,21 @@ impl Wiring<'_> {
         let source = implied.short();
         if !module.settings.required.contains_key(&outside.name) {
             let detail = format!(
-                "There is no explicit declaration for local provider name \"{outside}\" in {caller}, so Terraform is \
-                 assuming you mean to pass a configuration for provider {source:?}.\n\nTo clarify your intent and \
-                 silence this warning, add to {caller} a required_providers entry named \"{outside}\" with source = \
-                 {source:?}, or a different source address if appropriate."
+                "There is no explicit declaration for local provider name \"{outside}\" in {caller}, so \
+                 Terraform is assuming you mean to pass a configuration for provider {source:?}.\n\nTo \
+                 clarify your intent and silence this warning, add to {caller} a required_providers entry \
+                 named \"{outside}\" with source = {source:?}, or a different source address if \
+                 appropriate."
             );
             return Some(outside_span.warning(UNDEFINED, detail));
         }
         let (_, outer) =
             self.caller.caller.as_ref().filter(|(_, outer)| !outer.providers.contains_key(outside))?;
         let detail = format!(
-            "The configuration for {caller} expects to inherit a configuration for provider {source} with local name \
-             \"{outside}\", but {} doesn't pass a configuration under that name.\n\nTo satisfy this requirement, add \
-             an entry for \"{outside}\" to the \"providers\" argument in the module {:?} block.",
+            "The configuration for {caller} expects to inherit a configuration for provider {source} with \
+             local name \"{outside}\", but {} doesn't pass a configuration under that name.\n\nTo satisfy \
+             this requirement, add an entry for \"{outside}\" to the \"providers\" argument in the module \
+             {:?} block.",
             self.caller.path.parent().in_words(),
             outer.name
         );
@@ -138,8 +142,8 @@ impl Wiring<'_> {
 
     fn overridden(&self, inside: &ProviderName, passed: &Passed) -> Option<Diagnostic> {
         let detail = format!(
-            "The configuration of {} has its own local configuration for {inside}, and so it cannot accept an \
-             overridden configuration provided by {}.",
+            "The configuration of {} has its own local configuration for {inside}, and so it cannot accept \
+             an overridden configuration provided by {}.",
             self.called.path,
             self.caller.path.in_words()
         );
@@ -158,9 +162,9 @@ impl Wiring<'_> {
         let source = module.source_of(&inside.name);
         let source = source.short();
         let detail = format!(
-            "There is no explicit declaration for local provider name \"{inside}\" in {path}, so Terraform is assuming \
-             you mean to pass a configuration for {source:?}.\n\nIf you also control the child module, add a \
-             required_providers entry named \"{inside}\" with the source address {source:?}."
+            "There is no explicit declaration for local provider name \"{inside}\" in {path}, so Terraform \
+             is assuming you mean to pass a configuration for {source:?}.\n\nIf you also control the child \
+             module, add a required_providers entry named \"{inside}\" with the source address {source:?}."
         );
         Some(passed.inside_span.warning(UNDEFINED, detail))
     }
@@ -179,16 +183,17 @@ impl Wiring<'_> {
         let given = given.short();
         if let Some(other_name) = other_name {
             let detail = format!(
-                "The assigned configuration is for provider {given:?}, but local name {name:?} in {path} represents \
-                 {wanted:?}.\n\nTo pass this configuration to the child module, use the local name {other_name:?} \
-                 instead."
+                "The assigned configuration is for provider {given:?}, but local name {name:?} in {path} \
+                 represents {wanted:?}.\n\nTo pass this configuration to the child module, use the local \
+                 name {other_name:?} instead."
             );
             return Some(passed.inside_span.error(MISMATCH, detail));
         }
         let detail = format!(
             "The local name {:?} in {} represents provider {given:?}, but {name:?} in {path} represents \
-             {wanted:?}.\n\nEach provider has its own distinct configuration schema and provider types, so this \
-             module's {name:?} can be assigned only a configuration for {wanted}, which is not required by {path}.",
+             {wanted:?}.\n\nEach provider has its own distinct configuration schema and provider types, so \
+             this module's {name:?} can be assigned only a configuration for {wanted}, which is not \
+             required by {path}.",
             passed.outside.name,
             self.caller.path.in_words()
         );

@@ -48,8 +48,8 @@ pub(crate) struct Relations {
 }
 
 impl Relations {
-    /// All the resources that it depends on, directly or not. A chain has quadratically many in all, so they are found
-    /// only when an object is stored.
+    /// All the resources that it depends on, directly or not. A chain has quadratically many in all, so
+    /// they are found only when an object is stored.
     pub fn dependencies(&self) -> &Arc<[ResourceAddress]> {
         self.dependencies
             .get_or_init(|| self.ancestry.addresses(self.ancestry.closure(self.needs.clone())).into())

@@ -114,7 +114,8 @@ fn check_blocks(faults: &mut Faults, nesting: Nesting, members: Members, part: P
         faults.add(format_args!("attribute representing nested block {NOT_UNKNOWN}"));
     } else if is_collection && planned.is_null() {
         faults.add(
-            "attribute representing a collection of nested blocks must be empty to indicate no blocks, not null",
+            "attribute representing a collection of nested blocks must be empty to indicate no blocks, not \
+             null",
         );
     } else if is_collection && planned.children().any(|block| !block.is_known()) {
         faults.add(format_args!("element representing nested block {NOT_UNKNOWN}"));
@@ -139,7 +140,8 @@ fn check_collection(faults: &mut Faults, nesting: Nesting, members: Members, par
             let least = |set: &Value, most: usize| if set.is_wholly_known() { most } else { most.min(1) };
             if in_plan < least(config, in_config) || in_config < least(planned, in_plan) {
                 faults.add(format_args!(
-                    "count in plan (cty.NumberIntVal({in_plan})) disagrees with count in config (cty.NumberIntVal({in_config}))"
+                    "count in plan (cty.NumberIntVal({in_plan})) disagrees with count in config \
+                     (cty.NumberIntVal({in_config}))"
                 ));
             }
         }

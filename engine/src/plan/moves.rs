@@ -25,11 +25,11 @@ pub(crate) fn apply(config: &Config, state: &mut State, warnings: &mut Diagnosti
         let list: String =
             mover.blocked.iter().map(|(from, to)| format!("\n  - {from} could not move to {to}")).collect();
         let detail = format!(
-            "Terraform tried to adjust resource instance addresses in the prior state based on change information recorded \
-             in the configuration, but some adjustments did not succeed due to existing objects already at the intended \
-             addresses:{list}\n\nTerraform has planned to destroy these objects. If Terraform's proposed changes aren't \
-             appropriate, you must first resolve the conflicts using the \"terraform state\" subcommands and then create a \
-             new plan."
+            "Terraform tried to adjust resource instance addresses in the prior state based on change \
+             information recorded in the configuration, but some adjustments did not succeed due to \
+             existing objects already at the intended addresses:{list}\n\nTerraform has planned to destroy \
+             these objects. If Terraform's proposed changes aren't appropriate, you must first resolve the \
+             conflicts using the \"terraform state\" subcommands and then create a new plan."
         );
         warnings.push(Diagnostic::warning("Unresolved resource instance address changes", detail));
     }
@@ -56,15 +56,15 @@ impl<'a> Statement<'a> {
         let mode_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.mode);
         if from == to {
             let detail = format!(
-                "This statement declares a move from {from} to the same address, which is the same as not declaring this \
-                 move at all."
+                "This statement declares a move from {from} to the same address, which is the same as not \
+                 declaring this move at all."
             );
             return Some(block.span.error("Redundant move statement", detail));
         }
         if mode_of(from) != mode_of(to) {
             let detail = format!(
-                "This statement declares a move from {from} to {to}, which is not allowed: both must be managed resources, \
-                 or both data resources."
+                "This statement declares a move from {from} to {to}, which is not allowed: both must be \
+                 managed resources, or both data resources."
             );
             return Some(block.span.error("Resource mode mismatch", detail));
         }
@@ -86,7 +86,8 @@ impl<'a> Statement<'a> {
             return None;
         };
         let detail = format!(
-            "A statement at {} declared that {} moved to {}, but this statement instead declares that {instead} {short_noun}.",
+            "A statement at {} declared that {} moved to {}, but this statement instead declares that \
+             {instead} {short_noun}.",
             start_of(&earlier.block.span),
             earlier.from,
             earlier.to
@@ -165,9 +166,10 @@ fn cycle(statements: &[Statement], by_source: &HashMap<&Target, &Statement>) -> 
             };
             let list: String = chain.iter().map(line).collect();
             let detail = format!(
-                "The following chained move statements form a cycle, and so there is no final location to move objects \
-                 to:{list}\n\nA chain of move statements must end with an address that doesn't appear in any other \
-                 statements, and which typically also refers to an object still declared in the configuration."
+                "The following chained move statements form a cycle, and so there is no final location to \
+                 move objects to:{list}\n\nA chain of move statements must end with an address that \
+                 doesn't appear in any other statements, and which typically also refers to an object \
+                 still declared in the configuration."
             );
             return Some(Diagnostic::error("Cyclic dependency in move statements", detail));
         }

@@ -94,8 +94,8 @@ impl Catalog {
             return did_you_mean(name, self.types(mode).keys().map(String::as_str));
         }
         format!(
-            "\n\nDid you intend to use the {noun} {name:?}? If so, declare this using a {block:?} block instead of a \
-             {instead_of:?} block."
+            "\n\nDid you intend to use the {noun} {name:?}? If so, declare this using a {block:?} block \
+             instead of a {instead_of:?} block."
         )
     }
 

@@ -121,9 +121,9 @@ impl Session {
             return fail(
                 "Missing required provisioner plugin",
                 format!(
-                    "This configuration requires provisioner plugin {name:?}, which isn't available. If you're intending to \
-                     use an external provisioner plugin, you must install it manually into one of the plugin search \
-                     directories before running Terraform."
+                    "This configuration requires provisioner plugin {name:?}, which isn't available. If \
+                     you're intending to use an external provisioner plugin, you must install it manually \
+                     into one of the plugin search directories before running Terraform."
                 ),
             );
         };

@@ -165,8 +165,8 @@ impl TypeConstraint {
             [] => invalid(expr, "Optional attribute modifier requires the attribute type as its argument."),
             [_, extra, ..] => invalid(
                 extra,
-                "Optional attribute modifier expects at most two arguments: the attribute type, and a default \
-                 value.",
+                "Optional attribute modifier expects at most two arguments: the attribute type, and a \
+                 default value.",
             ),
         }
     }

@@ -107,8 +107,9 @@ fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
         Data::Object(_) | Data::Unknown(Type::Object(_), _) => (Type::String, None),
         Data::Set(..) | Data::Unknown(Type::Set(_), _) => {
             return Err(invalid(
-                "Elements of a set are identified only by their value and don't have any separate index or key \
-                 to select with, so it's only possible to perform operations across all elements of the set.",
+                "Elements of a set are identified only by their value and don't have any separate index or \
+                 key to select with, so it's only possible to perform operations across all elements of \
+                 the set.",
             ));
         }
         _ => return Err(invalid("This value does not have any indices.")),

@@ -55,8 +55,8 @@ fn find_callee<'a>(evaluator: &mut Evaluator<'a>, call: &expr::Call) -> Option<C
     }
     if let Some(advice) = functions::removed(name) {
         let detail = format!(
-            "Call to function {name:?} failed: the {name:?} function was deprecated in Terraform v0.12 and is no \
-             longer available; use {advice} syntax to write a literal {name}."
+            "Call to function {name:?} failed: the {name:?} function was deprecated in Terraform v0.12 and \
+             is no longer available; use {advice} syntax to write a literal {name}."
         );
         evaluator.fail(&call.head(), "Error in function call", &detail);
     } else if name.contains("::") {

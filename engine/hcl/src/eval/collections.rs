@@ -158,8 +158,9 @@ pub(super) fn bare_key(evaluator: &mut Evaluator, key: &Expr) -> Value {
     match key.traversal() {
         Some(name) if name.steps.is_empty() => (*name.root).into(),
         Some(_) => {
-            let detail = "If this expression is intended to be a reference, wrap it in parentheses. If it's instead \
-                 intended as a literal name containing periods, wrap it in quotes to create a string literal.";
+            let detail = "If this expression is intended to be a reference, wrap it in parentheses. If it's \
+                          instead intended as a literal name containing periods, wrap it in quotes to \
+                          create a string literal.";
             evaluator.fail(key.span(), "Ambiguous attribute key", detail)
         }
         None => evaluator.eval(key),
@@ -260,8 +261,8 @@ fn collect_item(evaluator: &mut Evaluator, body: &For, collected: &mut Collected
     let is_repeated = collected.insert(&key, evaluator.eval(&body.value));
     if is_repeated && !body.group {
         let detail = format!(
-            "Two different items produced the key {key} in this 'for' expression. If duplicates are expected, \
-             use the ellipsis (...) after the value expression to enable grouping by key."
+            "Two different items produced the key {key} in this 'for' expression. If duplicates are \
+             expected, use the ellipsis (...) after the value expression to enable grouping by key."
         );
         evaluator.fail(key_expr.span(), "Duplicate object key", &detail);
     }

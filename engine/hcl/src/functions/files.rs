@@ -107,9 +107,9 @@ fn read(call: &Call) -> Result<Vec<u8>, CallError> {
 pub(super) fn read_text(call: &Call) -> Result<String, CallError> {
     let not_text = |path: &str| {
         format!(
-            "contents of {path} are not valid UTF-8; use the filebase64 function to obtain the Base64 encoded \
-             contents or the other file functions (e.g. filemd5, filesha256) to obtain file hashing results \
-             instead"
+            "contents of {path} are not valid UTF-8; use the filebase64 function to obtain the Base64 \
+             encoded contents or the other file functions (e.g. filemd5, filesha256) to obtain file \
+             hashing results instead"
         )
     };
     String::from_utf8(read(call)?).map_err(|_| about_path(call, not_text))

@@ -93,8 +93,8 @@ fn why_not_a_reference(template: &Expr) -> Option<String> {
             )
         }
         _ if template.is_quoted() => format!(
-            "{PURPOSE}, and so does not support providing a literal template; consider using a template string \
-             expression instead"
+            "{PURPOSE}, and so does not support providing a literal template; consider using a template \
+             string expression instead"
         ),
         _ => "must be a direct reference to a single string from elsewhere, containing valid Terraform \
               template syntax"

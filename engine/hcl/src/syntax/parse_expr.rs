@@ -204,7 +204,8 @@ impl Parser<'_> {
     fn bracketed(&mut self) -> Parsed<Access> {
         let open = self.read();
         if self.eat(Kind::Star) {
-            let detail = "The star for a full splat operator must be immediately followed by a closing bracket (\"]\").";
+            let detail = "The star for a full splat operator must be immediately followed by a closing \
+                          bracket (\"]\").";
             self.close_bracket("Missing close bracket on splat index", detail)?;
             let span = self.since(open);
             return Ok(Access::Splat(self.deeper(Self::steps)?, span));
@@ -270,13 +271,14 @@ impl Parser<'_> {
         match self.peek().kind {
             Kind::CloseParen => Ok(expanded),
             _ if expanded => {
-                let detail = "An expanded function argument (with ...) must be immediately followed by closing \
-                              parentheses.";
+                let detail = "An expanded function argument (with ...) must be immediately followed by \
+                              closing parentheses.";
                 Err(self.error(separator, "Missing closing parenthesis", detail))
             }
             Kind::End => {
-                let detail = "There is no closing parenthesis for this function call before the end of the file. \
-                              This may be caused by incorrect parenthesis nesting elsewhere in this file.";
+                let detail = "There is no closing parenthesis for this function call before the end of the \
+                              file. This may be caused by incorrect parenthesis nesting elsewhere in this \
+                              file.";
                 Err(self.error(name, "Unterminated function call", detail))
             }
             _ => {
@@ -293,8 +295,8 @@ impl Parser<'_> {
             items.push(self.expression()?);
             if self.at(Kind::End) {
                 let summary = "Unterminated tuple constructor expression";
-                let detail = "There is no corresponding closing bracket before the end of the file. This may be \
-                              caused by incorrect bracket nesting elsewhere in this file.";
+                let detail = "There is no corresponding closing bracket before the end of the file. This \
+                              may be caused by incorrect bracket nesting elsewhere in this file.";
                 return Err(self.error(open, summary, detail));
             }
             if !self.at(Kind::CloseBracket) {

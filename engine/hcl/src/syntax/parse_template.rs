@@ -85,8 +85,8 @@ pub(super) fn quoted_literal(parser: &mut Parser) -> Parsed<String> {
             _ => {
                 let sigil = if token.kind == Kind::Directive { '%' } else { '$' };
                 let detail = format!(
-                    "Template sequences are not allowed in this string. To include a literal \"{sigil}\", double \
-                     it (as \"{sigil}{sigil}\") to escape it."
+                    "Template sequences are not allowed in this string. To include a literal \"{sigil}\", \
+                     double it (as \"{sigil}{sigil}\") to escape it."
                 );
                 return Err(parser.error(token, "Invalid string literal", detail));
             }
@@ -160,8 +160,8 @@ fn unclosed_interpolation(parser: &Parser, open: Token, found: Token, close: Kin
     const EXTRA: &str = "Extra characters after interpolation expression";
     let unclosed = |end: &str| {
         let detail = format!(
-            "There is no closing brace for this interpolation sequence before the end of the {end}. This might \
-             be caused by incorrect nesting inside the given expression."
+            "There is no closing brace for this interpolation sequence before the end of the {end}. This \
+             might be caused by incorrect nesting inside the given expression."
         );
         parser.error(open, "Unclosed template interpolation sequence", detail)
     };
@@ -178,10 +178,11 @@ fn unclosed_interpolation(parser: &Parser, open: Token, found: Token, close: Kin
         _ => parser.error(
             found,
             EXTRA,
-            "Expected a closing brace to end the interpolation expression, but found extra characters.\n\nThis \
-             can happen when you include interpolation syntax for another language, such as shell scripting, \
-             but forget to escape the interpolation start token. If this is an embedded sequence for another \
-             language, escape it by starting with \"$${\" instead of just \"${\".",
+            "Expected a closing brace to end the interpolation expression, but found extra \
+             characters.\n\nThis can happen when you include interpolation syntax for another language, \
+             such as shell scripting, but forget to escape the interpolation start token. If this is an \
+             embedded sequence for another language, escape it by starting with \"$${\" instead of just \
+             \"${\".",
         ),
     }
 }

@@ -63,27 +63,27 @@ impl<'a> Parser<'a> {
             _ if token.kind == Kind::QuotedNewline => self.error(
                 token,
                 "Invalid multi-line string",
-                "Quoted strings may not be split over multiple lines. To produce a multi-line string, either \
-                 use the \\n escape to represent a newline character or use the \"heredoc\" multi-line template \
-                 syntax.",
+                "Quoted strings may not be split over multiple lines. To produce a multi-line string, \
+                 either use the \\n escape to represent a newline character or use the \"heredoc\" \
+                 multi-line template syntax.",
             ),
             "&" => bitwise(" Did you mean boolean AND (\"&&\")?"),
             "|" => bitwise(" Did you mean boolean OR (\"||\")?"),
             "~" => bitwise(" Did you mean boolean NOT (\"!\")?"),
             "^" => bitwise(""),
             ";" => character(
-                "The \";\" character is not valid. Use newlines to separate arguments and blocks, and commas to \
-                 separate items in collection values.",
+                "The \";\" character is not valid. Use newlines to separate arguments and blocks, and \
+                 commas to separate items in collection values.",
             ),
             "`" => character(
-                "The \"`\" character is not valid. To create a multi-line string, use the \"heredoc\" syntax, \
-                 like \"<<EOT\".",
+                "The \"`\" character is not valid. To create a multi-line string, use the \"heredoc\" \
+                 syntax, like \"<<EOT\".",
             ),
             "'" => character("Single quotes are not valid. Use double quotes (\") to enclose strings."),
             "“" | "”" => character(
                 "\"Curly quotes\" are not valid here. These can sometimes be inadvertently introduced when \
-                 sharing code via documents or discussion forums. It might help to replace the character with \
-                 a \"straight quote\".",
+                 sharing code via documents or discussion forums. It might help to replace the character \
+                 with a \"straight quote\".",
             ),
             text if text.starts_with("/*") => self.error(token, "Invalid expression", INVALID_START),
             _ => character("This character is not used within the language."),
@@ -249,8 +249,8 @@ impl<'a> Parser<'a> {
             Kind::Newline | Kind::End => Ok(()),
             Kind::Comma => self.fail(
                 "Unexpected comma after argument",
-                "Argument definitions must be separated by newlines, not commas. An argument definition must end \
-                 with a newline.",
+                "Argument definitions must be separated by newlines, not commas. An argument definition \
+                 must end with a newline.",
             ),
             _ => {
                 self.fail("Missing newline after argument", "An argument definition must end with a newline.")
@@ -303,9 +303,9 @@ impl<'a> Parser<'a> {
             Kind::Assign => {}
             Kind::OpenQuote | Kind::OpenBrace | Kind::Ident => {
                 let detail = format!(
-                    "A single-line block definition can contain only a single argument. If you meant to define \
-                     argument {:?}, use an equals sign to assign it a value. To define a nested block, place it \
-                     on a line of its own within its parent block.",
+                    "A single-line block definition can contain only a single argument. If you meant to \
+                     define argument {:?}, use an equals sign to assign it a value. To define a nested \
+                     block, place it on a line of its own within its parent block.",
                     self.text(name)
                 );
                 return Err(self.error(name, "Argument definition required", detail));
@@ -328,11 +328,12 @@ const ITEM_REQUIRED: &str = "An argument or block definition is required here.";
 fn why_no_label(found: Kind) -> &'static str {
     match found {
         Kind::Assign => {
-            "The equals sign \"=\" indicates an argument definition, and must not be used when defining a block."
+            "The equals sign \"=\" indicates an argument definition, and must not be used when defining a \
+             block."
         }
         Kind::Newline => {
-            "A block definition must have block content delimited by \"{\" and \"}\", starting on the same line \
-             as the block header."
+            "A block definition must have block content delimited by \"{\" and \"}\", starting on the same \
+             line as the block header."
         }
         _ => "Either a quoted string block label or an opening brace (\"{\") is expected here.",
     }
@@ -342,8 +343,8 @@ fn why_no_label(found: Kind) -> &'static str {
 fn why_not_closed(found: Kind) -> &'static str {
     match found {
         Kind::Comma => {
-            "Single-line block syntax can include only one argument definition. To define multiple arguments, \
-             use the multi-line block syntax with one argument definition per line."
+            "Single-line block syntax can include only one argument definition. To define multiple \
+             arguments, use the multi-line block syntax with one argument definition per line."
         }
         Kind::Newline => {
             "An argument definition on the same line as its containing block creates a single-line block \
@@ -351,8 +352,8 @@ fn why_not_closed(found: Kind) -> &'static str {
              immediately after the argument definition."
         }
         _ => {
-            "A single-line block definition must end with a closing brace immediately after its single argument \
-             definition."
+            "A single-line block definition must end with a closing brace immediately after its single \
+             argument definition."
         }
     }
 }

@@ -8,8 +8,9 @@ use tfacc_value::{Diagnostics, Span, Step, Value};
 use super::expr::Expr;
 
 /// The detail of the error for an expression that stands where only an address may.
-pub const NOT_A_TRAVERSAL: &str = "A single static variable reference is required: only attribute access and \
-    indexing with constant keys. No calculations, function calls, template expressions, etc are allowed here.";
+pub const NOT_A_TRAVERSAL: &str = "A single static variable reference is required: only attribute \
+    access and indexing with constant keys. No calculations, function calls, template expressions, etc are \
+    allowed here.";
 
 /// A name followed by attributes and literal indexes, such as `module.m["k"].x.y[0].attr`.
 #[derive(Clone, Debug)]

@@ -77,7 +77,8 @@ impl Bug {
         let configuration = provider.to_string();
         let reported = |summary, deed: String| (summary, format!("{deed}.\n\n{REPORT_IT}"));
         let when_expanding = format!(
-            "When expanding the plan for {address} to include new values learned so far during apply, provider {source:?}"
+            "When expanding the plan for {address} to include new values learned so far during apply, \
+             provider {source:?}"
         );
         match self {
             Self::InvalidPlan(fault) => reported(
@@ -91,8 +92,8 @@ impl Bug {
             Self::NoSuchPathToReplace(path) => reported(
                 INVALID_PLAN,
                 format!(
-                    "Provider {source:?} has indicated \"requires replacement\" on {address} for a non-existent attribute \
-                     path {}",
+                    "Provider {source:?} has indicated \"requires replacement\" on {address} for a \
+                     non-existent attribute path {}",
                     go_path(path)
                 ),
             ),
@@ -111,38 +112,40 @@ impl Bug {
             Self::ResultDiffers(fault) => reported(
                 "Provider produced inconsistent result after apply",
                 format!(
-                    "When applying changes to {address}, provider {configuration:?} produced an unexpected new value: {}",
+                    "When applying changes to {address}, provider {configuration:?} produced an unexpected \
+                     new value: {}",
                     with_path(fault)
                 ),
             ),
             Self::ResultIsUnknown(path) => (
                 INVALID_RESULT,
                 format!(
-                    "After the apply operation, the provider still indicated an unknown value for {address}{}. All values \
-                     must be known after apply, {ALWAYS_A_BUG} Terraform will still save the other known object values in \
-                     the state.",
+                    "After the apply operation, the provider still indicated an unknown value for \
+                     {address}{}. All values must be known after apply, {ALWAYS_A_BUG} Terraform will \
+                     still save the other known object values in the state.",
                     dotted(path)
                 ),
             ),
             Self::ResultIsNull(action) => (
                 INVALID_RESULT,
                 format!(
-                    "After applying a {action:?} plan, the provider returned a null object for {address}. Only destroying \
-                     should always produce a null value, {ALWAYS_A_BUG}"
+                    "After applying a {action:?} plan, the provider returned a null object for {address}. \
+                     Only destroying should always produce a null value, {ALWAYS_A_BUG}"
                 ),
             ),
             Self::DeletedObjectRemains => (
                 INVALID_RESULT,
                 format!(
-                    "After applying a Delete plan, the provider returned a non-null object for {address}. Destroying should \
-                     always produce a null value, {ALWAYS_A_BUG} Terraform will still save this errant object in the state \
-                     for debugging and recovery."
+                    "After applying a Delete plan, the provider returned a non-null object for {address}. \
+                     Destroying should always produce a null value, {ALWAYS_A_BUG} Terraform will still \
+                     save this errant object in the state for debugging and recovery."
                 ),
             ),
             Self::UnknownIdentity => (
                 "Provider produced invalid identity",
                 format!(
-                    "Provider {source:?} returned an identity with unknown values for {address}. \n\n{REPORT_IT}"
+                    "Provider {source:?} returned an identity with unknown values for {address}. \
+                     \n\n{REPORT_IT}"
                 ),
             ),
             Self::Unstorable(fault) => reported(
@@ -152,15 +155,15 @@ impl Bug {
             Self::UnknownAfterRefresh => reported(
                 INVALID_OBJECT,
                 format!(
-                    "Provider {source:?} planned an invalid value for {address} during refresh: The returned state contains \
-                     unknown values"
+                    "Provider {source:?} planned an invalid value for {address} during refresh: The \
+                     returned state contains unknown values"
                 ),
             ),
             Self::UnknownAfterUpgrade => (
                 INVALID_UPGRADE,
                 format!(
-                    "The {} provider upgraded the state for {address} from a previous version, but produced an invalid \
-                     result: The returned state contains unknown values.",
+                    "The {} provider upgraded the state for {address} from a previous version, but produced \
+                     an invalid result: The returned state contains unknown values.",
                     provider.source.type_name()
                 ),
             ),
@@ -187,16 +190,18 @@ impl Bug {
             Self::NullImported(key) => (
                 "Import returned null resource",
                 format!(
-                    "While attempting to import with ID {key}, the providerreturned an instance with no state."
+                    "While attempting to import with ID {key}, the providerreturned an instance with no \
+                     state."
                 ),
             ),
             Self::ImportedIsGone => (
                 "Cannot import non-existent remote object",
                 format!(
-                    "While attempting to import an existing object to {:?}, the provider detected that no object exists \
-                     with the given id. Only pre-existing objects can be imported; check that the id is correct and that it \
-                     is associated with the provider's configured region or endpoint, or use \"terraform apply\" to create a \
-                     new remote object for this resource.",
+                    "While attempting to import an existing object to {:?}, the provider detected that no \
+                     object exists with the given id. Only pre-existing objects can be imported; check \
+                     that the id is correct and that it is associated with the provider's configured \
+                     region or endpoint, or use \"terraform apply\" to create a new remote object for this \
+                     resource.",
                     address.to_string()
                 ),
             ),
@@ -204,8 +209,9 @@ impl Bug {
             Self::UnaskedDeferral => (
                 "Provider deferred changes when Terraform did not allow deferrals",
                 format!(
-                    "The provider signaled a deferred action for \"{address}\", but in this context deferrals are \
-                     disabled. This is a bug in the provider, please file an issue with the provider developers."
+                    "The provider signaled a deferred action for \"{address}\", but in this context \
+                     deferrals are disabled. This is a bug in the provider, please file an issue with the \
+                     provider developers."
                 ),
             ),
         }
@@ -234,8 +240,8 @@ impl Stage {
             _ => format!("Provider {:?}", provider.to_string()),
         };
         let detail = format!(
-            "{subject} returned a value for the write-only attribute \"{address}{}\"{moment}. Write-only attributes cannot \
-             be read back from the provider. {REPORT_IT}",
+            "{subject} returned a value for the write-only attribute \"{address}{}\"{moment}. Write-only \
+             attributes cannot be read back from the provider. {REPORT_IT}",
             dotted(path)
         );
         (summary, detail)

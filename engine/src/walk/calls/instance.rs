@@ -67,8 +67,8 @@ impl Instance<'_> {
         if resource.name.mode != Mode::Ephemeral && config.marks_deep().has(Marks::EPHEMERAL) {
             let error = |path: Path| {
                 let detail = format!(
-                    "Ephemeral values are not valid for {:?}, because it is not a write-only attribute and must be \
-                     persisted to state.",
+                    "Ephemeral values are not valid for {:?}, because it is not a write-only attribute and \
+                     must be persisted to state.",
                     attribute_at(&self.kind.block, &path)
                 );
                 Diagnostic::error("Invalid use of ephemeral value", detail).with_attribute(path)

@@ -91,10 +91,10 @@ impl<'a> Providers<'a> {
             return fail(format!("missing provider {address}"), "");
         };
         let detail = format!(
-            "To work with {user} its original provider configuration at {address} is required, but it has been \
-             removed. This occurs when a provider configuration is removed while objects created by that provider \
-             still exist in the state. Re-add the provider configuration to destroy {user}, after which you can remove \
-             the provider configuration again."
+            "To work with {user} its original provider configuration at {address} is required, but it has \
+             been removed. This occurs when a provider configuration is removed while objects created by \
+             that provider still exist in the state. Re-add the provider configuration to destroy {user}, \
+             after which you can remove the provider configuration again."
         );
         fail(NOT_PRESENT, detail)
     }
@@ -121,8 +121,9 @@ impl<'a> Providers<'a> {
         let empty = Body::empty(Span::new(&Source::new("<empty>", ""), 0..0));
         self.evaluator.decode(&Site::root(), &empty, schema).await.or_else(|errors| {
             let detail = format!(
-                "Provider \"{}\" requires explicit configuration. Add a provider block to the root module and configure \
-                 the provider's required arguments as described in the provider documentation.\n",
+                "Provider \"{}\" requires explicit configuration. Add a provider block to the root module \
+                 and configure the provider's required arguments as described in the provider \
+                 documentation.\n",
                 address.source
             );
             Err([Diagnostic::error(INVALID, detail)].into_iter().chain(errors).collect())

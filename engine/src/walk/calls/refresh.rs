@@ -19,8 +19,8 @@ pub(crate) async fn upgrade(instance: &Instance<'_>, deposed: &Deposed) -> Falli
     let kind = &instance.kind;
     if stored.schema_version > kind.version {
         let detail = format!(
-            "The current state of {} was created by a newer provider version than is currently selected. Upgrade the \
-             {} provider to work with this state.",
+            "The current state of {} was created by a newer provider version than is currently selected. \
+             Upgrade the {} provider to work with this state.",
             instance.name,
             instance.provider_address.source.type_name()
         );

@@ -78,7 +78,8 @@ pub(crate) async fn test_all(
             failure.severity = kind.severity_of_failure(context.phase);
             diagnostics.push(failure);
         } else if status == Status::Unknown && kind == ConditionKind::Assertion && context.phase.is_plan() {
-            let detail = "The condition could not be evaluated at this time, a result will be known when this plan is applied.";
+            let detail = "The condition could not be evaluated at this time, a result will be known when \
+                          this plan is applied.";
             diagnostics.push(span.warning("Check block assertion known after apply", detail));
         }
         if !context.phase.is_passive() {
@@ -148,9 +149,16 @@ fn shown_message(
     };
     context.operation.report([withheld(condition, kind, secrecy)]);
     match (kind, secrecy) {
-        (ConditionKind::Validation, "sensitive") => "The error message included a sensitive value, so it will not be displayed.",
-        (ConditionKind::Validation, _) => "The error message included an ephemeral value, so it will not be displayed.",
-        _ => "This check failed, but has an invalid error message as described in the other accompanying messages.",
+        (ConditionKind::Validation, "sensitive") => {
+            "The error message included a sensitive value, so it will not be displayed."
+        }
+        (ConditionKind::Validation, _) => {
+            "The error message included an ephemeral value, so it will not be displayed."
+        }
+        _ => {
+            "This check failed, but has an invalid error message as described in the other accompanying \
+              messages."
+        }
     }
     .into()
 }
@@ -163,12 +171,14 @@ fn withheld(condition: &Condition, kind: ConditionKind, secrecy: &str) -> Diagno
             "carefully using the nonsensitive() function if the expression will not reveal the sensitive data"
         }
         _ => {
-            "carefully using the ephemeralasnull() function if the expression will not reveal the ephemeral data"
+            "carefully using the ephemeralasnull() function if the expression will not reveal the ephemeral \
+             data"
         }
     };
     let detail = format!(
-        "The error expression used to explain this condition refers to {secrecy} values{link} Terraform will not \
-         display the resulting message.\n\nYou can correct this by removing references to {secrecy} values, or by {remedy}."
+        "The error expression used to explain this condition refers to {secrecy} values{link} Terraform \
+         will not display the resulting message.\n\nYou can correct this by removing references to \
+         {secrecy} values, or by {remedy}."
     );
     let mut notice =
         condition.message.span().warning(format!("Error message refers to {secrecy} values"), detail);

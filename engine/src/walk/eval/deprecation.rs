@@ -1,6 +1,7 @@
 //! Warnings for the use of deprecated attributes, resource types and outputs.
 //!
-//! Terraform follows marks on values. This follows references, also through a local value that is only another name.
+//! Terraform follows marks on values. This follows references, also through a local value that is only
+//! another name.
 
 use tfacc_hcl::{Expr, Traversal};
 use tfacc_value::{AttributeType, Block, Diagnostic};

@@ -117,9 +117,9 @@ pub(crate) async fn instances(
         None if matches!(repetition, Repetition::Count(_)) => fail_at(
             expr.span(),
             "Invalid count argument",
-            "The \"count\" value depends on resource attributes that cannot be determined until apply, so Terraform \
-             cannot predict how many instances will be created. To work around this, use the -target argument to first \
-             apply only the resources that the count depends on.",
+            "The \"count\" value depends on resource attributes that cannot be determined until apply, so \
+             Terraform cannot predict how many instances will be created. To work around this, use the \
+             -target argument to first apply only the resources that the count depends on.",
         ),
         None => fail_at(expr.span(), "Invalid for_each argument", why_keys_are_unknown(&value)),
     }
@@ -129,25 +129,26 @@ fn why_keys_are_unknown(value: &Value) -> String {
     let (subject, advice) = match value.ty() {
         Type::Set(_) => (
             "set includes values",
-            "use a map value where the keys are defined statically in your configuration and where only the values \
-             contain apply-time results",
+            "use a map value where the keys are defined statically in your configuration and where only the \
+             values contain apply-time results",
         ),
         _ => (
             "map includes keys",
-            "define the map keys statically in your configuration and place apply-time results only in the map values",
+            "define the map keys statically in your configuration and place apply-time results only in the \
+             map values",
         ),
     };
     format!(
-        "The \"for_each\" {subject} derived from resource attributes that cannot be determined until apply, and so \
-         Terraform cannot determine the full set of keys that will identify the instances of this resource.\n\nWhen \
-         working with unknown values in for_each, it's better to {advice}.\n\nAlternatively, you could use the -target \
-         planning option to first apply only the resources that the for_each value depends on, and then apply a second \
-         time to fully converge."
+        "The \"for_each\" {subject} derived from resource attributes that cannot be determined until apply, \
+         and so Terraform cannot determine the full set of keys that will identify the instances of this \
+         resource.\n\nWhen working with unknown values in for_each, it's better to \
+         {advice}.\n\nAlternatively, you could use the -target planning option to first apply only the \
+         resources that the for_each value depends on, and then apply a second time to fully converge."
     )
 }
 
-const NOT_PERSISTED: &str = "is derived from an ephemeral value, which means that Terraform cannot persist it between \
-                             plan/apply rounds. Use only non-ephemeral values to specify";
+const NOT_PERSISTED: &str = "is derived from an ephemeral value, which means that Terraform cannot persist \
+                             it between plan/apply rounds. Use only non-ephemeral values to specify";
 
 /// `None` while the count is unknown.
 fn count(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
@@ -186,8 +187,8 @@ fn for_each(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
         fail_at(expr.span(), summary, format!("The given \"for_each\" argument value is unsuitable: {why}."))
     };
     if value.marks().has(Marks::SENSITIVE) {
-        let detail = "Sensitive values, or values derived from sensitive values, cannot be used as for_each arguments. \
-                      If used, the sensitive value could be exposed as a resource instance key.";
+        let detail = "Sensitive values, or values derived from sensitive values, cannot be used as for_each \
+                      arguments. If used, the sensitive value could be exposed as a resource instance key.";
         return fail_at(expr.span(), INVALID, detail);
     }
     if value.marks().has(Marks::EPHEMERAL) {
@@ -210,7 +211,8 @@ fn for_each(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
         Data::Set(ty, members) if *ty != Type::String && !members.is_empty() => refuse(
             INVALID_SET,
             &format!(
-                r#""for_each" supports maps and sets of strings, but you have provided a set containing type {ty}"#
+                "\"for_each\" supports maps and sets of strings, but you have provided a set containing type \
+                 {ty}"
             ),
         ),
         Data::Set(_, members) if members.iter().any(Value::is_null) => {
@@ -222,7 +224,8 @@ fn for_each(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
         _ => refuse(
             INVALID,
             &format!(
-                r#"the "for_each" argument must be a map, or set of strings, and you have provided a value of type {}"#,
+                "the \"for_each\" argument must be a map, or set of strings, and you have provided a value of \
+                 type {}",
                 value.ty()
             ),
         ),

@@ -88,8 +88,8 @@ fn look_up(evaluator: &Evaluator, site: &Site, reference: &Reference) -> Fallibl
         Subject::Resource(name, key) => resource(evaluator, site, reference, name, key),
         Subject::Builtin(root, name) => builtin(evaluator.context, site, reference, root, name),
         Subject::Own => site.self_value.clone().ok_or_else(|| {
-            let detail = "The \"self\" object is not available in this context. This object can be used only in resource \
-                          provisioner, connection, and postcondition blocks.";
+            let detail = "The \"self\" object is not available in this context. This object can be used \
+                          only in resource provisioner, connection, and postcondition blocks.";
             reference.span.error("Invalid \"self\" reference", detail).into()
         }),
     }

@@ -12,36 +12,37 @@ use crate::support::{Fallible, fail_at};
 pub(super) fn builtin(root: &str, name: &str, span: &Span) -> Diagnostic {
     let advice = match (root, name) {
         ("count", "index") => {
-            let detail = "The \"count\" object can only be used in \"module\", \"resource\", and \"data\" blocks, and only \
-                          when the \"count\" argument is set.";
+            let detail = "The \"count\" object can only be used in \"module\", \"resource\", and \"data\" \
+                          blocks, and only when the \"count\" argument is set.";
             return span.error(r#"Reference to "count" in non-counted context"#, detail);
         }
         ("each", "key") => {
-            let detail = "The \"each\" object can be used only in \"module\" or \"resource\" blocks, and only when the \
-                          \"for_each\" argument is set.";
+            let detail = "The \"each\" object can be used only in \"module\" or \"resource\" blocks, and \
+                          only when the \"for_each\" argument is set.";
             return span.error(r#"Reference to "each" in context without for_each"#, detail);
         }
         ("each", "value") => {
-            let detail = "A reference to \"each.value\" has been used in a context in which it is unavailable, such as \
-                          when the configuration no longer contains the value in its \"for_each\" expression. Remove this \
-                          reference to each.value in your configuration to work around this error.";
+            let detail = "A reference to \"each.value\" has been used in a context in which it is \
+                          unavailable, such as when the configuration no longer contains the value in its \
+                          \"for_each\" expression. Remove this reference to each.value in your \
+                          configuration to work around this error.";
             return span.error("each.value cannot be used in this context", detail);
         }
         ("terraform", "env") => {
-            let detail = "The terraform.env attribute was deprecated in v0.10 and removed in v0.12. The \"state \
-                          environment\" concept was renamed to \"workspace\" in v0.12, and so the workspace name can now be \
-                          accessed using the terraform.workspace attribute.";
+            let detail = "The terraform.env attribute was deprecated in v0.10 and removed in v0.12. The \
+                          \"state environment\" concept was renamed to \"workspace\" in v0.12, and so the \
+                          workspace name can now be accessed using the terraform.workspace attribute.";
             return span.error(r#"Invalid "terraform" attribute"#, detail);
         }
-        ("count", _) => " The only supported attribute is count.index, which is the index of each instance of a \
-                         resource block that has the \"count\" argument set."
+        ("count", _) => " The only supported attribute is count.index, which is the index of each instance \
+                         of a resource block that has the \"count\" argument set."
             .into(),
-        ("each", _) => " The supported attributes are each.key and each.value, the current key and value pair of the \
-                        \"for_each\" attribute set."
+        ("each", _) => " The supported attributes are each.key and each.value, the current key and value \
+                        pair of the \"for_each\" attribute set."
             .into(),
         ("terraform", _) => " The only supported attributes are terraform.workspace, the name of the \
-                             currently-selected workspace, and terraform.applying, a boolean which is true only during \
-                             apply."
+                             currently-selected workspace, and terraform.applying, a boolean which is true \
+                             only during apply."
             .into(),
         _ => did_you_mean(name, ["cwd", "module", "root"]),
     };
@@ -72,8 +73,9 @@ pub(super) fn check_key(reference: &Reference, resource: &Resource, key: &Key) -
     let (argument, index) = match (&resource.repetition, key) {
         (Repetition::Single, Key::Index(_) | Key::Name(_)) => {
             let detail = format!(
-                "Because {name} does not have \"count\" or \"for_each\" set, references to it must not include an index \
-                 key. Remove the bracketed index to refer to the single instance of this resource."
+                "Because {name} does not have \"count\" or \"for_each\" set, references to it must not \
+                 include an index key. Remove the bracketed index to refer to the single instance of this \
+                 resource."
             );
             return fail_at(&reference.span, "Unexpected resource instance key", detail);
         }
@@ -82,8 +84,8 @@ pub(super) fn check_key(reference: &Reference, resource: &Resource, key: &Key) -
         _ => return Ok(()),
     };
     let detail = format!(
-        "Because {name} has {argument:?} set, its attributes must be accessed on specific instances.\n\nFor example, to \
-         correlate with indices of a referring resource, use:\n    {name}[{index}]"
+        "Because {name} has {argument:?} set, its attributes must be accessed on specific instances.\n\nFor \
+         example, to correlate with indices of a referring resource, use:\n    {name}[{index}]"
     );
     fail_at(&reference.span, "Missing resource instance key", detail)
 }
@@ -93,8 +95,8 @@ pub(super) fn check_attributes(reference: &Reference, name: &ResourceName, block
     let first = reference.rest.first().and_then(Selector::name);
     if first.is_some_and(|attribute| &**attribute == "count") && !block.attributes.contains_key("count") {
         let detail = format!(
-            "The special \"count\" attribute is no longer supported after Terraform v0.12. Instead, use length({name}) to \
-             count resource instances."
+            "The special \"count\" attribute is no longer supported after Terraform v0.12. Instead, use \
+             length({name}) to count resource instances."
         );
         return fail_at(&reference.span, "Invalid resource count attribute", detail);
     }
@@ -110,7 +112,8 @@ pub(crate) fn check_steps(block: &Block, steps: &[(&Selector, &Span)]) -> Fallib
         Selector::Index(key) => {
             let detail = match key.as_str() {
                 Some(name) => format!(
-                    "Only attribute access is allowed here. Did you mean to access attribute {name:?} using the dot operator?"
+                    "Only attribute access is allowed here. Did you mean to access attribute {name:?} using \
+                     the dot operator?"
                 ),
                 None => "Only attribute access is allowed here, using the dot operator.".into(),
             };
@@ -139,15 +142,16 @@ fn check_within(kind: &str, nested: &NestedBlock, steps: &[(&Selector, &Span)]) 
         (Nesting::Single | Nesting::Group, _) => check_steps(&nested.block, steps),
         (Nesting::Set, _) => {
             let detail = format!(
-                "Block type {kind:?} is represented by a set of objects, and set elements do not have addressable keys. To \
-                 find elements matching specific criteria, use a \"for\" expression with an \"if\" clause."
+                "Block type {kind:?} is represented by a set of objects, and set elements do not have \
+                 addressable keys. To find elements matching specific criteria, use a \"for\" expression \
+                 with an \"if\" clause."
             );
             fail_at(span, "Cannot index a set value", detail)
         }
         (Nesting::List, Selector::Attribute(_)) => {
             let detail = format!(
-                "Block type {kind:?} is represented by a list of objects, so it must be indexed using a numeric key, like \
-                 .{kind}[0]."
+                "Block type {kind:?} is represented by a list of objects, so it must be indexed using a \
+                 numeric key, like .{kind}[0]."
             );
             fail_at(span, "Invalid operation", detail)
         }

@@ -33,7 +33,8 @@ pub(crate) async fn variable(evaluator: &Evaluator<'_>, site: Site, variable: &V
     if value.is_null() && !variable.nullable {
         let Some(default) = &variable.default else {
             let detail = format!(
-                "The given value is not suitable for {} defined at {}: required variable may not be set to null.",
+                "The given value is not suitable for {} defined at {}: required variable may not be set to \
+                 null.",
                 address(),
                 place(&variable.span)
             );
@@ -73,8 +74,8 @@ async fn given_value(evaluator: &Evaluator<'_>, site: &Site, variable: &Variable
     };
     let value = evaluator.evaluate(&caller, &expr).await?;
     if value.marks_deep().has(Marks::EPHEMERAL) && !variable.ephemeral {
-        let detail = "This input variable is not declared as accepting a ephemeral values, so it cannot be set to a \
-                      result derived from an ephemeral value.";
+        let detail = "This input variable is not declared as accepting a ephemeral values, so it cannot be \
+                      set to a result derived from an ephemeral value.";
         return fail_at(expr.span(), NOT_EPHEMERAL, detail);
     }
     if variable.is_const && !is_constant(&context.config.modules[*parent].module, &expr) {
@@ -156,8 +157,8 @@ pub(crate) async fn output(
         })?;
     }
     if value.marks_deep().has(Marks::EPHEMERAL) && !output.ephemeral {
-        let detail = "This output value is not declared as returning an ephemeral value, so it cannot be set to a result \
-                      derived from an ephemeral value.";
+        let detail = "This output value is not declared as returning an ephemeral value, so it cannot be \
+                      set to a result derived from an ephemeral value.";
         return fail_at(output.expr.span(), NOT_EPHEMERAL, detail);
     }
     if !site.path.is_root() {
@@ -165,10 +166,11 @@ pub(crate) async fn output(
         return Ok(());
     }
     if value.marks_deep().has(Marks::SENSITIVE) && !output.sensitive {
-        let detail = "To reduce the risk of accidentally exporting sensitive data that was intended to be only internal, \
-                      Terraform requires that any root module output containing sensitive data be explicitly marked as \
-                      sensitive, to confirm your intent.\n\nIf you do intend to export this data, annotate the output value as \
-                      sensitive by adding the following argument:\n    sensitive = true";
+        let detail = "To reduce the risk of accidentally exporting sensitive data that was intended to be \
+                      only internal, Terraform requires that any root module output containing sensitive \
+                      data be explicitly marked as sensitive, to confirm your intent.\n\nIf you do intend \
+                      to export this data, annotate the output value as sensitive by adding the following \
+                      argument:\n    sensitive = true";
         return fail_at(&output.span, "Output refers to sensitive values", detail);
     }
     record_root_output(evaluator.context, output, value.unmarked_deep().with_marks(output.marks()))
@@ -180,7 +182,8 @@ fn check_allowed_in_root(output: &Output) -> Fallible {
         return fail_at(&output.span, "Ephemeral output not allowed", detail);
     }
     if output.deprecated.is_some() {
-        let detail = "Root module outputs cannot be deprecated, as there is no higher-level module to inform of the deprecation.";
+        let detail = "Root module outputs cannot be deprecated, as there is no higher-level module to \
+                      inform of the deprecation.";
         return fail_at(&output.span, "Root module output deprecated", detail);
     }
     Ok(())

@@ -24,7 +24,8 @@ pub(crate) fn check_depends_on(evaluator: &Evaluator, site: &Site, depends_on: &
         return Ok(());
     }
     let partial = Reference::all(depends_on.to_vec()).filter(|used| !used.rest.is_empty());
-    let detail = "References in depends_on must be to a whole object (resource, etc), not to an attribute of an object.";
+    let detail = "References in depends_on must be to a whole object (resource, etc), not to an attribute \
+                  of an object.";
     fail_if_any(partial.map(|used| used.rest_spans[0].error("Invalid depends_on reference", detail)))?;
     evaluator.check_declared(site, depends_on)
 }

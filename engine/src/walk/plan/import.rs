@@ -45,8 +45,9 @@ async fn repetitions(evaluator: &Evaluator<'_>, import: &Import) -> Fallible<Vec
     let refuse = |detail| fail_at(expr.span(), "Invalid for_each argument", detail);
     if !collection.is_wholly_known() {
         return refuse(
-            "The \"for_each\" expression includes values derived from other resource attributes that cannot be determined \
-             until apply, and so Terraform cannot determine the full set of values that might be used to import this resource.",
+            "The \"for_each\" expression includes values derived from other resource attributes that cannot \
+             be determined until apply, and so Terraform cannot determine the full set of values that \
+             might be used to import this resource.",
         );
     }
     if collection.ty().is_primitive() {
@@ -72,8 +73,8 @@ async fn destination(evaluator: &Evaluator<'_>, site: &Site, import: &Import) ->
         Some(address) if evaluator.expansions.has_instance(&address) => Ok(address),
         _ => {
             let detail = format!(
-                "The configuration for the given import {target} does not exist. All target instances must have an \
-                 associated configuration to be imported."
+                "The configuration for the given import {target} does not exist. All target instances must \
+                 have an associated configuration to be imported."
             );
             fail("Configuration for import target does not exist", detail)
         }
@@ -103,8 +104,8 @@ async fn evaluate_key(instance: &Instance<'_>, site: &Site, import: &Import) -> 
             "The import ID value evaluates to an empty string, please provide a non-empty value.".into(),
         ),
         Ok(key) if !key.is_wholly_known() => refuse(format!(
-            "The import block {argument:?} argument depends on resource attributes that cannot be determined until apply, \
-             so Terraform cannot plan to import this resource."
+            "The import block {argument:?} argument depends on resource attributes that cannot be \
+             determined until apply, so Terraform cannot plan to import this resource."
         )),
         Ok(key) => Ok(key.unmarked_deep()),
     }
@@ -149,8 +150,8 @@ async fn find(instance: &Instance<'_>, key: &Value) -> Fallible<Imported> {
             return Err(refusal.with_cause(Cause::Unsupported).into());
         }
         let detail = format!(
-            "While attempting to import with ID {}, the provider returned multiple resource instance states. This is not \
-             currently supported.",
+            "While attempting to import with ID {}, the provider returned multiple resource instance \
+             states. This is not currently supported.",
             key_in_words(key)
         );
         return fail("Multiple import states not supported", detail);

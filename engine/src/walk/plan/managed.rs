@@ -103,9 +103,9 @@ pub(super) fn check_prevent_destroy(instance: &Instance, action: Action) -> Fall
     if action.destroys() && instance.block.is_some_and(|block| block.prevent_destroy) {
         let name = &instance.name;
         let detail = format!(
-            "Resource {name} has lifecycle.prevent_destroy set, but the plan calls for this resource to be destroyed. To \
-             avoid this error and continue with the plan, either disable lifecycle.prevent_destroy or reduce the scope of \
-             the plan using the -target option."
+            "Resource {name} has lifecycle.prevent_destroy set, but the plan calls for this resource to be \
+             destroyed. To avoid this error and continue with the plan, either disable \
+             lifecycle.prevent_destroy or reduce the scope of the plan using the -target option."
         );
         return Err(Diagnostic::error("Instance cannot be destroyed", detail)
             .with_cause(Cause::Protected)

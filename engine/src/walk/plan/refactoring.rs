@@ -30,8 +30,8 @@ fn why_still_there(config: &Config, moved: &Moved, from: &Target, to: &Target) -
     let declared =
         declaration(config, moved, from).map(|span| format!(" at {}", start_of(span))).unwrap_or_default();
     format!(
-        "This statement declares a move from {from}, but that {noun} is still declared{declared}.\n\nChange your \
-         configuration so that this {short_noun} will be declared as {to} instead."
+        "This statement declares a move from {from}, but that {noun} is still declared{declared}.\n\nChange \
+         your configuration so that this {short_noun} will be declared as {to} instead."
     )
 }
 
@@ -78,12 +78,12 @@ pub(super) fn warn_of_replacements_without_key(evaluator: &Evaluator) {
         let reason = match keys.len() {
             0 => "this resource doesn't have any instances.".into(),
             1 => format!(
-                "it lacks an instance key.\n\nTo force replacement of the single declared instance, use the following \
-                 option instead:{options}"
+                "it lacks an instance key.\n\nTo force replacement of the single declared instance, use the \
+                 following option instead:{options}"
             ),
             _ => format!(
-                "it lacks an instance key.\n\nTo force replacement of particular instances, use one or more of the \
-                 following options instead:{options}"
+                "it lacks an instance key.\n\nTo force replacement of particular instances, use one or more \
+                 of the following options instead:{options}"
             ),
         };
         let detail = format!(

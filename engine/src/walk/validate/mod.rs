@@ -77,11 +77,12 @@ fn check_ignore_changes(instance: &Instance, resource: &Resource) -> Fallible {
         let attribute = instance.kind.block.attributes.get(&*path.root);
         if attribute.is_some_and(|attribute| attribute.computed && !attribute.optional) {
             let detail = format!(
-                "Adding an attribute name to ignore_changes tells Terraform to ignore future changes to the argument in \
-                 configuration after the object has been created, retaining the value originally configured.\n\nThe attribute \
-                 {} is decided by the provider alone and therefore there can be no configured value to compare with. \
-                 Including this attribute in ignore_changes has no effect. Remove the attribute from ignore_changes to quiet \
-                 this warning.",
+                "Adding an attribute name to ignore_changes tells Terraform to ignore future changes to the \
+                 argument in configuration after the object has been created, retaining the value \
+                 originally configured.\n\nThe attribute {} is decided by the provider alone and therefore \
+                 there can be no configured value to compare with. Including this attribute in \
+                 ignore_changes has no effect. Remove the attribute from ignore_changes to quiet this \
+                 warning.",
                 path.root
             );
             instance

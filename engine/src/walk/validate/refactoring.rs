@@ -20,16 +20,17 @@ fn check_import(config: &Config, import: &Import) -> Fallible {
     }
     let Some((provider, span)) = &import.provider else { return Ok(()) };
     let advice = if module != ROOT {
-        "Use the providers argument within the module block to configure providers for all resources within a module, \
-         including imported resources."
+        "Use the providers argument within the module block to configure providers for all resources within \
+         a module, including imported resources."
     } else if *provider != resource.provider {
-        "Use the provider argument in the target resource block to configure the provider for a resource with explicit \
-         provider configuration."
+        "Use the provider argument in the target resource block to configure the provider for a resource \
+         with explicit provider configuration."
     } else {
         return Ok(());
     };
     let detail = format!(
-        "The provider argument can only be specified in import blocks that will generate configuration.\n\n{advice}"
+        "The provider argument can only be specified in import blocks that will generate \
+         configuration.\n\n{advice}"
     );
     fail_at(span, "Invalid import provider argument", detail)
 }
@@ -45,14 +46,15 @@ fn missing_target(import: &Import) -> Fallible {
     }
     let detail = if target.module.is_root() {
         format!(
-            "The configuration for the given import target {target} does not exist. If you wish to automatically generate \
-             config for this resource, use the -generate-config-out option within terraform plan. Otherwise, make sure the \
-             target resource exists within your configuration. For example:\n\n  terraform plan \
-             -generate-config-out=generated.tf"
+            "The configuration for the given import target {target} does not exist. If you wish to \
+             automatically generate config for this resource, use the -generate-config-out option within \
+             terraform plan. Otherwise, make sure the target resource exists within your configuration. \
+             For example:\n\n  terraform plan -generate-config-out=generated.tf"
         )
     } else {
         format!(
-            "Resource {target} not found. Only resources within the root module are eligible for config generation."
+            "Resource {target} not found. Only resources within the root module are eligible for config \
+             generation."
         )
     };
     fail_at(import.to.span(), "Configuration for import target does not exist", detail)
