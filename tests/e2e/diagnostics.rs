@@ -35,7 +35,10 @@ fn a_pattern_for_the_clis_text_matches(engine: &str) {
     passes(
         faulty(engine).step(plan(&config).fails_with(matching(r"Error: Too plain\n\n  with faulty_file.a"))),
     );
-    fails(faulty(engine).step(plan(&config).fails_with(matching("Warning: Too plain"))));
+    fails(
+        faulty(engine).step(plan(&config).fails_with(matching("Warning: Too plain"))),
+        &["but got only others"],
+    );
 }
 
 fn an_error_can_name_its_attribute(engine: &str) {
