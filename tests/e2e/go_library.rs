@@ -80,7 +80,9 @@ fn compare(package: &str, pattern: &str) {
 
 fn the_librarys_own_tests_keep_their_verdicts() {
     if !is_long() {
-        return compare(PACKAGES[0], SAMPLE);
+        compare("plancheck", SAMPLE);
+        // A real CLI takes over here, in a directory that the embedded engine has initialised.
+        return compare("helper/resource/statestore", "TerraformBackend_local$");
     }
     for package in PACKAGES {
         compare(package, "");

@@ -71,11 +71,23 @@ impl Answer<'_> {
             Err(refusal) => self.take_over(directory, refusal)?,
         };
         let cli = self.real_cli(program);
-        if was_embedded && Inspection::of(&self.request.directory).has_modules {
-            // If this fails, the command itself will say what is missing.
-            cli.run(&["get".into(), "-no-color".into()], self.reattached).await?;
+        if was_embedded {
+            self.catch_up(&cli, directory).await?;
         }
         cli.run_with(self.reattached.0.keys().chain(directory.binaries.keys()).collect(), members).await
+    }
+
+    /// Does for a real CLI what the embedded `init` had no need of. If that fails, the command itself will say
+    /// what is missing.
+    async fn catch_up(&self, cli: &RealCli<'_>, directory: &Directory) -> Result<(), String> {
+        let inspection = Inspection::of(&self.request.directory);
+        if inspection.has_backend {
+            let init = ["init", "-no-color", "-input=false"].map(Into::into);
+            cli.run(&init, &self.not_to_install(directory)).await?;
+        } else if inspection.has_modules {
+            cli.run(&["get", "-no-color"].map(Into::into), self.reattached).await?;
+        }
+        Ok(())
     }
 
     async fn try_embedded(
