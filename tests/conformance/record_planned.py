@@ -40,7 +40,7 @@ def main() -> None:
     corpus = Path(__file__).with_name("planned.jsonl")
     cases = [loads(line) for line in corpus.read_text(encoding="utf-8").split("\n") if line]
     results: dict[str, Record] = {}
-    with workspace(parser.parse_args().terraform, corpus.parent) as tf:
+    with workspace(parser.parse_args().terraform, corpus.parent, wording=False) as tf:
         shutil.copytree(corpus.with_name("files"), tf.root / "files")
         for n, case in enumerate(cases):
             text = f'resource "terraform_data" "e{n}" {{\ntriggers_replace = [{case["expr"]}]\n}}\n'
