@@ -119,14 +119,14 @@ impl<'a> Providers<'a> {
             return Ok(self.evaluator.decode(&site, &block.body, schema).await?.unmarked_deep());
         }
         let empty = Body::empty(Span::new(&Source::new("<empty>", ""), 0..0));
-        self.evaluator.decode(&Site::root(), &empty, schema).await.or_else(|errors| {
+        self.evaluator.decode(&Site::root(), &empty, schema).await.map_err(|errors| {
             let detail = format!(
                 "Provider \"{}\" requires explicit configuration. Add a provider block to the root module \
                  and configure the provider's required arguments as described in the provider \
                  documentation.\n",
                 address.source
             );
-            Err([Diagnostic::error(INVALID, detail)].into_iter().chain(errors).collect())
+            [Diagnostic::error(INVALID, detail)].into_iter().chain(errors).collect()
         })
     }
 
