@@ -13,8 +13,8 @@ use crate::compare::without_uuids;
 pub struct Seen {
     pub summaries: BTreeSet<String>,
     pub plan: Json,
-    /// Each with its summary, address, line and detail, and then without its address and line.
-    errors: BTreeMap<String, String>,
+    /// Each with its summary, address, line and detail, and then without its line, and without its address too.
+    errors: BTreeMap<String, [String; 2]>,
     /// From the engine, the detail of each warning. From terraform, the standard output of each command.
     outputs: Vec<String>,
 }
@@ -35,9 +35,9 @@ impl Seen {
         self.note_summaries(text);
         for error in format!("\n{text}").split("\nError: ").skip(1) {
             if !is_about_init(error) && !error.starts_with("Cycle") {
-                let unplaced =
-                    error.lines().filter(|line| !line.starts_with("  with ") && !line.starts_with("  on "));
-                self.errors.insert(steady(error), steady(&unplaced.collect::<Vec<_>>().join("\n")));
+                let without_line = without_lines(error, "  on ");
+                let without_address = without_lines(&without_line, "  with ");
+                self.errors.insert(steady(error), [steady(&without_line), steady(&without_address)]);
             }
         }
     }
@@ -68,8 +68,8 @@ impl Seen {
     pub fn differences_in_text(&self, terraform: &Self) -> Vec<String> {
         let mut found = Vec::new();
         // The engine may name a place where terraform names none.
-        let as_theirs = |(error, unplaced): (&String, &String)| {
-            if terraform.errors.contains_key(unplaced) { unplaced.clone() } else { error.clone() }
+        let as_theirs = |(error, shorter): (&String, &[String; 2])| {
+            shorter.iter().find(|form| terraform.errors.contains_key(*form)).unwrap_or(error).clone()
         };
         let ours: BTreeSet<String> = self.errors.iter().map(as_theirs).collect();
         let theirs: BTreeSet<String> = terraform.errors.keys().cloned().collect();
@@ -82,6 +82,10 @@ impl Seen {
         }
         found
     }
+}
+
+fn without_lines(text: &str, start: &str) -> String {
+    text.split_inclusive('\n').filter(|line| !line.starts_with(start)).collect()
 }
 
 fn is_about_init(text: &str) -> bool {
