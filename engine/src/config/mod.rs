@@ -180,6 +180,11 @@ impl Config {
         })
     }
 
+    /// Whether a call above the module has asked for no warnings of what is deprecated.
+    pub fn ignores_deprecations(&self, id: ModuleId) -> bool {
+        self.callers(id).any(|(_, call)| call.ignores_deprecations)
+    }
+
     fn check_calls(&self, diagnostics: &mut Diagnostics) {
         for placed in &self.modules {
             let Some((_, call)) = &placed.caller else { continue };

@@ -210,11 +210,6 @@ impl Body {
         self.matching(&Shape { optional: &[name], ..Shape::default() }).get(name).cloned()
     }
 
-    /// The argument `name`, if it is set.
-    pub fn attribute(&self, name: &str) -> Option<Attribute> {
-        self.matching(&Shape { optional: &[name], ..Shape::default() }).attributes.pop()
-    }
-
     /// The expression of every argument, in blocks of any type and at any depth.
     pub fn all_expressions(&self) -> Vec<Expr> {
         let own = self.attributes.iter().map(|attribute| attribute.expr.clone());
@@ -299,11 +294,6 @@ impl Body {
 }
 
 impl Attribute {
-    /// From its name to the end of its expression.
-    pub fn span(&self) -> Span {
-        self.name_span.to(self.expr.span())
-    }
-
     fn duplicate(&self, summary: &str) -> Diagnostic {
         self.name_span.error(summary, format!("The argument {:?} was already set.", self.name))
     }

@@ -38,8 +38,7 @@ fn warning(used: &Traversal, why: &str) -> Diagnostic {
 }
 
 fn is_silent(context: &Context, module: ModuleId) -> bool {
-    context.phase != Phase::Validate
-        || context.config.callers(module).any(|(_, call)| call.ignores_deprecations)
+    context.phase != Phase::Validate || context.config.ignores_deprecations(module)
 }
 
 /// An object, and the attributes that a reference reads from it.

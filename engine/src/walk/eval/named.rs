@@ -82,7 +82,7 @@ async fn given_value(evaluator: &Evaluator<'_>, site: &Site, variable: &Variable
         let detail = "Only a constant value can be passed into a constant module variable.";
         return fail_at(expr.span(), "Const variables must be known", detail);
     }
-    if !context.config.callers(*parent).any(|(_, call)| call.ignores_deprecations) {
+    if !context.config.ignores_deprecations(*parent) {
         context.operation.report(variable.deprecation(&value, expr.span()));
     }
     Ok((value, expr.span().clone()))
