@@ -8,7 +8,7 @@ trials! {
     each_engine:
         a_phrase_matches_wherever_it_wraps, an_error_can_name_its_attribute, another_error_is_not_the_expected_one,
         a_failed_check_is_not_the_expected_error, warnings_can_be_expected_and_denied, an_unexpected_error_shows_its_line,
-        a_pattern_for_the_clis_text_matches;
+        a_pattern_for_the_clis_text_matches, a_phrase_does_not_match_the_address;
 }
 
 fn words(range: std::ops::Range<usize>) -> String {
@@ -39,6 +39,11 @@ fn a_pattern_for_the_clis_text_matches(engine: &str) {
         faulty(engine).step(plan(&config).fails_with(matching("Warning: Too plain"))),
         &["but got only others"],
     );
+}
+
+fn a_phrase_does_not_match_the_address(engine: &str) {
+    let config = file("a", r#"complain { error = "Too plain" }"#);
+    fails(faulty(engine).step(apply(config).fails_with("with faulty_file.a")), &["but got only others"]);
 }
 
 fn an_error_can_name_its_attribute(engine: &str) {

@@ -60,15 +60,6 @@ fn as_printed(diagnostic: &DiagnosticReport) -> String {
     cli_diagnostics(&[printed])
 }
 
-impl Text {
-    fn is_in(&self, message: &str) -> bool {
-        match self {
-            Self::Phrase(phrase) => unwrapped(message).contains(phrase),
-            Self::Pattern(pattern) => pattern.as_ref().is_some_and(|pattern| pattern.is_match(message)),
-        }
-    }
-}
-
 impl Expected {
     /// Requires that the diagnostic be about this resource or attribute, such as `notes_note.a.path`, or
     /// `provider.notes.root` for a provider's own configuration.
@@ -88,7 +79,13 @@ impl Expected {
 
     pub(crate) fn matches(&self, severity: Severity, diagnostic: &DiagnosticReport) -> bool {
         let message = unwrapped(&format!("{}: {}", diagnostic.summary, diagnostic.detail));
-        let says = self.text.is_in(&message) || self.text.is_in(&as_printed(diagnostic));
+        let says = match &self.text {
+            Text::Phrase(phrase) => message.contains(phrase),
+            Text::Pattern(Some(pattern)) => {
+                pattern.is_match(&message) || pattern.is_match(&as_printed(diagnostic))
+            }
+            Text::Pattern(None) => false,
+        };
         let about = |(_, wanted): &(String, Path)| {
             let subject = diagnostic.subject().and_then(|subject| address::parse(&subject).ok());
             subject.is_some_and(|subject| subject.starts_with(wanted))
