@@ -2,7 +2,11 @@
 
 use std::fmt;
 
+use bytes::Bytes;
+
 use crate::Protocol;
+use crate::grpc::{Receiver, Status};
+use crate::wire::streams::{Joined, WriteChunks};
 
 macro_rules! rpcs {
     ($($name:ident $(/ $old:ident)?,)*) => {
@@ -66,6 +70,20 @@ rpcs! {
     CloseEphemeralResource,
     CallFunction,
     StopProvider / Stop,
+    ValidateActionConfig,
+    PlanAction,
+    InvokeAction,
+    ValidateListResourceConfig,
+    ListResource,
+    GenerateResourceConfig,
+    ValidateStateStoreConfig,
+    ConfigureStateStore,
+    ReadStateBytes,
+    WriteStateBytes,
+    LockState,
+    UnlockState,
+    GetStates,
+    DeleteState,
 }
 
 /// What an rpc is about.
@@ -76,6 +94,17 @@ pub(crate) enum Subject {
     DataSource,
     Ephemeral,
     Function,
+    Action,
+    List,
+    StateStore,
+}
+
+/// Which side of an rpc is a stream.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Streams {
+    Nothing,
+    Request,
+    Reply,
 }
 
 impl Rpc {
@@ -95,6 +124,7 @@ impl Rpc {
             | PlanResourceChange
             | ApplyResourceChange
             | ImportResourceState
+            | GenerateResourceConfig
             | MoveResourceState => Subject::Resource,
             ValidateDataResourceConfig | ReadDataSource => Subject::DataSource,
             ValidateEphemeralResourceConfig
@@ -102,6 +132,32 @@ impl Rpc {
             | RenewEphemeralResource
             | CloseEphemeralResource => Subject::Ephemeral,
             CallFunction => Subject::Function,
+            ValidateActionConfig | PlanAction | InvokeAction => Subject::Action,
+            ValidateListResourceConfig | ListResource => Subject::List,
+            ValidateStateStoreConfig
+            | ConfigureStateStore
+            | ReadStateBytes
+            | WriteStateBytes
+            | LockState
+            | UnlockState
+            | GetStates
+            | DeleteState => Subject::StateStore,
+        }
+    }
+
+    pub(crate) fn streams(self) -> Streams {
+        match self {
+            Self::InvokeAction | Self::ListResource | Self::ReadStateBytes => Streams::Reply,
+            Self::WriteStateBytes => Streams::Request,
+            _ => Streams::Nothing,
+        }
+    }
+
+    /// Reads the request, which for a stream is all of its messages as one.
+    pub(crate) async fn receive_request(self, requests: &mut Receiver) -> Result<Bytes, Status> {
+        match self.streams() {
+            Streams::Request => Joined::receive(requests).await,
+            Streams::Nothing | Streams::Reply => requests.only().await,
         }
     }
 
@@ -120,6 +176,10 @@ impl Rpc {
         match (self, self.subject()) {
             (_, Subject::Provider) => None,
             (Self::MoveResourceState, _) => Some(crate::wire::unpack::<Target>(request).ok()?.name),
+            (Self::WriteStateBytes, _) => {
+                let first = crate::wire::unpack::<WriteChunks>(request).ok()?.chunks.into_iter().next()?;
+                Some(first.meta?.type_name)
+            }
             _ => Some(crate::wire::unpack::<First>(request).ok()?.name),
         }
     }

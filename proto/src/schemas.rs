@@ -20,6 +20,12 @@ pub struct Schemas {
     pub data_sources: BTreeMap<String, Schema>,
     /// Ephemeral resources, by type name.
     pub ephemeral_resources: BTreeMap<String, Schema>,
+    /// Actions, by type name.
+    pub actions: BTreeMap<String, Schema>,
+    /// The `config` blocks of list resources, by the type name of the resource that each lists.
+    pub list_resources: BTreeMap<String, Schema>,
+    /// State stores, by type name. Protocol 5 has none.
+    pub state_stores: BTreeMap<String, Schema>,
     /// Functions, by name.
     pub functions: BTreeMap<String, Function>,
     /// What the provider can do.
@@ -38,6 +44,8 @@ pub struct Capabilities {
     pub get_provider_schema_optional: bool,
     /// It can take over the state of another resource type.
     pub move_resource_state: bool,
+    /// It wants to make the configuration of an imported object itself.
+    pub generate_resource_config: bool,
 }
 
 /// The signature of a provider's function.

@@ -111,7 +111,15 @@ impl Channel {
 
     /// Opens a stream in both directions.
     pub async fn stream(&self, path: &str) -> Result<(Sender, Receiver), Status> {
-        let (response, body) = self.begin(request(path, HeaderMap::new())?, Body::Follows).await?;
+        self.stream_with(path, HeaderMap::new()).await
+    }
+
+    pub(crate) async fn stream_with(
+        &self,
+        path: &str,
+        metadata: HeaderMap,
+    ) -> Result<(Sender, Receiver), Status> {
+        let (response, body) = self.begin(request(path, metadata)?, Body::Follows).await?;
         Ok((Sender(body), Receiver::of_response(response)))
     }
 

@@ -9,6 +9,7 @@ use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Request, Response};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tonic::Status;
 use tonic::metadata::MetadataMap;
@@ -112,6 +113,19 @@ impl Responder {
     /// Sends one message of a stream.
     pub async fn send(&mut self, message: &[u8]) -> Result<(), Status> {
         send_paced(self.body()?, frame(message)?).await
+    }
+
+    /// Sends each of `messages` as it comes, until they end. It fails as soon as the client has gone.
+    pub(crate) async fn send_all(&mut self, mut messages: mpsc::Receiver<Bytes>) -> Result<(), Status> {
+        loop {
+            let message = tokio::select! {
+                biased;
+                message = messages.recv() => message,
+                () = self.gone() => return Err(Status::cancelled("the peer cancelled the call")),
+            };
+            let Some(message) = message else { return Ok(()) };
+            self.send(&message).await?;
+        }
     }
 
     /// Sends the only message, or a failure, and ends the call.

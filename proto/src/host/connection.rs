@@ -6,14 +6,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 use leakcheck::{Kind, Label};
 use tfacc_value::{Diagnostic, Diagnostics, Error};
+use tokio::sync::mpsc;
 use tonic::metadata::{MetadataMap, MetadataValue};
 
 use super::link::{Link, Sent};
 use super::tap::Call;
+use super::transfer::Onward;
 use super::{Endpoint, Reply};
 use crate::grpc::Code;
 use crate::message::*;
+use crate::rpc::Streams;
 use crate::wire::schema::{read_identities, read_schemas};
+use crate::wire::v6::invoke_action::{Event, event};
 use crate::wire::{self, older, unpack, v6};
 use crate::{Broker, Protocol, Rpc, Schemas};
 
@@ -22,6 +26,8 @@ use crate::{Broker, Protocol, Rpc, Schemas};
 pub struct Connection {
     link: Arc<Link>,
     address: Option<Arc<str>>,
+    /// Set in a clone that is made for one call with a streamed reply.
+    onward: Option<Onward>,
 }
 
 /// A message, and the plugin that answered with it.
@@ -42,7 +48,7 @@ impl Connection {
             {
                 return Err(link.endpoint.failure("connection", status).await);
             }
-            Ok(Self { link: Arc::new(link), address: None })
+            Ok(Self { link: Arc::new(link), address: None, onward: None })
         }
     }
 
@@ -55,7 +61,7 @@ impl Connection {
     #[must_use]
     #[doc(hidden)]
     pub fn about(&self, address: impl AsRef<str>) -> Self {
-        Self { link: self.link.clone(), address: Some(address.as_ref().into()) }
+        Self { link: self.link.clone(), address: Some(address.as_ref().into()), onward: None }
     }
 
     /// What a tap and a router know this connection by.
@@ -120,6 +126,26 @@ impl Connection {
         read_stop(&reply.plugin, &reply.bytes)
     }
 
+    /// Runs an action, and passes each progress message to `progress` as it comes.
+    #[doc(hidden)]
+    pub async fn invoke_action_with(
+        &self,
+        request: ActionRequest,
+        mut progress: impl FnMut(&str) + Send,
+    ) -> InvokeResponse {
+        let (onward, mut events) = mpsc::channel(16);
+        let watched = Self { onward: Some(onward), ..self.clone() };
+        let invoking = async move { watched.invoke_action(request).await };
+        let watching = async {
+            while let Some(event) = events.recv().await {
+                if let Ok(Event { r#type: Some(event::Type::Progress(said)) }) = unpack(&event) {
+                    progress(&said.message);
+                }
+            }
+        };
+        tokio::join!(invoking, watching).0
+    }
+
     fn describe(&self, rpc: Rpc) -> String {
         match &self.address {
             Some(address) => format!("{rpc} call for {address}"),
@@ -150,9 +176,10 @@ impl Connection {
             let address = &address.as_bytes()[..address.floor_char_boundary(1024)];
             metadata.insert_bin(wire::ADDRESS, MetadataValue::from_bytes(address));
         }
+        let onward = self.onward.clone().filter(|_| rpc.streams() == Streams::Reply);
         let address = self.address.as_deref().map(str::to_owned);
         let call = Call::new(self.link.id, rpc, self.endpoint().protocol(), address, message);
-        self.link.call(&call, metadata.into_headers()).await
+        self.link.call(&call, metadata.into_headers(), onward).await
     }
 
     async fn send_checked(&self, rpc: Rpc, message: Bytes) -> Result<Received, Diagnostic> {
@@ -201,6 +228,12 @@ macro_rules! name_in {
     };
     (CallFunction $request:ident) => {
         &$request.name
+    };
+    (PlanAction $request:ident) => {
+        &$request.action_type
+    };
+    (InvokeAction $request:ident) => {
+        &$request.action_type
     };
     (MoveResourceState $request:ident) => {
         &$request.target_type_name

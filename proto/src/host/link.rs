@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::endpoint::{Dialled, Endpoint};
 use super::tap::{Call, Reply, next_id};
+use super::transfer::{Onward, pass_on, transfer};
 use crate::grpc::Status;
 use crate::{BoxFuture, lock};
 
@@ -90,17 +91,27 @@ impl Link {
     }
 
     /// Makes a provider call with a message that is sent as it is, through the tap and the router.
-    pub async fn call(&self, call: &Call, metadata: HeaderMap) -> Sent {
+    ///
+    /// A streamed reply also goes `onward` as it comes, and so before the tap's `after`.
+    pub async fn call(&self, call: &Call, metadata: HeaderMap, onward: Option<Onward>) -> Sent {
         let mut plugin = self.endpoint.clone();
+        let mut is_stand_in = true;
         let sending = async {
+            is_stand_in = false;
             plugin = self.route(Some(call)).await?;
             let dialled = self.reach(&plugin).await?;
-            dialled.channel.ask(call.rpc.path(call.protocol), metadata, &call.bytes).await?.only().await
+            transfer(&dialled.channel, call, metadata, onward.as_ref()).await
         };
-        let reply = match self.endpoint.tap() {
+        let mut reply = match self.endpoint.tap() {
             Some(tap) => call.tapped(tap, sending).await,
             None => sending.await,
         };
+        if is_stand_in
+            && let (Ok(whole), Some(onward)) = (&reply, &onward)
+            && let Err(status) = pass_on(whole, onward).await
+        {
+            reply = Err(status);
+        }
         Sent { plugin, reply }
     }
 

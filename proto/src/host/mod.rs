@@ -12,6 +12,7 @@ mod provisioner;
 mod proxy;
 mod running;
 mod tap;
+mod transfer;
 
 pub use connection::Connection;
 pub use endpoint::Endpoint;

@@ -9,12 +9,14 @@ use h2::{RecvStream, SendStream};
 use http::{Request, Response};
 use leakcheck::{Kind, Label};
 use tokio::runtime::Handle;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Endpoint;
 use super::link::Link;
 use super::tap::Call;
 use crate::grpc::{Body, Incoming, Listener, Responder, Status, Stream, accept_calls, broken, send_paced};
+use crate::rpc::Streams;
 use crate::{Protocol, Rpc, wire};
 
 impl Endpoint {
@@ -63,12 +65,22 @@ impl Relay {
     async fn pass_message(&self, rpc: Rpc, protocol: Protocol, incoming: Incoming) {
         let address = incoming.address();
         let Incoming { mut requests, mut responder, metadata, .. } = incoming;
-        let relaying = async {
-            let call = Call::new(self.link.id, rpc, protocol, address, requests.only().await?);
-            self.link.call(&call, metadata.into_headers()).await.reply
+        let relay = async |onward| {
+            let call =
+                Call::new(self.link.id, rpc, protocol, address, rpc.receive_request(&mut requests).await?);
+            self.link.call(&call, metadata.into_headers(), onward).await.reply
         };
+        if rpc.streams() == Streams::Reply {
+            let (onward, messages) = mpsc::channel(16);
+            // What came before a failure still reaches the client.
+            let relaying = async { Ok(relay(Some(onward)).await) };
+            if let Ok((reply, ())) = tokio::try_join!(relaying, responder.send_all(messages)) {
+                responder.finish(reply.map(drop));
+            }
+            return;
+        }
         tokio::select! {
-            reply = relaying => responder.answer(reply),
+            reply = relay(None) => responder.answer(reply),
             () = responder.gone() => {}
         }
     }

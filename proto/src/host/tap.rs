@@ -10,6 +10,8 @@ use crate::message::{Codec, Request, Response};
 use crate::{BoxFuture, Protocol, Rpc, Schemas};
 
 /// A provider's answer as it crosses the wire: a protobuf message, or a gRPC failure.
+///
+/// A stream is one message too, whose field 1 holds each of its messages.
 pub type Reply = Result<Bytes, Status>;
 
 /// Sees every provider call made through an [`Endpoint`](super::Endpoint), by a connection or by a proxy.
@@ -21,7 +23,7 @@ pub trait Tap: Send + Sync + 'static {
         Box::pin(async { None })
     }
 
-    /// Runs before the caller sees `reply`, and may change it.
+    /// Runs before the caller sees `reply`, and may change it. A proxy has by then passed on a streamed reply.
     fn after<'a>(&'a self, _call: &'a Call, _reply: &'a mut Reply) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }

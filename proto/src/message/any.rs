@@ -44,6 +44,34 @@ macro_rules! exchanges {
             CloseEphemeralResource close_ephemeral(LeaseRequest) -> Verdict;
             /// Calls a function.
             CallFunction call_function(FunctionRequest) -> FunctionResponse;
+            /// Checks an action block.
+            ValidateActionConfig validate_action(ValidateRequest) -> Verdict;
+            /// Asks whether an action could be invoked.
+            PlanAction plan_action(ActionRequest) -> PlanActionResponse;
+            /// Runs an action.
+            InvokeAction invoke_action(ActionRequest) -> InvokeResponse;
+            /// Checks a list block.
+            ValidateListResourceConfig validate_list(ValidateListRequest) -> Verdict;
+            /// Finds existing objects.
+            ListResource list(ListRequest) -> ListResponse;
+            /// Makes a configuration of an object's state.
+            GenerateResourceConfig generate_config(GenerateConfigRequest) -> GenerateConfigResponse;
+            /// Checks a state_store block.
+            ValidateStateStoreConfig validate_state_store(ValidateRequest) -> Verdict;
+            /// Configures a state store.
+            ConfigureStateStore configure_state_store(ConfigureStoreRequest) -> ConfigureStoreResponse;
+            /// Reads a state.
+            ReadStateBytes read_state(StateRequest) -> ReadStateResponse;
+            /// Writes a state.
+            WriteStateBytes write_state(WriteStateRequest) -> Verdict;
+            /// Locks a state.
+            LockState lock_state(LockRequest) -> LockResponse;
+            /// Unlocks a state.
+            UnlockState unlock_state(UnlockRequest) -> Verdict;
+            /// Lists the states of a store.
+            GetStates get_states(StatesRequest) -> StatesResponse;
+            /// Deletes a state.
+            DeleteState delete_state(StateRequest) -> Verdict;
         }
     };
 }
@@ -114,7 +142,8 @@ macro_rules! answers {
 
 answers!(ValidateProviderResponse, Verdict, ReadDataResponse, OpenResponse, RenewResponse);
 answers!(UpgradeResponse, UpgradeIdentityResponse, ReadResponse, PlanResponse, ApplyResponse);
-answers!(ImportResponse, MoveResponse);
+answers!(ImportResponse, MoveResponse, PlanActionResponse, InvokeResponse, ListResponse);
+answers!(GenerateConfigResponse, ConfigureStoreResponse, ReadStateResponse, LockResponse, StatesResponse);
 
 impl Answer for FunctionResponse {
     fn fail(&mut self, diagnostic: Diagnostic) {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use tfacc_value::{Diagnostic, Diagnostics, Error, Path, Type, Value};
 
-use super::{ClientCapabilities, Deferred, FunctionError, Imported, StoredState};
+use super::{ChunkSize, ClientCapabilities, Deferred, FunctionError, Imported, StoredState};
 use crate::rpc::Subject;
 use crate::wire::value::{
     read_diagnostics, read_path, read_value, write_diagnostics, write_path, write_value,
@@ -51,11 +51,15 @@ impl<'a> Codec<'a> {
     }
 
     /// Keeps the first error for the end, and goes on with an empty field.
-    fn or_empty<T: Empty>(&mut self, outcome: Result<T, Error>) -> T {
+    pub(super) fn or_empty<T: Empty>(&mut self, outcome: Result<T, Error>) -> T {
         outcome.unwrap_or_else(|error| {
             self.error.get_or_insert(error);
             T::empty()
         })
+    }
+
+    pub(super) fn refuse(&mut self, reason: impl std::fmt::Display) {
+        self.error.get_or_insert(Error::new(reason));
     }
 
     fn lacks(&self, what: &str) -> Error {
@@ -74,6 +78,9 @@ impl<'a> Codec<'a> {
             Subject::Resource => (schemas.resources.get(name), "resource type"),
             Subject::DataSource => (schemas.data_sources.get(name), "data source"),
             Subject::Ephemeral => (schemas.ephemeral_resources.get(name), "ephemeral resource type"),
+            Subject::Action => (schemas.actions.get(name), "action type"),
+            Subject::List => (schemas.list_resources.get(name), "list resource type"),
+            Subject::StateStore => (schemas.state_stores.get(name), "state store"),
             Subject::Function => {
                 let function = schemas.functions.get(name).ok_or_else(|| self.lacks("function"))?;
                 return Ok(function.returns.without_optional());
@@ -96,7 +103,16 @@ impl<'a> Codec<'a> {
 
     /// Runs `work` on behalf of another resource type.
     fn about<T>(&mut self, name: &str, work: impl FnOnce(&mut Codec<'_>) -> T) -> T {
-        let mut other = Codec { schemas: self.schemas, subject: self.subject, name, ty: None, error: None };
+        self.on_behalf(self.subject, name, work)
+    }
+
+    /// Runs `work` on behalf of another kind of thing that has the same name.
+    pub(super) fn as_subject<T>(&mut self, subject: Subject, work: impl FnOnce(&mut Codec<'_>) -> T) -> T {
+        self.on_behalf(subject, self.name, work)
+    }
+
+    fn on_behalf<T>(&mut self, subject: Subject, name: &str, work: impl FnOnce(&mut Codec<'_>) -> T) -> T {
+        let mut other = Codec { schemas: self.schemas, subject, name, ty: None, error: None };
         let outcome = work(&mut other);
         self.error = self.error.take().or(other.error);
         outcome
@@ -143,7 +159,7 @@ macro_rules! empty_by_default {
     ($($ty:ty),*) => { $(impl Empty for $ty { fn empty() -> Self { Self::default() } })* };
 }
 
-empty_by_default!(bool, i64, String, Diagnostics, StoredState, ClientCapabilities);
+empty_by_default!(bool, i64, String, Diagnostics, StoredState, ClientCapabilities, ChunkSize);
 
 /// Each entry is `OurType as WireType { how to write it, how to read it, }`.
 macro_rules! fields {
@@ -166,6 +182,15 @@ fields! {
     i64 as i64 { |own, _| *own, |wire, _| wire, }
     String as String { |own, _| own.clone(), |wire, _| wire, }
     Vec<u8> as Vec<u8> { |own, _| own.clone(), |wire, _| wire, }
+    Vec<String> as Vec<String> { |own, _| own.clone(), |wire, _| wire, }
+    ChunkSize as Option<v6::StateStoreClientCapabilities> {
+        |own, _| Some(v6::StateStoreClientCapabilities { chunk_size: own.to_wire() }),
+        |wire, _| Self::from_wire(wire.map(|wire| wire.chunk_size)),
+    }
+    ChunkSize as Option<v6::StateStoreServerCapabilities> {
+        |own, _| Some(v6::StateStoreServerCapabilities { chunk_size: own.to_wire() }),
+        |wire, _| Self::from_wire(wire.map(|wire| wire.chunk_size)),
+    }
     Vec<u8> as Option<Vec<u8>> {
         |own, _| (!own.is_empty()).then(|| own.clone()),
         |wire, _| wire.unwrap_or_default(),

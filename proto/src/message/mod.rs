@@ -32,15 +32,21 @@ macro_rules! messages {
     )*};
 }
 
+mod action;
 mod any;
 mod codec;
+mod list;
 mod parts;
 mod provider;
 mod resource;
+mod state_store;
 
+pub use action::*;
 pub(crate) use any::exchanges;
 pub use any::{Request, Response};
 pub(crate) use codec::{Answer, Codec, Message};
+pub use list::*;
 pub use parts::{ClientCapabilities, Deferred, FunctionError, StoredState};
 pub use provider::*;
 pub use resource::*;
+pub use state_store::*;

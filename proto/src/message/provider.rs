@@ -35,7 +35,7 @@ messages! {
         diagnostics: Diagnostics,
     }
 
-    /// Asks whether a data source or ephemeral resource is valid.
+    /// Asks whether a data source, an ephemeral resource, an action or a state store is valid.
     ValidateRequest as validate_data_resource_config::Request {
         /// The type's name.
         type_name: String,

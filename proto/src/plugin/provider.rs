@@ -4,11 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use tfacc_value::{Diagnostic, Error, Json, Value};
+use tokio::sync::mpsc;
 
 use super::Context;
 use super::server::{Instance, Kind, run_call};
 use crate::grpc::{Incoming, Status};
 use crate::message::*;
+use crate::rpc::Streams;
 use crate::wire::schema::{write_functions, write_identities, write_schemas};
 use crate::wire::value::write_diagnostics;
 use crate::wire::{older, pack, v5};
@@ -72,6 +74,30 @@ macro_rules! by_default {
     };
     (CallFunction $request:ident $cx:ident) => {
         unsupported($cx)
+    };
+    (InvokeAction $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (ListResource $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (GenerateResourceConfig $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (ReadStateBytes $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (WriteStateBytes $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (GetStates $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (DeleteState $request:ident $cx:ident) => {
+        unsupported($cx)
+    };
+    (ConfigureStateStore $request:ident $cx:ident) => {
+        ConfigureStoreResponse { capabilities: $request.capabilities, ..Default::default() }
     };
     ($rpc:ident $request:ident $cx:ident) => {
         Default::default()
@@ -156,15 +182,32 @@ impl Instance for Served {
             let Some((rpc, protocol)) = Rpc::at(&path) else {
                 return responder.finish(Err(Status::unimplemented(format!("this provider has no {path}"))));
             };
-            let request = match requests.only().await {
+            let request = match rpc.receive_request(&mut requests).await {
                 Ok(request) => request,
                 Err(status) => return responder.finish(Err(status)),
             };
             context.rpc = rpc.name();
             let name = rpc.name_in(&request).unwrap_or_default();
+            let stream = (rpc.streams() == Streams::Reply).then(|| mpsc::channel(16));
+            context.stream = stream.as_ref().map(|(sender, _)| sender.downgrade());
             let answering = Box::pin(self.answer(rpc, protocol, &name, &request, &context));
-            let reply = run_call(&context, &name, responder.gone(), answering).await;
-            responder.answer(reply);
+            let Some((sender, messages)) = stream else {
+                let reply = run_call(&context, &name, responder.gone(), answering).await;
+                return responder.answer(reply);
+            };
+            let running = async {
+                let _open = sender;
+                let rest = run_call(&context, &name, std::future::pending(), answering).await?;
+                context.send(&rest).await;
+                Ok(())
+            };
+            let forwarding = async {
+                if responder.send_all(messages).await.is_err() {
+                    context.cancel();
+                }
+            };
+            let (outcome, ()) = tokio::join!(running, forwarding);
+            responder.finish(outcome);
         })
     }
 

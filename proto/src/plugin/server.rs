@@ -199,6 +199,7 @@ impl Server {
                     stopped: Signal::of_stop(stop),
                     broker: broker.clone(),
                     schemas: self.shared.schemas.clone(),
+                    stream: None,
                 };
                 instance.clone().call(incoming, context)
             }

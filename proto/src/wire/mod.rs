@@ -25,6 +25,7 @@ mod generated {
 
 pub(crate) mod older;
 pub(crate) mod schema;
+pub(crate) mod streams;
 pub(crate) mod value;
 
 use bytes::Bytes;

@@ -43,6 +43,10 @@ macro_rules! conversion {
                 Ok($to::Schema { version: schema.version, block: schema.block.map(block).transpose()? })
             }
 
+            fn action(action: $from::ActionSchema) -> Result<$to::ActionSchema, Error> {
+                Ok($to::ActionSchema { schema: action.schema.map(schema).transpose()? })
+            }
+
             pub fn schemas(
                 all: $from::get_provider_schema::Response,
             ) -> Result<$to::get_provider_schema::Response, Error> {
@@ -52,6 +56,8 @@ macro_rules! conversion {
                     provider_meta: all.provider_meta.map(schema).transpose()?,
                     resource_schemas: try_each(all.resource_schemas, schema)?,
                     data_source_schemas: try_each(all.data_source_schemas, schema)?,
+                    action_schemas: try_each(all.action_schemas, action)?,
+                    list_resource_schemas: try_each(all.list_resource_schemas, schema)?,
                     ephemeral_resource_schemas: try_each(all.ephemeral_resource_schemas, schema)?
                 }))
             }

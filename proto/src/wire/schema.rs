@@ -190,8 +190,12 @@ pub(crate) fn write_functions(schemas: &Schemas) -> v6::get_functions::Response 
 }
 
 pub(crate) fn write_schemas(schemas: &Schemas) -> v6::get_provider_schema::Response {
-    let Capabilities { plan_destroy, get_provider_schema_optional, move_resource_state } =
-        schemas.capabilities;
+    let Capabilities {
+        plan_destroy,
+        get_provider_schema_optional,
+        move_resource_state,
+        generate_resource_config,
+    } = schemas.capabilities;
     v6::get_provider_schema::Response {
         provider: Some(write_schema(&schemas.provider)),
         provider_meta: schemas.provider_meta.as_ref().map(write_schema),
@@ -203,16 +207,24 @@ pub(crate) fn write_schemas(schemas: &Schemas) -> v6::get_provider_schema::Respo
             plan_destroy,
             get_provider_schema_optional,
             move_resource_state,
-            generate_resource_config: false,
+            generate_resource_config,
         }),
         diagnostics: write_diagnostics(&schemas.diagnostics),
-        ..Default::default()
+        action_schemas: write_each(&schemas.actions, |schema| v6::ActionSchema {
+            schema: Some(write_schema(schema)),
+        }),
+        list_resource_schemas: write_each(&schemas.list_resources, write_schema),
+        state_store_schemas: write_each(&schemas.state_stores, write_schema),
     }
 }
 
 pub(crate) fn read_schemas(wire: v6::get_provider_schema::Response) -> Result<Schemas, Error> {
-    let v6::ServerCapabilities { plan_destroy, get_provider_schema_optional, move_resource_state, .. } =
-        wire.server_capabilities.unwrap_or_default();
+    let v6::ServerCapabilities {
+        plan_destroy,
+        get_provider_schema_optional,
+        move_resource_state,
+        generate_resource_config,
+    } = wire.server_capabilities.unwrap_or_default();
     Ok(Schemas {
         provider: read_schema(wire.provider.unwrap_or_default())?,
         provider_meta: wire.provider_meta.map(read_schema).transpose()?,
@@ -221,7 +233,15 @@ pub(crate) fn read_schemas(wire: v6::get_provider_schema::Response) -> Result<Sc
         data_sources: try_each(wire.data_source_schemas, read_schema)?,
         ephemeral_resources: try_each(wire.ephemeral_resource_schemas, read_schema)?,
         functions: try_each(wire.functions, read_function)?,
-        capabilities: Capabilities { plan_destroy, get_provider_schema_optional, move_resource_state },
+        actions: try_each(wire.action_schemas, |action| read_schema(action.schema.unwrap_or_default()))?,
+        list_resources: try_each(wire.list_resource_schemas, read_schema)?,
+        state_stores: try_each(wire.state_store_schemas, read_schema)?,
+        capabilities: Capabilities {
+            plan_destroy,
+            get_provider_schema_optional,
+            move_resource_state,
+            generate_resource_config,
+        },
         diagnostics: read_diagnostics(wire.diagnostics),
     })
 }

@@ -8,6 +8,7 @@ mod children;
 mod citizen;
 mod probe;
 mod routing;
+mod streams;
 mod tls;
 mod wire;
 #[cfg(target_os = "linux")]
@@ -55,6 +56,9 @@ fn main() -> ExitCode {
             routing::a_proxied_connection_follows_its_router,
             routing::a_call_in_flight_survives_a_change_of_process,
             routing::an_error_shows_the_last_words_of_the_process_that_was_called,
+            streams::progress_arrives_while_the_action_runs_and_the_tap_sees_all_of_it,
+            streams::an_endless_list_ends_at_its_limit,
+            streams::a_state_crosses_in_chunks_both_ways,
             tls::only_the_holder_of_the_pinned_certificate_is_served,
             tls::a_plugin_that_takes_plaintext_is_started_once_and_given_no_certificate,
             tls::a_host_speaks_tls_to_a_rust_plugin_that_insists,

@@ -13,20 +13,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const OWN_TO_VERSION_5: [&str; 4] =
     ["GetProviderSchema", "GetProvisionerSchema", "ValidateProvisionerConfig", "ProvisionResource"];
 
-/// Messages of version 6 that this crate never reads or writes, by a part of their names.
-const UNUSED: [&str; 11] = [
-    "Action",
-    "Chunk",
-    "DeleteState",
-    "GenerateResourceConfig",
-    "GetStates",
-    "ListResource",
-    "LockState",
-    "StateByte",
-    "StateStore",
-    "UnlockState",
-    "GetMetadata",
-];
+/// The one message of version 6 that this crate never reads or writes.
+const UNUSED: &str = "GetMetadata";
 
 fn compile() -> FileDescriptorSet {
     let files = ["plugin.proto", "tfplugin5.proto", "tfplugin6.proto", "health.proto"];
@@ -152,7 +140,7 @@ pub fn generated_code_is_fresh() {
         file.message_type.retain(|message| match (package.as_str(), message.name()) {
             (_, "Schema" | "ActionSchema") => true,
             ("tfplugin5", name) => OWN_TO_VERSION_5.contains(&name),
-            (_, name) => !UNUSED.iter().any(|part| name.contains(part)),
+            (_, name) => name != UNUSED,
         });
         for message in &mut file.message_type {
             share_types(message);
