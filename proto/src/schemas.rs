@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tfacc_value::{Diagnostics, Schema, Type};
+use tfacc_value::{Diagnostics, Schema, TextKind, Type};
 
 /// A provider's schemas and capabilities. Start from `Schemas::default()` to make one.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,6 +62,8 @@ pub struct Function {
     pub summary: String,
     /// The rest of it.
     pub description: String,
+    /// How that and the documentation of the parameters are written.
+    pub description_kind: TextKind,
     /// Why the function should not be used.
     pub deprecated: Option<String>,
 }
@@ -75,6 +77,7 @@ impl Function {
             returns,
             summary: String::new(),
             description: String::new(),
+            description_kind: TextKind::Plain,
             deprecated: None,
         }
     }

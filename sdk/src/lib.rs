@@ -71,13 +71,19 @@ pub use model::error::{Error, Explain, Found, Result};
 pub use model::field::Field;
 pub use model::shape::Shape;
 pub use model::validate;
+pub use provider::action::Progress;
+pub use provider::list::Results;
 pub use provider::registry::Registry;
-pub use provider::traits::{DataSource, Ephemeral, Function, Provider, Provisioner, Resource};
+pub use provider::traits::{
+    Action, DataSource, Ephemeral, Function, ListResource, Provider, Provisioner, Resource,
+};
 pub use serve::entry::{serve, serve_provisioner};
+#[doc(inline)]
+pub use tfacc_proto::message::Deferred;
 pub use tfacc_proto::{Broker, Offer, Protocol, Signal, Stream};
 /// Makes a struct a schema, a fieldless enum a choice of strings, or a newtype the same as what it wraps.
 ///
-/// Doc comments become descriptions. A field's type says who sets it:
+/// Doc comments become descriptions, in Markdown. A field's type says who sets it:
 ///
 /// | Field | Attribute |
 /// |---|---|

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tfacc_proto::{Function, Parameter};
-use tfacc_value::{Attribute, AttributeType, Block, Json, NestedBlock, Nesting, Schema};
+use tfacc_value::{Attribute, AttributeType, Block, Json, NestedBlock, Nesting, Schema, TextKind};
 
 use super::Members;
 use crate::provider::Schemas;
@@ -39,17 +39,17 @@ fn schema(schema: &Schema) -> Members {
     members
 }
 
-fn documented(description: &str, deprecated: Option<&str>) -> Members {
+fn documented(description: &str, kind: TextKind, deprecated: Option<&str>) -> Members {
     let mut members = Members::new();
     members.add_unless_empty("description", description);
-    members.add("description_kind", "plain");
+    members.add("description_kind", if kind == TextKind::Markdown { "markdown" } else { "plain" });
     members.add_unless_empty("deprecated", deprecated.is_some());
     members.add_unless_empty("deprecation_message", deprecated.unwrap_or_default());
     members
 }
 
 fn block(block: &Block) -> Members {
-    let mut members = documented(&block.description, block.deprecated.as_deref());
+    let mut members = documented(&block.description, block.description_kind, block.deprecated.as_deref());
     members.add_unless_empty("attributes", by_name(&block.attributes, attribute));
     members.add_unless_empty("block_types", by_name(&block.blocks, nested_block));
     members
@@ -65,7 +65,8 @@ fn nested_block(nested: &NestedBlock) -> Members {
 }
 
 fn attribute(declared: &Attribute) -> Members {
-    let mut members = documented(&declared.description, declared.deprecated.as_deref());
+    let mut members =
+        documented(&declared.description, declared.description_kind, declared.deprecated.as_deref());
     match &declared.ty {
         AttributeType::Plain(ty) => members.add("type", ty.to_json()),
         AttributeType::Nested(nested) => {

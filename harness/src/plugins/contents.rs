@@ -14,6 +14,9 @@ pub(super) fn block_of<'a>(wire: &Wire, schemas: &'a Schemas) -> Option<&'a Bloc
         Rpc::ValidateProviderConfig | Rpc::ConfigureProvider => return Some(&schemas.provider.block),
         Rpc::ValidateDataResourceConfig | Rpc::ReadDataSource => &schemas.data_sources,
         Rpc::ValidateEphemeralResourceConfig | Rpc::OpenEphemeralResource => &schemas.ephemeral_resources,
+        Rpc::ValidateActionConfig | Rpc::PlanAction | Rpc::InvokeAction => &schemas.actions,
+        Rpc::ValidateListResourceConfig | Rpc::ListResource => &schemas.list_resources,
+        Rpc::ValidateStateStoreConfig | Rpc::ConfigureStateStore => &schemas.state_stores,
         _ => &schemas.resources,
     };
     Some(&by_type.get(wire.type_name.as_ref()?)?.block)
@@ -38,14 +41,19 @@ pub(super) fn configuration_in(request: &Request) -> Option<&Value> {
         Request::ValidateProviderConfig(validate) => Some(&validate.config),
         Request::ValidateResourceConfig(validate) => Some(&validate.config),
         Request::ValidateDataResourceConfig(validate)
-        | Request::ValidateEphemeralResourceConfig(validate) => Some(&validate.config),
+        | Request::ValidateEphemeralResourceConfig(validate)
+        | Request::ValidateActionConfig(validate)
+        | Request::ValidateStateStoreConfig(validate) => Some(&validate.config),
+        Request::PlanAction(action) | Request::InvokeAction(action) => Some(&action.config),
+        Request::ValidateListResourceConfig(validate) => Some(&validate.config),
+        Request::ListResource(list) => Some(&list.config),
+        Request::ConfigureStateStore(configure) => Some(&configure.config),
         _ => None,
     }
 }
 
 pub(super) fn object_in(response: &Response) -> Option<&Value> {
     match response {
-        Response::ImportResourceState(it) => it.imported_resources.first().map(|imported| &imported.state),
         Response::ReadResource(it) => Some(&it.new_state),
         Response::PlanResourceChange(it) => Some(&it.planned_state),
         Response::ApplyResourceChange(it) => Some(&it.new_state),
@@ -55,13 +63,43 @@ pub(super) fn object_in(response: &Response) -> Option<&Value> {
     }
 }
 
+/// Notes the secrets of each object that an import or a list has found. They have schemas of their own.
+pub(super) fn note_found(wire: &Wire, response: &Response, schemas: &Schemas, secrets: &SharedSecrets) {
+    let note = |type_name: &str, object: &Value| {
+        if let Some(schema) = schemas.resources.get(type_name) {
+            note_secrets(&schema.block, object, secrets);
+        }
+    };
+    match (response, &wire.type_name) {
+        (Response::ImportResourceState(import), _) => {
+            for imported in &import.imported_resources {
+                note(&imported.type_name, &imported.state);
+            }
+        }
+        (Response::ListResource(list), Some(type_name)) => {
+            for object in list.results.iter().filter_map(|listed| listed.resource_object.as_ref()) {
+                note(type_name, object);
+            }
+        }
+        _ => {}
+    }
+}
+
 pub(super) fn diagnostics_in(response: &Response) -> &[Diagnostic] {
     match response {
         Response::ValidateProviderConfig(it) => &it.diagnostics,
         Response::ConfigureProvider(it)
         | Response::ValidateResourceConfig(it)
         | Response::ValidateDataResourceConfig(it)
-        | Response::ValidateEphemeralResourceConfig(it) => &it.diagnostics,
+        | Response::ValidateEphemeralResourceConfig(it)
+        | Response::ValidateActionConfig(it)
+        | Response::ValidateListResourceConfig(it)
+        | Response::ValidateStateStoreConfig(it) => &it.diagnostics,
+        Response::PlanAction(it) => &it.diagnostics,
+        Response::InvokeAction(it) => &it.diagnostics,
+        Response::ListResource(it) => &it.diagnostics,
+        Response::GenerateResourceConfig(it) => &it.diagnostics,
+        Response::ConfigureStateStore(it) => &it.diagnostics,
         Response::ImportResourceState(it) => &it.diagnostics,
         Response::ReadResource(it) => &it.diagnostics,
         Response::PlanResourceChange(it) => &it.diagnostics,

@@ -47,6 +47,7 @@ impl ProviderTap {
     fn is_of_interest(&self, wire: &Wire, block: &Block) -> bool {
         let may_be_legacy = || wire.type_name.as_ref().is_some_and(|name| !lock(&self.modern).contains(name));
         matches!(wire.rpc, Rpc::ConfigureProvider | Rpc::ApplyResourceChange | Rpc::ReadResource)
+            || matches!(wire.rpc, Rpc::ImportResourceState | Rpc::ListResource)
             || (wire.rpc == Rpc::PlanResourceChange && may_be_legacy())
             || has_secrets(block)
     }
@@ -73,6 +74,7 @@ impl ProviderTap {
         if let Some(object) = contents::object_in(&response) {
             note_secrets(block, object, &self.calls.secrets);
         }
+        contents::note_found(wire, &response, schemas, &self.calls.secrets);
         Some((response, block))
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use tfacc_value::{
-    Attribute, AttributeType, Block, Error, Json, NestedBlock, NestedType, Nesting, Schema, Step, Type,
+    Attribute, AttributeType, Block, Error, Json, NestedBlock, NestedType, Nesting, Schema, Step, TextKind,
+    Type,
 };
 
 use super::v6;
@@ -20,6 +21,17 @@ fn write_nesting(nesting: Nesting) -> i32 {
 fn read_nesting(number: i32) -> Result<Nesting, Error> {
     let found = (1..).zip(NESTINGS).find(|(known, _)| *known == number);
     found.map(|(_, nesting)| nesting).ok_or_else(|| Error::new(format_args!("invalid nesting mode {number}")))
+}
+
+fn write_kind(kind: TextKind) -> i32 {
+    match kind {
+        TextKind::Plain => v6::StringKind::Plain.into(),
+        TextKind::Markdown => v6::StringKind::Markdown.into(),
+    }
+}
+
+fn read_kind(number: i32) -> TextKind {
+    if number == write_kind(TextKind::Markdown) { TextKind::Markdown } else { TextKind::Plain }
 }
 
 fn write_type(ty: &Type) -> Vec<u8> {
@@ -51,6 +63,7 @@ fn write_attributes(attributes: &BTreeMap<String, Attribute>) -> Vec<v6::schema:
         let mut wire = v6::schema::Attribute {
             name: name.clone(),
             description: attribute.description.clone(),
+            description_kind: write_kind(attribute.description_kind),
             required: attribute.required,
             optional: attribute.optional,
             computed: attribute.computed,
@@ -89,6 +102,7 @@ fn read_attributes(attributes: Vec<v6::schema::Attribute>) -> Result<BTreeMap<St
         attribute.sensitive = wire.sensitive;
         attribute.write_only = wire.write_only;
         attribute.description = wire.description;
+        attribute.description_kind = read_kind(wire.description_kind);
         attribute.deprecated = wire.deprecated.then_some(wire.deprecation_message);
         Ok(attribute)
     })
@@ -107,6 +121,7 @@ fn write_block(block: &Block) -> v6::schema::Block {
         attributes: write_attributes(&block.attributes),
         block_types: block.blocks.iter().map(nested).collect(),
         description: block.description.clone(),
+        description_kind: write_kind(block.description_kind),
         deprecated: block.deprecated.is_some(),
         deprecation_message: block.deprecated.clone().unwrap_or_default(),
         ..Default::default()
@@ -125,6 +140,7 @@ fn read_block(wire: Option<v6::schema::Block>) -> Result<Block, Error> {
             Ok(nested)
         })?;
     block.description = wire.description;
+    block.description_kind = read_kind(wire.description_kind);
     block.deprecated = wire.deprecated.then_some(wire.deprecation_message);
     Ok(block)
 }
@@ -149,7 +165,7 @@ fn write_function(function: &Function) -> v6::Function {
         allow_null_value: parameter.allow_null,
         allow_unknown_values: parameter.allow_unknown,
         description: parameter.description.clone(),
-        ..Default::default()
+        description_kind: write_kind(function.description_kind),
     };
     v6::Function {
         parameters: function.parameters.iter().map(parameter).collect(),
@@ -158,7 +174,7 @@ fn write_function(function: &Function) -> v6::Function {
         summary: function.summary.clone(),
         description: function.description.clone(),
         deprecation_message: function.deprecated.clone().unwrap_or_default(),
-        ..Default::default()
+        description_kind: write_kind(function.description_kind),
     }
 }
 
@@ -178,6 +194,7 @@ fn read_function(wire: v6::Function) -> Result<Function, Error> {
         returns: read_type(&wire.r#return.ok_or_else(|| Error::new("has no return type"))?.r#type)?,
         summary: wire.summary,
         description: wire.description,
+        description_kind: read_kind(wire.description_kind),
         deprecated: Some(wire.deprecation_message).filter(|message| !message.is_empty()),
     })
 }

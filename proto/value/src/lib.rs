@@ -46,7 +46,7 @@ pub use {
     display::{go_quote, quote},
     marks::Marks,
     refinements::{Bound, Refinements},
-    schema::{Attribute, AttributeType, Block, NestedBlock, NestedType, Schema},
+    schema::{Attribute, AttributeType, Block, NestedBlock, NestedType, Schema, TextKind},
     types::ObjectType,
     value::Data,
 };

@@ -24,6 +24,8 @@ pub struct Block {
     pub blocks: BTreeMap<String, NestedBlock>,
     /// Documentation.
     pub description: String,
+    /// How the documentation is written.
+    pub description_kind: TextKind,
     /// Why the block should not be used; the text may be empty.
     pub deprecated: Option<String>,
 }
@@ -46,8 +48,20 @@ pub struct Attribute {
     pub write_only: bool,
     /// Documentation.
     pub description: String,
+    /// How the documentation is written.
+    pub description_kind: TextKind,
     /// Why the attribute should not be used; the text may be empty.
     pub deprecated: Option<String>,
+}
+
+/// How a description is written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TextKind {
+    /// As plain text.
+    #[default]
+    Plain,
+    /// As Markdown, which the registry and editors render.
+    Markdown,
 }
 
 /// What an attribute holds.
@@ -135,6 +149,7 @@ impl Attribute {
             sensitive: false,
             write_only: false,
             description: String::new(),
+            description_kind: TextKind::Plain,
             deprecated: None,
         }
     }

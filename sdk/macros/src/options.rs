@@ -66,7 +66,7 @@ impl Options {
         }
         let text = documentation(attributes);
         if !text.is_empty() {
-            options.calls.extend(quote::quote!(.description(#text)));
+            options.calls.extend(quote::quote!(.markdown_description(#text)));
         }
         Ok(options)
     }
@@ -121,17 +121,34 @@ impl Options {
     }
 }
 
-/// The doc comment, with the lines of each paragraph joined.
+/// The doc comment as Markdown, with the lines of each paragraph joined.
 fn documentation(attributes: &[Attribute]) -> String {
     let lines = attributes.iter().filter_map(|attribute| match &attribute.meta {
         Meta::NameValue(MetaNameValue {
             path,
             value: Expr::Lit(ExprLit { lit: Lit::Str(text), .. }),
             ..
-        }) => path.is_ident("doc").then(|| text.value().trim().to_owned()),
+        }) => path.is_ident("doc").then(|| text.value()),
         _ => None,
     });
-    let lines: Vec<_> = lines.collect();
-    let paragraphs = lines.split(String::is_empty).filter(|lines| !lines.is_empty());
-    paragraphs.map(|lines| lines.join(" ")).collect::<Vec<_>>().join("\n\n")
+    let mut text = String::new();
+    let mut in_code = false;
+    let mut in_prose = false;
+    for line in lines {
+        let line = line.strip_prefix(' ').unwrap_or(&line).trim_end();
+        let is_fence = line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
+        let is_prose = !in_code && !is_fence && !line.is_empty() && !has_markup(line);
+        text.push(if in_prose && is_prose { ' ' } else { '\n' });
+        text.push_str(line);
+        in_code ^= is_fence;
+        in_prose = is_prose;
+    }
+    text.trim().into()
+}
+
+/// Whether the line's place matters: it is indented, or begins a list item, a heading, a quote or a table's row.
+fn has_markup(line: &str) -> bool {
+    let first_word = line.split(' ').next().unwrap_or_default();
+    let is_numbered = first_word.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u32>().is_ok());
+    is_numbered || line.starts_with(['#', '>', '|']) || first_word.chars().all(|mark| "-*+=".contains(mark))
 }

@@ -43,3 +43,11 @@ fn names_and_descriptions_come_from_the_source() {
     let code = expand("enum A { ReadOnly, HTTPProxy }").unwrap();
     assert!(code.contains(r#""read_only""#) && code.contains(r#""http_proxy""#), "{code}");
 }
+
+#[test]
+fn a_description_keeps_its_lists_and_code() {
+    let lines = ["One of:", "- a", "  more", "2. b", "```hcl", "a = 1", "b = 2", "```", "| a |", "|---|"];
+    let comment: String = lines.iter().map(|line| format!("/// {line}\n")).collect();
+    let code = expand(&format!("{comment}struct A {{ a: u8 }}")).unwrap();
+    assert!(code.contains(&format!("markdown_description ({:?})", lines.join("\n"))), "{code}");
+}

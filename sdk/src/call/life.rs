@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
+use tfacc_proto::message::{ClientCapabilities, Deferred};
 use tfacc_proto::{BoxFuture, plugin};
-use tfacc_value::{Diagnostics, Json, Type, Value};
+use tfacc_value::{Diagnostics, Json, Severity, Type, Value};
 
 use super::logs;
 use super::panics::caught;
@@ -60,6 +61,8 @@ pub(crate) struct Notes {
     /// A JSON object. Bytes that another SDK left are passed on until something is set.
     pub private: Vec<u8>,
     pub renew_at: Option<SystemTime>,
+    pub deferred: Option<Deferred>,
+    may_defer: bool,
 }
 
 /// While one is held, a cancelled handler is not dropped.
@@ -96,8 +99,26 @@ impl Call {
         std::mem::take(&mut self.notes())
     }
 
+    /// For the calls whose answer can say that it is put off.
+    pub fn for_host(self: Arc<Self>, host: ClientCapabilities) -> Arc<Self> {
+        self.notes().may_defer = host.deferral_allowed;
+        self
+    }
+
+    /// Puts the call off if there is a reason and the host allows it, and says whether it did.
+    pub fn defer(&self, reason: Option<Deferred>) -> bool {
+        let mut notes = self.notes();
+        notes.deferred = reason.filter(|_| notes.may_defer);
+        notes.deferred.is_some()
+    }
+
     pub fn fail(&self, error: Error) {
-        let (diagnostic, state) = error.into_parts();
+        let is_deferred = self.defer(error.deferral());
+        let (mut diagnostic, state) = error.into_parts();
+        // Terraform allows deferral in every apply, and then does not say that it has left something out.
+        if is_deferred {
+            diagnostic.severity = Severity::Warning;
+        }
         let mut notes = self.notes();
         notes.diagnostics.push(diagnostic);
         notes.recorded = state.or(notes.recorded.take());
@@ -115,7 +136,8 @@ impl Call {
             Configured::Later(attribute) => Err(Error::new("The provider's configuration is not known yet")
                 .detail(format!(
                     "Its {attribute} is known only after apply. Apply what it depends on first, with -target."
-                ))),
+                ))
+                .defer(Deferred::ProviderConfigUnknown)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! What the hooks see: values that may be unknown, or of another schema.
 
+use tfacc_proto::message::Deferred;
 use tfacc_value::{Json, Path, Step, Value};
 
 use super::convert::{Convert, Model, attribute};
@@ -32,6 +33,7 @@ pub struct Plan {
     pub(crate) prior: Option<Attributes>,
     pub(crate) planned: Attributes,
     pub(crate) replace: Vec<Path>,
+    pub(crate) deferral: Option<Deferred>,
 }
 
 impl Plan {
@@ -72,6 +74,11 @@ impl Plan {
     /// Replaces the resource if this attribute changes.
     pub fn replace(&mut self, attribute: impl Into<Path>) {
         self.replace.push(attribute.into());
+    }
+
+    /// Puts the change off to a later plan, if the host allows that. If it does not, the change is made as planned.
+    pub fn defer(&mut self, reason: Deferred) {
+        self.deferral = Some(reason);
     }
 }
 

@@ -14,6 +14,8 @@ pub(crate) enum Role {
     /// A data source or an ephemeral resource.
     Lookup,
     Function,
+    Action,
+    List,
     Provisioner,
 }
 
@@ -25,13 +27,17 @@ impl Role {
             Self::Resource | Self::Lookup => {
                 &["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"]
             }
-            Self::Function => &[],
+            Self::Function | Self::Action | Self::List => &[],
             Self::Provisioner => &["connection", "on_failure", "when"],
         }
     }
 
     fn has_operation(self, operation: &str) -> bool {
-        operation == "read" || (self == Self::Resource && matches!(operation, "create" | "update" | "delete"))
+        match self {
+            Self::Resource => matches!(operation, "create" | "read" | "update" | "delete"),
+            Self::Action | Self::List => false,
+            _ => operation == "read",
+        }
     }
 }
 
@@ -121,8 +127,12 @@ fn broken_rule(field: &Field, place: Place) -> Option<&'static str> {
         "blocks that are not written are empty, so this needs no `Option`"
     } else if field.is_block && is_many && ty.has_dynamic() {
         "blocks cannot hold a dynamic value; use a nested attribute"
-    } else if field.write_only && place.role != Role::Resource {
-        "only a resource can have a write-only attribute"
+    } else if field.write_only && !matches!(place.role, Role::Resource | Role::Action) {
+        "only a resource or an action can have a write-only attribute"
+    } else if place.role == Role::Action && field.computed && field.default.is_none() {
+        "an action has no result, so it cannot have a computed attribute"
+    } else if place.role == Role::List && field.computed && field.default.is_none() {
+        "a list's results are resources, so it cannot have a computed attribute"
     } else if field.write_only && (field.computed || place.in_computed) {
         "a write-only attribute cannot be computed, or within a computed one"
     } else if field.write_only && (matches!(ty, Type::Set(_)) || place.in_set) {

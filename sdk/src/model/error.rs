@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use tfacc_proto::message::Deferred;
 use tfacc_value::{Diagnostic, Path, Value};
 
 use super::convert::Model;
@@ -15,12 +16,13 @@ pub struct Error(Box<Failure>);
 struct Failure {
     diagnostic: Diagnostic,
     state: Option<Value>,
+    deferral: Option<Deferred>,
 }
 
 impl Error {
     /// An error with this one-line summary.
     pub fn new(summary: impl Into<String>) -> Self {
-        Self(Box::new(Failure { diagnostic: Diagnostic::error(summary, ""), state: None }))
+        Self(Box::new(Failure { diagnostic: Diagnostic::error(summary, ""), state: None, deferral: None }))
     }
 
     /// Sets the explanation under the summary.
@@ -42,6 +44,19 @@ impl Error {
     pub fn with_state(mut self, state: impl Model) -> Self {
         self.0.state = Some(state.to_value());
         self
+    }
+
+    /// Puts the work off to a later plan if the host allows that, and is then a warning. Otherwise it stays an error.
+    ///
+    /// A read, a plan, an import and an `open` can be put off. What changes the world cannot.
+    #[must_use]
+    pub fn defer(mut self, reason: Deferred) -> Self {
+        self.0.deferral = Some(reason);
+        self
+    }
+
+    pub(crate) fn deferral(&self) -> Option<Deferred> {
+        self.0.deferral
     }
 
     /// Moves the error to a part of the value at `outer`.

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use tfacc_value::{Attribute, NestedBlock, NestedType, Nesting, Type, Value};
+use tfacc_value::{Attribute, NestedBlock, NestedType, Nesting, TextKind, Type, Value};
 
 use super::convert::Convert;
 use super::shape::Shape;
@@ -28,6 +28,7 @@ pub struct Field {
     pub(crate) identity: bool,
     pub(crate) variadic: bool,
     pub(crate) description: String,
+    pub(crate) description_kind: TextKind,
     pub(crate) deprecated: Option<String>,
     pub(crate) default: Option<Value>,
     pub(crate) validators: Vec<Validator>,
@@ -80,6 +81,7 @@ impl Field {
             identity: false,
             variadic: false,
             description: String::new(),
+            description_kind: TextKind::Plain,
             deprecated: None,
             default: None,
             validators: Vec::new(),
@@ -146,9 +148,14 @@ impl Field {
         Self { variadic: true, ..self }
     }
 
-    /// Its documentation.
+    /// Its documentation, as plain text.
     pub fn description(self, text: impl Into<String>) -> Self {
-        Self { description: text.into(), ..self }
+        Self { description: text.into(), description_kind: TextKind::Plain, ..self }
+    }
+
+    /// Its documentation, as Markdown. A doc comment becomes this.
+    pub fn markdown_description(self, text: impl Into<String>) -> Self {
+        Self { description: text.into(), description_kind: TextKind::Markdown, ..self }
     }
 
     /// Using it gives a warning with this advice.
@@ -289,6 +296,7 @@ impl Field {
         attribute.sensitive = self.sensitive;
         attribute.write_only = self.write_only;
         attribute.description = self.description.clone();
+        attribute.description_kind = self.description_kind;
         attribute.deprecated = self.deprecated.clone();
         attribute
     }
@@ -302,6 +310,7 @@ impl Field {
         }
         if !self.description.is_empty() {
             nested.block.description = self.description.clone();
+            nested.block.description_kind = self.description_kind;
         }
         nested.block.deprecated = self.deprecated.clone().or(nested.block.deprecated);
         Some(nested)

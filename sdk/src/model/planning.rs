@@ -38,6 +38,7 @@ pub(crate) fn plan(shape: &Shape, config: &Value, prior: Option<&Value>) -> Plan
         prior: prior.cloned().map(Attributes),
         planned: Attributes(planned),
         replace,
+        deferral: None,
     }
 }
 

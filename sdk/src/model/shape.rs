@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tfacc_value::{Attribute, Block, Nesting, Schema, Type, Value};
+use tfacc_value::{Attribute, Block, Nesting, Schema, TextKind, Type, Value};
 
 use super::duration;
 use super::field::Field;
@@ -23,6 +23,7 @@ pub struct Shape {
     pub(crate) fields: Vec<(String, Field)>,
     pub(crate) validators: Vec<Validator>,
     pub(crate) description: String,
+    pub(crate) description_kind: TextKind,
     pub(crate) deprecated: Option<String>,
     pub(crate) version: i64,
     pub(crate) identity_version: i64,
@@ -47,9 +48,14 @@ impl Shape {
         self
     }
 
-    /// Its documentation.
+    /// Its documentation, as plain text.
     pub fn description(self, text: impl Into<String>) -> Self {
-        Self { description: text.into(), ..self }
+        Self { description: text.into(), description_kind: TextKind::Plain, ..self }
+    }
+
+    /// Its documentation, as Markdown. A doc comment becomes this.
+    pub fn markdown_description(self, text: impl Into<String>) -> Self {
+        Self { description: text.into(), description_kind: TextKind::Markdown, ..self }
     }
 
     /// Using it gives a warning with this advice.
@@ -114,6 +120,7 @@ impl Shape {
             }
         }
         block.description = self.description.clone();
+        block.description_kind = self.description_kind;
         block.deprecated = self.deprecated.clone();
         block
     }

@@ -63,6 +63,11 @@ impl Shape {
         self.blend(value, None, &|field, value, _| field.default.clone().filter(|_| value.is_null()))
     }
 
+    /// An action or a list need not have a `config` block.
+    pub(crate) fn or_empty(&self, config: Value) -> Value {
+        if config.is_null() { self.to_block().empty_value() } else { config }
+    }
+
     /// The plan, with the write-only values that only the configuration has.
     pub(crate) fn with_write_only(&self, planned: &Value, config: &Value) -> Value {
         self.blend(planned, Some(config), &|field, _, config| config.filter(|_| field.write_only).cloned())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tfacc_proto::{BoxFuture, Schemas};
 use tfacc_value::{Diagnostic, Diagnostics, Error, Value};
 
-use super::{function, lookup, resource};
+use super::{action, function, list, lookup, resource};
 use crate::call::context::Context;
 use crate::call::life::{AnyProvider, Call, Handler};
 use crate::model::attributes::Attributes;
@@ -41,6 +41,13 @@ impl<H: Sync> Entry<H> {
         call.run(None, validating).await;
         call.finish().diagnostics
     }
+
+    /// Validates a configuration again, now that it is known. Its warnings were shown the first time.
+    pub async fn errors_in(&self, config: Value, call: Arc<Call>) -> Diagnostics {
+        let mut found = self.validate(config, WriteOnly::Allowed, call).await;
+        found.retain(Diagnostic::is_error);
+        found
+    }
 }
 
 /// A handler's input as its model.
@@ -63,6 +70,8 @@ pub(crate) struct Catalog {
     pub resources: Entries<resource::Handlers>,
     pub data_sources: Entries<Handler<Value, Value>>,
     pub ephemerals: Entries<lookup::Lease>,
+    pub actions: Entries<action::Handlers>,
+    pub lists: Entries<list::Lister>,
     pub functions: Entries<function::Handler>,
 }
 
@@ -99,6 +108,8 @@ impl Catalog {
             resources: Vec::new(),
             data_sources: Vec::new(),
             ephemerals: Vec::new(),
+            actions: Vec::new(),
+            lists: Vec::new(),
             functions: Vec::new(),
         }
     }
@@ -117,6 +128,14 @@ impl Catalog {
         sort_and_check(&mut self.data_sources, |shape| check_schema(shape, Role::Lookup), found);
         sort_and_check(&mut self.ephemerals, |shape| check_schema(shape, Role::Lookup), found);
         sort_and_check(&mut self.functions, function::check, found);
+        sort_and_check(&mut self.actions, |shape| check_schema(shape, Role::Action), found);
+        sort_and_check(&mut self.lists, |shape| check_schema(shape, Role::List), found);
+        for (name, _) in &self.lists {
+            if !find(&self.resources, name).is_ok_and(|listed| listed.shape.identity_schema().is_some()) {
+                let error = Error::new("a list needs a resource of the same name that has `identity` fields");
+                found.push(invalid_schema(name, error));
+            }
+        }
         if found.has_errors() {
             return schemas;
         }
@@ -130,6 +149,12 @@ impl Catalog {
         }
         for (name, entry) in &self.ephemerals {
             schemas.ephemeral_resources.insert(name.clone(), entry.shape.to_schema());
+        }
+        for (name, entry) in &self.actions {
+            schemas.actions.insert(name.clone(), entry.shape.to_schema());
+        }
+        for (name, entry) in &self.lists {
+            schemas.list_resources.insert(name.clone(), entry.shape.to_schema());
         }
         for (name, entry) in &self.functions {
             schemas.functions.insert(name.clone(), function::signature(entry));

@@ -59,6 +59,7 @@ pub(super) fn signature(entry: &Entry<Handler>) -> tfacc_proto::Function {
     function.variadic = fields.iter().find(|(_, field)| field.variadic).map(parameter);
     function.summary = description.lines().next().unwrap_or_default().into();
     function.description = description.clone();
+    function.description_kind = entry.shape.description_kind;
     function.deprecated = deprecated.clone();
     function
 }

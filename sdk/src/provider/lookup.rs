@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tfacc_proto::message::{OpenResponse, ReadDataResponse, RenewResponse, Verdict};
+use tfacc_proto::message::{Deferred, OpenResponse, ReadDataResponse, RenewResponse, Verdict};
 use tfacc_value::Value;
 
 use super::catalog::{Entry, input};
@@ -11,6 +11,7 @@ use super::traits::{DataSource, Ephemeral, Provider};
 use crate::call::context::Context;
 use crate::call::life::{Call, Handler, Notes};
 use crate::model::error::Result;
+use crate::model::planning;
 use crate::model::shape::Shape;
 
 /// The key under which the host holds an ephemeral resource's value for renew and close. It never stores it.
@@ -58,6 +59,14 @@ async fn complete(
     Ok(shape.storable(&value, config))
 }
 
+/// Null after an error. What is put off has its configuration, and is otherwise unknown.
+fn no_result(shape: &Shape, config: &Value, deferred: Option<Deferred>) -> Value {
+    match deferred {
+        Some(_) => planning::plan(shape, config, None).planned.0,
+        None => Value::null(shape.ty()),
+    }
+}
+
 pub(crate) async fn read(
     entry: &Entry<Handler<Value, Value>>,
     config: Value,
@@ -65,8 +74,9 @@ pub(crate) async fn read(
 ) -> ReadDataResponse {
     let reading = complete(&entry.shape, entry.handlers, &config, &call);
     let state = call.run(entry.shape.time_limit("read", &config), reading).await;
-    let state = state.unwrap_or_else(|| Value::null(entry.shape.ty()));
-    ReadDataResponse { state, diagnostics: call.finish().diagnostics, ..Default::default() }
+    let Notes { diagnostics, deferred, .. } = call.finish();
+    let state = state.unwrap_or_else(|| no_result(&entry.shape, &config, deferred));
+    ReadDataResponse { state, deferred, diagnostics }
 }
 
 pub(crate) async fn open(entry: &Entry<Lease>, config: Value, call: Arc<Call>) -> OpenResponse {
@@ -76,9 +86,9 @@ pub(crate) async fn open(entry: &Entry<Lease>, config: Value, call: Arc<Call>) -
         Ok(opened)
     };
     let result = call.run(entry.shape.time_limit("read", &config), opening).await;
-    let result = result.unwrap_or_else(|| Value::null(entry.shape.ty()));
-    let Notes { diagnostics, private, renew_at, .. } = call.finish();
-    OpenResponse { result, private, renew_at, diagnostics, ..Default::default() }
+    let Notes { diagnostics, private, renew_at, deferred, .. } = call.finish();
+    let result = result.unwrap_or_else(|| no_result(&entry.shape, &config, deferred));
+    OpenResponse { result, private, renew_at, deferred, diagnostics }
 }
 
 async fn with_opened(entry: &Entry<Lease>, handler: Handler<Value, ()>, call: Arc<Call>) -> Notes {

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::catalog::{Catalog, Entry};
-use super::traits::{DataSource, Ephemeral, Function, Provider, Resource};
-use super::{function, lookup, resource};
+use super::traits::{Action, DataSource, Ephemeral, Function, ListResource, Provider, Resource};
+use super::{action, function, list, lookup, resource};
 use crate::model::shape::Shape;
 
 /// What a provider offers. Names are given without the provider's own: `note` registers `notes_note`.
@@ -49,6 +49,30 @@ impl<P: Provider> Registry<P> {
     pub fn ephemeral_with<E: Ephemeral<P>>(&mut self, name: &str, shape: Shape) -> &mut Self {
         let entry = Entry::new(shape, <E as Ephemeral<P>>::validate, lookup::Lease::of::<P, E>());
         self.catalog.ephemerals.push((self.catalog.type_name(name), entry));
+        self
+    }
+
+    /// Adds an action.
+    pub fn action<A: Action<P>>(&mut self, name: &str) -> &mut Self {
+        self.action_with::<A>(name, A::shape())
+    }
+
+    /// Adds an action whose schema is built at run time.
+    pub fn action_with<A: Action<P>>(&mut self, name: &str, shape: Shape) -> &mut Self {
+        let entry = Entry::new(shape, <A as Action<P>>::validate, action::Handlers::of::<P, A>());
+        self.catalog.actions.push((self.catalog.type_name(name), entry));
+        self
+    }
+
+    /// Adds the list of the resource that is registered under the same name.
+    pub fn list<L: ListResource<P>>(&mut self, name: &str) -> &mut Self {
+        self.list_with::<L>(name, L::shape())
+    }
+
+    /// Adds a list whose schema is built at run time.
+    pub fn list_with<L: ListResource<P>>(&mut self, name: &str, shape: Shape) -> &mut Self {
+        let entry = Entry::new(shape, <L as ListResource<P>>::validate, list::lister::<P, L>());
+        self.catalog.lists.push((self.catalog.type_name(name), entry));
         self
     }
 

@@ -1,6 +1,6 @@
 //! The calls about a managed resource.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tfacc_proto::message::*;
 use tfacc_value::{Json, Path, Value, msgpack};
@@ -121,23 +121,29 @@ fn stored(entry: &Entry<Handlers>, value: &Value, before: &Value) -> Value {
 
 pub(crate) async fn plan(entry: &Entry<Handlers>, request: PlanRequest, call: Arc<Call>) -> PlanResponse {
     let PlanRequest { config, prior_state: prior, .. } = request;
+    let unrefined = OnceLock::new();
     let planning = async {
         let implied = planning::plan(&entry.shape, &config, Some(&prior).filter(|prior| !prior.is_null()));
-        (entry.handlers.plan)(implied, call.clone()).await
+        unrefined.get_or_init(|| (implied.planned.0.clone(), implied.replace.clone()));
+        let plan = (entry.handlers.plan)(implied, call.clone()).await?;
+        call.defer(plan.deferral);
+        Ok(plan)
     };
     let is_delete = request.proposed_new_state.is_null();
     let plan = if is_delete { None } else { call.run(None, planning).await };
-    let (planned_state, requires_replace) = match plan {
-        Some(plan) => (plan.planned.0, plan.replace),
-        None => (null(entry), Vec::new()),
+    let Notes { diagnostics, private: planned_private, deferred, .. } = call.finish();
+    let (planned_state, requires_replace) = match (plan, unrefined.get()) {
+        (Some(plan), _) => (plan.planned.0, plan.replace),
+        (None, Some(unrefined)) if deferred.is_some() => unrefined.clone(),
+        (None, _) => (null(entry), Vec::new()),
     };
-    let Notes { diagnostics, private: planned_private, .. } = call.finish();
     let planned_identity = entry.shape.identity_of(&planned_state).or(request.prior_identity);
     PlanResponse {
         planned_state,
         requires_replace,
         planned_private,
         planned_identity,
+        deferred,
         diagnostics,
         ..Default::default()
     }
@@ -236,9 +242,9 @@ pub(crate) async fn read(entry: &Entry<Handlers>, request: ReadRequest, call: Ar
         call.run(entry.shape.time_limit("read", &before), reading).await
     };
     let new_state = read.unwrap_or_else(|| before.clone());
-    let Notes { diagnostics, private, .. } = call.finish();
+    let Notes { diagnostics, private, deferred, .. } = call.finish();
     let new_identity = entry.shape.identity_of(&new_state).or(request.current_identity);
-    ReadResponse { new_state, private, new_identity, diagnostics, ..Default::default() }
+    ReadResponse { new_state, private, new_identity, deferred, diagnostics }
 }
 
 pub(crate) async fn import(
@@ -256,10 +262,10 @@ pub(crate) async fn import(
         Ok(stored(entry, &found, &null(entry)))
     };
     let state = call.run(entry.shape.time_limit("read", &null(entry)), importing).await;
-    let Notes { diagnostics, private, .. } = call.finish();
+    let Notes { diagnostics, private, deferred, .. } = call.finish();
     let imported =
         state.map(|state| Imported { type_name, identity: entry.shape.identity_of(&state), state, private });
-    ImportResponse { imported_resources: imported.into_iter().collect(), diagnostics, ..Default::default() }
+    ImportResponse { imported_resources: imported.into_iter().collect(), deferred, diagnostics }
 }
 
 pub(crate) async fn upgrade(

@@ -2,6 +2,8 @@
 
 use tfacc_proto::Protocol;
 
+use super::action::Progress;
+use super::list::Results;
 use super::registry::Registry;
 use crate::call::context::Context;
 use crate::call::session::Session;
@@ -23,7 +25,7 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// The `provider` block; `()` if it is empty.
     type Config: Model;
 
-    /// Lists its resources, data sources, ephemeral resources and functions.
+    /// Lists its resources, data sources, ephemeral resources, actions, lists and functions.
     fn register(registry: &mut Registry<Self>);
 
     /// Checks the `provider` block, beyond its validators.
@@ -122,6 +124,45 @@ pub trait Ephemeral<P: Provider>: Model {
     fn close(self, _cx: &Context<P>) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
+
+    /// Checks the configuration, beyond its validators.
+    fn validate(_config: &Attributes, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Something that is done and leaves no state, such as a restart. The model is the action's `config` block.
+pub trait Action<P: Provider>: Model {
+    /// Does it. What it [says](Progress::say) is shown as it comes.
+    fn invoke(self, progress: &Progress, cx: &Context<P>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Checks the configuration, beyond its validators. It runs before the provider is configured.
+    fn validate(_config: &Attributes, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails the plan if the action could not succeed. There is no `provider` while part of its configuration is
+    /// unknown.
+    fn plan(
+        _config: &Attributes,
+        _provider: Option<&P>,
+        _cx: &Context,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+}
+
+/// Finds the existing objects of a resource type, for `terraform query`. The model is the list's `config` block.
+pub trait ListResource<P: Provider>: Model {
+    /// What it finds. It needs `#[tf(identity)]` fields.
+    type Resource: Resource<P>;
+
+    /// [Adds](Results::add) each object that matches.
+    fn list(
+        self,
+        results: &Results<Self::Resource>,
+        cx: &Context<P>,
+    ) -> impl Future<Output = Result<()>> + Send;
 
     /// Checks the configuration, beyond its validators.
     fn validate(_config: &Attributes, _cx: &Context) -> Result<()> {

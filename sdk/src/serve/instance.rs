@@ -9,7 +9,7 @@ use tfacc_value::{Diagnostics, Value};
 use crate::call::life::{Call, Configured, Shared, lock};
 use crate::model::validation::WriteOnly;
 use crate::provider::catalog::{Catalog, find};
-use crate::provider::{function, lookup, resource};
+use crate::provider::{action, function, list, lookup, resource};
 
 pub(super) struct Instance {
     catalog: Arc<Catalog>,
@@ -65,11 +65,8 @@ impl plugin::Provider for Instance {
             *lock(&self.shared.provider) = Configured::Later(attribute);
             return Verdict::default();
         }
-        let mut diagnostics =
-            entry.validate(config.clone(), WriteOnly::Refused, self.call(cx, "", &[])).await;
-        if diagnostics.has_errors() {
-            // Its warnings were shown when it was validated.
-            diagnostics.retain(tfacc_value::Diagnostic::is_error);
+        let diagnostics = entry.errors_in(config.clone(), self.call(cx, "", &[])).await;
+        if !diagnostics.is_empty() {
             return Verdict { diagnostics };
         }
         let call = self.call(cx, "", &[]);
@@ -118,13 +115,14 @@ impl plugin::Provider for Instance {
     }
 
     async fn read(&self, request: ReadRequest, cx: &Context) -> ReadResponse {
-        let call = self.call(cx, &request.type_name, &request.private);
+        let call = self.call(cx, &request.type_name, &request.private).for_host(request.client_capabilities);
         let entry = entry!(self.catalog.resources, call.type_name, ReadResponse);
         resource::read(entry, request, call).await
     }
 
     async fn plan(&self, request: PlanRequest, cx: &Context) -> PlanResponse {
-        let call = self.call(cx, &request.type_name, &request.prior_private);
+        let call =
+            self.call(cx, &request.type_name, &request.prior_private).for_host(request.client_capabilities);
         let entry = entry!(self.catalog.resources, call.type_name, PlanResponse);
         resource::plan(entry, request, call).await
     }
@@ -136,7 +134,7 @@ impl plugin::Provider for Instance {
     }
 
     async fn import(&self, request: ImportRequest, cx: &Context) -> ImportResponse {
-        let call = self.call(cx, &request.type_name, &[]);
+        let call = self.call(cx, &request.type_name, &[]).for_host(request.client_capabilities);
         let entry = entry!(self.catalog.resources, call.type_name, ImportResponse);
         resource::import(entry, request, call).await
     }
@@ -154,7 +152,7 @@ impl plugin::Provider for Instance {
     }
 
     async fn read_data_source(&self, request: ReadDataRequest, cx: &Context) -> ReadDataResponse {
-        let call = self.call(cx, &request.type_name, &[]);
+        let call = self.call(cx, &request.type_name, &[]).for_host(request.client_capabilities);
         let entry = entry!(self.catalog.data_sources, call.type_name, ReadDataResponse);
         lookup::read(entry, request.config, call).await
     }
@@ -166,7 +164,7 @@ impl plugin::Provider for Instance {
     }
 
     async fn open_ephemeral(&self, request: OpenRequest, cx: &Context) -> OpenResponse {
-        let call = self.call(cx, &request.type_name, &[]);
+        let call = self.call(cx, &request.type_name, &[]).for_host(request.client_capabilities);
         let entry = entry!(self.catalog.ephemerals, call.type_name, OpenResponse);
         lookup::open(entry, request.config, call).await
     }
@@ -181,6 +179,39 @@ impl plugin::Provider for Instance {
         let call = self.call(cx, &request.type_name, &request.private);
         let entry = entry!(self.catalog.ephemerals, call.type_name, Verdict);
         lookup::close(entry, call).await
+    }
+
+    async fn validate_action(&self, request: ValidateRequest, cx: &Context) -> Verdict {
+        let call = self.call(cx, &request.type_name, &[]);
+        let entry = entry!(self.catalog.actions, call.type_name, Verdict);
+        let config = entry.shape.or_empty(request.config);
+        Verdict { diagnostics: entry.validate(config, WriteOnly::Allowed, call).await }
+    }
+
+    async fn plan_action(&self, request: ActionRequest, cx: &Context) -> PlanActionResponse {
+        let call = self.call(cx, &request.action_type, &[]).for_host(request.client_capabilities);
+        let entry = entry!(self.catalog.actions, call.type_name, PlanActionResponse);
+        action::plan(entry, entry.shape.or_empty(request.config), call).await
+    }
+
+    async fn invoke_action(&self, request: ActionRequest, cx: &Context) -> InvokeResponse {
+        let call = self.call(cx, &request.action_type, &[]);
+        let entry = entry!(self.catalog.actions, call.type_name, InvokeResponse);
+        action::invoke(entry, entry.shape.or_empty(request.config), call).await
+    }
+
+    async fn validate_list(&self, request: ValidateListRequest, cx: &Context) -> Verdict {
+        let call = self.call(cx, &request.type_name, &[]);
+        let entry = entry!(self.catalog.lists, call.type_name, Verdict);
+        let config = entry.shape.or_empty(request.config);
+        Verdict { diagnostics: entry.validate(config, WriteOnly::Refused, call).await }
+    }
+
+    async fn list(&self, request: ListRequest, cx: &Context) -> ListResponse {
+        let call = self.call(cx, &request.type_name, &[]);
+        let entry = entry!(self.catalog.lists, call.type_name, ListResponse);
+        let listed = entry!(self.catalog.resources, call.type_name, ListResponse);
+        list::list(entry, &listed.shape, request, call).await
     }
 
     async fn call_function(&self, request: FunctionRequest, cx: &Context) -> FunctionResponse {

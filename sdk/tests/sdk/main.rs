@@ -3,6 +3,7 @@
 mod front_page;
 mod heartbeat;
 mod identity;
+mod later;
 mod lifetimes;
 mod schemas;
 mod states;
@@ -42,6 +43,11 @@ fn main() -> ExitCode {
             heartbeat::only_a_bare_one_survives_and_each_instance_closes_once,
             identity::an_identity_of_several_parts_imports_and_upgrades,
             identity::a_plan_hook_can_force_a_replacement,
+            later::an_error_defers_only_where_the_host_allows_it,
+            later::a_plan_defers_only_where_the_host_allows_it,
+            later::an_unknown_provider_block_defers_a_read,
+            later::a_list_fetches_nothing_beyond_its_limit,
+            later::an_action_is_validated_when_invoked_and_its_panic_is_an_error,
             lifetimes::tasks_end_with_their_owner,
             lifetimes::a_panic_in_a_task_fails_the_call_once,
             lifetimes::stop_waits_only_for_what_is_uninterrupted,
