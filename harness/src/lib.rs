@@ -64,7 +64,7 @@ pub use case::expected::{Expected, matching, saying};
 pub use case::provider::{Provider, binary, echo, in_process, mirror};
 pub use case::step::Step;
 pub use case::step_kinds::{
-    Call, apply, destroy, disappears, growth, import, interrupt, kind, plan, refresh,
+    Call, apply, destroy, disappears, growth, import, interrupt, kind, plan, plan_again, refresh,
 };
 pub use check::matcher::Matcher;
 pub use check::matchers;
@@ -93,6 +93,6 @@ pub mod prelude {
     pub use crate::matchers::*;
     pub use crate::{
         Call, Case, Kind, apply, at_most, binary, cases, destroy, disappears, growth, import, in_process,
-        interrupt, matching, mirror, path, plan, random_name, refresh, saying,
+        interrupt, matching, mirror, path, plan, plan_again, random_name, refresh, saying,
     };
 }

@@ -3,6 +3,7 @@
 //! This binary also plays other parts, which saves a link for each: started under a provider's name it is that
 //! provider, and with `E2E_SUITE` set it is a user's test binary.
 
+mod absence;
 mod adoption;
 mod careless;
 mod case_files;
@@ -15,6 +16,7 @@ mod go_library;
 mod go_suite;
 mod habits;
 mod hashicorp;
+mod hooks;
 mod imports;
 mod layout;
 mod lives;
@@ -40,10 +42,12 @@ fn main() -> ExitCode {
     match program.rsplit_once("/terraform-provider-").map(|(_, name)| name) {
         Some("faulty") => tfacc_sdk::serve::<faulty::Faulty>(),
         Some("habits") => tfacc_sdk::serve::<habits::Habits>(),
+        Some("lax") => tfacc_sdk::serve::<absence::Lax>(),
         Some("leaky") => tfacc_sdk::serve::<leaky::Leaky>(),
         Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
         _ if std::env::var_os(suite::VARIABLE).is_some() => suite::main(),
         _ => tfacc_peers::run([
+            absence::trials(),
             adoption::trials(),
             careless::trials(),
             case_files::trials(),
@@ -55,6 +59,7 @@ fn main() -> ExitCode {
             go_library::trials(),
             go_suite::trials(),
             hashicorp::trials(),
+            hooks::trials(),
             imports::trials(),
             layout::trials(),
             lives::trials(),

@@ -36,6 +36,8 @@ pub struct Case {
     pub(crate) skip: Option<String>,
     pub(crate) before: Vec<Sited<Callback<()>>>,
     pub(crate) after_destroy: Vec<Hook>,
+    pub(crate) destroyed: bool,
+    pub(crate) deny_logged_secrets: bool,
     pub(crate) skip_on_errors: Vec<Expected>,
     pub(crate) initial_state: Option<PathBuf>,
     pub(crate) engines: Option<Vec<String>>,
@@ -68,6 +70,8 @@ impl Case {
             skip: None,
             before: Vec::new(),
             after_destroy: Vec::new(),
+            destroyed: false,
+            deny_logged_secrets: false,
             skip_on_errors: Vec::new(),
             initial_state: None,
             engines: None,
@@ -147,6 +151,20 @@ impl Case {
     #[track_caller]
     pub fn after_destroy(mut self, check: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
         self.after_destroy.push(Sited::here(Arc::new(check)));
+        self
+    }
+
+    /// After teardown, asks the provider to read each object that it has deleted, and fails if it finds one.
+    ///
+    /// An object whose read cannot tell, such as one that lives only in the state, is listed as not checked.
+    pub fn destroyed(mut self) -> Self {
+        self.destroyed = true;
+        self
+    }
+
+    /// Fails the case if a value that the provider's schema calls sensitive is in its log or in a diagnostic.
+    pub fn deny_logged_secrets(mut self) -> Self {
+        self.deny_logged_secrets = true;
         self
     }
 

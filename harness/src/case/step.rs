@@ -12,7 +12,7 @@ use super::expected::Expected;
 use super::gate::{Gates, Rule};
 use super::import::ImportSpec;
 use super::provider::Provider;
-use super::step_kinds::InterruptSpec;
+use super::step_kinds::{DisappearsSpec, InterruptSpec};
 use super::{Hook, Sited, caller};
 use crate::check::matcher::Matcher;
 use crate::check::snapshot::Snapshot;
@@ -42,7 +42,7 @@ pub(crate) enum Task {
     Destroy,
     Import(ImportSpec),
     Interrupt(InterruptSpec),
-    Disappears { address: String, by: Option<Hook> },
+    Disappears(DisappearsSpec),
     Growth { rounds: usize, max_bytes_per_round: Option<u64> },
 }
 
@@ -55,7 +55,7 @@ impl Task {
             Self::Destroy => "destroy",
             Self::Import(_) => "import",
             Self::Interrupt(_) => "interrupt",
-            Self::Disappears { .. } => "disappears",
+            Self::Disappears(_) => "disappears",
             Self::Growth { .. } => "growth",
         }
     }
@@ -71,6 +71,7 @@ pub(crate) struct StepSpec {
     pub providers: Vec<Provider>,
     pub taints: Vec<String>,
     pub before: Vec<Hook>,
+    pub after: Vec<Hook>,
     pub skip_if: Vec<Sited<Callback<State, bool>>>,
     pub skip: Option<String>,
     pub gates: Gates,
@@ -93,6 +94,7 @@ impl StepSpec {
             providers: Vec::new(),
             taints: Vec::new(),
             before: Vec::new(),
+            after: Vec::new(),
             skip_if: Vec::new(),
             skip: None,
             gates: Gates::default(),
@@ -164,6 +166,13 @@ impl<K> Step<K> {
     #[track_caller]
     pub fn before(mut self, hook: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
         self.spec.before.push(Sited::here(Arc::new(hook)));
+        self
+    }
+
+    /// Runs `hook` in the working directory once the step has passed, with the state that it left.
+    #[track_caller]
+    pub fn after(mut self, hook: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.spec.after.push(Sited::here(Arc::new(hook)));
         self
     }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Sited;
 use super::config::{Config, to_json};
 use super::import::{ImportSpec, Key};
 use super::step::{Step, Task};
+use super::{Hook, Sited};
 use crate::check::{Subject, Test};
 use crate::support::{Callback, Result};
 use crate::view::action::Action;
@@ -49,6 +49,12 @@ pub fn plan(config: impl Into<Config>) -> Step<kind::Plan> {
     Step::new(Task::Plan, Some(config.into()))
 }
 
+/// As [`plan`], with the configuration and variables of the latest step which expected no error.
+#[track_caller]
+pub fn plan_again() -> Step<kind::Plan> {
+    Step::new(Task::Plan, None)
+}
+
 /// Reads every resource again and keeps the result. The plan that follows is the step's, and must be empty as
 /// for [`plan`].
 #[track_caller]
@@ -64,9 +70,11 @@ pub fn destroy() -> Step<kind::Destroy> {
 
 /// Deletes the object at `address` behind the engine's back. The provider must find it gone without an error,
 /// so that the step's plan creates it again. That plan is then applied, as by [`apply`].
+///
+/// Where the object's absence plans something else, such as an update, say so with [`plans`](Step::plans).
 #[track_caller]
 pub fn disappears(address: impl Into<String>) -> Step<kind::Disappears> {
-    Step::new(Task::Disappears { address: address.into(), by: None }, None)
+    Step::new(Task::Disappears(DisappearsSpec { address: address.into(), by: None, if_remote: false }), None)
 }
 
 /// Plans `rounds` times with no Stop in between, and reports what grows with each round, memory included.
@@ -101,6 +109,14 @@ impl std::fmt::Display for Call {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
+}
+
+#[derive(Clone)]
+pub(crate) struct DisappearsSpec {
+    pub address: String,
+    pub by: Option<Hook>,
+    /// Whether the case is skipped where the provider's read has no way to see the deletion.
+    pub if_remote: bool,
 }
 
 #[derive(Clone)]
@@ -169,8 +185,8 @@ impl Step<kind::Disappears> {
     /// Deletes the object with `delete`. By default the provider is asked to.
     #[track_caller]
     pub fn by(mut self, delete: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
-        if let Task::Disappears { by, .. } = &mut self.spec.task {
-            *by = Some(Sited::here(Arc::new(delete)));
+        if let Task::Disappears(disappears) = &mut self.spec.task {
+            disappears.by = Some(Sited::here(Arc::new(delete)));
         }
         self
     }

@@ -56,7 +56,7 @@ fn step_faults(step: &StepSpec) -> Vec<String> {
     let target = match &step.task {
         Task::Import(import) => Some(&import.address),
         Task::Interrupt(interrupt) => Some(&interrupt.address),
-        Task::Disappears { address, .. } => Some(address),
+        Task::Disappears(disappears) => Some(&disappears.address),
         _ => None,
     };
     for text in target.into_iter().chain(&step.taints) {

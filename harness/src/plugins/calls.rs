@@ -10,6 +10,7 @@ use tfacc_proto::Rpc;
 use tfacc_value::Path;
 use tokio::sync::Notify;
 
+use super::exposure::Exposure;
 use crate::case::step_kinds::Call;
 use crate::driver::Underway;
 use crate::report::Failure;
@@ -19,9 +20,13 @@ use crate::settings::Engine;
 use crate::store::inventory::Inventory;
 use crate::support::lock;
 
+/// The address of a read whose state may be made up, so that its answer says nothing about the inventory.
+pub(crate) const ASIDE: &str = "an object that a check reads";
+
 pub(crate) struct Calls {
     inventory: Mutex<Inventory>,
     pub secrets: SharedSecrets,
+    pub exposure: Exposure,
     /// The number of the call after which a test wants the provider killed.
     kill_at: Option<usize>,
     /// Whether a CLI makes the calls.
@@ -78,6 +83,7 @@ impl Calls {
         Self {
             inventory: Mutex::new(inventory),
             secrets,
+            exposure: Exposure::default(),
             kill_at,
             proxied: engine.cli.is_some(),
             answered: AtomicUsize::new(0),

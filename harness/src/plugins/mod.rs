@@ -5,6 +5,7 @@ pub(crate) mod call_log;
 pub(crate) mod calls;
 mod contents;
 mod echo;
+pub(crate) mod exposure;
 mod in_process;
 pub(crate) mod launcher;
 mod legacy;

@@ -12,8 +12,9 @@ use tfacc_proto::{BoxFuture, Bytes, Rpc};
 use tfacc_value::{Block, Diagnostic};
 
 use super::bookkeeper::{Bookkeeper, ResourceCall};
-use super::calls::{Calls, InFlight};
+use super::calls::{ASIDE, Calls, InFlight};
 use super::contents::{self, has_secrets, note_secrets};
+use super::exposure::Author;
 use super::legacy;
 use super::pool::Pool;
 use super::process::PluginProcess;
@@ -59,6 +60,7 @@ impl ProviderTap {
         let request = wire.request(schemas).ok()??;
         if let Some(configuration) = contents::configuration_in(&request) {
             note_secrets(block, configuration, &self.calls.secrets);
+            self.calls.exposure.note(wire.type_name.as_deref(), block, configuration, Author::User);
         }
         Some(request)
     }
@@ -73,6 +75,7 @@ impl ProviderTap {
         let response = wire.response(reply, schemas).ok()??;
         if let Some(object) = contents::object_in(&response) {
             note_secrets(block, object, &self.calls.secrets);
+            self.calls.exposure.note(wire.type_name.as_deref(), block, object, Author::Provider);
         }
         contents::note_found(wire, &response, schemas, &self.calls.secrets);
         Some((response, block))
@@ -81,6 +84,9 @@ impl ProviderTap {
     fn answered(&self, wire: &Wire, reply: &[u8]) {
         let action = self.calls.end(wire.id).and_then(|ended| ended.call);
         let request = lock(&self.pending).remove(&wire.id);
+        if wire.address.as_deref() == Some(ASIDE) {
+            return;
+        }
         self.follow_conversion(wire, reply);
         let Some((response, block)) = self.read_response(wire, reply) else { return };
         let said = contents::diagnostics_in(&response);

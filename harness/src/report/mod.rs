@@ -12,6 +12,7 @@ pub(crate) mod progress;
 pub(crate) mod secrets;
 pub(crate) mod text;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -247,6 +248,24 @@ pub struct Failure {
     /// Whether it stands for the `leaks` beside it that failed.
     #[serde(default)]
     pub about_leaks: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) about: Option<About>,
+}
+
+/// What a failure is about, where `tfacc explore` must know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum About {
+    /// A plugin has ended by itself.
+    Crash,
+    /// A plan should be empty. These are the addresses that it changes, each with the arguments that change.
+    Changes(BTreeMap<String, BTreeSet<String>>),
+    /// A plan does not make a deleted object again.
+    Absence,
+    /// An object of this type has outlived its delete.
+    Undeleted(String),
+    /// The value of this `type.attribute` has been given away.
+    Secret(String),
 }
 
 impl Failure {
@@ -258,7 +277,18 @@ impl Failure {
     }
 
     pub(crate) fn new(phase: Phase, summary: impl Into<String>) -> Self {
-        Self { phase, summary: summary.into(), detail: String::new(), site: None, about_leaks: false }
+        Self {
+            phase,
+            summary: summary.into(),
+            detail: String::new(),
+            site: None,
+            about_leaks: false,
+            about: None,
+        }
+    }
+
+    pub(crate) fn about(self, about: About) -> Self {
+        Self { about: Some(about), ..self }
     }
 
     pub(crate) fn detail(self, detail: impl ToString) -> Self {

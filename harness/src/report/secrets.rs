@@ -123,7 +123,7 @@ fn is_long(text: &str) -> bool {
 }
 
 /// Each way in which a secret may be written.
-fn forms_of(secret: &str) -> Vec<String> {
+pub(crate) fn forms_of(secret: &str) -> Vec<String> {
     let mut forms = vec![secret.to_owned()];
     for quoted in [tfacc_value::quote(secret), Json::from(secret).to_string(), format!("{secret:?}")] {
         forms.push(quoted[1..quoted.len() - 1].into());

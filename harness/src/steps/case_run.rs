@@ -1,14 +1,15 @@
 //! One run of a case: its start, its steps in order, and its teardown.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::{step, teardown};
 use crate::case::builder::Case;
 use crate::case::config::{Config, Variables};
 use crate::case::gate::Barred;
 use crate::check::{History, PastStep};
-use crate::report::Status;
 use crate::report::progress::{Event, Stage};
+use crate::report::{DiagnosticReport, Status};
 use crate::settings::Settings;
 use crate::store::inventory::Entry;
 use crate::store::state_file::StateFile;
@@ -40,6 +41,8 @@ pub(crate) struct CaseRun<'a> {
     pub(super) inherited: Option<(Config, Variables)>,
     pub(super) history: History,
     pub(super) ran_every_step: bool,
+    /// The diagnostics of all its steps.
+    pub(super) said: Vec<DiagnosticReport>,
 }
 
 impl<'a> CaseRun<'a> {
@@ -52,6 +55,7 @@ impl<'a> CaseRun<'a> {
             inherited: None,
             history: History::default(),
             ran_every_step: false,
+            said: Vec::new(),
         }
     }
 
@@ -80,6 +84,10 @@ impl<'a> CaseRun<'a> {
                 None => {}
             }
         }
+        if self.case.deny_logged_secrets {
+            testbed.logs.record();
+            testbed.calls().exposure.watch();
+        }
         self.run_hooks(testbed)?;
         testbed.calls().inventory().note(Entry::Began);
         if let Some(file) = &self.case.initial_state {
@@ -89,6 +97,10 @@ impl<'a> CaseRun<'a> {
             testbed.set_state(state.shown());
         }
         Ok(())
+    }
+
+    pub(super) fn grace(&self) -> Duration {
+        self.case.grace.unwrap_or(self.settings.grace)
     }
 
     pub(super) fn run_hooks(&self, testbed: &mut Testbed) -> Result<(), Halt> {
@@ -113,6 +125,7 @@ impl<'a> CaseRun<'a> {
                     state: testbed.state().clone(),
                 });
             }
+            self.said.extend(report.diagnostics.iter().cloned());
             testbed.progress.tell(Event::Step(Box::new(report)));
             outcome?;
             case_limit.extend(testbed.clock.excused());

@@ -1,13 +1,16 @@
 //! Carries out steps and teardown.
 
 pub(crate) mod case_run;
+pub(crate) mod destroyed;
 mod destruction;
 mod disappears;
 mod expectations;
 mod growth;
 mod import;
 mod interrupt;
+pub(crate) mod logged_secrets;
 mod old_journal;
+mod presence;
 mod running;
 mod step;
 mod tasks;

@@ -37,7 +37,7 @@ pub(super) fn run<'c>(
         Ok(None) => set_up(&mut step).and_then(|()| perform_task(&mut step)),
         Err(halt) => Err(halt),
     };
-    let outcome = expectations::judge(&mut step, outcome);
+    let outcome = expectations::judge(&mut step, outcome).and_then(|()| run_after_hooks(&mut step));
     finish(step, outcome)
 }
 
@@ -133,9 +133,22 @@ fn perform_task(step: &mut Running) -> Result<(), Halt> {
         Task::Destroy => tasks::destroy(step),
         Task::Import(spec) => import::run(step, spec),
         Task::Interrupt(spec) => interrupt::run(step, spec),
-        Task::Disappears { address, by } => disappears::run(step, address, by.as_ref()),
+        Task::Disappears(spec) => disappears::run(step, spec),
         Task::Growth { rounds, max_bytes_per_round } => growth::run(step, *rounds, *max_bytes_per_round),
     }
+}
+
+fn run_after_hooks(step: &mut Running) -> Result<(), Halt> {
+    if !step.testbed.findings.failures.is_empty() {
+        return Ok(());
+    }
+    for hook in &step.spec.after {
+        let state = step.testbed.state().clone();
+        step.testbed.clock.enter(Phase::Check);
+        step.testbed.hook("an `after` hook", &hook.site, || (hook.item)(&state))?;
+        step.testbed.expect_drift();
+    }
+    Ok(())
 }
 
 fn finish(step: Running, outcome: Result<(), Halt>) -> (StepReport, Result<(), Halt>) {

@@ -1,14 +1,14 @@
 //! The steps that plan, apply, refresh and destroy.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::running::{Checked, Running, planning};
 use crate::check::Subject;
 use crate::driver::{Mode, Operation, Wanted};
-use crate::report::{Failure, Phase};
+use crate::report::{About, Failure, Phase};
 use crate::support::text::listed;
 use crate::testbed::{Halt, Testbed};
-use crate::view::diff::describe_plan;
+use crate::view::diff::{describe_plan, differences};
 use crate::view::plan::Plan;
 
 const GONE: &str = "takes as deleted what a refresh reports as gone";
@@ -127,15 +127,31 @@ fn hold_against(
         (Some(plan), Expectation::Empty) if phase == Phase::Replan && plan.is_settled() => {
             return Checked::Passed;
         }
-        (Some(plan), Expectation::Empty) => {
-            Failure::new(phase, format!("{name} is not empty")).detail(describe_plan(plan, step.testbed.show))
-        }
+        (Some(plan), Expectation::Empty) => Failure::new(phase, format!("{name} is not empty"))
+            .detail(describe_plan(plan, step.testbed.show))
+            .about(changes_of(plan)),
         (None, Expectation::Changes) => {
             Failure::new(phase, format!("{name} is empty, but the step expects changes"))
         }
     };
     step.testbed.note(failure);
     Checked::Failed
+}
+
+fn changes_of(plan: &Plan) -> About {
+    let mut changes = BTreeMap::new();
+    for change in plan.changes() {
+        let mut differences = differences(&change.before, &change.after);
+        // What only becomes unknown follows from another change.
+        differences.retain(|difference| difference.right.is_known() && !change.before.is_null());
+        let arguments =
+            differences.iter().filter_map(|difference| match difference.path.steps().first()? {
+                tfacc_value::Step::Attribute(name) => Some(name.clone()),
+                _ => None,
+            });
+        changes.insert(change.address.clone(), arguments.collect());
+    }
+    About::Changes(changes)
 }
 
 /// Whatever leaves the state without a delete is worth a word.

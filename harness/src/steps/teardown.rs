@@ -1,7 +1,7 @@
 //! The end of a case, whatever became of its steps: destroying, checking and the last census.
 
 use super::case_run::{CaseRun, Ending, Purpose};
-use super::destruction;
+use super::{destroyed, destruction, logged_secrets};
 use crate::census::After;
 use crate::report::findings::Findings;
 use crate::report::progress::{Event, Stage};
@@ -23,6 +23,9 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
         } else {
             check_after_destroy(case_run, testbed);
             testbed.take_census(After::Teardown);
+            if case_run.purpose == Purpose::Run && case_run.case.deny_logged_secrets {
+                logged_secrets::check(testbed, &case_run.said);
+            }
         }
     } else if case_run.purpose == Purpose::Run {
         // No step has touched a state that the case was given, so its objects are not the case's to destroy.
@@ -56,7 +59,11 @@ fn destroy_everything(case_run: &CaseRun, testbed: &mut Testbed) -> Result<(), H
         }
         case_run.run_hooks(testbed)?;
     }
-    destruction::run(testbed, case_run.purpose)
+    destruction::run(testbed, case_run.purpose)?;
+    if case_run.purpose == Purpose::Run && case_run.case.destroyed && !testbed.clock.was_cut_short() {
+        destroyed::check(testbed, case_run.grace())?;
+    }
+    Ok(())
 }
 
 fn check_after_destroy(case_run: &CaseRun, testbed: &mut Testbed) {

@@ -201,6 +201,11 @@ impl Inventory {
         self.objects.iter().filter(|(_, tracked)| tracked.may_exist()).map(|(id, _)| *id).collect()
     }
 
+    /// The objects whose delete has returned without an error.
+    pub fn deleted(&self) -> Vec<ObjectId> {
+        self.objects.iter().filter(|(_, tracked)| tracked.fate == Fate::Deleted).map(|(id, _)| *id).collect()
+    }
+
     pub fn object(&self, id: ObjectId) -> Option<(&Object, Fate)> {
         self.objects.get(&id).map(|tracked| (&tracked.object, tracked.fate))
     }

@@ -22,3 +22,14 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 pub(crate) fn shell(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), Into::into)
 }
+
+/// `text` with another last letter or digit, of the same class. None if it has neither.
+pub(crate) fn neighbour(text: &str) -> Option<String> {
+    let position = text.rfind(|character: char| character.is_ascii_alphanumeric())?;
+    let other = match text.as_bytes()[position] {
+        // A step back keeps a digit a digit, and a hexadecimal one hexadecimal.
+        last @ (b'9' | b'f' | b'F' | b'z' | b'Z') => last - 1,
+        last => last + 1,
+    };
+    Some(format!("{}{}{}", &text[..position], char::from(other), &text[position + 1..]))
+}

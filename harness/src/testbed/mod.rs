@@ -3,6 +3,7 @@
 pub(crate) mod clock;
 mod halt;
 mod operations;
+pub(crate) mod reading;
 pub(crate) mod removal;
 pub(crate) mod wiring;
 
@@ -28,7 +29,7 @@ use crate::plugins::logs::Logs;
 use crate::plugins::set::PluginSet;
 use crate::report::findings::Findings;
 use crate::report::progress::{Progress, SharedSecrets};
-use crate::report::{Document, Failure, masking};
+use crate::report::{About, Document, Failure, masking};
 use crate::settings::{Engine, Settings};
 use crate::store::inventory::Inventory;
 use crate::store::remains::Remains;
@@ -70,6 +71,7 @@ pub(crate) struct Testbed {
     pub secrets: SharedSecrets,
     pub progress: &'static dyn Progress,
     pub show: Show,
+    pub logs: Logs,
     /// Whether the last operation failed for nothing but `prevent_destroy`.
     pub met_protection: bool,
     /// As the last operation on the case's own state left it.
@@ -94,7 +96,7 @@ impl Testbed {
         let launcher = Launcher {
             work: run.work(),
             scratch: scratch.into(),
-            logs,
+            logs: logs.clone(),
             timeout: settings.start_timeout,
             collector: parts.collector,
             children: parts.children,
@@ -105,6 +107,7 @@ impl Testbed {
             findings: Findings::default(),
             secrets,
             progress,
+            logs,
             show: Show { sensitive: settings.show_sensitive },
             state: State::new(StateFile::default().shown(), Default::default()),
             driver: Rc::new(driver),
@@ -199,7 +202,8 @@ impl Testbed {
     /// Fails for each plugin that has ended by itself.
     pub fn report_exits(&mut self) {
         for obituary in self.plugins.remove_exited() {
-            self.fail(obituary);
+            let (summary, detail) = obituary.split_once('\n').unwrap_or((&obituary, ""));
+            self.note(Failure::new(self.clock.phase(), summary).detail(detail).about(About::Crash));
         }
     }
 

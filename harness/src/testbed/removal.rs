@@ -52,7 +52,7 @@ fn retire_if_remade(calls: &Calls, id: ObjectId) -> bool {
     is_gone
 }
 
-fn setups_of(calls: &Calls, objects: &[ObjectId]) -> BTreeMap<SetupId, Setup> {
+pub(super) fn setups_of(calls: &Calls, objects: &[ObjectId]) -> BTreeMap<SetupId, Setup> {
     let inventory = calls.inventory();
     let mut setups = BTreeMap::new();
     for (object, _) in objects.iter().filter_map(|id| inventory.object(*id)) {
@@ -97,7 +97,7 @@ async fn remove_all(
     errors
 }
 
-async fn connect(endpoint: &Endpoint, setup: &Setup) -> Result<Connection, Diagnostics> {
+pub(super) async fn connect(endpoint: &Endpoint, setup: &Setup) -> Result<Connection, Diagnostics> {
     let unusable =
         |why: String| Diagnostic::error(format!("Cannot configure {} again", setup.origin.name), why);
     let message = STANDARD.decode(&setup.configure).map_err(|error| unusable(error.to_string()))?;
@@ -139,15 +139,15 @@ async fn remove_one(
 }
 
 /// An object, and a connection to its provider.
-struct Target<'a> {
-    connection: &'a Connection,
-    type_name: &'a str,
-    state: Value,
-    private: Vec<u8>,
+pub(super) struct Target<'a> {
+    pub connection: &'a Connection,
+    pub type_name: &'a str,
+    pub state: Value,
+    pub private: Vec<u8>,
 }
 
 impl<'a> Target<'a> {
-    async fn new(connection: &'a Connection, object: &'a Object) -> Result<Self, Diagnostics> {
+    pub async fn new(connection: &'a Connection, object: &'a Object) -> Result<Self, Diagnostics> {
         let unusable = |why: String| Diagnostic::error(format!("Cannot delete {}", object.label), why);
         let schemas = connection.schemas().await?;
         let schema = schemas.resources.get(&object.type_name);

@@ -42,19 +42,28 @@ pub(super) fn texts_in(value: &Value, expr: &Expr) -> Vec<String> {
     if embedded.is_empty() { vec![text.into()] } else { embedded.into_values().collect() }
 }
 
+fn names_in(expr: &Expr) -> Vec<String> {
+    let mut names = Vec::new();
+    for reference in expr.references().iter().filter(|reference| &*reference.root == NAME) {
+        match reference.steps.first() {
+            Some(Selector::Attribute(name)) => names.push(name.to_string()),
+            Some(Selector::Index(key)) => names.extend(key.as_str().map(str::to_owned)),
+            None => {}
+        }
+    }
+    names
+}
+
+/// The values of the variables that `expr` reads by name.
+pub(super) fn values_used_in(expr: &Expr) -> Vec<String> {
+    let mut variables = variables();
+    names_in(expr).iter().filter_map(|name| variables.remove(name)).collect()
+}
+
 /// Says which variable that `expr` reads is not set, if one is not.
 pub(super) fn unset_in(expr: &Expr) -> Option<String> {
     let variables = variables();
-    for reference in expr.references().iter().filter(|reference| &*reference.root == NAME) {
-        let name = match reference.steps.first() {
-            Some(Selector::Attribute(name)) => name,
-            Some(Selector::Index(key)) => key.as_str()?,
-            None => continue,
-        };
-        if !variables.contains_key(name) {
-            let nearest = did_you_mean(name, variables.keys().map(String::as_str));
-            return Some(format!("the environment variable {name} is not set.{nearest}"));
-        }
-    }
-    None
+    let name = names_in(expr).into_iter().find(|name| !variables.contains_key(name))?;
+    let nearest = did_you_mean(&name, variables.keys().map(String::as_str));
+    Some(format!("the environment variable {name} is not set.{nearest}"))
 }

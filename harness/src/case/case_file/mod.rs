@@ -1,6 +1,7 @@
 //! A case that is a directory: one configuration, the folders `1/`, `2/`, ..., or a `tfacc.hcl`.
 
 mod checks;
+mod command;
 mod environment;
 mod reader;
 mod step;
@@ -8,6 +9,7 @@ mod step;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use leakcheck::{Allowance, Selector, at_most};
 use tfacc_hcl::{Body, Shape};
@@ -19,6 +21,7 @@ use super::gate::Rule;
 use super::step::{StepSpec, Task};
 use crate::settings::random::random_name;
 use crate::support::files::{absolute, holds_configuration};
+use crate::view::state::State;
 
 pub(super) const FILE: &str = "tfacc.hcl";
 
@@ -33,6 +36,8 @@ pub(super) const SHAPE: Shape = Shape {
         "skip_on_error",
         "strict",
         "deny_warnings",
+        "deny_logged_secrets",
+        "destroyed",
         "timeout",
         "grace",
         "state",
@@ -40,7 +45,7 @@ pub(super) const SHAPE: Shape = Shape {
         "random_names",
         "providers",
     ],
-    blocks: &[("step", 1), ("allow", 0)],
+    blocks: &[("step", 1), ("allow", 0), ("before", 0), ("after", 0)],
 };
 
 const ALLOW: Shape =
@@ -106,6 +111,12 @@ fn read_case(file: &Arguments, case: &mut Case) {
     case.live |= file.flag("live");
     case.strict |= file.flag("strict");
     case.deny_warnings |= file.flag("deny_warnings");
+    case.deny_logged_secrets |= file.flag("deny_logged_secrets");
+    case.destroyed |= file.flag("destroyed");
+    for Sited { site, item: hook } in command::hooks(file, "before") {
+        case.before.push(Sited::at(site, Arc::new(move |(): &()| hook(&State::default()))));
+    }
+    case.after_destroy.extend(command::hooks(file, "after"));
     case.skip = file.words("skip").or(case.skip.take());
     case.timeout = file.duration("timeout").or(case.timeout);
     case.grace = file.duration("grace").or(case.grace);

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use tfacc_hcl::Shape;
 
-use super::checks;
 use super::reader::Arguments;
+use super::{checks, command};
 use crate::case::config::{Config, path};
 use crate::case::gate::Rule;
 use crate::case::import::{ImportSpec, Key};
 use crate::case::step::{StepSpec, Task};
-use crate::case::step_kinds::{Call, InterruptSpec};
+use crate::case::step_kinds::{Call, DisappearsSpec, InterruptSpec};
 use crate::view::address;
 
 pub(super) const SHAPE: Shape = Shape {
@@ -30,6 +30,7 @@ pub(super) const SHAPE: Shape = Shape {
         "refresh",
         "destroy",
         "disappears",
+        "disappears_if_remote",
         "growth",
         "max_bytes_per_round",
         "import",
@@ -60,6 +61,9 @@ pub(super) const SHAPE: Shape = Shape {
         ("snapshot_plan", 1),
         ("error", 0),
         ("warning", 0),
+        ("before", 0),
+        ("after", 0),
+        ("disappears_by", 0),
     ],
 };
 
@@ -68,6 +72,7 @@ fn kinds_with(name: &str) -> Option<&'static [&'static str]> {
     Some(match name {
         "taint" => &["apply", "plan"],
         "non_empty_plan" => &["apply", "plan", "refresh", "import"],
+        "disappears_if_remote" => &["disappears"],
         "replans" => &["apply"],
         "max_bytes_per_round" => &["growth"],
         "config" | "inline" => &["apply", "plan", "refresh", "destroy", "import", "interrupt", "growth"],
@@ -83,11 +88,15 @@ pub(super) fn read(block: &Arguments) -> StepSpec {
     for name in block.names().filter(|name| kinds_with(name).is_some_and(|kinds| !kinds.contains(&kind))) {
         block.refuse(name, format!("it does not go with a step of kind {kind}"));
     }
-    if matches!(kind, "apply" | "plan" | "interrupt")
-        && block.names().all(|name| name != "config" && name != "inline")
+    if matches!(kind, "apply" | "interrupt") && block.names().all(|name| name != "config" && name != "inline")
     {
         block.refuse_block(format!("a step of kind {kind} needs `config` or `inline`"));
     }
+    if kind != "disappears" && !command::hooks(block, "disappears_by").is_empty() {
+        block.refuse_block(format!("`disappears_by` does not go with a step of kind {kind}"));
+    }
+    step.before = command::hooks(block, "before");
+    step.after = command::hooks(block, "after");
     step.name = Some(block.label.clone());
     step.variables = block.variables();
     step.providers = block.providers();
@@ -120,7 +129,7 @@ fn task(block: &Arguments) -> Task {
         block.flag("destroy").then_some(Task::Destroy),
         block.string("import").map(|address| Task::Import(import(block, address))),
         block.string("interrupt").map(|address| Task::Interrupt(interrupt(block, address))),
-        block.string("disappears").map(|address| Task::Disappears { address, by: None }),
+        block.string("disappears").map(|address| Task::Disappears(disappears(block, address))),
         block.count("growth").map(|rounds| Task::Growth { rounds, max_bytes_per_round }),
     ]
     .into_iter()
@@ -165,6 +174,14 @@ fn import(block: &Arguments, address: String) -> ImportSpec {
         .filter_map(|text| block.checked("import_ignore", address::parse(text)))
         .collect();
     import
+}
+
+fn disappears(block: &Arguments, address: String) -> DisappearsSpec {
+    let mut hooks = command::hooks(block, "disappears_by");
+    if hooks.len() > 1 {
+        block.refuse_block("a step takes one `disappears_by`");
+    }
+    DisappearsSpec { address, by: hooks.pop(), if_remote: block.flag("disappears_if_remote") }
 }
 
 fn interrupt(block: &Arguments, address: String) -> InterruptSpec {
