@@ -94,8 +94,8 @@ pub use tfacc_proto::{Broker, Offer, Protocol, Signal, Stream};
 /// | `#[tf(optional)] Computed<T>` | set by the provider unless it is configured |
 ///
 /// Each other option in `#[tf(..)]` is the method of that name: of [`Field`] on a field, and of [`Shape`] on the
-/// struct. Besides those, `rename = "name"` goes on a field or variant, and `timeouts(create = "10m")` on the
-/// struct.
+/// struct. Besides those, `rename = "name"` goes on a field or variant, `flatten` and `skip` on a field,
+/// and `timeouts(create = "10m")` on the struct.
 pub use tfacc_sdk_macros::Model;
 pub use tfacc_value as value;
 
@@ -111,7 +111,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::call::logs::route_logs;
-    pub use crate::model::convert::{attribute, expect_object, none_of, object};
+    pub use crate::model::convert::{attribute, expect_object, flattened, none_of, object, type_of};
     pub use crate::serve::entry::{provisioner_server, server};
 }
 

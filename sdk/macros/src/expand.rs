@@ -67,6 +67,18 @@ fn check(field: &Field, options: &Options) -> Result<()> {
         ("block", is_computed || has("default"), "a block cannot be computed or have a default"),
         ("block", has("sensitive") || has("write_only"), "mark the fields within the block instead"),
         ("block", has("object"), "a field is either a `block` or an `object`"),
+        (
+            "flatten",
+            options.count() > 1,
+            "a flattened field takes no other option: mark the fields within it",
+        ),
+        ("flatten", is_option || is_computed, "a flattened field is always there: use a plain model"),
+        ("skip", options.count() > 1, "a skipped field is no attribute, so it takes no other option"),
+        (
+            "env",
+            is_computed,
+            "a field that reads the environment is not computed: use a plain type or an `Option`",
+        ),
         ("variadic", wrapper != "Vec", "a variadic parameter must be a `Vec`"),
     ];
     for (name, is_broken, why) in rules {
@@ -96,9 +108,22 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
     let mut types = Vec::new();
     let mut reads = Vec::new();
     let mut writes = Vec::new();
+    let mut flattened = Vec::new();
     for (field, ident) in fields.iter().filter_map(|field| Some((field, field.ident.as_ref()?))) {
         let options = Options::read(&field.attrs, ON_FIELD)?;
         check(field, &options)?;
+        let ty = &field.ty;
+        let span = field.ty.span();
+        if options.find("skip").is_some() {
+            reads.push(quote_spanned!(span=> #ident: ::core::default::Default::default()));
+            continue;
+        }
+        if options.find("flatten").is_some() {
+            declared.push(quote_spanned!(span=> .flatten(<#ty as ::tfacc_sdk::Model>::shape())));
+            reads.push(quote!(#ident: <#ty as ::tfacc_sdk::Convert>::from_value(value)?));
+            flattened.push(quote!(<#ty as ::tfacc_sdk::Convert>::to_value(&self.#ident)));
+            continue;
+        }
         let name =
             options.rename.clone().unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
         let text = name.value();
@@ -109,9 +134,8 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
             return Err(Error::new(name.span(), format!("two fields are named `{text}`")));
         }
         names.push(text);
-        let ty = &field.ty;
-        let span = field.ty.span();
-        declared.push(declaration(field, &options));
+        let declaration = declaration(field, &options);
+        declared.push(quote!(.field(#name, #declaration)));
         types.push(quote_spanned!(span=> <#ty as ::tfacc_sdk::Convert>::ty()));
         reads.push(quote!(#ident: ::tfacc_sdk::internal::attribute::<#ty>(value, #name)?));
         writes.push(quote_spanned!(span=> <#ty as ::tfacc_sdk::Convert>::to_value(&self.#ident)));
@@ -119,13 +143,19 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
     let name = &input.ident;
     let calls = Options::read(&input.attrs, ON_STRUCT)?.calls;
     let count = names.len();
+    let mut ty = quote! {
+        let attributes: [(&str, _); #count] = [#((#names, #types)),*];
+        ::tfacc_sdk::value::Type::object(::std::vec::Vec::from(attributes))
+    };
+    let mut write = quote!(::tfacc_sdk::internal::object(&[#((#names, #writes)),*]));
+    if !flattened.is_empty() {
+        ty = quote!(::tfacc_sdk::internal::type_of(&<Self as ::tfacc_sdk::Model>::shape()));
+        write = quote!(::tfacc_sdk::internal::flattened(#write, &[#(#flattened),*]));
+    }
     let convert = convert(
         input,
         quote! {
-            fn ty() -> ::tfacc_sdk::value::Type {
-                let attributes: [(&str, _); #count] = [#((#names, #types)),*];
-                ::tfacc_sdk::value::Type::object(::std::vec::Vec::from(attributes))
-            }
+            fn ty() -> ::tfacc_sdk::value::Type { #ty }
             fn field() -> ::tfacc_sdk::Field {
                 ::tfacc_sdk::Field::nested(::tfacc_sdk::value::Nesting::Single, <Self as ::tfacc_sdk::Model>::shape())
             }
@@ -134,14 +164,14 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
             ::tfacc_sdk::internal::expect_object(value)?;
             ::core::result::Result::Ok(Self { #(#reads),* })
         },
-        quote!(::tfacc_sdk::internal::object(&[#((#names, #writes)),*])),
+        write,
     );
     Ok(quote! {
         #convert
         #[automatically_derived]
         impl ::tfacc_sdk::Model for #name {
             fn shape() -> ::tfacc_sdk::Shape {
-                ::tfacc_sdk::Shape::new() #(.field(#names, #declared))* #calls
+                ::tfacc_sdk::Shape::new() #(#declared)* #calls
             }
         }
     })
@@ -151,6 +181,9 @@ fn newtype(input: &DeriveInput, field: &Field) -> Result<TokenStream> {
     Options::read(&input.attrs, &[])?;
     let options = Options::read(&field.attrs, ON_FIELD)?;
     check(field, &options)?;
+    if let Some(option) = options.find("flatten").or(options.find("skip")) {
+        return Err(Error::new(option.span(), "only a field with a name can be flattened or skipped"));
+    }
     let ty = &field.ty;
     let declared = declaration(field, &options);
     Ok(convert(

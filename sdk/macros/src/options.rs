@@ -22,6 +22,8 @@ pub const ON_FIELD: Table = &[
     ("block", Form::Flag),
     ("default", Form::Value("1")),
     DEPRECATED,
+    ("env", Form::Value("\"API_TOKEN\"")),
+    ("flatten", Form::Flag),
     ("forces_replacement", Form::Flag),
     ("forces_replacement_if", Form::Value("shrinks")),
     ("identity", Form::Flag),
@@ -32,6 +34,7 @@ pub const ON_FIELD: Table = &[
     ("required", Form::Flag),
     ("same", Form::Value("str::eq_ignore_ascii_case")),
     ("sensitive", Form::Flag),
+    ("skip", Form::Flag),
     ("validate", Form::Value("length(1..)")),
     ("variadic", Form::Flag),
     ("write_only", Form::Flag),
@@ -73,6 +76,10 @@ impl Options {
 
     pub fn find(&self, name: &str) -> Option<&Ident> {
         self.seen.iter().find(|seen| *seen == name)
+    }
+
+    pub fn count(&self) -> usize {
+        self.seen.len()
     }
 
     fn add(&mut self, meta: &ParseNestedMeta<'_>, table: Table) -> Result<()> {

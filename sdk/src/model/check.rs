@@ -139,6 +139,10 @@ fn broken_rule(field: &Field, place: Place) -> Option<&'static str> {
         "a write-only attribute cannot be a set, or within one"
     } else if field.write_only && field.replaces.is_some() {
         "a write-only attribute has no old value to compare with"
+    } else if field.variable.is_some() && place.role != Role::Provider {
+        "only the provider block reads the environment, since a saved plan may be applied in another"
+    } else if field.variable.is_some() && !ty.is_primitive() {
+        "an environment variable holds only a string, a number or a bool"
     } else if field.identity && (place.depth > 0 || !is_simple) {
         "an identity holds only top-level primitives and lists of them"
     } else if field.identity && is_secret {

@@ -14,7 +14,7 @@ use super::shape::Shape;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no Terraform type",
     label = "this cannot be an attribute",
-    note = "use String, PathBuf, bool, a number, Value, a tuple, or an Option, Computed, Vec, set or map of these",
+    note = "use String, PathBuf, bool, a number, Duration, Value, a tuple, or an Option, Computed, Vec, set or map of these",
     note = "for a type of your own, add `#[derive(Model)]` to it or implement `Convert`"
 )]
 pub trait Convert: Sized + Send + Sync + 'static {
@@ -68,6 +68,17 @@ pub fn attribute<T: Convert>(object: &Value, name: &str) -> Result<T, Error> {
 /// An object. It is not generic, so a model's own crate has little to compile.
 pub fn object(attributes: &[(&str, Value)]) -> Value {
     Value::object(attributes.iter().cloned())
+}
+
+/// An object's own attributes, and those of the objects that are flattened into it.
+pub fn flattened(own: Value, others: &[Value]) -> Value {
+    let entries = others.iter().chain([&own]).filter_map(Value::entries).flatten();
+    Value::object(entries.map(|(name, value)| (name, value.clone())).collect::<Vec<_>>())
+}
+
+/// The type of a model that has flattened fields.
+pub fn type_of(shape: &Shape) -> Type {
+    shape.ty()
 }
 
 /// The error for a string that is none of `choices`.

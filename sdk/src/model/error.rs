@@ -10,7 +10,8 @@ use super::convert::Model;
 /// The result of a handler.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, which the user sees as an error diagnostic. `?` makes one of any standard error.
+/// A failure, which the user sees as an error diagnostic. `?` makes one of a standard error, an
+/// `anyhow::Error` or a `Box<dyn Error>`.
 pub struct Error(Box<Failure>);
 
 struct Failure {
@@ -23,6 +24,11 @@ impl Error {
     /// An error with this one-line summary.
     pub fn new(summary: impl Into<String>) -> Self {
         Self(Box::new(Failure { diagnostic: Diagnostic::error(summary, ""), state: None, deferral: None }))
+    }
+
+    /// Converts the one common kind of error that `?` cannot: write `.map_err(Error::boxed)?`.
+    pub fn boxed(error: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        Self::of_chain(&*error)
     }
 
     /// Sets the explanation under the summary.
@@ -80,9 +86,9 @@ impl Error {
 }
 
 /// The error's message becomes the summary, and its causes the detail.
-impl<E: std::error::Error> From<E> for Error {
+impl<'a, E: Into<Box<dyn std::error::Error + 'a>>> From<E> for Error {
     fn from(error: E) -> Self {
-        Self::of_chain(&error)
+        Self::of_chain(&*error.into())
     }
 }
 

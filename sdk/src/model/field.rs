@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tfacc_value::{Attribute, NestedBlock, NestedType, Nesting, TextKind, Type, Value};
 
 use super::convert::Convert;
+use super::environment::Variable;
 use super::shape::Shape;
 use super::validate::{self, Validator};
 
@@ -31,6 +32,7 @@ pub struct Field {
     pub(crate) description_kind: TextKind,
     pub(crate) deprecated: Option<String>,
     pub(crate) default: Option<Value>,
+    pub(crate) variable: Option<Variable>,
     pub(crate) validators: Vec<Validator>,
     pub(crate) replaces: Option<Comparison>,
     pub(crate) same: Option<Comparison>,
@@ -84,6 +86,7 @@ impl Field {
             description_kind: TextKind::Plain,
             deprecated: None,
             default: None,
+            variable: None,
             validators: Vec::new(),
             replaces: None,
             same: None,
@@ -121,6 +124,13 @@ impl Field {
     /// The value where the configuration has none.
     pub fn default<T: Convert>(self, value: T) -> Self {
         Self { default: Some(value.to_value().unknown_as_null()), optional: true, computed: true, ..self }
+    }
+
+    /// In a `provider` block: the environment variable whose value it has unless it is set. That comes before a default.
+    pub fn env(self, name: &str) -> Self {
+        let variable =
+            Variable { name: name.into(), attribute: String::new(), is_needed: self.is_required() };
+        Self { variable: Some(variable), optional: true, ..self }
     }
 
     /// Terraform does not show it.
@@ -174,12 +184,14 @@ impl Field {
         Self { replaces: Some(Arc::new(|_, _| true)), ..self }
     }
 
-    /// A change replaces the resource if `decide(old, new)` holds, or if either is null or unknown.
+    /// A change replaces the resource if `decide(old, new)` holds, or if either is null or has an unknown part.
     pub fn forces_replacement_if<T>(self, decide: fn(&T, &T) -> bool) -> Self
     where
         T: ToOwned<Owned: Convert> + ?Sized + 'static,
     {
-        Self { replaces: Some(typed(decide, true)), ..self }
+        let decide = typed(decide, true);
+        // A `Computed` or a `Value` can hold an unknown, and apply must not discover a replacement.
+        Self { replaces: Some(Arc::new(move |old, new| !new.is_wholly_known() || decide(old, new))), ..self }
     }
 
     /// Values for which `same` holds mean the same, so going from one to the other is no change.
@@ -225,6 +237,7 @@ impl Field {
         };
         flags.contains(&true)
             || self.replaces.is_some()
+            || self.variable.is_some()
             || self.same.is_some()
             || self.mistake.is_some()
             || self.nested_shape().is_some_and(nested)

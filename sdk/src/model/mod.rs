@@ -5,6 +5,7 @@ pub(crate) mod check;
 pub(crate) mod computed;
 pub(crate) mod convert;
 pub(crate) mod duration;
+pub(crate) mod environment;
 pub(crate) mod error;
 pub(crate) mod field;
 pub(crate) mod planning;

@@ -37,8 +37,19 @@ impl Shape {
     }
 
     /// Adds an attribute or a nested block.
-    pub fn field(mut self, name: &str, field: Field) -> Self {
+    pub fn field(mut self, name: &str, mut field: Field) -> Self {
+        if let Some(variable) = &mut field.variable {
+            variable.attribute = name.into();
+        }
         self.fields.push((name.into(), field));
+        self
+    }
+
+    /// Adds the fields, validators and timeouts of another shape.
+    pub fn flatten(mut self, other: Self) -> Self {
+        self.fields.extend(other.fields);
+        self.validators.extend(other.validators);
+        self.timeouts.extend(other.timeouts);
         self
     }
 

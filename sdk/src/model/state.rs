@@ -28,7 +28,7 @@ pub(super) fn pair_objects(
 }
 
 /// Decides a field's value from its own and its counterpart's, or leaves that to the fields within it.
-type Choose<'a> = &'a dyn Fn(&Field, &Value, Option<&Value>) -> Option<Value>;
+pub(super) type Choose<'a> = &'a dyn Fn(&Field, &Value, Option<&Value>) -> Option<Value>;
 
 impl Shape {
     pub(super) fn map_fields(
@@ -43,7 +43,7 @@ impl Shape {
     }
 
     /// `object` with each field, at any depth, as `choose` decides from it and its counterpart in `other`.
-    fn blend(&self, object: &Value, other: Option<&Value>, choose: Choose<'_>) -> Value {
+    pub(super) fn blend(&self, object: &Value, other: Option<&Value>, choose: Choose<'_>) -> Value {
         self.map_fields(object, |name, field, value| {
             let other = other.and_then(|other| other.get(name));
             match (choose(field, value, other), field.nested_shape()) {

@@ -7,6 +7,7 @@ use tfacc_proto::plugin::{self, Context};
 use tfacc_value::{Diagnostics, Value};
 
 use crate::call::life::{Call, Configured, Shared, lock};
+use crate::model::environment;
 use crate::model::validation::WriteOnly;
 use crate::provider::catalog::{Catalog, find};
 use crate::provider::{action, function, list, lookup, resource};
@@ -51,8 +52,9 @@ impl plugin::Provider for Instance {
         if request.config.children().all(|value| value.is_null() || value.length() == Some(0)) {
             return ValidateProviderResponse { diagnostics: Diagnostics::new() };
         }
+        let config = environment::left_unknown(&self.catalog.provider.shape, &request.config);
         let diagnostics =
-            self.catalog.provider.validate(request.config, WriteOnly::Refused, self.call(cx, "", &[])).await;
+            self.catalog.provider.validate(config, WriteOnly::Refused, self.call(cx, "", &[])).await;
         ValidateProviderResponse { diagnostics }
     }
 
@@ -65,6 +67,10 @@ impl plugin::Provider for Instance {
             *lock(&self.shared.provider) = Configured::Later(attribute);
             return Verdict::default();
         }
+        let config = match environment::filled_in(&entry.shape, &config) {
+            Ok(config) => config,
+            Err(diagnostics) => return Verdict { diagnostics },
+        };
         let diagnostics = entry.errors_in(config.clone(), self.call(cx, "", &[])).await;
         if !diagnostics.is_empty() {
             return Verdict { diagnostics };

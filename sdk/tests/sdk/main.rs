@@ -5,6 +5,7 @@ mod heartbeat;
 mod identity;
 mod later;
 mod lifetimes;
+mod options;
 mod schemas;
 mod states;
 
@@ -37,6 +38,9 @@ fn serve<P: Provider, T>(test: impl AsyncFnOnce(&Connection) -> T) -> T {
 }
 
 fn main() -> ExitCode {
+    if std::env::args().nth(1).as_deref() == Some("--kitchen") {
+        return options::configure_kitchen(std::env::args().nth(2));
+    }
     tfacc_peers::run([
         plain![
             front_page::a_provider_links_no_engine_harness_or_allocator,
@@ -54,6 +58,11 @@ fn main() -> ExitCode {
             lifetimes::a_delete_that_did_not_finish_keeps_the_state,
             lifetimes::a_create_that_forgets_a_value_fails_and_is_kept,
             lifetimes::a_held_client_is_named_if_it_outlives_its_instance,
+            options::flattened_fields_are_the_models_own_and_skipped_ones_are_not,
+            options::a_duration_changes_only_when_its_length_does,
+            options::an_unknown_within_a_value_forces_the_replacement_that_it_may_turn_out_to_need,
+            options::the_environment_fills_in_what_the_provider_block_leaves_out,
+            options::a_question_mark_takes_errors_of_any_kind_with_their_causes,
             schemas::each_validator_refuses_and_accepts,
             schemas::each_mistake_in_a_schema_is_named,
             schemas::a_negative_version_is_refused,

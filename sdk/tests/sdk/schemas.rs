@@ -168,6 +168,8 @@ pub fn each_mistake_in_a_schema_is_named() {
     for (shape, mistake) in [
         (Shape::new().field("count", text()), "count: Terraform reserves this name"),
         (with_a(text()).field("a", text()), "a: is declared twice"),
+        (with_a(text().env("A")), "only the provider block reads the environment"),
+        (with_a(text()).flatten(with_a(text())), "a: is declared twice"),
         (with_a(text().block()), "only a model"),
         (with_a(text().default(true)), "its default does not fit"),
         (with_a(text().sensitive().identity()), "cannot hold a secret"),
