@@ -6,10 +6,18 @@ use std::sync::Arc;
 
 use crate::report::cause::{Cause, Source};
 
+/// A look costs as much as a quick call. So once this many calls have each had their own, like calls share one.
+const CALLS_WITH_OWN_LOOK: usize = 200;
+const MOST_CALLS_IN_A_LOOK: usize = 32;
+
 #[derive(Debug, Default)]
 pub(crate) struct Calls {
     /// By the harness's id.
     in_flight: BTreeMap<u64, Arc<Call>>,
+    /// The calls that have ended since the last look.
+    awaiting_look: Vec<Arc<Call>>,
+    /// How many have ended since the calls were last forgotten.
+    ended: usize,
     /// The label of every call since they were last forgotten.
     labels: Arc<BTreeSet<String>>,
     begun: u64,
@@ -22,7 +30,7 @@ struct Call {
     label: String,
 }
 
-/// The time between two looks. There is a look at the end of every call.
+/// The time between two looks. A call is followed by a look, which it may share with its like.
 #[derive(Clone, Debug)]
 pub(crate) struct Window(Span);
 
@@ -42,10 +50,26 @@ impl Calls {
         }
     }
 
-    /// Returns the window that the call closes, unless it was never begun.
+    /// Returns the window that the call closes, unless it was never begun, or leaves the look to another.
     pub fn ended(&mut self, id: u64) -> Option<Window> {
+        let call = self.in_flight.remove(&id)?;
+        self.ended += 1;
+        let may_share = self.ended > CALLS_WITH_OWN_LOOK && self.is_like_all_in_flight(&call);
+        self.awaiting_look.push(call);
+        if may_share && self.awaiting_look.len() < MOST_CALLS_IN_A_LOOK {
+            return None;
+        }
         let window = self.window();
-        self.in_flight.remove(&id).map(|_| window)
+        self.awaiting_look.clear();
+        Some(window)
+    }
+
+    /// Whether calls are in flight, and all are about the same resource as `call`.
+    ///
+    /// A look could not tell such calls apart anyway.
+    fn is_like_all_in_flight(&self, call: &Call) -> bool {
+        let is_like = |other: &Arc<Call>| resource_of(&other.label) == resource_of(&call.label);
+        self.are_in_flight() && self.in_flight.values().all(is_like)
     }
 
     /// The window that a look would close now.
@@ -53,7 +77,7 @@ impl Calls {
         if self.in_flight.is_empty() {
             return Window(Span::After(self.labels.clone()));
         }
-        Window(Span::During(self.in_flight.values().cloned().collect()))
+        Window(Span::During(self.in_flight.values().chain(&self.awaiting_look).cloned().collect()))
     }
 
     pub fn are_in_flight(&self) -> bool {
@@ -61,6 +85,7 @@ impl Calls {
     }
 
     pub fn forget(&mut self) {
+        self.ended = 0;
         self.labels = Arc::new(self.in_flight.values().map(|call| call.label.clone()).collect());
     }
 }
@@ -129,6 +154,10 @@ fn without_index(label: &str) -> &str {
         Some((resource, _index)) if label.ends_with(']') => resource,
         _ => label,
     }
+}
+
+fn resource_of(label: &str) -> &str {
+    without_index(label.split_once(' ').map_or(label, |(_rpc, subject)| subject))
 }
 
 fn rpc_of(label: &str) -> &str {

@@ -1,6 +1,6 @@
 //! During which calls a child's descriptors, threads and processes appeared.
 //!
-//! There is a glance at the end of every call, so a glance lists as little as it can.
+//! There is a glance at the end of nearly every call, so a glance lists as little as it can.
 
 use crate::calls::{Calls, FirstSeen, Window};
 use crate::os::{self, Baseline, Descriptor, Fresh};

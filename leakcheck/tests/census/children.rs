@@ -77,6 +77,31 @@ pub fn what_appears_has_the_calls_that_were_in_flight() {
     assert_eq!(Child::new(helper.process.id()).descendants(), child.descendants());
 }
 
+pub fn a_call_that_shares_its_look_is_still_a_candidate() {
+    let mut helper = Helper::start(myself().arg("role:leaky-child"));
+    let mut child = Child::new(helper.process.id());
+    let label = |index: u64| format!("ApplyResourceChange a.b[{index}]");
+    child.call_began(0, &label(0));
+    for index in 1..1000 {
+        child.call_began(index, &label(index));
+        if index == 700 {
+            helper.order("leak");
+        }
+        child.call_ended(index);
+    }
+    child.call_ended(0);
+    child.call_began(1000, "ReadResource a.c");
+    child.call_ended(1000);
+    let snapshot = child.snapshot();
+    assert_eq!(snapshot.survivors.len(), 4, "{snapshot}");
+    for survivor in &snapshot.survivors {
+        assert_eq!(survivor.during, [("ApplyResourceChange a.b".into(), 1)].into());
+        let candidates = &survivor.evidence.candidates;
+        assert!(candidates.contains(&label(700)), "{survivor:?}");
+        assert!(!candidates.contains(&label(600)) && !candidates.contains(&label(800)), "{survivor:?}");
+    }
+}
+
 pub fn what_appears_between_calls_may_be_of_any_that_is_remembered() {
     let mut helper = Helper::start(myself().arg("role:leaky-child"));
     let mut child = Child::new(helper.process.id());

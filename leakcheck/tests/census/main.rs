@@ -60,6 +60,7 @@ fn main() -> ExitCode {
             children::any_child_shows_what_the_system_sees,
             children::a_child_that_has_exited_is_not_checked,
             children::what_appears_has_the_calls_that_were_in_flight,
+            children::a_call_that_shares_its_look_is_still_a_candidate,
             children::what_appears_between_calls_may_be_of_any_that_is_remembered,
             children::a_temporary_folder_shows_what_is_new_at_any_depth,
             hooks::a_plugin_is_exempt_with_its_descendants_and_pipes,
