@@ -41,7 +41,7 @@ mod walk;
 
 pub use commands::{Engine, Outcome};
 pub use operation::{Activity, Event};
-pub use plan::{Options, Plan, PlanMode};
+pub use plan::{Options, Plan, PlanMode, Query};
 pub use provider::Plugins;
 pub use show::render::render;
 pub use state::State;

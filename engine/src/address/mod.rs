@@ -26,6 +26,8 @@ pub(crate) enum Key {
     None,
     Index(usize),
     Name(Name),
+    /// Stands for all instances, in a plan that cannot know them yet.
+    Unknown,
 }
 
 impl Key {
@@ -52,7 +54,7 @@ impl Key {
 
     pub fn to_json(&self) -> Option<Json> {
         match self {
-            Self::None => None,
+            Self::None | Self::Unknown => None,
             Self::Index(index) => Some((*index).into()),
             Self::Name(name) => Some((**name).into()),
         }
@@ -86,6 +88,18 @@ impl ModulePath {
 
     pub fn parent(&self) -> Self {
         self.0[..self.0.len().saturating_sub(1)].iter().cloned().collect()
+    }
+
+    pub fn has_unknown_key(&self) -> bool {
+        self.0.iter().any(|(_, key)| *key == Key::Unknown)
+    }
+
+    /// Whether this path is `other`, or may turn out to be once its keys are known.
+    pub fn may_be(&self, other: &Self) -> bool {
+        let may_be = |((name, key), step): (&ModuleStep, &ModuleStep)| {
+            *name == step.0 && (*key == Key::Unknown || *key == step.1)
+        };
+        self.0.len() == other.0.len() && self.0.iter().zip(other.steps()).all(may_be)
     }
 
     pub fn without_keys(&self) -> Self {
@@ -127,8 +141,10 @@ impl PartialOrd for ModulePath {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Mode {
+    Action,
     Data,
     Ephemeral,
+    List,
     Managed,
 }
 
@@ -136,15 +152,24 @@ impl Mode {
     /// The word in state and plan files.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Action => "action",
+            Self::List => "list",
             Self::Data => "data",
             Self::Ephemeral => "ephemeral",
             Self::Managed => "managed",
         }
     }
 
+    /// Whether the state holds such objects.
+    pub fn is_stored(self) -> bool {
+        matches!(self, Self::Data | Self::Managed)
+    }
+
     /// The words in messages.
     pub fn noun(self) -> &'static str {
         match self {
+            Self::Action => "action type",
+            Self::List => "list resource",
             Self::Data => "data source",
             Self::Ephemeral => "ephemeral resource",
             Self::Managed => "resource type",
@@ -213,6 +238,7 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::None => Ok(()),
+            Self::Unknown => f.write_str("[*]"),
             Self::Index(index) => write!(f, "[{index}]"),
             Self::Name(name) => write!(f, "[{}]", quote(name)),
         }

@@ -54,6 +54,11 @@ fn incomplete(root: &str, whole: &Span, found: Option<&Span>) -> Diagnostic {
         "data" => two_names("data source"),
         "ephemeral" => two_names("ephemeral resource"),
         "resource" => two_names("resource"),
+        "list" => {
+            "The \"list\" object must be followed by two attribute names: the list resource type and the \
+                   list resource name."
+                .into()
+        }
         _ => "A reference to a resource type must be followed by at least one attribute access, specifying \
               the resource name."
             .into(),
@@ -87,6 +92,7 @@ impl Reference {
             "module" => Subject::Module { call: name()?, key: Key::None, output: None },
             "data" => resource(Mode::Data, name()?, name()?),
             "ephemeral" => resource(Mode::Ephemeral, name()?, name()?),
+            "list" => resource(Mode::List, name()?, name()?),
             "resource" => resource(Mode::Managed, name()?, name()?),
             "template" | "lazy" | "arg" => return Err(reserved(root, span).into()),
             "action" => {

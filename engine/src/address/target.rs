@@ -20,6 +20,17 @@ impl Target {
     }
 
     pub fn from_traversal(traversal: &Traversal) -> Fallible<Self> {
+        Self::read(traversal, &[Mode::Data, Mode::Ephemeral])
+    }
+
+    /// An action, or an instance of one.
+    pub fn action(traversal: &Traversal) -> Option<InstanceAddress> {
+        let address = Self::read(traversal, &[Mode::Action]).ok()?.instance()?;
+        (address.mode() == Mode::Action).then_some(address)
+    }
+
+    /// `modes` are those whose word may come before the type.
+    fn read(traversal: &Traversal, modes: &[Mode]) -> Fallible<Self> {
         let span = &traversal.span;
         let root = Selector::Attribute(traversal.root.clone());
         let mut steps = std::iter::once(&root).chain(&traversal.steps).peekable();
@@ -38,14 +49,11 @@ impl Target {
         if steps.peek().is_none() {
             return Ok(Self { module, resource: None });
         }
-        let mode = if take_word(&mut steps, "data") {
-            Mode::Data
-        } else if take_word(&mut steps, "ephemeral") {
-            Mode::Ephemeral
-        } else {
+        let mode = modes.iter().copied().find(|mode| take_word(&mut steps, mode.name()));
+        if mode.is_none() {
             take_word(&mut steps, "resource");
-            Mode::Managed
-        };
+        }
+        let mode = mode.unwrap_or(Mode::Managed);
         let kind = steps.next().and_then(Selector::name).cloned();
         let name = steps.next().and_then(Selector::name).cloned();
         let key = take_key(&mut steps, span)?;

@@ -2,18 +2,20 @@
 
 use tfacc_value::Diagnostic;
 
+use super::load;
 use super::state::decoded;
+use super::store::Access;
 use crate::address::Mode;
 use crate::config::ROOT;
 use crate::graph::{Graph, Node, NodeId};
 use crate::operation::Operation;
 use crate::plan::{Action, Plan, PlanMode, order};
-use crate::state::{State, Writer, file};
+use crate::state::State;
 use crate::support::{Fallible, fail};
 use crate::walk::{self, Route};
 
 pub(super) async fn apply(operation: &Operation, plan: Plan) -> Fallible<State> {
-    let stored = file::read(&operation.root)?;
+    let stored = load::state(operation, &plan.inputs.config, Access::Change).await?;
     if stored.lineage != plan.prior.lineage || stored.serial != plan.prior.serial {
         return fail(
             "Saved plan is stale",
@@ -25,7 +27,7 @@ pub(super) async fn apply(operation: &Operation, plan: Plan) -> Fallible<State> 
     state
         .outputs
         .retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
-    if plan.mode == PlanMode::RefreshOnly {
+    if plan.mode == PlanMode::RefreshOnly && plan.invocations.is_empty() {
         return store_refreshed(operation, plan, state);
     }
 
@@ -52,7 +54,7 @@ fn store_refreshed(operation: &Operation, plan: Plan, mut state: State) -> Falli
         }
     }
     state.checks = plan.checks;
-    Writer::new(&operation.root).write(&mut state)?;
+    operation.storage.writer().write(&mut state)?;
     Ok(state)
 }
 
@@ -61,11 +63,15 @@ fn roots(plan: &Plan, graph: &Graph) -> Vec<NodeId> {
     if plan.mode == PlanMode::Destroy {
         return graph.select(|node| matches!(node, Node::Apply(_) | Node::Destroy(..)));
     }
+    if inputs.invoke.is_some() {
+        return graph.select(|node| matches!(node, Node::Invoke(..)));
+    }
     if inputs.targets.is_empty() {
         return graph.select(has_effect);
     }
     let mut roots = graph.select(|node| match node {
         Node::Apply(address) | Node::Destroy(address, _) => inputs.is_targeted(address),
+        Node::Invoke(..) => true,
         Node::Resource(module, resource) => {
             inputs.has_target_in(&inputs.config.address_of(*module, resource))
         }
@@ -78,7 +84,9 @@ fn roots(plan: &Plan, graph: &Graph) -> Vec<NodeId> {
 /// Whether an apply visits the node even if no other waits for it.
 fn has_effect(node: &Node) -> bool {
     match node {
-        Node::Apply(_) | Node::Destroy(..) | Node::Check(..) | Node::Output(ROOT, _) => true,
+        Node::Apply(_) | Node::Destroy(..) | Node::Invoke(..) | Node::Check(..) | Node::Output(ROOT, _) => {
+            true
+        }
         Node::Output(_, output) => !output.preconditions.is_empty(),
         Node::Variable(_, variable) => !variable.validations.is_empty(),
         Node::Resource(_, resource) => resource.name.mode == Mode::Ephemeral,

@@ -1,10 +1,13 @@
 //! The engine's public face, and a function for each of its commands.
 
 mod apply;
+mod generated;
 mod load;
 mod moves;
 mod plan;
+mod query;
 mod state;
+mod store;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -19,9 +22,9 @@ use tokio::sync::watch;
 use crate::address::Source;
 use crate::config::Config;
 use crate::operation::{Event, Hook, Operation};
-use crate::plan::{Options, Plan, PlanMode};
+use crate::plan::{Options, Plan, PlanMode, Query};
 use crate::provider::Plugins;
-use crate::state::State;
+use crate::state::{State, Workspace};
 use crate::support::limits::MAX_INSTANCES;
 use crate::support::{EnvironmentVariables, Fallible, lock};
 
@@ -54,6 +57,7 @@ pub struct Engine {
     root: PathBuf,
     environment: EnvironmentVariables,
     plugins: Mutex<Plugins>,
+    workspace: Mutex<Workspace>,
     hook: Option<Hook>,
     parallelism: usize,
     running: tokio::sync::Mutex<()>,
@@ -80,6 +84,7 @@ impl Engine {
             root: std::path::absolute(&root).unwrap_or(root),
             environment: EnvironmentVariables::Inherited,
             plugins: Mutex::default(),
+            workspace: Mutex::default(),
             hook: None,
             parallelism: 10,
             running: tokio::sync::Mutex::default(),
@@ -111,6 +116,12 @@ impl Engine {
         *lock(&self.plugins) = plugins;
     }
 
+    /// Chooses the workspace, from the next operation on. One that does not exist is made by its first change.
+    pub fn set_workspace(&self, name: &str) -> Result<(), Diagnostics> {
+        *lock(&self.workspace) = Workspace::named(name)?;
+        Ok(())
+    }
+
     async fn run<T>(
         &self,
         work: impl for<'a> FnOnce(&'a Operation) -> BoxFuture<'a, Fallible<T>>,
@@ -120,6 +131,7 @@ impl Engine {
         let plugins = lock(&self.plugins).clone();
         let operation = Operation::new(
             self.root.clone(),
+            lock(&self.workspace).clone(),
             self.environment.clone(),
             plugins,
             self.hook.clone(),
@@ -137,6 +149,7 @@ impl Engine {
             result = work(&operation) => result,
             never = stopping => never,
         };
+        operation.report_failure(store::close(&operation).await);
         operation.session.close().await;
         let value = match result {
             Ok(value) => Some(value),
@@ -170,6 +183,12 @@ impl Engine {
     pub async fn plan(&self, options: &Options) -> Outcome<Plan> {
         let options = options.clone();
         self.run(|operation| Box::pin(plan::plan(operation, options))).await
+    }
+
+    /// Runs the `list` blocks of the `.tfquery.hcl` files, like `terraform query`.
+    pub async fn query(&self, options: &Options) -> Outcome<Query> {
+        let options = options.clone();
+        self.run(|operation| Box::pin(query::query(operation, options))).await
     }
 
     /// Carries a plan out, unless the state has changed since it was made.
@@ -209,14 +228,14 @@ impl Engine {
     /// Marks a resource instance to be replaced by the next plan.
     pub async fn taint(&self, address: &str) -> Diagnostics {
         let address = address.to_owned();
-        self.run(|operation| Box::pin(async move { state::taint(operation, &address) })).await.diagnostics
+        self.run(|operation| Box::pin(state::taint(operation, address))).await.diagnostics
     }
 
     /// Forgets the objects of a module, a resource or an instance, like `terraform state rm`.
     #[doc(hidden)]
     pub async fn remove_from_state(&self, address: &str) -> Diagnostics {
         let address = address.to_owned();
-        self.run(|operation| Box::pin(async move { state::remove(operation, &address) })).await.diagnostics
+        self.run(|operation| Box::pin(state::remove(operation, address))).await.diagnostics
     }
 
     /// The value of an expression in the root module, with resources as the state has them.

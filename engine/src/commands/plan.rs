@@ -5,27 +5,49 @@ use std::sync::Arc;
 
 use tfacc_value::Diagnostic;
 
-use super::load;
 use super::moves::move_objects;
+use super::store::Access;
 use super::validate::validate_inputs;
+use super::{generated, load};
 use crate::address::{Mode, ResourceAddress};
-use crate::config::variables;
+use crate::config::{Additions, variables};
 use crate::graph::{Graph, Node, NodeId};
 use crate::operation::Operation;
 use crate::plan::{Action, Changes, Inputs, Options, Origins, OutputChange, Plan, PlanMode, order};
+use crate::state::State;
 use crate::state::checks::Checks;
-use crate::state::{State, file};
 use crate::support::{Fallible, fail};
 use crate::walk::{self, PlanRequest, Planning, Results, Route};
 
 pub(super) async fn plan(operation: &Operation, options: Options) -> Fallible<Plan> {
     check_options(&options)?;
-    let mode = options.mode;
+    generated::refuse_existing_file(operation, &options)?;
+    let additions = Additions { stand_ins: options.generated_file.is_some(), ..Additions::default() };
+    let config = load::configuration_with(operation, additions)?;
+    let mut state = load::state(operation, &config, Access::Plan).await?;
+    let inputs = Arc::new(load::inputs(operation, config, &mut state, Some(&options)).await?);
+    let planned = plan_with(operation, inputs.clone(), state, &options).await;
+    if let Some(file) = &options.generated_file {
+        operation.report_failure(generated::write_imported(operation, file, &inputs));
+    }
+    planned
+}
+
+async fn plan_with(
+    operation: &Operation,
+    inputs: Arc<Inputs>,
+    mut state: State,
+    options: &Options,
+) -> Fallible<Plan> {
+    let mode = if inputs.invoke.is_some() { PlanMode::RefreshOnly } else { options.mode };
     let refresh = !options.skip_refresh;
-    let mut state = file::read(&operation.root)?;
-    let inputs = Arc::new(load::inputs(operation, &mut state, Some(&options)).await?);
     variables::require_all(inputs.config.root(), &inputs.variables)?;
     validate_inputs(operation, &inputs).await?;
+    if let Some(action) =
+        inputs.invoke.as_ref().filter(|action| inputs.config.resource(&action.resource).is_none())
+    {
+        return fail(format!("action {action} does not exist in the configuration"), "");
+    }
     if !inputs.targets.is_empty() {
         let detail = "You are creating a plan with the -target option, which means that the result of this \
                       plan may not represent all of the changes requested by the current \
@@ -45,10 +67,20 @@ pub(super) async fn plan(operation: &Operation, options: Options) -> Fallible<Pl
         moved.clear();
     }
     let planning = Planning { mode, refresh: refresh && mode != PlanMode::Destroy, before_destroy: false };
-    let Results { state: mut prior, previous, changes, mut outputs, checks } =
-        plan_once(operation, &inputs, planning, state, &moved).await?;
+    let Results {
+        state: mut prior,
+        previous,
+        changes,
+        mut outputs,
+        checks,
+        mut invocations,
+        deferred,
+        inner_outputs,
+        ..
+    } = plan_once(operation, &inputs, planning, state, &moved).await?;
 
-    if inputs.targets.is_empty() {
+    invocations.sort_by(|a, b| (&a.trigger, &a.action).cmp(&(&b.trigger, &b.action)));
+    if inputs.targets.is_empty() && inputs.invoke.is_none() {
         for (name, before) in stored_outputs.iter().chain(&prior.outputs) {
             if mode == PlanMode::Destroy || !inputs.config.root().outputs.contains_key(name) {
                 outputs.insert(name.clone(), OutputChange::deleting(before));
@@ -57,15 +89,35 @@ pub(super) async fn plan(operation: &Operation, options: Options) -> Fallible<Pl
     }
     warn_of_forgotten(operation, &changes);
     prior.checks = Checks::default();
-    let plan = Plan { inputs, mode, previous, prior, changes, outputs, moved, checks };
-    // Only destructions can add a cycle to the configuration's graph.
-    if plan.changes.values().any(|change| change.action.destroys()) {
+    let plan = Plan {
+        inputs,
+        mode,
+        previous,
+        prior,
+        changes,
+        outputs,
+        inner_outputs,
+        invocations,
+        deferred,
+        moved,
+        checks,
+    };
+    // Only destructions and actions can add a cycle to the configuration's graph.
+    if !plan.invocations.is_empty() || plan.changes.values().any(|change| change.action.destroys()) {
         order::graph(&plan)?;
     }
     Ok(plan)
 }
 
 fn check_options(options: &Options) -> Fallible {
+    let changes_more =
+        options.mode == PlanMode::Destroy || !options.targets.is_empty() || !options.replace.is_empty();
+    if options.invoke.is_some() && changes_more {
+        return fail(
+            "Incompatible plan options",
+            "A plan that invokes an action cannot destroy, target or replace.",
+        );
+    }
     let does_nothing = options.mode == PlanMode::RefreshOnly && options.skip_refresh;
     let cannot_replace = options.mode != PlanMode::Normal && !options.replace.is_empty();
     if does_nothing || cannot_replace {
@@ -140,10 +192,14 @@ struct Selection {
 
 impl Selection {
     fn to_change(inputs: &Inputs, orphans: &Orphans, graph: &Graph) -> Self {
+        if let Some(action) = &inputs.invoke {
+            return Self { roots: Vec::from_iter(graph.declaration_of(&action.resource)), ..Self::default() };
+        }
         if inputs.targets.is_empty() {
             return Self { roots: graph.all_but_providers(), ..Self::default() };
         }
         let mut selection = Self::targets_among(inputs, graph.resources.iter().chain(orphans));
+        selection.roots.extend(graph.triggers_within(&selection.roots));
         selection.roots.extend(graph.outputs_within(&selection.roots));
         selection
     }

@@ -7,25 +7,27 @@ use tfacc_hcl::Expr;
 use tfacc_value::{Json, Value};
 
 use super::load;
+use super::store::Access;
 use crate::address::{InstanceAddress, Mode, ResourceAddress, Target};
 use crate::config::{ROOT, variables};
 use crate::graph::{Graph, Node};
 use crate::operation::Operation;
 use crate::plan::Options;
 use crate::show::schemas::schemas_json;
-use crate::state::{CURRENT, State, Writer, file};
+use crate::state::{CURRENT, State};
 use crate::support::{Fallible, fail};
 use crate::walk::{self, Route};
 
 pub(super) async fn show(operation: &Operation) -> Fallible<State> {
-    let state = file::read(&operation.root)?;
+    let state = load::state_alone(operation, Access::Read).await?;
     Ok(decoded(operation, state).await)
 }
 
 pub(super) async fn evaluate(operation: &Operation, expression: String, options: Options) -> Fallible<Value> {
     let expr = Expr::parse("<expression>", &expression)?;
-    let mut state = file::read(&operation.root)?;
-    let inputs = load::inputs(operation, &mut state, Some(&options)).await?;
+    let config = load::configuration(operation)?;
+    let mut state = load::state(operation, &config, Access::Read).await?;
+    let inputs = load::inputs(operation, config, &mut state, Some(&options)).await?;
     let graph = inputs.graph.with_frozen_resources();
     walk::evaluate(operation, &inputs, state, through_named_values(&graph), &expr).await
 }
@@ -37,8 +39,9 @@ pub(super) async fn import(
     options: Options,
 ) -> Fallible<State> {
     let address = InstanceAddress::parse(&address)?;
-    let mut state = file::read(&operation.root)?;
-    let inputs = load::inputs(operation, &mut state, Some(&options)).await?;
+    let config = load::configuration(operation)?;
+    let mut state = load::state(operation, &config, Access::Change).await?;
+    let inputs = load::inputs(operation, config, &mut state, Some(&options)).await?;
     variables::require_all(inputs.config.root(), &inputs.variables)?;
     let provider = match inputs.config.provider_of(&address.resource) {
         Some(provider) if address.mode() == Mode::Managed => provider,
@@ -56,11 +59,7 @@ pub(super) async fn import(
         }
     };
     if state.get(&address, CURRENT).is_some() {
-        let detail = format!(
-            "Terraform is already managing a remote object for {address}. To import to this address you \
-             must first remove the existing object from the state."
-        );
-        return fail("Resource already managed by Terraform", detail);
+        return Err(walk::already_managed(&address));
     }
 
     let mut graph = inputs.graph.with_frozen_resources();
@@ -71,15 +70,15 @@ pub(super) async fn import(
     // As in Terraform, the outputs follow the new object, and an error in any value undoes the import.
     let mut updated =
         walk::update_outputs(operation, &inputs, imported.state, through_named_values(&graph)).await?;
-    Writer::new(&operation.root).write(&mut updated.state)?;
+    operation.storage.writer().write(&mut updated.state)?;
     imported.closed?;
     updated.closed?;
     Ok(decoded(operation, updated.state).await)
 }
 
-pub(super) fn taint(operation: &Operation, address: &str) -> Fallible {
-    let address = InstanceAddress::parse(address)?;
-    let mut state = file::read(&operation.root)?;
+pub(super) async fn taint(operation: &Operation, address: String) -> Fallible {
+    let address = InstanceAddress::parse(&address)?;
+    let mut state = load::state_alone(operation, Access::Change).await?;
     match state.current_mut(&address) {
         Some(object) if address.mode() == Mode::Managed => object.tainted = true,
         _ => {
@@ -91,12 +90,12 @@ pub(super) fn taint(operation: &Operation, address: &str) -> Fallible {
             return fail("No such resource instance", detail);
         }
     }
-    Writer::new(&operation.root).write(&mut state)
+    operation.storage.writer().write(&mut state)
 }
 
-pub(super) fn remove(operation: &Operation, address: &str) -> Fallible {
-    let target = Target::parse(address)?;
-    let mut state = file::read(&operation.root)?;
+pub(super) async fn remove(operation: &Operation, address: String) -> Fallible {
+    let target = Target::parse(&address)?;
+    let mut state = load::state_alone(operation, Access::Change).await?;
     let matching =
         state.entries().filter(|entry| target.contains(&entry.address.resource, &entry.address.key));
     let matching: Vec<_> = matching.map(|entry| (entry.address, entry.deposed.clone())).collect();
@@ -108,12 +107,12 @@ pub(super) fn remove(operation: &Operation, address: &str) -> Fallible {
     for (address, deposed) in matching {
         state.take(&address, &deposed);
     }
-    Writer::new(&operation.root).write(&mut state)
+    operation.storage.writer().write(&mut state)
 }
 
 pub(super) async fn provider_schemas(operation: &Operation) -> Fallible<Json> {
     let config = load::configuration(operation)?;
-    let mut state = file::read(&operation.root)?;
+    let mut state = load::state(operation, &config, Access::Read).await?;
     let schemas = load::schemas(&operation.session, &config, &mut state).await?;
     Ok(schemas_json(&schemas))
 }

@@ -8,7 +8,8 @@ use crate::support::Fallible;
 use crate::walk::{self, Route};
 
 pub(super) async fn validate(operation: &Operation) -> Fallible {
-    let inputs = load::inputs(operation, &mut State::default(), None).await?;
+    let config = load::configuration(operation)?;
+    let inputs = load::inputs(operation, config, &mut State::default(), None).await?;
     validate_inputs(operation, &inputs).await
 }
 

@@ -165,15 +165,20 @@ pub(crate) enum Repetition {
 
 impl Repetition {
     pub(super) fn read(content: &Content, diagnostics: &mut Diagnostics) -> Self {
+        let advice = ", only one should be used to be explicit about the number of resources to be created";
+        Self::read_with(content, advice, diagnostics)
+    }
+
+    /// `advice` ends the error for a block that has both arguments.
+    pub(super) fn read_with(content: &Content, advice: &str, diagnostics: &mut Diagnostics) -> Self {
         match (content.get("count"), content.get("for_each")) {
             (None, None) => Self::Single,
             (None, Some(each)) => Self::ForEach(each.clone()),
             (Some(count), None) => Self::Count(count.clone()),
             (Some(count), Some(each)) => {
                 let summary = r#"Invalid combination of "count" and "for_each""#;
-                let detail = "The \"count\" and \"for_each\" meta-arguments are mutually-exclusive, only \
-                              one should be used to be explicit about the number of resources to be \
-                              created.";
+                let detail =
+                    format!("The \"count\" and \"for_each\" meta-arguments are mutually-exclusive{advice}.");
                 diagnostics
                     .push(name_span(content, "for_each").unwrap_or(each.span()).error(summary, detail));
                 Self::Count(count.clone())

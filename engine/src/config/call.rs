@@ -16,8 +16,10 @@ use crate::address::Name;
 pub(crate) struct ModuleCall {
     pub name: Name,
     pub span: Span,
-    /// A relative path.
+    /// A relative path, or an address to download from.
     pub source: String,
+    pub source_span: Span,
+    pub version: Option<String>,
     pub body: Body,
     pub repetition: Repetition,
     pub depends_on: Vec<Traversal>,
@@ -58,7 +60,9 @@ impl ModuleCall {
                 .map(|expr| passed_providers(expr, diagnostics))
                 .unwrap_or_default(),
             ignores_deprecations: flag(&content, "ignore_nested_deprecations", diagnostics).unwrap_or(false),
-            source: local_source(&content, diagnostics)?,
+            version: text(&content, "version", diagnostics),
+            source_span: content.get("source")?.span().clone(),
+            source: source(&content, diagnostics)?,
         })
     }
 
@@ -76,18 +80,14 @@ impl ModuleCall {
     }
 }
 
-fn local_source(content: &Content, diagnostics: &mut Diagnostics) -> Option<String> {
+fn source(content: &Content, diagnostics: &mut Diagnostics) -> Option<String> {
     let expr = content.get("source")?;
     if !expr.references().is_empty() {
         diagnostics.push(refusal("module sources that are computed from variables", expr.span()));
         return None;
     }
     let source = text(content, "source", diagnostics)?;
-    if !files::is_local_source(&source) {
-        diagnostics.push(refusal("remote modules", expr.span()));
-        return None;
-    }
-    if content.get("version").is_some() {
+    if files::is_local_source(&source) && content.get("version").is_some() {
         let detail = format!(
             "Failed to parse module registry address: can't use local directory {source:?} as a module \
              registry address.\n\nTerraform assumed that you intended a module registry source address \

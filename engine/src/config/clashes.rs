@@ -55,6 +55,22 @@ pub(super) fn duplicate(block: &Block, alias: Option<&str>, earlier: &Span) -> D
                  unique within each module."
             ),
         ),
+        ("action", _) => (
+            format!("Duplicate action {first:?} configuration"),
+            format!(
+                "An action named {:?} was already declared at {earlier}. Resource names must be unique per \
+                 type in each module.",
+                block.labels[1].text
+            ),
+        ),
+        ("list", _) => (
+            format!("Duplicate list {first:?} configuration"),
+            format!(
+                "A {first} list named {:?} was already declared at {earlier}. List names must be unique per \
+                 type in each module.",
+                block.labels[1].text
+            ),
+        ),
         (kind, _) => (
             format!("Duplicate {kind} {first:?} configuration"),
             format!(
@@ -89,7 +105,7 @@ pub(super) fn duplicate_imports(imports: &[Import]) -> Vec<Diagnostic> {
     let mut errors = Vec::new();
     for import in imports {
         let Some(address) = import.to.traversal().map(|address| address.to_string()) else { continue };
-        if let Some(earlier) = seen.insert(address.clone(), &import.span) {
+        if let Some(earlier) = seen.insert(address.clone(), &import.block.span) {
             let detail = format!(
                 "An import block for the resource {address:?} was already declared at {}. A resource can \
                  have only one import block.",
@@ -137,6 +153,11 @@ pub(super) fn nothing_to_override(block: &Block, alias: Option<&str>) -> Diagnos
             "Missing base provider configuration for override",
             format!("{first} provider configuration with the alias {:?}", alias.unwrap_or_default()),
             "an aliased provider configuration that was already defined",
+        ),
+        "action" => (
+            "Missing resource to override",
+            format!("action named {:?}", block.labels[1].text),
+            "a resource block defined",
         ),
         "data" => ("Missing data resource to override", resource_in_words(block), "a data block defined"),
         _ => ("Missing resource to override", resource_in_words(block), "a resource block defined"),

@@ -72,6 +72,13 @@ impl Directory {
         files
     }
 
+    /// The files that only a query reads.
+    pub fn query_files(&self) -> Vec<&str> {
+        self.visible()
+            .filter(|name| name.ends_with(".tfquery.hcl") || name.ends_with(".tfquery.json"))
+            .collect()
+    }
+
     /// OpenTofu's own files that have no counterpart for Terraform.
     pub fn files_for_tofu_alone(&self) -> Vec<&str> {
         let has_counterpart = |own: &str| self.visible().any(|name| stem(name, ".tf") == Some(own));

@@ -3,6 +3,7 @@
 //! It also serves real CLIs, so it judges nothing: it passes over errors and refused features, and reads
 //! `.tofu` files too.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -11,11 +12,13 @@ use tfacc_value::{Diagnostics, Marks, Value};
 
 use crate::config::FILE_SHAPE;
 use crate::config::files::{self, Dialect, Directory};
+use crate::config::installed::Installed;
+use crate::config::module::QUERY_SHAPE;
 use crate::config::secrets::{self, Secrets, is_declared_secret};
 use crate::config::variables;
 use crate::support::EnvironmentVariables;
 
-/// What a root module and the local modules that it calls need.
+/// What a root module and the local and installed modules that it calls need.
 #[derive(Debug, Default)]
 pub struct Inspection {
     /// By the last part of their source address.
@@ -28,6 +31,8 @@ pub struct Inspection {
     pub has_modules: bool,
     /// Whether the root module says where its state is kept.
     pub has_backend: bool,
+    /// Whether a provider keeps it.
+    pub has_state_store: bool,
     /// Whether some provider has another configuration than the root module's default one.
     pub has_aliases: bool,
     /// Whether there is a file or a module that could not be read, and may need more.
@@ -69,17 +74,25 @@ struct ModuleNotes {
     /// The local names in `required_providers`.
     declared_providers: BTreeSet<String>,
     used_providers: BTreeSet<String>,
-    /// The sources of the local modules that it calls.
-    calls: Vec<String>,
+    calls: Vec<Call>,
+}
+
+/// A `module` block.
+struct Call {
+    name: String,
+    source: String,
+    version: Option<String>,
 }
 
 impl Inspection {
     /// Reads the configuration in `root`.
     pub fn of(root: &Path) -> Self {
         let mut inspection = Self::default();
-        let mut waiting = vec![".".to_owned()];
+        let mut waiting = vec![(".".to_owned(), String::new())];
+        let installed = LazyCell::new(|| Installed::in_root(root));
         let mut seen = BTreeSet::new();
-        while let Some(directory) = waiting.pop() {
+        // The calls that lead to a module are named as a CLI's list of installed ones has them.
+        while let Some((directory, calls_above)) = waiting.pop() {
             if directory.split('/').next() == Some("..") {
                 inspection.stray_module = Some(directory.into());
                 continue;
@@ -93,7 +106,16 @@ impl Inspection {
                     ..ModuleNotes::default()
                 };
                 inspection.read_module(&real_path, &mut notes);
-                waiting.extend(notes.calls.iter().map(|source| files::join(&directory, source)));
+                for Call { name, source, version } in notes.calls {
+                    let key = format!("{calls_above}{name}");
+                    let called = if files::is_local_source(&source) {
+                        Some(files::join(&directory, &source))
+                    } else {
+                        installed.directory(&key, &source, version.as_deref())
+                    };
+                    inspection.partial |= called.is_none();
+                    waiting.extend(called.map(|called| (called, format!("{key}."))));
+                }
             }
         }
         inspection
@@ -156,14 +178,17 @@ impl Inspection {
         let directory = Directory::list(path).unwrap_or_default();
         let for_tofu = directory.files_for_tofu_alone().into_iter();
         self.files_for_tofu_alone.extend(for_tofu.map(|name| files::join(&notes.directory, name)));
-        for (name, _) in directory.configuration_files(Dialect::TerraformOrTofu) {
+        let configuration_files = directory.configuration_files(Dialect::TerraformOrTofu).into_iter();
+        let mut all: Vec<_> = configuration_files.map(|(name, _)| (name, FILE_SHAPE.blocks)).collect();
+        all.extend(directory.query_files().into_iter().map(|name| (name, QUERY_SHAPE.blocks)));
+        for (name, kinds) in all {
             let Ok(file) = Body::read(&path.join(name), name) else {
                 self.partial = true;
                 self.has_unreadable_root |= notes.is_root;
                 continue;
             };
             self.speaks_of_secrets |= speaks_of_secrets(file.span().source().text());
-            for block in blocks(&file, FILE_SHAPE.blocks) {
+            for block in blocks(&file, kinds) {
                 self.read_block(&block, notes);
             }
         }
@@ -176,7 +201,9 @@ impl Inspection {
         match &*block.kind {
             "terraform" => self.read_settings(&block.body, notes),
             "variable" if notes.is_root => self.read_variable(block),
-            "resource" | "data" | "ephemeral" | "action" | "removed" => self.read_resource(block, notes),
+            "resource" | "data" | "ephemeral" | "action" | "list" | "removed" => {
+                self.read_resource(block, notes)
+            }
             "check" => {
                 for data in blocks(&block.body, &[("data", 2)]) {
                     self.read_resource(&data, notes);
@@ -189,9 +216,11 @@ impl Inspection {
             "module" => {
                 self.has_modules = true;
                 let Some(source) = block.body.argument("source") else { return };
+                let name = first_label(block).to_owned();
+                let version = block.body.argument("version").as_ref().and_then(text);
                 match text(&source) {
-                    Some(source) if files::is_local_source(&source) => notes.calls.push(source),
-                    _ => self.partial = true,
+                    Some(source) => notes.calls.push(Call { name, source, version }),
+                    None => self.partial = true,
                 }
             }
             _ => {}
@@ -200,6 +229,9 @@ impl Inspection {
 
     fn read_settings(&mut self, body: &Body, notes: &mut ModuleNotes) {
         let backends = blocks(body, &[("backend", 1), ("cloud", 0), ("state_store", 1)]);
+        self.has_state_store |= backends.iter().any(|block| &*block.kind == "state_store");
+        // A state store has a provider configuration of its own.
+        self.has_aliases |= self.has_state_store;
         self.has_backend |= notes.is_root && !backends.is_empty();
         for block in blocks(body, &[("required_providers", 0)]) {
             for entry in block.body.attributes(&mut Vec::new()) {

@@ -1,10 +1,13 @@
 //! A configuration: the tree of modules that a root directory's files describe.
 
+mod action;
 mod arguments;
 mod call;
 mod clashes;
 pub(crate) mod files;
 pub(crate) mod inspect;
+pub(crate) mod installed;
+mod list;
 mod module;
 mod providers;
 mod refactoring;
@@ -16,18 +19,23 @@ pub(crate) mod variables;
 pub(crate) mod version;
 mod wiring;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
 use tfacc_value::{Cause, Diagnostic, Diagnostics, Span};
 
+pub(crate) use self::action::{ActionTrigger, Moment};
 pub(crate) use self::arguments::{Condition, Repetition, argument_references};
 pub(crate) use self::call::ModuleCall;
-pub(crate) use self::module::{FILE_SHAPE, Module};
+use self::installed::Installed;
+pub(crate) use self::module::{Additions, FILE_SHAPE, Module};
 pub(crate) use self::providers::{ProviderBlock, ProviderName};
 pub(crate) use self::refactoring::{Import, Moved, Removed};
 pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource, When};
+pub(crate) use self::settings::StateStore;
 pub(crate) use self::values::{Check, Local, Output, Variable};
 use crate::address::Target;
 use crate::address::{Key, ModulePath, Name, ResourceAddress};
@@ -70,7 +78,11 @@ pub(crate) fn refusal(feature: &str, span: &Span) -> Diagnostic {
 impl Config {
     /// Reads the modules. With errors, what could be read is still returned.
     pub fn load(root: &Path, diagnostics: &mut Diagnostics) -> Self {
-        let module = Arc::new(Module::load(root, ".", diagnostics));
+        Self::load_with(root, Additions::default(), diagnostics)
+    }
+
+    pub fn load_with(root: &Path, additions: Additions, diagnostics: &mut Diagnostics) -> Self {
+        let module = Arc::new(Module::load(root, ".", additions, diagnostics));
         let root_module = Placed {
             path: ModulePath::default(),
             directory: ".".to_owned(),
@@ -80,11 +92,19 @@ impl Config {
         };
         let mut config = Self { modules: vec![root_module] };
         let mut loaded = HashMap::new();
+        let installed = LazyCell::new(|| Installed::in_root(root));
         // Each module that is placed joins the list, and has its own calls placed in turn.
         let mut next = ROOT;
         while let Some(module) = config.modules.get(next).map(|placed| placed.module.clone()) {
             for call in module.calls.values() {
-                if let Err(error) = config.place(root, next, call, &mut loaded, diagnostics) {
+                let Some(directory) = config.directory_of(next, call, &installed) else {
+                    diagnostics.push(refusal(
+                        "remote modules that `terraform get` has not installed",
+                        &call.source_span,
+                    ));
+                    continue;
+                };
+                if let Err(error) = config.place(root, next, call, directory, &mut loaded, diagnostics) {
                     diagnostics.extend(error);
                     return config;
                 }
@@ -98,16 +118,31 @@ impl Config {
         config
     }
 
+    fn directory_of(
+        &self,
+        parent: ModuleId,
+        call: &ModuleCall,
+        installed: &impl Deref<Target = Installed>,
+    ) -> Option<String> {
+        let caller = &self.modules[parent];
+        if files::is_local_source(&call.source) {
+            return Some(files::join(&caller.directory, &call.source));
+        }
+        let mut names: Vec<&str> = caller.path.steps().iter().map(|(name, _)| &**name).collect();
+        names.push(&call.name);
+        installed.directory(&names.join("."), &call.source, call.version.as_deref())
+    }
+
     /// Adds the module that `call` names. `loaded` has the modules that have been read, by directory.
     fn place(
         &mut self,
         root: &Path,
         parent: ModuleId,
         call: &Arc<ModuleCall>,
+        directory: String,
         loaded: &mut HashMap<String, Arc<Module>>,
         diagnostics: &mut Diagnostics,
     ) -> Fallible {
-        let directory = files::join(&self.modules[parent].directory, &call.source);
         let path = self.modules[parent].path.child(&call.name, Key::None);
         if path.steps().len() > MAX_MODULE_DEPTH || self.modules.len() > MAX_MODULES {
             let detail = format!(
@@ -122,7 +157,7 @@ impl Config {
         }
         let module = loaded
             .entry(directory.clone())
-            .or_insert_with(|| Arc::new(Module::load(root, &directory, diagnostics)));
+            .or_insert_with(|| Arc::new(Module::load(root, &directory, Additions::default(), diagnostics)));
         let id = self.modules.len();
         self.modules[parent].children.insert(call.name.clone(), id);
         let caller = Some((parent, call.clone()));

@@ -14,8 +14,8 @@ use super::providers::ProviderName;
 use super::settings::Settings;
 use super::version::Constraint;
 use super::{
-    Check, Import, Local, ModuleCall, Moved, Output, ProviderBlock, Removed, Resource, Variable, clashes,
-    files, refusal,
+    Check, Import, Local, ModuleCall, Moved, Output, ProviderBlock, Removed, Resource, Variable, action,
+    clashes, files, list,
 };
 use crate::address::{Name, ResourceName, Source};
 
@@ -53,15 +53,35 @@ pub(crate) const FILE_SHAPE: Shape = Shape {
         ("import", 0),
         ("check", 1),
         ("action", 2),
-        ("list", 2),
     ],
 };
+
+/// The blocks that a query file may hold.
+pub(super) const QUERY_SHAPE: Shape = Shape {
+    required: &[],
+    optional: &[],
+    blocks: &[("list", 2), ("provider", 1), ("variable", 1), ("locals", 0)],
+};
+
+/// What the root module has besides the blocks of its configuration files.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Additions {
+    /// Those of its query files.
+    pub queries: bool,
+    /// A stand-in for each resource that is imported and not declared.
+    pub stand_ins: bool,
+}
 
 /// Named blocks by their type and labels, or for a provider, by its name and alias.
 type Declarations = BTreeMap<Vec<Name>, Declaration>;
 
 impl Module {
-    pub(super) fn load(root: &Path, directory: &str, diagnostics: &mut Diagnostics) -> Self {
+    pub(super) fn load(
+        root: &Path,
+        directory: &str,
+        additions: Additions,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
         let path = root.join(directory);
         let listing = Directory::list(&path).unwrap_or_else(|error| {
             let detail = format!("The directory {} could not be read: {error}.", path.display());
@@ -77,11 +97,16 @@ impl Module {
         }
         let mut module = Self::default();
         let mut declarations = Declarations::new();
-        for (name, role) in listing.configuration_files(Dialect::Terraform) {
+        let configuration_files = listing.configuration_files(Dialect::Terraform).into_iter();
+        let mut all: Vec<_> = configuration_files.map(|(name, role)| (name, role, &FILE_SHAPE)).collect();
+        if additions.queries {
+            all.extend(listing.query_files().into_iter().map(|name| (name, Role::Ordinary, &QUERY_SHAPE)));
+        }
+        for (name, role, shape) in all {
             let name = if directory == "." { name.to_owned() } else { format!("{directory}/{name}") };
             match Body::read(&root.join(&name), &name) {
                 Ok(file) => {
-                    for block in file.content(&FILE_SHAPE, diagnostics).blocks {
+                    for block in file.content(shape, diagnostics).blocks {
                         module.add(block, role, &mut declarations, diagnostics);
                     }
                 }
@@ -92,6 +117,12 @@ impl Module {
             module.declare(declaration, diagnostics);
         }
         diagnostics.extend(clashes::duplicate_imports(&module.imports));
+        if additions.stand_ins {
+            for import in module.imports.iter().filter(|import| import.resource.module.is_root()) {
+                let entry = module.resources.entry(import.resource.name.clone());
+                entry.or_insert_with(|| Arc::new(import.stand_in()));
+            }
+        }
         module
     }
 
@@ -135,8 +166,6 @@ impl Module {
         diagnostics: &mut Diagnostics,
     ) {
         match &*block.kind {
-            "action" => diagnostics.push(refusal("actions", &block.span)),
-            "list" => diagnostics.push(refusal("list resources", &block.span)),
             "terraform" => self.settings.add(&block, role, diagnostics),
             "locals" => self.add_locals(&block, role, diagnostics),
             kind @ ("moved" | "removed" | "import" | "check") if role == Role::Override => {
@@ -203,7 +232,11 @@ impl Module {
         diagnostics: &mut Diagnostics,
     ) {
         let block = &declaration.block;
-        let resource = Resource::read(declaration, check, diagnostics);
+        let resource = match &*block.kind {
+            "action" => action::read(declaration, diagnostics),
+            "list" => list::read(declaration, diagnostics),
+            _ => Resource::read(declaration, check, diagnostics),
+        };
         if let Some(earlier) = self.resources.insert(resource.name.clone(), Arc::new(resource)) {
             diagnostics.push(clashes::duplicate(block, None, &earlier.span));
         }

@@ -23,6 +23,10 @@ pub(crate) struct ProviderName {
 }
 
 impl ProviderName {
+    pub fn implied_by(type_name: &str) -> Self {
+        Self { name: type_name.split('_').next().unwrap_or_default().into(), alias: None }
+    }
+
     pub(super) fn read(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Self> {
         if let Some(Traversal { root, steps, .. }) = unquote(expr, "reference", diagnostics).traversal() {
             match &steps[..] {

@@ -5,7 +5,7 @@ use tfacc_value::{Diagnostic, Diagnostics, Span, Value};
 
 use super::arguments::{flag, name_span, single, traversal};
 use super::providers::ProviderName;
-use super::resource::{Provisioners, When};
+use super::resource::{Provisioners, Resource, When};
 use crate::address::{Mode, NOT_AN_INSTANCE, ResourceAddress, Target};
 use crate::support::ok_or_report;
 
@@ -59,7 +59,6 @@ pub(crate) struct Removed {
     pub from: Target,
     pub destroy: bool,
     pub provisioners: Provisioners,
-    pub span: Span,
 }
 
 impl Removed {
@@ -77,7 +76,7 @@ impl Removed {
         let destroy =
             lifecycle.and_then(|lifecycle| flag(&lifecycle, "destroy", diagnostics)).unwrap_or(true);
         let provisioners = Provisioners::read(&content, diagnostics);
-        let removed = Self { from, destroy, provisioners, span: block.span.clone() };
+        let removed = Self { from, destroy, provisioners };
         diagnostics.extend(removed.fault(content.get("from")?.span()));
         Some(removed)
     }
@@ -124,7 +123,7 @@ pub(crate) struct Import {
     pub for_each: Option<Expr>,
     /// With the place of the argument.
     pub provider: Option<(ProviderName, Span)>,
-    pub span: Span,
+    pub block: Block,
 }
 
 impl Import {
@@ -163,10 +162,20 @@ impl Import {
                 .get("provider")
                 .and_then(|expr| ProviderName::read(expr, diagnostics))
                 .zip(name_span(&content, "provider").cloned()),
-            span: block.span.clone(),
+            block: block.clone(),
             to,
             key,
         })
+    }
+
+    /// What stands for the resource until its block has been generated.
+    pub(super) fn stand_in(&self) -> Resource {
+        let mut resource = Resource::bare(self.resource.name.clone(), &self.block);
+        resource.has_body = false;
+        if let Some((provider, _)) = &self.provider {
+            resource.provider = provider.clone();
+        }
+        resource
     }
 
     /// All that the block refers to in saying what is imported, and to where.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use tfacc_hcl::{Attribute, Block, Body, Content, Expr, Selector, Shape, Traversal};
 use tfacc_value::{Diagnostics, Span};
 
+use super::action::ActionTrigger;
 use super::arguments::{
     Condition, Declaration, Repetition, argument_references, depends_on, flag, list, refuse_reserved_blocks,
     single, traversal, unquote, with_escaped_arguments,
 };
+use super::list::Extent;
 use super::providers::ProviderName;
 use super::refusal;
 use crate::address::{Mode, Name, ResourceName};
@@ -21,6 +23,10 @@ pub(crate) struct Resource {
     pub kind_span: Span,
     /// What the provider's schema describes.
     pub body: Body,
+    /// The head of the block that has `body`.
+    pub body_span: Span,
+    /// False for an action without a `config` block, and for a resource whose block a plan is to generate.
+    pub has_body: bool,
     pub provider: ProviderName,
     pub repetition: Repetition,
     pub depends_on: Vec<Traversal>,
@@ -31,6 +37,9 @@ pub(crate) struct Resource {
     pub ignore_changes: IgnoreChanges,
     pub replace_triggered_by: Vec<Expr>,
     pub provisioners: Provisioners,
+    pub action_triggers: Vec<ActionTrigger>,
+    /// Of a `list` block.
+    pub extent: Extent,
     /// The `check` block that this data source is inside.
     pub check: Option<Name>,
 }
@@ -103,10 +112,10 @@ impl Resource {
         if mode == Mode::Data && &*name.kind == "terraform_remote_state" {
             diagnostics.push(refusal("terraform_remote_state", &declaration.block.span));
         }
-        let implied =
-            ProviderName { name: name.kind.split('_').next().unwrap_or_default().into(), alias: None };
+        let implied = ProviderName::implied_by(&name.kind);
         Self {
             span: declaration.block.span.clone(),
+            body_span: declaration.block.span.clone(),
             kind_span: declaration.block.labels[0].span.clone(),
             body: with_escaped_arguments(&content, rest, diagnostics),
             provider: content
@@ -122,9 +131,52 @@ impl Resource {
             ignore_changes: ignore_changes(lifecycle.get("ignore_changes"), diagnostics),
             replace_triggered_by: triggers(lifecycle.get("replace_triggered_by"), diagnostics),
             provisioners: Provisioners::read(&content, diagnostics),
+            action_triggers: lifecycle
+                .blocks_of("action_trigger")
+                .map(|block| ActionTrigger::read(block, diagnostics))
+                .collect(),
+            has_body: true,
+            extent: Extent::default(),
             name,
             check,
         }
+    }
+
+    /// A declaration with nothing in it.
+    pub(super) fn bare(name: ResourceName, block: &Block) -> Self {
+        Self {
+            span: block.span.clone(),
+            kind_span: block.labels.first().map_or(&block.span, |label| &label.span).clone(),
+            body: Body::empty(block.span.clone()),
+            body_span: block.span.clone(),
+            has_body: true,
+            provider: ProviderName::implied_by(&name.kind),
+            repetition: Repetition::Single,
+            depends_on: Vec::new(),
+            preconditions: Vec::new(),
+            postconditions: Vec::new(),
+            create_before_destroy: false,
+            prevent_destroy: false,
+            ignore_changes: IgnoreChanges::Paths(Vec::new()),
+            replace_triggered_by: Vec::new(),
+            provisioners: Provisioners::default(),
+            action_triggers: Vec::new(),
+            extent: Extent::default(),
+            check: None,
+            name,
+        }
+    }
+
+    /// The resource that a generated block declares.
+    pub fn generated(name: ResourceName, block: &Block) -> Self {
+        let shape = Shape { optional: &["provider"], ..Shape::default() };
+        let (_, body) = block.body.split(&shape, &mut Diagnostics::new());
+        Self { body, ..Self::bare(name, block) }
+    }
+
+    /// Whether only an `import` block names the resource, and the plan is to generate its block.
+    pub fn awaits_generation(&self) -> bool {
+        self.name.mode == Mode::Managed && !self.has_body
     }
 
     pub fn has_conditions(&self) -> bool {
@@ -141,10 +193,16 @@ fn lifecycle(declaration: &Declaration, mode: Mode, diagnostics: &mut Diagnostic
     });
     let Some(body) = bodies.reduce(|base, over| base.overridden_by(&over)) else { return Content::default() };
     let content = body.content(&LIFECYCLE, diagnostics);
-    for block in content.blocks_of("action_trigger") {
-        diagnostics.push(refusal("actions", &block.span));
-    }
     if mode != Mode::Managed {
+        for block in content.blocks_of("action_trigger") {
+            let summary = format!("Invalid {} resource lifecycle nested block", mode.name());
+            let detail = format!(
+                "The lifecycle nested block \"action_trigger\" is defined only for managed resources \
+                 (\"resource\" blocks), and is not valid for {} resources.",
+                mode.name()
+            );
+            diagnostics.push(block.span.error(summary, detail));
+        }
         for Attribute { name, name_span, .. } in &content.attributes {
             let summary = format!("Invalid {} resource lifecycle argument", mode.name());
             let detail = format!(

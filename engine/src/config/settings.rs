@@ -1,8 +1,9 @@
 //! The `terraform` block.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use tfacc_hcl::{Attribute, Block, Content, Expr, Shape, place};
+use tfacc_hcl::{Attribute, Block, Body, Content, Expr, Shape, place};
 use tfacc_value::{Diagnostics, Span, Value};
 
 use super::arguments::{list, name_span, text};
@@ -23,10 +24,46 @@ pub(crate) struct Requirement {
     pub aliases: Vec<ProviderName>,
 }
 
+/// A `state_store` block.
+#[derive(Debug)]
+pub(crate) struct StateStore {
+    pub type_name: Name,
+    pub span: Span,
+    pub body: Body,
+    /// The local name of its provider.
+    pub provider: Name,
+    pub provider_body: Arc<Body>,
+}
+
+impl StateStore {
+    fn read(block: &Block, diagnostics: &mut Diagnostics) -> Fallible<Self> {
+        let (content, body) =
+            block.body.split(&Shape { blocks: &[("provider", 1)], ..Shape::default() }, diagnostics);
+        match &content.blocks[..] {
+            [] => {
+                let detail = "A 'provider' block is required in 'state_store' blocks";
+                fail_at(&block.span, "Missing provider block", detail)
+            }
+            [provider] => Ok(Self {
+                type_name: block.labels[0].text.clone(),
+                span: block.span.clone(),
+                body,
+                provider: provider.labels[0].text.clone(),
+                provider_body: provider.body.clone(),
+            }),
+            [_, second, ..] => {
+                let detail = "Only one 'provider' block should be present in a 'state_store' block";
+                fail_at(&second.span, "Duplicate provider block", detail)
+            }
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Settings {
     pub required: BTreeMap<Name, Requirement>,
     pub provider_meta: BTreeMap<Name, Block>,
+    pub state_store: Option<StateStore>,
     required_at: Option<Span>,
     backend_at: Option<Span>,
 }
@@ -73,7 +110,9 @@ impl Settings {
                 "backend" if &*inner.labels[0].text == "local" => {
                     self.add_local_backend(inner, role, diagnostics)
                 }
-                "state_store" => diagnostics.push(refusal("state stores", &inner.span)),
+                "state_store" => {
+                    self.state_store = ok_or_report(StateStore::read(inner, diagnostics), diagnostics);
+                }
                 _ => diagnostics.push(refusal("remote backends", &inner.span)),
             }
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tfacc_hcl::{Expr, Traversal};
 
 use super::relations::Ancestry;
-use super::{Graph, Need, Node, NodeId, Relations};
+use super::{Graph, Need, Node, NodeId, Relations, TriggerNodes};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Mode, Name, ProviderAddress, ResourceAddress};
 use crate::config::{
@@ -75,6 +75,12 @@ impl Builder<'_> {
         for resource in module.resources.values() {
             let node = self.add_within(&nodes, Node::Resource(id, resource.clone()));
             self.graph.resources.insert(self.config.address_of(id, resource), node);
+            if !resource.action_triggers.is_empty() {
+                let planning = self.add_within(&nodes, Node::Triggers(id, resource.clone()));
+                let conditions =
+                    resource.action_triggers.iter().map(|_| self.graph.add(Node::Join)).collect();
+                self.graph.triggers.insert(node, TriggerNodes { planning, conditions });
+            }
         }
         for (name, output) in &module.outputs {
             let node = self.add_within(&nodes, Node::Output(id, output.clone()));
@@ -152,6 +158,7 @@ impl Builder<'_> {
             }
             Node::Check(id, check) => self.link_check(node, id, &check),
             Node::Resource(id, resource) => self.link_resource(node, id, &resource),
+            Node::Triggers(id, resource) => self.link_triggers(node, id, &resource),
             Node::Provider(address) => self.link_provider(node, &address),
             _ => {}
         }
@@ -188,6 +195,23 @@ impl Builder<'_> {
         self.graph.connect(node, provider);
     }
 
+    fn link_triggers(&mut self, node: NodeId, id: ModuleId, resource: &Resource) {
+        let mut address = self.config.address_of(id, resource);
+        let declaration = self.graph.resources[&address];
+        self.graph.connect(node, declaration);
+        let conditions = self.graph.triggers[&declaration].conditions.clone();
+        for (trigger, condition) in resource.action_triggers.iter().zip(conditions) {
+            self.graph.connect(node, condition);
+            self.wait_for(condition, id, trigger.condition.iter().flat_map(Expr::references));
+            for action in &trigger.actions {
+                address.name = action.name.clone();
+                if let Some(&action) = self.graph.resources.get(&address) {
+                    self.graph.connect(node, action);
+                }
+            }
+        }
+    }
+
     fn link_provider(&mut self, node: NodeId, address: &ProviderAddress) {
         if let Some((id, block)) = self.config.provider_block(address)
             && let Some(catalog) = self.schemas.providers.get(&address.source)
@@ -202,6 +226,8 @@ impl Builder<'_> {
         let mut uses = resource.depends_on.clone();
         uses.extend(resource.repetition.references());
         uses.extend(resource.replace_triggered_by.iter().flat_map(Expr::references));
+        uses.extend(resource.extent.limit.iter().flat_map(Expr::references));
+        uses.extend(resource.extent.include_resource.iter().flat_map(Expr::references));
         uses.extend(references_in(&resource.preconditions));
         uses.extend(references_in(&resource.postconditions));
         let source = self.config.modules[id].module.source_of(&resource.provider.name);
@@ -229,7 +255,7 @@ impl Builder<'_> {
             let Node::Resource(id, resource) = declared else { continue };
             let needs = ancestry.needs[node].clone();
             let awaited = match resource.name.mode {
-                Mode::Managed => HashSet::new(),
+                Mode::Managed | Mode::Action | Mode::List => HashSet::new(),
                 _ if resource.has_conditions() => ancestry.closure(needs.clone()),
                 _ => self.awaited(*id, resource, &ancestry),
             };
@@ -249,6 +275,7 @@ impl Builder<'_> {
         let mut ancestry = Ancestry::default();
         for (node, declared) in self.graph.nodes.iter().enumerate() {
             let address = match declared {
+                Node::Resource(_, resource) if resource.name.mode == Mode::Action => None,
                 Node::Resource(id, resource) => Some(self.config.address_of(*id, resource)),
                 _ => None,
             };

@@ -25,12 +25,16 @@ pub(crate) enum Node {
     Output(ModuleId, Arc<Output>),
     Check(ModuleId, Arc<Check>),
     Resource(ModuleId, Arc<Resource>),
+    /// Plans the actions that the resource's changes invoke.
+    Triggers(ModuleId, Arc<Resource>),
     Provider(ProviderAddress),
     /// Plans the end of all that the state holds under this address of the configuration.
     Orphans(ResourceAddress),
     /// Creates, updates or reads one instance.
     Apply(InstanceAddress),
     Destroy(InstanceAddress, Deposed),
+    /// Invokes an action, which is at this position among the plan's invocations.
+    Invoke(InstanceAddress, usize),
     /// Does nothing. Many nodes wait for many others through it, with few edges.
     Join,
 }
@@ -63,10 +67,12 @@ impl Node {
             Self::Local(module, local) => qualified(module, "local.", &local.name),
             Self::Output(module, output) => qualified(module, "output.", &output.name),
             Self::Check(module, check) => qualified(module, "check.", &check.name),
-            Self::Resource(module, resource) => qualified(module, "", &resource.name),
+            Self::Resource(module, resource) | Self::Triggers(module, resource) => {
+                qualified(module, "", &resource.name)
+            }
             Self::Provider(address) => address.to_string(),
             Self::Orphans(address) => address.to_string(),
-            Self::Apply(address) => address.to_string(),
+            Self::Apply(address) | Self::Invoke(address, _) => address.to_string(),
             Self::Destroy(address, _) => format!("{address} (destroy)"),
             Self::Join => return None,
         })
@@ -94,8 +100,17 @@ pub(crate) struct Graph {
     pub needs: Vec<Vec<Need>>,
     /// The node of each declared resource.
     pub resources: HashMap<ResourceAddress, NodeId>,
+    /// By the node of a resource that has `action_trigger` blocks.
+    pub triggers: HashMap<NodeId, TriggerNodes>,
     providers: HashMap<ProviderAddress, NodeId>,
     relations: HashMap<NodeId, Arc<Relations>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TriggerNodes {
+    pub planning: NodeId,
+    /// For each block, a join that waits for what its condition refers to.
+    pub conditions: Vec<NodeId>,
 }
 
 /// The nodes to run, as the counts and lists that a walk needs.
@@ -167,7 +182,23 @@ impl Graph {
                 frozen.nodes[node] = Node::Join;
             }
         }
+        for triggers in self.triggers.values() {
+            frozen.needs[triggers.planning].clear();
+            frozen.nodes[triggers.planning] = Node::Join;
+        }
         frozen
+    }
+
+    /// Gives a frozen node the work and the needs that it has in `original`.
+    pub fn thaw(&mut self, original: &Self, node: NodeId) {
+        self.nodes[node] = original.nodes[node].clone();
+        self.needs[node] = original.needs[node].clone();
+    }
+
+    /// The nodes that plan the actions of `roots`, and of the resources that those wait for.
+    pub fn triggers_within(&self, roots: &[NodeId]) -> Vec<NodeId> {
+        let included = self.closure(roots.iter().copied());
+        included.iter().filter_map(|node| Some(self.triggers.get(node)?.planning)).collect()
     }
 
     fn needed_by(&self, node: NodeId) -> impl Iterator<Item = NodeId> {

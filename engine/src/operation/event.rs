@@ -26,6 +26,10 @@ pub enum Activity {
     Renew,
     /// Closing it.
     Close,
+    /// Running an action.
+    Invoke,
+    /// Listing existing objects.
+    List,
 }
 
 /// What a hook is told.
@@ -59,6 +63,14 @@ pub enum Event<'a> {
         provisioner: &'a str,
         /// The text, without its line end.
         line: &'a str,
+    },
+    /// An action has said how far it has got.
+    #[non_exhaustive]
+    Progress {
+        /// The instance of the action.
+        address: &'a str,
+        /// The text.
+        message: &'a str,
     },
 }
 

@@ -1,6 +1,7 @@
 //! What one operation of the engine has from start to end: connections, a hook, a stop signal and diagnostics.
 
 mod event;
+mod storage;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,12 +12,15 @@ use tokio::sync::{Semaphore, watch};
 
 pub(crate) use self::event::Hook;
 pub use self::event::{Activity, Event};
+pub(crate) use self::storage::{OpenStore, Storage};
 use crate::provider::{Plugins, Session};
+use crate::state::Workspace;
 use crate::support::{EnvironmentVariables, Fallible, fail, fail_if_any, lock};
 
 pub(crate) struct Operation {
     pub root: PathBuf,
     pub environment: EnvironmentVariables,
+    pub storage: Storage,
     pub session: Session,
     pub parallelism: usize,
     /// One for each resource instance that is being worked on.
@@ -29,6 +33,7 @@ pub(crate) struct Operation {
 impl Operation {
     pub fn new(
         root: PathBuf,
+        workspace: Workspace,
         environment: EnvironmentVariables,
         plugins: Plugins,
         hook: Option<Hook>,
@@ -36,6 +41,7 @@ impl Operation {
         stops: watch::Receiver<u64>,
     ) -> Self {
         Self {
+            storage: Storage::new(&root, workspace),
             root,
             environment,
             session: Session::new(plugins),

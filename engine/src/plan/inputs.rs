@@ -1,6 +1,6 @@
 //! What a plan is made from, and keeps for its apply.
 
-use crate::address::{InstanceAddress, Key, Name, ResourceAddress, Target};
+use crate::address::{InstanceAddress, Key, ModulePath, Name, ResourceAddress, Target};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::provider::Schemas;
@@ -18,10 +18,25 @@ pub(crate) struct Inputs {
     pub variable_places: BTreeMap<Name, Span>,
     pub targets: Vec<Target>,
     pub replace: Vec<InstanceAddress>,
+    /// The action that the plan invokes, in place of any change.
+    pub invoke: Option<InstanceAddress>,
+    pub allows_deferral: bool,
+    /// The `count` and `for_each` arguments that the plan could not know, each with its module instance.
+    pub unknown_repetitions: Mutex<Vec<(ModulePath, Span)>>,
+    /// The name of the file that generated blocks go to.
+    pub generated_file: Option<String>,
+    pub generated: Mutex<BTreeMap<InstanceAddress, Generated>>,
     pub timestamp: String,
     /// What each call of a provider function has given, which must hold through plan and apply.
     pub function_results: Mutex<HashMap<String, Value>>,
     pub file_results: Arc<FileResults>,
+}
+
+/// The block that a plan has made for an imported object.
+pub(crate) struct Generated {
+    pub text: String,
+    /// `None` if the object is imported by its identity.
+    pub id: Option<String>,
 }
 
 impl Inputs {

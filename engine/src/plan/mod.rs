@@ -1,9 +1,14 @@
 //! A plan: the changes that would make the objects match the configuration.
 
+mod deferral;
 mod inputs;
+mod invocation;
+mod invocation_order;
 pub(crate) mod moves;
 mod options;
 pub(crate) mod order;
+mod query;
+pub(crate) mod relevant;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,9 +16,13 @@ use std::sync::Arc;
 
 use tfacc_value::{Path, Value};
 
-pub(crate) use self::inputs::Inputs;
+pub(crate) use self::deferral::{Deferral, DeferredChanges};
+pub(crate) use self::inputs::{Generated, Inputs};
+pub(crate) use self::invocation::{Invocation, Trigger};
 pub use self::options::{Options, PlanMode};
-use crate::address::{InstanceAddress, Name, ProviderAddress};
+pub use self::query::Query;
+pub(crate) use self::query::{Found, GeneratedImport, Listing};
+use crate::address::{InstanceAddress, ModulePath, Name, ProviderAddress};
 use crate::provider::Kind;
 use crate::state::checks::Checks;
 use crate::state::{Deposed, State};
@@ -31,6 +40,10 @@ pub struct Plan {
     pub(crate) prior: State,
     pub(crate) changes: Changes,
     pub(crate) outputs: BTreeMap<Name, OutputChange>,
+    /// The outputs of called modules that have a value.
+    pub(crate) inner_outputs: Vec<(ModulePath, Name)>,
+    pub(crate) invocations: Vec<Invocation>,
+    pub(crate) deferred: DeferredChanges,
     pub(crate) moved: Origins,
     pub(crate) checks: Checks,
 }

@@ -1,6 +1,7 @@
 //! What an operation is asked to do.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use tfacc_value::Value;
 
@@ -26,6 +27,9 @@ pub struct Options {
     pub(crate) replace: Vec<String>,
     pub(crate) variables: BTreeMap<String, Value>,
     pub(crate) skip_refresh: bool,
+    pub(crate) invoke: Option<String>,
+    pub(crate) allows_deferral: bool,
+    pub(crate) generated_file: Option<PathBuf>,
 }
 
 impl Options {
@@ -55,6 +59,23 @@ impl Options {
     pub fn variable(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.variables.insert(name.into(), value.into());
         self
+    }
+
+    /// Plans to invoke this action and to change nothing, like `-invoke`.
+    pub fn invoke(self, address: impl Into<String>) -> Self {
+        Self { invoke: Some(address.into()), ..self }
+    }
+
+    /// Lets the plan put off what it cannot know yet, like the experimental `-allow-deferral`.
+    pub fn allow_deferral(self) -> Self {
+        Self { allows_deferral: true, ..self }
+    }
+
+    /// Writes blocks for what is imported and not declared, or for what a query finds, like `-generate-config-out`.
+    ///
+    /// The file must not exist. A relative path starts from the configuration's directory.
+    pub fn generate_config(self, file: impl Into<PathBuf>) -> Self {
+        Self { generated_file: Some(file.into()), ..self }
     }
 
     /// Trusts the state instead of reading each object, like `-refresh=false`.

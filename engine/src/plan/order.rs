@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::{Action, Change, Plan, PlanMode};
+use super::{Action, Change, Plan, PlanMode, invocation_order};
 use crate::address::{InstanceAddress, Key, Mode, ProviderAddress, ResourceAddress};
 use crate::graph::{Graph, Node, NodeId};
 use crate::state::{CURRENT, Deposed};
@@ -57,7 +57,7 @@ struct Builder<'a> {
 fn build(plan: &Plan, reach: Reach) -> Fallible<Graph> {
     let declared = &plan.inputs.graph;
     let mut builder = Builder {
-        graph: if plan.mode == PlanMode::Destroy {
+        graph: if plan.mode != PlanMode::Normal {
             declared.with_frozen_resources()
         } else {
             declared.clone()
@@ -78,6 +78,7 @@ fn build(plan: &Plan, reach: Reach) -> Fallible<Graph> {
     }
     builder.wait_for_instances();
     builder.put_checks_last();
+    invocation_order::add_all(&mut builder.graph, plan);
     builder.graph.order(&plan.inputs.config)?;
     Ok(builder.graph)
 }

@@ -57,10 +57,33 @@ calls! {
     open_ephemeral(OpenRequest) -> OpenResponse = silence;
     renew_ephemeral(LeaseRequest) -> RenewResponse = silence;
     close_ephemeral(LeaseRequest) -> Verdict = silence;
+    validate_action(ValidateRequest) -> Verdict = silence;
+    plan_action(ActionRequest) -> PlanActionResponse = silence;
+    validate_list(ValidateListRequest) -> Verdict = silence;
+    list(ListRequest) -> ListResponse = silence;
+    generate_config(GenerateConfigRequest) -> GenerateConfigResponse = silence;
+    validate_state_store(ValidateRequest) -> Verdict = silence;
+    configure_state_store(ConfigureStoreRequest) -> ConfigureStoreResponse = silence;
+    read_state(StateRequest) -> ReadStateResponse = silence;
+    write_state(WriteStateRequest) -> Verdict = silence;
+    lock_state(LockRequest) -> LockResponse = silence;
+    unlock_state(UnlockRequest) -> Verdict = silence;
     call_function(FunctionRequest) -> FunctionResponse = functions::call;
 }
 
 impl Provider {
+    /// Runs an action, and passes on each progress message as it comes.
+    pub async fn invoke_action(
+        &self,
+        request: ActionRequest,
+        progress: impl FnMut(&str) + Send,
+    ) -> InvokeResponse {
+        match self {
+            Self::Builtin => silence(request),
+            Self::Plugin(connection, _) => Box::pin(connection.invoke_action_with(request, progress)).await,
+        }
+    }
+
     /// The same provider, whose calls are recorded as being about `address`.
     pub fn about(&self, address: &str) -> Self {
         match self {

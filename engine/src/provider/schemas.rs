@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use tfacc_hcl::{Parameter, Signature, did_you_mean};
-use tfacc_value::{Block, Cause, Diagnostic, Marks, ObjectType, Path, Schema, Type, Value};
+use tfacc_value::{
+    Attribute, Block, Cause, Diagnostic, Marks, NestedBlock, Nesting, ObjectType, Path, Schema, Type, Value,
+};
 
 use crate::address::{Mode, Name, ResourceName, Source};
 use crate::object::any_attribute;
@@ -37,7 +39,7 @@ pub(crate) struct Catalog {
     kinds: Mutex<HashMap<(Mode, Name), Arc<Kind>>>,
 }
 
-/// One type of resource, data source or ephemeral resource.
+/// One type of resource, data source, ephemeral resource, action or list.
 #[derive(Debug)]
 pub(crate) struct Kind {
     pub block: Block,
@@ -62,6 +64,8 @@ impl Catalog {
 
     fn types(&self, mode: Mode) -> &BTreeMap<String, Schema> {
         match mode {
+            Mode::Action => &self.schemas.actions,
+            Mode::List => &self.schemas.list_resources,
             Mode::Data => &self.schemas.data_sources,
             Mode::Ephemeral => &self.schemas.ephemeral_resources,
             Mode::Managed => &self.schemas.resources,
@@ -75,7 +79,10 @@ impl Catalog {
         Some(
             kinds
                 .entry((mode, name.clone()))
-                .or_insert_with(|| Arc::new(Kind::new(schema, identity)))
+                .or_insert_with(|| match mode {
+                    Mode::List => Arc::new(Kind::new(&list_schema(&schema.block), None)),
+                    _ => Arc::new(Kind::new(schema, identity)),
+                })
                 .clone(),
         )
     }
@@ -88,6 +95,7 @@ impl Catalog {
     fn hint(&self, mode: Mode, name: &str) -> String {
         let (other, noun, block, instead_of) = match mode {
             Mode::Managed => (Mode::Data, "data source", "data", "resource"),
+            Mode::Action | Mode::List => return String::new(),
             _ => (Mode::Managed, "managed resource type", "resource", "data"),
         };
         if mode == Mode::Ephemeral || !self.types(other).contains_key(name) {
@@ -106,6 +114,19 @@ impl Catalog {
             (name, Signature::new(parameters, variadic, function.returns.clone()))
         })
     }
+}
+
+/// What a `list` block holds and gives, around the provider's schema of its `config` block.
+fn list_schema(config: &Block) -> Schema {
+    let has_required_block = config.blocks.values().any(|nested| nested.min_items > 0);
+    let mut nested = NestedBlock::new(Nesting::Single, config.clone());
+    if has_required_block || config.attributes.values().any(|attribute| attribute.required) {
+        nested.min_items = 1;
+        nested.max_items = 1;
+    }
+    let mut block = Block::new([("data", Attribute::computed(Type::Dynamic))]);
+    block.blocks.insert("config".to_owned(), nested);
+    Schema::new(0, block)
 }
 
 fn parameter(declared: &tfacc_proto::Parameter) -> Parameter {

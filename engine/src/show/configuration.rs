@@ -7,7 +7,7 @@ use tfacc_value::{Block, Json, Nesting, Value};
 
 use super::{Members, known_parts};
 use crate::address::reference::{Reference, Subject};
-use crate::address::{Mode, ProviderAddress};
+use crate::address::{Key, Mode, ProviderAddress};
 use crate::config::{
     Config, ModuleCall, ModuleId, Output, Placed, ProviderName, Provisioner, ROOT, Repetition, Resource,
     Variable,
@@ -40,6 +40,7 @@ fn with_shorter_forms(mut used: Traversal) -> Vec<Json> {
     let fewest_steps = match Reference::parse(&used).map(|reference| reference.subject) {
         Ok(Subject::Own) => 0,
         Ok(Subject::Resource(name, _)) if name.kind != used.root => 2,
+        Ok(Subject::Module { key, output: Some(_), .. }) if key != Key::None => 2,
         _ => 1,
     };
     let mut forms = vec![used.to_string().into()];
@@ -172,10 +173,14 @@ fn module(inputs: &Inputs, id: ModuleId) -> Json {
     let outputs = module.outputs.iter().map(|(name, declared)| (&**name, output(declared)));
     let calls =
         placed.children.iter().map(|(name, child)| (&**name, call(inputs, *child, &module.calls[name])));
-    let stored = module.resources.values().filter(|declared| declared.name.mode != Mode::Ephemeral);
+    let stored =
+        module.resources.values().filter(|declared| declared.name.mode.is_stored() && declared.has_body);
+    let actions = module.resources.values().filter(|declared| declared.name.mode == Mode::Action);
     let mut members = Members::new();
     members.add_unless_empty("variables", Json::object(variables));
     members.add_unless_empty("outputs", Json::object(outputs));
+    members
+        .add_unless_empty("actions", actions.map(|declared| action(inputs, id, declared)).collect::<Json>());
     members.add_unless_empty("module_calls", Json::object(calls));
     members.add_unless_empty(
         "resources",
@@ -206,6 +211,7 @@ fn call(inputs: &Inputs, called: ModuleId, call: &ModuleCall) -> Json {
     let arguments = arguments.iter().map(|argument| (&*argument.name, expression(&argument.expr)));
     let mut members = Members::new();
     members.add("source", call.source.as_str());
+    members.add_some("version_constraint", call.version.as_deref());
     members.add("module", module(inputs, called));
     members.add_unless_empty("expressions", Json::object(arguments));
     add_repetition(&mut members, &call.repetition);
@@ -213,23 +219,33 @@ fn call(inputs: &Inputs, called: ModuleId, call: &ModuleCall) -> Json {
     members.into()
 }
 
+/// The members that resources and actions have alike.
+fn declaration(inputs: &Inputs, id: ModuleId, declared: &Resource, provider: &ProviderAddress) -> Members {
+    let mut members = Members::new();
+    members.add("address", declared.name.to_string());
+    members.add("type", &*declared.name.kind);
+    members.add("name", &*declared.name.name);
+    members.add("provider_config_key", provider_key(&inputs.config, id, provider));
+    add_repetition(&mut members, &declared.repetition);
+    members
+}
+
+fn action(inputs: &Inputs, id: ModuleId, action: &Resource) -> Json {
+    declaration(inputs, id, action, &shown_address(&inputs.config, id, &action.provider)).into()
+}
+
 fn resource(inputs: &Inputs, id: ModuleId, resource: &Resource) -> Json {
     let name = &resource.name;
     let provider = shown_address(&inputs.config, id, &resource.provider);
     let kind = inputs.schemas.kind(&provider.source, name).ok();
     let provisioners = resource.provisioners.all.iter().map(|declared| provisioner(inputs, declared));
-    let mut members = Members::new();
-    members.add("address", name.to_string());
+    let mut members = declaration(inputs, id, resource, &provider);
     members.add("mode", name.mode.name());
-    members.add("type", &*name.kind);
-    members.add("name", &*name.name);
-    members.add("provider_config_key", provider_key(&inputs.config, id, &provider));
     members.add("schema_version", kind.as_ref().map_or(0, |kind| kind.version));
     members.add_unless_empty("provisioners", provisioners.collect::<Json>());
     if let Some(kind) = kind {
         members.add_unless_empty("expressions", expressions(&resource.body, &kind.block));
     }
-    add_repetition(&mut members, &resource.repetition);
     add_depends_on(&mut members, &resource.depends_on);
     members.into()
 }

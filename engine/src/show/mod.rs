@@ -3,8 +3,10 @@
 mod checks;
 pub(crate) mod cli;
 mod configuration;
+pub(crate) mod generated;
 mod members;
 mod plan;
+mod query;
 pub(crate) mod render;
 pub(crate) mod schemas;
 
@@ -13,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tfacc_value::{Json, Marks, Type, Value};
 
 use self::members::Members;
-use crate::address::{InstanceAddress, ModulePath, Name, ProviderAddress};
+use crate::address::{InstanceAddress, Key, ModulePath, Name, ProviderAddress};
 use crate::state::{Entry, Object, State};
 use crate::support::{TERRAFORM_VERSION, untyped_null};
 
@@ -84,6 +86,7 @@ fn instance_members(address: &InstanceAddress, provider: &ProviderAddress) -> Me
     members.add("name", &*address.resource.name.name);
     members.add("provider_name", provider.source.as_str());
     members.add_some("index", address.key.to_json());
+    members.add_unless_empty("index_unknown", address.key == Key::Unknown);
     members
 }
 

@@ -6,18 +6,19 @@ use super::checks::checks;
 use super::configuration::configuration;
 use super::{Members, ModuleTree, instance_members, known_parts, sensitive_mask, unknown_mask, values};
 use crate::address::{InstanceAddress, Mode, ProviderAddress};
-use crate::plan::{Action, Change, Inputs, OutputChange, Plan, PlanMode, Reason};
+use crate::plan::{Action, Change, Inputs, Invocation, OutputChange, Plan, PlanMode, Reason, relevant};
 use crate::state::Entry;
-use crate::support::{TERRAFORM_VERSION, untyped_null};
+use crate::support::{TERRAFORM_VERSION, lock, untyped_null};
 
 impl Plan {
-    /// Whether no resource and no output would change, move or be imported. For a refresh-only plan, whether
+    /// Whether no resource and no output would change, move or be imported, and no action be invoked. For a refresh-only plan, whether
     /// the state would stay as it is.
     pub fn is_empty(&self) -> bool {
         let resources_stay = self.changes.iter().all(|((address, _), change)| {
             change.action == Action::NoOp && change.importing.is_none() && !self.moved.contains_key(address)
         });
         resources_stay
+            && self.invocations.is_empty()
             && self.outputs.values().all(|output| output.action == Action::NoOp)
             && (self.mode != PlanMode::RefreshOnly || drift(self).next().is_none())
     }
@@ -31,7 +32,7 @@ impl Plan {
         members.add("planned_values", planned_values(self));
         members.add("timestamp", self.inputs.timestamp.as_str());
         members.add("applyable", !self.is_empty() || has_hidden_drift(self));
-        members.add("complete", self.inputs.targets.is_empty());
+        members.add("complete", self.inputs.targets.is_empty() && self.deferred.is_empty());
         members.add("errored", false);
         members.add("configuration", configuration(&self.inputs));
         members.add_unless_empty("variables", variables(&self.inputs));
@@ -40,6 +41,12 @@ impl Plan {
             drift(self).map(|drift| drift_json(self, &drift)).collect::<Json>(),
         );
         members.add_unless_empty("resource_changes", resource_changes(self));
+        members.add_unless_empty("deferred_changes", deferred_changes(self));
+        members.add_unless_empty(
+            "action_invocations",
+            self.invocations.iter().map(invocation).collect::<Json>(),
+        );
+        members.add_unless_empty("relevant_attributes", relevant_attributes(self));
         members.add_unless_empty("output_changes", Json::object(outputs));
         members.add_unless_empty("checks", checks(&self.checks));
         if !self.prior.is_blank() {
@@ -67,13 +74,59 @@ fn resource_changes(plan: &Plan) -> Json {
         if address.mode() != Mode::Managed && change.action == Action::Delete {
             continue;
         }
-        let mut members = subject(plan, address, &change.provider);
+        let mut members = change_with_subject(plan, address, change);
         members.add_some("deposed", deposed.as_deref());
-        members.add_some("action_reason", change.reason.map(Reason::name));
-        members.add("change", resource_change(change));
         changes.push(members.into());
     }
     Json::Array(changes)
+}
+
+fn change_with_subject(plan: &Plan, address: &InstanceAddress, change: &Change) -> Members {
+    let mut difference = resource_change(change);
+    let generated = lock(&plan.inputs.generated).get(address).map(|generated| generated.text.clone());
+    difference.add_some("generated_config", generated);
+    let mut members = subject(plan, address, &change.provider);
+    members.add_some("action_reason", change.reason.map(Reason::name));
+    members.add("change", difference);
+    members
+}
+
+fn deferred_changes(plan: &Plan) -> Json {
+    let mut changes = Vec::new();
+    for (address, (deferral, change)) in &plan.deferred {
+        let change = change_with_subject(plan, address, change);
+        changes.push(Json::object([("reason", deferral.name().into()), ("resource_change", change.into())]));
+    }
+    Json::Array(changes)
+}
+
+fn invocation(Invocation { action, provider, config, trigger, .. }: &Invocation) -> Json {
+    let mut members = Members::new();
+    members.add("address", action.to_string());
+    members.add("type", action.kind());
+    members.add("name", &*action.resource.name.name);
+    members.add("provider_name", provider.source.as_str());
+    members.add("config_values", known_parts(config));
+    members.add("config_sensitive", sensitive_mask(config));
+    members.add("config_unknown", unknown_mask(config));
+    let Some(trigger) = trigger else {
+        members.add("invoke_action_trigger", Members::new());
+        return members.into();
+    };
+    let mut cause = Members::new();
+    cause.add("triggering_resource_address", trigger.resource.to_string());
+    cause.add("action_trigger_event", trigger.moment.name());
+    cause.add("action_trigger_block_index", trigger.block);
+    cause.add("actions_list_index", trigger.position);
+    members.add("lifecycle_action_trigger", cause);
+    members.into()
+}
+
+fn relevant_attributes(plan: &Plan) -> Json {
+    let entry = |(resource, attribute): (InstanceAddress, Path)| {
+        Json::object([("resource", resource.to_string().into()), ("attribute", path(&attribute))])
+    };
+    relevant::attributes(plan).into_iter().map(entry).collect()
 }
 
 /// Whether a plan that only refreshes has found new private bytes or a new identity to store.

@@ -28,6 +28,9 @@ fn provider(schemas: &tfacc_proto::Schemas) -> Json {
     members.add_unless_empty("data_source_schemas", by_name(&schemas.data_sources, schema));
     members.add_unless_empty("ephemeral_resource_schemas", by_name(&schemas.ephemeral_resources, schema));
     members.add_unless_empty("resource_identity_schemas", by_name(&schemas.identities, identity));
+    members.add_unless_empty("list_resource_schemas", by_name(&schemas.list_resources, schema));
+    members.add_unless_empty("state_store_schemas", by_name(&schemas.state_stores, schema));
+    members.add_unless_empty("action_schemas", by_name(&schemas.actions, action));
     members.add_unless_empty("functions", by_name(&schemas.functions, function));
     members.into()
 }
@@ -35,6 +38,12 @@ fn provider(schemas: &tfacc_proto::Schemas) -> Json {
 fn schema(schema: &Schema) -> Members {
     let mut members = Members::new();
     members.add("version", schema.version);
+    members.add("block", block(&schema.block));
+    members
+}
+
+fn action(schema: &Schema) -> Members {
+    let mut members = Members::new();
     members.add("block", block(&schema.block));
     members
 }

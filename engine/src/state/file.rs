@@ -86,14 +86,13 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The state in `root`, which is empty if there is no file.
-pub(crate) fn read(root: &std::path::Path) -> Fallible<State> {
-    let path = root.join(NAME);
+/// The state at `path`, which is empty if there is no file.
+pub(crate) fn read(path: &std::path::Path) -> Fallible<State> {
     let unusable = |reason: String| {
         let detail = format!("The file {} cannot be used: {reason}.", path.display());
         Diagnostic::error("Failed to load state", detail)
     };
-    let bytes = match std::fs::read(&path) {
+    let bytes = match std::fs::read(path) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(unusable(error.to_string()).into()),

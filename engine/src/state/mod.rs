@@ -3,6 +3,7 @@
 pub(crate) mod checks;
 pub(crate) mod file;
 mod object;
+mod workspace;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use tfacc_value::Value;
 
 pub(crate) use self::object::Object;
 pub use self::object::storable;
+pub(crate) use self::workspace::Workspace;
 pub(crate) use self::writer::Writer;
 use crate::address::{InstanceAddress, Key, Name, ProviderAddress, ResourceAddress};
 use crate::state::checks::Checks;

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use tfacc_value::{Cause, Diagnostic, Diagnostics};
 use tokio::sync::Notify;
 
-use super::{State, file};
+use super::{State, file, workspace};
 use crate::support::{Fallible, lock};
 
 /// Up to this many objects, every change is on disk before the work goes on.
@@ -21,7 +21,7 @@ const SMALL_STATE: usize = 100;
 const PAUSE_FACTOR: u32 = 10;
 
 pub(crate) struct Writer {
-    root: PathBuf,
+    path: PathBuf,
     progress: Mutex<Progress>,
     write_put_off: Notify,
 }
@@ -34,9 +34,9 @@ struct Progress {
 }
 
 impl Writer {
-    pub fn new(root: &Path) -> Self {
+    pub fn new(path: PathBuf) -> Self {
         let progress = Progress { pause_ends: Instant::now(), has_unwritten_changes: false, written: None };
-        Self { root: root.to_owned(), progress: Mutex::new(progress), write_put_off: Notify::new() }
+        Self { path, progress: Mutex::new(progress), write_put_off: Notify::new() }
     }
 
     pub fn has_unwritten_changes(&self) -> bool {
@@ -105,20 +105,24 @@ impl Writer {
     /// Gives the bytes that it wrote.
     fn replace_file(&self, state: &State) -> Result<Vec<u8>, Box<dyn Error>> {
         let bytes = file::encode(state)?;
-        self.temporary_file(&bytes)?.persist(self.root.join(file::NAME))?;
+        self.temporary_file(&bytes)?.persist(&self.path)?;
         Ok(bytes)
     }
 
     /// A temporary file is readable by its owner only, and stays so under its new name.
     fn temporary_file(&self, bytes: &[u8]) -> Result<NamedTempFile, Box<dyn Error>> {
-        let mut file = tempfile::Builder::new().prefix(".tfstate").tempfile_in(&self.root)?;
+        let folder = self.path.parent().ok_or("it is in no folder")?;
+        // A workspace's folder comes with its first state.
+        if folder.parent().is_some_and(|parent| parent.ends_with(workspace::FOLDER)) {
+            std::fs::create_dir_all(folder)?;
+        }
+        let mut file = tempfile::Builder::new().prefix(".tfstate").tempfile_in(folder)?;
         file.write_all(bytes)?;
         Ok(file)
     }
 
     fn not_saved(&self, error: &dyn Error) -> Diagnostics {
-        let path = self.root.join(file::NAME);
-        let detail = format!("The file {} could not be written: {error}.", path.display());
+        let detail = format!("The file {} could not be written: {error}.", self.path.display());
         Diagnostic::error("Failed to save state", detail).with_cause(Cause::StateNotSaved).into()
     }
 }

@@ -101,3 +101,16 @@ pub(crate) fn start_of(span: &Span) -> String {
     let (line, column) = span.position();
     format!("{}:{line},{column}", span.file())
 }
+
+/// Diagnostics as Terraform quotes them inside another.
+pub(crate) fn in_one_text(diagnostics: &[Diagnostic]) -> String {
+    let line = |diagnostic: &Diagnostic| match diagnostic.detail.as_str() {
+        "" => diagnostic.summary.clone(),
+        detail => format!("{}: {detail}", diagnostic.summary),
+    };
+    if let [only] = diagnostics {
+        return line(only);
+    }
+    let list: String = diagnostics.iter().map(|diagnostic| format!("\n- {}", line(diagnostic))).collect();
+    format!("{} problems:\n{list}", diagnostics.len())
+}

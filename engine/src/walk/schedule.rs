@@ -6,10 +6,10 @@ use tfacc_value::Diagnostics;
 
 use super::Route;
 use super::apply::Applier;
-use super::calls::{Leases, Providers};
+use super::calls::{Leases, Providers, actions};
 use super::context::Context;
 use super::eval::{Evaluator, Site, conditions, expand, named};
-use super::plan::Planner;
+use super::plan::{Planner, plan_triggers};
 use super::validate;
 use crate::address::Mode;
 use crate::config::{ModuleId, ROOT, Resource};
@@ -96,7 +96,7 @@ impl<'a> Walk<'a> {
             (Node::Join, _) => Box::pin(async { Ok(()) }),
             (Node::Module(ROOT), Work::Validate) => Box::pin(async {
                 expand::module(evaluator, ROOT).await?;
-                validate::refactoring(self.context.config)
+                validate::whole(self.context.inputs)
             }),
             (Node::Module(id), _) => Box::pin(expand::module(evaluator, *id)),
             (Node::Variable(id, variable), _) => {
@@ -117,12 +117,17 @@ impl<'a> Walk<'a> {
             }
             (Node::Provider(address), _) => Box::pin(self.providers.configure(address)),
             (Node::Resource(id, resource), _) => self.visit_resource(*id, resource),
+            (Node::Triggers(id, resource), Work::Plan(_)) => {
+                Box::pin(plan_triggers(self.providers, *id, resource))
+            }
+            (Node::Triggers(..), _) => Box::pin(async { Ok(()) }),
+            (Node::Invoke(_, position), Work::Apply(applier)) => Box::pin(applier.invoke(*position)),
             (Node::Orphans(address), Work::Plan(planner)) => Box::pin(planner.plan_orphans(address)),
             (Node::Apply(address), Work::Apply(applier)) => Box::pin(applier.apply(address)),
             (Node::Destroy(address, deposed), Work::Apply(applier)) => {
                 Box::pin(applier.destroy(address, deposed))
             }
-            (Node::Orphans(_) | Node::Apply(_) | Node::Destroy(..), _) => {
+            (Node::Orphans(_) | Node::Apply(_) | Node::Destroy(..) | Node::Invoke(..), _) => {
                 unreachable!("only a plan's graph has orphans, and only an apply's has changes")
             }
         }
@@ -134,6 +139,9 @@ impl<'a> Walk<'a> {
                 .in_each_instance_of(module, move |site| validate::resource(self.providers, site, resource)),
             _ if resource.name.mode == Mode::Ephemeral => Box::pin(self.leases.open_all(module, resource)),
             Work::Plan(planner) => Box::pin(planner.plan_resource(module, resource)),
+            Work::Apply(_) if resource.name.mode == Mode::Action => {
+                Box::pin(async move { actions::declare(self.providers, module, resource).await.map(drop) })
+            }
             // In an apply, each change has a node of its own.
             Work::Apply(_) | Work::Evaluate => {
                 Box::pin(async move { expand::resource(self.evaluator, module, resource).await.map(drop) })

@@ -62,10 +62,12 @@ impl Recorder {
         let mut calls = BTreeMap::<_, Vec<_>>::new();
         let heard = std::mem::take(&mut *self.heard.0.lock().unwrap());
         // Terraform configures a provider in an apply even if it has nothing to ask of it.
-        let used = |call: &&Call| {
-            heard.iter().any(|other| other.connection == call.connection && other.type_name.is_some())
+        let is_used = |(position, call): &(usize, &Call)| {
+            heard[*position..]
+                .iter()
+                .any(|later| later.connection == call.connection && later.type_name.is_some())
         };
-        for call in heard.iter().filter(used) {
+        for (_, call) in heard.iter().enumerate().filter(is_used) {
             if let Some(mut request) = call.request(&self.schemas).unwrap() {
                 // Terraform passes stored JSON on with the state file's indentation.
                 if let Request::UpgradeResourceState(upgrade) = &mut request {
@@ -77,6 +79,12 @@ impl Recorder {
                     .or_default()
                     .push((call.rpc, request));
             }
+        }
+        // That provider's scenarios have several instances of a type, so only the order of effects counts.
+        for (_, calls) in calls.iter_mut().filter(|(name, _)| name.starts_with("novel_")) {
+            calls.sort_by_cached_key(|(rpc, request)| {
+                (*rpc != Rpc::InvokeAction).then(|| format!("{request:?}"))
+            });
         }
         calls
     }

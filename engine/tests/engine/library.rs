@@ -118,15 +118,12 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("terraform {\n backend \"local\" { path = \"a\" }\n}", "settings of the local backend"),
         ("terraform {\n experiments = [a]\n}", "language experiments"),
         ("terraform {\n cloud {}\n}", "remote backends"),
-        ("terraform {\n state_store \"x\" {}\n}", "state stores"),
         ("module \"m\" { source = \"a/b/c\" }", "remote modules"),
         (
             "resource \"terraform_data\" \"a\" {\n provisioner \"remote-exec\" {}\n}",
             "the remote-exec provisioner",
         ),
         ("resource \"terraform_data\" \"a\" {\n provisioner \"file\" {}\n}", "the file provisioner"),
-        ("action \"x_y\" \"a\" {}", "actions"),
-        ("list \"x_y\" \"a\" {}", "list resources"),
         ("data \"terraform_remote_state\" \"a\" {}", "terraform_remote_state"),
     ];
     for (config, feature) in cases {

@@ -3,6 +3,7 @@
 mod calls;
 mod compare;
 mod corpus;
+mod deferral;
 mod faults;
 mod generator;
 mod inspection;
@@ -10,12 +11,14 @@ mod layout;
 mod legacy;
 mod library;
 mod mistakes;
+mod novel;
 mod printed;
 mod project;
 mod rounds;
 mod rules;
 mod running;
 mod served;
+mod storage;
 mod unruly;
 mod wording;
 
@@ -35,6 +38,8 @@ fn main() -> ExitCode {
         compare::trials(),
         corpus::trials(),
         rules::trials(),
+        deferral::trials(),
+        storage::trials(),
         faults::trials(),
         generator::trials(),
         wording::trials(),

@@ -12,7 +12,10 @@ use crate::compare::without_uuids;
 #[derive(Default)]
 pub struct Seen {
     pub summaries: BTreeSet<String>,
+    /// Or what a query has said.
     pub plan: Json,
+    /// From the engine alone.
+    pub plan_text: String,
     /// Each with its summary, address, line and detail, and then without its line, and without its address too.
     errors: BTreeMap<String, [String; 2]>,
     /// From the engine, the detail of each warning. From terraform, the standard output of each command.
@@ -64,6 +67,42 @@ impl Seen {
         output.status.success()
     }
 
+    /// `output` is that of `terraform query -json`.
+    pub fn hear_query(&mut self, output: &[u8]) {
+        let mut messages = Vec::new();
+        let mut diagnostics = Vec::new();
+        for line in str::from_utf8(output).unwrap().lines() {
+            let mut message = line.parse::<Json>().unwrap().members().clone();
+            message.retain(|name, _| !["@level", "@module", "@timestamp"].contains(&name.as_str()));
+            if let Some(diagnostic) = message.get("diagnostic") {
+                let mut diagnostic = diagnostic.members().clone();
+                diagnostic.remove("snippet");
+                diagnostics.push(Json::Object(diagnostic));
+            } else if message["type"].as_str().is_some_and(|kind| kind.starts_with("list_")) {
+                messages.push(Json::Object(message));
+            }
+        }
+        self.note_query(messages, diagnostics);
+    }
+
+    pub fn note_query(&mut self, mut messages: Vec<Json>, diagnostics: Vec<Json>) {
+        let mut said = BTreeSet::new();
+        for diagnostic in &diagnostics {
+            let line = &diagnostic["range"]["start"]["line"];
+            said.insert(format!("{} at line {line}: {}", diagnostic["summary"], diagnostic["detail"]));
+        }
+        // After an error the engine gives no results.
+        if diagnostics.iter().any(|diagnostic| diagnostic["severity"].as_str() == Some("error")) {
+            messages.clear();
+        }
+        // Lists run side by side.
+        messages.sort_by_key(|message| message[message["type"].as_str().unwrap()]["address"].to_string());
+        self.plan = Json::object([
+            ("messages", Json::Array(messages)),
+            ("said", said.into_iter().map(Json::from).collect()),
+        ]);
+    }
+
     /// How this text of the engine's departs from terraform's.
     pub fn differences_in_text(&self, terraform: &Self) -> Vec<String> {
         let mut found = Vec::new();
@@ -76,6 +115,10 @@ impl Seen {
         found.extend(ours.difference(&theirs).map(|error| format!("only ours: {error}")));
         found.extend(theirs.difference(&ours).map(|error| format!("only theirs: {error}")));
         let printed = terraform.outputs.concat();
+        // A deposed object has a random key.
+        if !self.plan_text.contains("(deposed object") && !printed.contains(&steady(&self.plan_text)) {
+            found.push(format!("our plan: {}\ntheir output: {printed}", steady(&self.plan_text)));
+        }
         for warning in self.outputs.iter().filter(|warning| !printed.contains(*warning)) {
             let theirs = printed.rfind("Warning: ").map_or("", |start| &printed[start..]);
             found.push(format!("our warning: {warning}\ntheir last: {theirs}"));

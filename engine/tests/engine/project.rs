@@ -14,6 +14,9 @@ use tfacc_value::{Diagnostics, Json};
 
 use crate::calls::Recorder;
 
+/// Names a build of terraform that allows experiments, to run in place of the release.
+pub const EXPERIMENTAL_CLI: &str = "TFACC_EXPERIMENTAL_TERRAFORM";
+
 static NESTED: LazyLock<PathBuf> = LazyLock::new(|| tfacc_peers::go_fixture("nested"));
 static NOTES: LazyLock<PathBuf> = LazyLock::new(|| {
     // `cargo test --workspace` has built it. Building it again by itself would take other features, and minutes.
@@ -149,7 +152,12 @@ impl Project {
     pub async fn cli(&self, name: &str, arguments: &[&str]) -> Output {
         let attached = (self.fixtures.iter())
             .map(|(name, fixture)| (format!("registry.terraform.io/hashicorp/{name}"), fixture.attachment()));
-        tokio::process::Command::from(tfacc_peers::cli(name))
+        let mut command = tfacc_peers::cli(name);
+        if let Some(program) = std::env::var_os(EXPERIMENTAL_CLI) {
+            let released = std::mem::replace(&mut command, std::process::Command::new(program));
+            command.envs(released.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        }
+        tokio::process::Command::from(command)
             .kill_on_drop(true)
             .env("TF_REATTACH_PROVIDERS", Json::object(attached).to_string())
             .args(arguments)

@@ -1,7 +1,8 @@
 //! The scenarios in tests/rules, each held against terraform.
 //!
 //! A line `### NAME` starts a scenario, and a line `--- FLAGS` its next step. A step without text keeps the
-//! configuration of the one before. `--- import ADDRESS ID` runs that command in place of plan and apply.
+//! configuration of the one before. `--- import ADDRESS ID` runs that command in place of plan and apply,
+//! and so does `--- query`.
 
 use std::fs;
 use std::path::Path;
@@ -10,14 +11,13 @@ use tfacc_peers::{Trial, peer_trial};
 
 use crate::compare::{Step, compare_with};
 use crate::legacy::legacy;
+use crate::novel::novel;
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rules")).unwrap() {
         let path = file.unwrap().path();
-        for scenario in format!("\n{}", fs::read_to_string(&path).unwrap()).split("\n### ").skip(1) {
-            let (name, text) = scenario.split_once('\n').unwrap();
-            let steps = steps(text);
+        for (name, steps) in scenarios(&fs::read_to_string(&path).unwrap()) {
             trials.push(peer_trial(
                 format!("rules::{}::{name}", path.file_stem().unwrap().display()),
                 move || run(&steps),
@@ -27,9 +27,23 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
+/// The name and the steps of each scenario in a file.
+pub fn scenarios(text: &str) -> Vec<(String, Vec<Step>)> {
+    let read = |scenario: &str| {
+        scenario.split_once('\n').map(|(name, text)| (name.to_owned(), steps(text))).unwrap()
+    };
+    format!("\n{text}").split("\n### ").skip(1).map(read).collect()
+}
+
 fn run(steps: &[Step]) {
     if steps.iter().any(|step| step.config.contains("\"legacy_")) {
         compare_with(steps, &[("legacy", &legacy)], &[]);
+    } else if steps
+        .iter()
+        .any(|step| step.config.contains("\"novel_") || step.config.contains("novel_thing."))
+    {
+        let has_other_calls = steps.iter().any(|step| step.config.contains("# Terraform makes more calls"));
+        compare_with(steps, &[("novel", &novel)], if has_other_calls { &["calls for novel_"] } else { &[] });
     } else {
         // Terraform evaluates an import before it configures the provider, and the engine after.
         let is_import = steps.iter().any(|step| step.config.contains("identity = "));

@@ -128,7 +128,7 @@ impl<'a> Sides<'a> {
     }
 
     /// What `compare` finds, unless a side is sensitive or unknown.
-    fn unless_hidden(&self, holder: Holder, compare: &dyn Fn(&Self) -> Diff) -> Diff {
+    fn unless_hidden(&self, holder: Holder, origin: Origin, compare: &dyn Fn(&Self) -> Diff) -> Diff {
         let is_secret =
             |side: &Option<Value>| side.as_ref().is_some_and(|value| secrecy(value.marks()).is_some());
         let was_sensitive = is_secret(&self.before);
@@ -136,10 +136,12 @@ impl<'a> Sides<'a> {
         if was_sensitive || is_now_sensitive {
             let unmarked = |side: &Option<Value>| side.clone().map(|value| value.without_marks(Marks::ALL));
             let bare = Self { before: unmarked(&self.before), after: unmarked(&self.after), ..self.clone() };
-            let inner = bare.unless_hidden(holder, compare).action;
+            let inner = bare.unless_hidden(holder, origin, compare).action;
             let has_notice = was_sensitive != is_now_sensitive && self.values().count() == 2;
-            let notice =
-                has_notice.then_some(Notice { is_now_sensitive, is_value_unchanged: inner == Action::NoOp });
+            let notice = has_notice.then_some(Notice {
+                is_now_sensitive,
+                is_value_unchanged: inner == Action::NoOp && holder == Holder::Attribute,
+            });
             return self
                 .diff(if has_notice { Action::Update } else { inner }, Shape::Sensitive { holder, notice });
         }
@@ -149,10 +151,10 @@ impl<'a> Sides<'a> {
         let Some(before) = self.before.clone().filter(|before| !before.is_null()) else {
             return self.diff(Action::Create, Shape::Unknown { before: None });
         };
-        // The CLI shows each part of the old value as becoming unknown too.
+        // The CLI shows the attributes of an old object as becoming unknown too, if a schema describes them.
         let has_parts = before.length().is_some();
         let after = has_parts.then(|| before.map_children(|_, part| Value::unknown(part.ty())));
-        let is_keyed = before.entries().is_some();
+        let is_keyed = before.entries().is_some() && origin == Origin::NestedAttribute;
         let old = compare(&Self {
             before: Some(before),
             after: after.filter(|_| is_keyed),
@@ -163,7 +165,7 @@ impl<'a> Sides<'a> {
 }
 
 pub(super) fn block(sides: &Sides, schema: &Block) -> Diff {
-    sides.unless_hidden(Holder::Block, &|sides| {
+    sides.unless_hidden(Holder::Block, Origin::NestedAttribute, &|sides| {
         let attributes = attributes(sides, &schema.attributes);
         let blocks: Vec<_> = schema
             .blocks
@@ -185,7 +187,8 @@ fn blocks(name: &str, sides: &Sides, nested: &NestedBlock) -> Blocks {
             && !matches!(nested.nesting, Nesting::Single | Nesting::Group) =>
         {
             let mut all = blocks(name, &Sides { after: None, ..sides.clone() }, nested).items;
-            all.insert(0, (None, sides.diff(Action::Update, Shape::Unknown { before: None })));
+            let action = if all.is_empty() { Action::Create } else { Action::Update };
+            all.insert(0, (None, sides.diff(action, Shape::Unknown { before: None })));
             all
         }
         Nesting::Single | Nesting::Group => unlabelled(vec![sides.clone()]),
@@ -193,7 +196,12 @@ fn blocks(name: &str, sides: &Sides, nested: &NestedBlock) -> Blocks {
         Nesting::Set => unlabelled(sides.paired_by_equality()),
         Nesting::Map => sides.entries().map(|(key, part)| (Some(key), block(&part, &nested.block))).collect(),
     };
-    Blocks { name: name.to_owned(), forces_replacement: sides.forces_replacement(), items }
+    Blocks {
+        name: name.to_owned(),
+        is_null: sides.values().next().is_none(),
+        forces_replacement: sides.forces_replacement(),
+        items,
+    }
 }
 
 fn attributes(sides: &Sides, schema: &BTreeMap<String, Attribute>) -> BTreeMap<String, Diff> {
@@ -216,11 +224,11 @@ fn attributes(sides: &Sides, schema: &BTreeMap<String, Attribute>) -> BTreeMap<S
 fn nested_attribute(sides: &Sides, nested: &NestedType) -> Diff {
     const ORIGIN: Origin = Origin::NestedAttribute;
     let object = |sides: &Sides| {
-        sides.unless_hidden(Holder::Attribute, &|sides| {
+        sides.unless_hidden(Holder::Attribute, ORIGIN, &|sides| {
             sides.keyed(attributes(sides, &nested.attributes), |parts| Shape::Object(ORIGIN, parts))
         })
     };
-    sides.unless_hidden(Holder::Attribute, &|sides| match nested.nesting {
+    sides.unless_hidden(Holder::Attribute, ORIGIN, &|sides| match nested.nesting {
         Nesting::Single | Nesting::Group => object(sides),
         Nesting::List => sides.ordered(sides.paired_by_index().iter().map(object).collect(), |parts| {
             Shape::List(ORIGIN, parts)
@@ -238,10 +246,11 @@ fn nested_attribute(sides: &Sides, nested: &NestedType) -> Diff {
 pub(super) fn value(sides: &Sides, ty: &Type) -> Diff {
     const ORIGIN: Origin = Origin::Type;
     let each = |parts: Vec<Sides>, ty| parts.iter().map(|part| value(part, ty)).collect();
-    sides.unless_hidden(Holder::Attribute, &|sides| match ty {
+    sides.unless_hidden(Holder::Attribute, ORIGIN, &|sides| match ty {
         _ if sides.values().all(Value::is_null) => primitive(sides),
         Type::Bool | Type::Number | Type::String => primitive(sides),
-        Type::Dynamic => untyped(sides),
+        // The CLI never says that a value without a schema forces a replacement.
+        Type::Dynamic => untyped(&Sides { replace_paths: Vec::new(), ..sides.clone() }),
         Type::List(element) => {
             sides.ordered(each(sides.paired_by_content(), element), |parts| Shape::List(ORIGIN, parts))
         }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use tfacc_hcl::Outline;
-use tfacc_value::{Cause, Diagnostic, Span};
+use tfacc_value::{Cause, Diagnostic, Json, Span};
 
 use super::wrap::wrap;
+use crate::show::Members;
 
 /// The diagnostics as `terraform -no-color` prints them: in its order, with warnings of one kind told once.
 pub fn cli_diagnostics(diagnostics: &[Diagnostic]) -> String {
@@ -37,6 +38,28 @@ pub fn cli_diagnostics(diagnostics: &[Diagnostic]) -> String {
         }
     }
     text
+}
+
+/// The `diagnostic` member of a message in a CLI's JSON output, without its snippet.
+pub fn diagnostic_json(diagnostic: &Diagnostic) -> Json {
+    let mut members = Members::new();
+    members.add("severity", if diagnostic.is_error() { "error" } else { "warning" });
+    members.add("summary", diagnostic.summary.as_str());
+    members.add("detail", diagnostic.detail.as_str());
+    members.add_some("address", diagnostic.address.as_deref());
+    if let Some(span) = &diagnostic.span {
+        let length = span.range().len();
+        let end = span.slice(length..length);
+        let range =
+            [("filename", span.file().into()), ("start", start_json(span)), ("end", start_json(&end))];
+        members.add("range", Json::object(range));
+    }
+    members.into()
+}
+
+fn start_json(span: &Span) -> Json {
+    let (line, column) = span.position();
+    Json::object([("line", line.into()), ("column", column.into()), ("byte", span.range().start.into())])
 }
 
 /// The root module's files come before those in folders.

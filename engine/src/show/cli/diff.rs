@@ -67,6 +67,7 @@ pub(super) struct Notice {
 /// The nested blocks of one type.
 pub(super) struct Blocks {
     pub name: String,
+    pub is_null: bool,
     pub forces_replacement: bool,
     /// Each with its label, if it is in a map.
     pub items: Vec<(Option<String>, Diff)>,

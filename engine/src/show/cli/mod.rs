@@ -1,5 +1,6 @@
 //! Text as `terraform -no-color` prints it when it is not on a terminal. Test suites match patterns on it.
 
+mod actions;
 mod align;
 mod compare;
 mod diagnostics;
@@ -9,5 +10,5 @@ mod print;
 mod strings;
 mod wrap;
 
-pub use self::diagnostics::cli_diagnostics;
+pub use self::diagnostics::{cli_diagnostics, diagnostic_json};
 pub use self::plan::plan_text;

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use tfacc_value::{Block, Type, go_quote};
 
+use super::actions;
 use super::compare::{self, Sides};
 use super::print::{Style, print, symbol};
 use super::wrap::wrap;
@@ -11,6 +12,7 @@ use crate::address::{InstanceAddress, Key, Mode};
 use crate::plan::{Action, Change, Plan, PlanMode, Reason};
 use crate::show::plan::drift;
 use crate::state::Deposed;
+use crate::support::lock;
 
 const LEGEND: [(Action, &str); 6] = [
     (Action::Create, "create"),
@@ -27,6 +29,7 @@ struct Shown<'a> {
     deposed: &'a Deposed,
     moved_from: Option<&'a InstanceAddress>,
     change: &'a Change,
+    is_generated: bool,
 }
 
 /// What `terraform show -no-color PLAN` prints. No sensitive value is in it.
@@ -34,24 +37,31 @@ pub fn plan_text(plan: &Plan) -> String {
     let changes = shown_changes(plan);
     let outputs = output_lines(plan);
     let mut text = if plan.mode == PlanMode::RefreshOnly { drift_section(plan) } else { String::new() };
-    if changes.is_empty() && outputs.is_empty() {
+    let has_work = !changes.is_empty() || !plan.invocations.is_empty();
+    if !has_work && outputs.is_empty() {
         return if text.is_empty() { no_changes(plan.mode) } else { text };
     }
     if !text.is_empty() {
         let _ = writeln!(text, "\n{}", "─".repeat(77));
     }
-    if !changes.is_empty() {
+    if has_work {
         write_legend(&mut text, &changes);
         text += "\nTerraform will perform the following actions:\n";
+        let invoked = actions::of_changes(plan);
         for shown in &changes {
             write_change(&mut text, shown);
+            if let Some(invoked) = invoked.get(shown.address).filter(|_| shown.deposed.is_none()) {
+                text.pop();
+                let _ = writeln!(text, "{invoked}");
+            }
         }
-        write_totals(&mut text, &changes);
+        write_totals(&mut text, &changes, plan.invocations.len());
+        text += &actions::asked_for(plan);
     }
     if !outputs.is_empty() {
         let _ = write!(text, "\nChanges to Outputs:\n{outputs}");
     }
-    if changes.is_empty() {
+    if changes.is_empty() && !outputs.is_empty() {
         text += &wrap(
             "\nYou can apply this plan to save these new output values to the Terraform state, without changing \
              any real infrastructure.\n",
@@ -67,7 +77,8 @@ fn shown_changes(plan: &Plan) -> Vec<Shown<'_>> {
         let stays = change.action == Action::NoOp && moved_from.is_none() && change.importing.is_none();
         let drops_data = change.action == Action::Delete && address.mode() != Mode::Managed;
         if !stays && !drops_data {
-            shown.push(Shown { address, deposed, moved_from, change });
+            let is_generated = lock(&plan.inputs.generated).contains_key(address);
+            shown.push(Shown { address, deposed, moved_from, change, is_generated });
         }
     }
     shown
@@ -140,14 +151,18 @@ fn write_legend(text: &mut String, changes: &[Shown]) {
     }
 }
 
-fn write_totals(text: &mut String, changes: &[Shown]) {
+fn write_totals(text: &mut String, changes: &[Shown], invocations: usize) {
     let count = |counts: fn(&Change) -> bool| changes.iter().filter(|shown| counts(shown.change)).count();
     let imported = count(|change| change.importing.is_some());
     let added = count(|change| change.action == Action::Create || change.action.is_replace());
     let changed = count(|change| change.action == Action::Update);
     let destroyed = count(|change| change.action.destroys());
     let imports = if imported > 0 { format!("{imported} to import, ") } else { String::new() };
-    let _ = writeln!(text, "\nPlan: {imports}{added} to add, {changed} to change, {destroyed} to destroy.");
+    let actions = if invocations > 0 { format!(" Actions: {invocations} to invoke.") } else { String::new() };
+    let _ = writeln!(
+        text,
+        "\nPlan: {imports}{added} to add, {changed} to change, {destroyed} to destroy.{actions}"
+    );
 }
 
 fn write_change(text: &mut String, shown: &Shown) {
@@ -186,7 +201,7 @@ fn write_resource(
     );
 }
 
-fn headline(Shown { address, deposed, moved_from, change }: &Shown) -> String {
+fn headline(Shown { address, deposed, moved_from, change, .. }: &Shown) -> String {
     let fate = match (change.action, change.reason) {
         (Action::NoOp, _) if let Some(from) = moved_from => return format!("{from} has moved to {address}"),
         (Action::NoOp, _) => "will be imported",
@@ -219,6 +234,7 @@ fn remarks(shown: &Shown) -> Vec<String> {
         remarks.push("(left over from a partially-failed replacement of this instance)".to_owned());
     }
     if change.action == Action::NoOp {
+        remarks.extend(shown.is_generated.then(|| "(config will be generated)".to_owned()));
         return remarks;
     }
     remarks.extend(moved_from.map(|from| format!("(moved from {from})")));
@@ -257,7 +273,7 @@ fn explanation(Shown { address, moved_from, change, .. }: &Shown) -> Option<Stri
             format!("because key [{}] is not in for_each map", go_quote(key.name()?))
         }
         Reason::DeleteBecauseWrongRepetition => match key {
-            Key::None => "because resource uses count or for_each".to_owned(),
+            Key::None | Key::Unknown => "because resource uses count or for_each".to_owned(),
             Key::Index(_) => "because resource does not use count".to_owned(),
             Key::Name(_) => "because resource does not use for_each".to_owned(),
         },

@@ -18,6 +18,7 @@ const IDENTIFYING: [&str; 3] = ["id", "name", "tags"];
 pub(super) struct Style {
     pub depth: usize,
     pub shows_unchanged: bool,
+    pub hides_symbols: bool,
     /// No `-> null` follows a value that is removed.
     pub omits_null: bool,
     /// The collection around the value forces a replacement, and leaves it to the value to say so.
@@ -27,12 +28,18 @@ pub(super) struct Style {
 impl Style {
     /// The style of a part.
     pub fn inner(self) -> Self {
-        Self { depth: self.depth + 1, shows_unchanged: self.shows_unchanged, ..Self::default() }
+        Self {
+            depth: self.depth + 1,
+            shows_unchanged: self.shows_unchanged,
+            hides_symbols: self.hides_symbols,
+            ..Self::default()
+        }
     }
 
     /// What starts a line at this depth.
     pub fn margin(self, action: Action) -> String {
-        format!("{}{} ", "    ".repeat(self.depth), symbol(action))
+        let shown = if self.hides_symbols { Action::NoOp } else { action };
+        format!("{}{} ", "    ".repeat(self.depth), symbol(shown))
     }
 
     pub fn null_suffix(self, diff: &Diff) -> &'static str {
@@ -122,6 +129,9 @@ pub(super) fn print(diff: &Diff, style: Style) -> String {
         Shape::Block { attributes, blocks } => {
             let mut lines = attribute_lines(attributes, style.inner());
             lines += &block_lines(blocks, if attributes.is_empty() { "" } else { "\n" }, style.inner());
+            if lines.is_empty() && blocks.iter().any(|blocks| !blocks.is_null) {
+                return format!("{{{note}\n{}}}", style.margin(Action::NoOp));
+            }
             enclose(['{', '}'], &lines, note, "", style)
         }
     }
@@ -223,7 +233,7 @@ fn element_lines_with_neighbours(parts: &[Diff], style: Style) -> String {
 fn block_lines(all: &[Blocks], gap: &str, style: Style) -> String {
     let mut lines = String::new();
     let mut hidden = 0;
-    for Blocks { name, forces_replacement, items } in all {
+    for Blocks { name, forces_replacement, items, .. } in all {
         let style = Style { inherits_replacement: *forces_replacement, ..style };
         let shown: Vec<_> = items.iter().filter(|(_, block)| !style.hides(block)).collect();
         hidden += items.len() - shown.len();

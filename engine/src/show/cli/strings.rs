@@ -36,7 +36,11 @@ pub(super) fn primitive(diff: &Diff, before: &Value, after: &Value, style: Style
 }
 
 fn literal(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), go_quote)
+    match value.as_str() {
+        Some(text) => go_quote(text),
+        // A plan's text has no negative zero.
+        None => Some(value.to_string()).filter(|text| text != "-0").unwrap_or_else(|| "0".to_owned()),
+    }
 }
 
 fn has_several_lines(value: &Value) -> bool {

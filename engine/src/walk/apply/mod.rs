@@ -1,5 +1,6 @@
 //! Carrying out one planned change.
 
+mod actions;
 mod provision;
 mod send;
 
@@ -40,6 +41,11 @@ impl<'a> Applier<'a> {
                     values.set_instance(address, change.after.clone());
                 }
             }
+            for (address, (_, change)) in &plan.deferred {
+                if !change.after.is_null() {
+                    values.set_instance(address, change.after.clone());
+                }
+            }
         }
         Self { providers, plan, created_first: graph.instances_created_first(), deposed: Mutex::default() }
     }
@@ -54,10 +60,23 @@ impl<'a> Applier<'a> {
         (planned.is_wholly_known() && self.plan.mode == PlanMode::Normal).then_some(planned)
     }
 
+    /// Invokes the action at this position among the plan's invocations.
+    pub async fn invoke(&self, position: usize) -> Fallible {
+        actions::invoke(self.providers, &self.plan.invocations[position]).await
+    }
+
     /// Creates, updates or reads an instance.
     pub async fn apply(&self, address: &InstanceAddress) -> Fallible {
         let instance = self.providers.instance(address)?;
         match (self.planned(address, CURRENT), instance.block) {
+            // A generated block is for its author to review, so no change is made by it.
+            (_, Some(resource)) if resource.awaits_generation() => {
+                let detail = format!(
+                    "The graph node for {address} has no configuration attached to it. This suggests a bug in \
+                     Terraform's apply graph builder; please report it!"
+                );
+                fail("Resource node has no configuration attached", detail)
+            }
             (Some(planned), Some(resource)) if instance.evaluator.expansions.has_instance(address) => self
                 .apply_declared(&instance, resource, planned)
                 .await

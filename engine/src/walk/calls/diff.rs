@@ -3,7 +3,7 @@
 use tfacc_proto::message::{PlanRequest, PlanResponse};
 use tfacc_value::{Marks, Path, Value};
 
-use super::instance::{Instance, client_capabilities};
+use super::instance::Instance;
 use super::{Bug, Stage};
 use crate::config::Resource;
 use crate::object::{ignore_changes, is_write_only, plan_faults, proposed_new};
@@ -99,13 +99,14 @@ async fn propose(instance: &Instance<'_>, prior: &Prior, config: Value) -> Falli
         prior_private: prior.private.clone(),
         prior_identity: prior.identity.clone(),
         provider_meta: instance.provider_meta().await?,
-        client_capabilities: client_capabilities(instance.context.phase),
+        client_capabilities: instance.context.client_capabilities(),
     };
     let mut response = instance.provider.plan(request).await;
     instance.warn_or_fail(std::mem::take(&mut response.diagnostics))?;
-    instance.refuse_deferral(response.deferred)?;
+    instance.accept_deferral(response.deferred)?;
     instance.refuse_write_only(Stage::Plan, &response.planned_state)?;
-    if !response.legacy_type_system || response.planned_state.is_null() {
+    let is_exempt = response.legacy_type_system || response.deferred.is_some();
+    if !is_exempt || response.planned_state.is_null() {
         let faults = plan_faults(schema, &prior.value, &config, &response.planned_state);
         instance.blame_each(faults.into_iter().map(Bug::InvalidPlan))?;
     }
@@ -132,11 +133,11 @@ pub(crate) async fn to_destroy(instance: &Instance<'_>, object: &Object) -> Fall
         prior_private: change.private,
         prior_identity: change.before_identity.clone(),
         provider_meta: instance.provider_meta().await?,
-        client_capabilities: client_capabilities(instance.context.phase),
+        client_capabilities: instance.context.client_capabilities(),
     };
     let response = instance.provider.plan(request).await;
     instance.warn_or_fail(response.diagnostics)?;
-    instance.refuse_deferral(response.deferred)?;
+    instance.accept_deferral(response.deferred)?;
     if !response.planned_state.is_null() {
         return instance.blame(Bug::DestroyPlanIsNotNull);
     }

@@ -1,16 +1,16 @@
 //! One resource instance, with all that a call about it needs.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use tfacc_proto::message::{ClientCapabilities, Deferred, ValidateRequest, ValidateResourceRequest};
+use tfacc_proto::message::{Deferred, ValidateRequest, ValidateResourceRequest};
 use tfacc_value::{Block, Cause, Diagnostic, Diagnostics, Marks, Path, Step, Value};
 
 use super::{Bug, Stage};
-use crate::address::{InstanceAddress, Mode, ProviderAddress};
+use crate::address::{InstanceAddress, Key, Mode, ProviderAddress};
 use crate::config::{Condition, Resource};
 use crate::graph::Relations;
 use crate::operation::{Activity, Event};
-use crate::plan::{Action, Change};
+use crate::plan::{Action, Change, Deferral};
 use crate::provider::{Kind, Provider};
 use crate::state::checks::Checked;
 use crate::state::{CURRENT, Deposed, Object};
@@ -32,13 +32,8 @@ pub(crate) struct Instance<'a> {
     pub provider: Provider,
     pub provider_address: ProviderAddress,
     pub relations: Arc<Relations>,
-}
-
-/// Terraform tells providers that they may defer in every apply, though never in a plan.
-pub(super) fn client_capabilities(phase: Phase) -> ClientCapabilities {
-    let mut capabilities = ClientCapabilities::default();
-    capabilities.deferral_allowed = phase.is_apply();
-    capabilities
+    /// The first reason for which its provider has put it off.
+    pub(super) deferred: OnceLock<Deferred>,
 }
 
 /// The attribute that `path` leads into, with the blocks around it.
@@ -64,7 +59,9 @@ impl Instance<'_> {
     /// The value of the instance's block, with its marks.
     pub async fn configuration(&self, resource: &Resource) -> Fallible<Value> {
         let config = self.evaluator.decode(&self.site, &resource.body, &self.kind.block).await?;
-        if resource.name.mode != Mode::Ephemeral && config.marks_deep().has(Marks::EPHEMERAL) {
+        if !matches!(resource.name.mode, Mode::Ephemeral | Mode::List)
+            && config.marks_deep().has(Marks::EPHEMERAL)
+        {
             let error = |path: Path| {
                 let detail = format!(
                     "Ephemeral values are not valid for {:?}, because it is not a write-only attribute and \
@@ -85,11 +82,13 @@ impl Instance<'_> {
         let config = config.unmarked_deep();
         let verdict = match self.address.mode() {
             Mode::Managed => {
-                let client_capabilities = client_capabilities(self.context.phase);
+                let client_capabilities = self.context.client_capabilities();
                 let request = ValidateResourceRequest { type_name, config, client_capabilities };
                 self.provider.validate_resource(request).await
             }
             Mode::Data => self.provider.validate_data_source(ValidateRequest { type_name, config }).await,
+            Mode::Action => self.provider.validate_action(ValidateRequest { type_name, config }).await,
+            Mode::List => return Box::pin(super::list::validate(self, config)).await.map(drop),
             Mode::Ephemeral => self.provider.validate_ephemeral(ValidateRequest { type_name, config }).await,
         };
         self.warn_or_fail(verdict.diagnostics)
@@ -216,7 +215,7 @@ impl Instance<'_> {
                 diagnostic.span = block.body.locate(&self.kind.block, &diagnostic.attribute);
             }
         }
-        with_default_place(diagnostics, Some(&self.name), self.block.map(|block| &block.span))
+        with_default_place(diagnostics, Some(&self.name), self.block.map(|block| &block.body_span))
     }
 
     /// Reports a provider's warnings about the instance, and fails with its errors.
@@ -242,7 +241,34 @@ impl Instance<'_> {
         )
     }
 
-    pub fn refuse_deferral(&self, deferred: Option<Deferred>) -> Fallible {
-        self.blame_each(deferred.map(|_| Bug::UnaskedDeferral))
+    /// Notes that the provider has put the instance off, or fails if it may not.
+    pub fn accept_deferral(&self, deferred: Option<Deferred>) -> Fallible {
+        let Some(reason) = deferred else { return Ok(()) };
+        if !self.context.may_defer() {
+            return self.blame(Bug::UnaskedDeferral);
+        }
+        self.deferred.get_or_init(|| reason);
+        Ok(())
+    }
+
+    pub fn is_deferred_by_provider(&self) -> bool {
+        self.deferred.get().is_some()
+    }
+
+    /// Why its change is left to a later plan, if it is.
+    pub fn deferral(&self) -> Option<Deferral> {
+        if self.address.key == Key::Unknown {
+            return Some(Deferral::InstanceCountUnknown);
+        }
+        let by_provider = self.deferred.get().copied().map(Deferral::ByProvider);
+        by_provider.or_else(|| {
+            self.context.ledger.has_deferred_among(&self.relations).then_some(Deferral::Prerequisite)
+        })
+    }
+
+    /// Puts `change` off. Expressions still see its result.
+    pub fn defer(&self, deferral: Deferral, change: Change) {
+        self.publish(change.after.clone());
+        self.context.ledger.record_deferral(&self.address, deferral, change);
     }
 }

@@ -54,6 +54,7 @@ impl<'a> Leases<'a> {
         instance.test_preconditions().await?;
         let config = instance.configuration(resource).await?;
         let must_wait = !config.is_wholly_known()
+            || instance.deferral().is_some()
             || (instance.context.phase.is_plan() && instance.has_pending_dependencies());
         let value = if must_wait {
             Value::unknown(kind.ty.clone())
@@ -63,16 +64,24 @@ impl<'a> Leases<'a> {
                 instance.during(Activity::Open, self.take_lease(instance, config.unmarked_deep())).await?;
             kind.marked_like(&result, &config)
         };
+        if instance.deferral().is_some() {
+            instance.context.ledger.note_deferred(&instance.address);
+        }
         instance.finish(value.with_marks(Marks::EPHEMERAL)).await
     }
 
     async fn take_lease(&self, instance: &Instance<'_>, config: Value) -> Fallible<Value> {
         let mut request =
             OpenRequest { type_name: instance.type_name(), config: config.clone(), ..Default::default() };
-        // Terraform names no capability in this call.
+        // Terraform names no other capability than deferral in this call.
         request.client_capabilities.write_only_attributes_allowed = false;
+        request.client_capabilities.deferral_allowed = instance.context.may_defer();
         let response = instance.provider.open_ephemeral(request).await;
         instance.warn_or_fail(response.diagnostics)?;
+        if response.deferred.is_some() && instance.context.may_defer() {
+            instance.accept_deferral(response.deferred)?;
+            return Ok(Value::unknown(instance.kind.ty.clone()));
+        }
         // The lease must be closed even if the answer is refused below.
         let lease = Lease {
             address: instance.address.clone(),
@@ -81,7 +90,7 @@ impl<'a> Leases<'a> {
         };
         lock(&self.open).push(lease);
         self.added.notify_one();
-        instance.refuse_deferral(response.deferred)?;
+        instance.accept_deferral(response.deferred)?;
         let faults = plan_faults(&instance.kind.block, &instance.kind.null(), &config, &response.result);
         instance.blame_each(faults.into_iter().map(Bug::InvalidEphemeral))?;
         Ok(response.result)

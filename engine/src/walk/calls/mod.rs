@@ -1,10 +1,13 @@
 //! Calling providers, and holding their answers to Terraform's rules.
 
+pub(super) mod actions;
 mod bug;
 pub(super) mod data;
 pub(super) mod diff;
+pub(super) mod generate;
 mod instance;
 mod leases;
+pub(super) mod list;
 mod providers;
 pub(super) mod provisioners;
 pub(super) mod refresh;

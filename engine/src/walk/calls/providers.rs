@@ -1,13 +1,13 @@
 //! The provider configurations of one walk.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use tfacc_hcl::Body;
 use tfacc_proto::message::{ConfigureRequest, ValidateProviderRequest};
 use tfacc_value::{Block, Diagnostic, Diagnostics, Source, Span, Value};
 
-use super::instance::{Instance, client_capabilities};
+use super::instance::Instance;
 use crate::address::{InstanceAddress, ProviderAddress};
 use crate::config::ROOT;
 use crate::provider::Provider;
@@ -74,7 +74,7 @@ impl<'a> Providers<'a> {
         let request = ConfigureRequest {
             terraform_version: TERRAFORM_VERSION.into(),
             config,
-            client_capabilities: client_capabilities(phase),
+            client_capabilities: self.context.client_capabilities(),
         };
         warn_or_fail(provider.configure(request).await.diagnostics)
     }
@@ -132,19 +132,26 @@ impl<'a> Providers<'a> {
 
     /// The instance at `address`. Its provider is that of its block, or else the one that it was stored with.
     pub fn instance(&self, address: &InstanceAddress) -> Fallible<Instance<'a>> {
-        let Context { config, inputs, ledger, .. } = self.context;
+        let Context { config, ledger, .. } = self.context;
+        let provider =
+            config.provider_of(&address.resource).or_else(|| ledger.provider_of(&address.resource));
+        self.instance_with(address, provider)
+    }
+
+    /// The instance at `address`, whichever provider its block or the state names.
+    pub fn instance_with(
+        &self,
+        address: &InstanceAddress,
+        provider_address: Option<ProviderAddress>,
+    ) -> Fallible<Instance<'a>> {
+        let Context { config, inputs, .. } = self.context;
         let name = address.to_string();
-        let declared = config.resource(&address.resource);
-        let provider_address = match declared {
-            Some((module, block)) => Some(config.resolve_provider(module, &block.provider)),
-            None => ledger.provider_of(&address.resource),
-        };
         let provider =
             provider_address.as_ref().and_then(|address| lock(&self.connected).get(address).cloned());
         let Some((provider, provider_address)) = provider.zip(provider_address) else {
             return fail(NOT_PRESENT, format!("No provider is configured for {name}."));
         };
-        let block = declared.map(|(_, block)| &**block);
+        let block = config.resource(&address.resource).map(|(_, block)| &**block);
         let kind = inputs.schemas.kind(&provider_address.source, &address.resource.name);
         let kind = kind
             .map_err(|errors| with_default_place(errors, Some(&name), block.map(|block| &block.kind_span)))?;
@@ -166,6 +173,7 @@ impl<'a> Providers<'a> {
             site,
             kind,
             provider_address,
+            deferred: OnceLock::new(),
         })
     }
 

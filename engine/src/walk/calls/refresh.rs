@@ -73,7 +73,7 @@ async fn upgrade_identity(instance: &Instance<'_>, stored: &Object) -> Fallible<
     Ok(response.upgraded_identity)
 }
 
-/// The object as the provider finds it now; `None` if it is gone.
+/// The object as the provider finds it now; `None` if it is gone. If the provider puts the read off, it is as it was.
 pub(crate) async fn read(instance: &Instance<'_>, object: Arc<Object>) -> Fallible<Option<Arc<Object>>> {
     let kind = &instance.kind;
     let before = instance.value_of(Some(&object));
@@ -83,12 +83,15 @@ pub(crate) async fn read(instance: &Instance<'_>, object: Arc<Object>) -> Fallib
         private: object.private.clone(),
         current_identity: object.identity(kind),
         provider_meta: instance.provider_meta().await?,
-        ..Default::default()
+        client_capabilities: instance.context.client_capabilities(),
     };
     let reading = async {
         let response = instance.provider.read(request).await;
         instance.warn_or_fail(response.diagnostics)?;
-        instance.refuse_deferral(response.deferred)?;
+        instance.accept_deferral(response.deferred)?;
+        if response.deferred.is_some() {
+            return Ok(Some(object.clone()));
+        }
         instance.refuse_write_only(Stage::Refresh, &response.new_state)?;
         if !response.new_state.is_wholly_known() {
             return instance.blame(Bug::UnknownAfterRefresh);

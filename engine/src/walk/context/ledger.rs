@@ -5,8 +5,9 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::address::{InstanceAddress, Mode, ModulePath, Name, ProviderAddress, ResourceAddress};
+use crate::graph::Relations;
 use crate::operation::Operation;
-use crate::plan::{Action, Change, Changes, OutputChange};
+use crate::plan::{Action, Change, Changes, Deferral, DeferredChanges, Invocation, OutputChange, Query};
 use crate::state::checks::Checks;
 use crate::state::{Deposed, Object, State, Writer};
 use crate::support::{Fallible, lock};
@@ -18,7 +19,11 @@ pub(crate) struct Results {
     pub previous: State,
     pub changes: Changes,
     pub outputs: BTreeMap<Name, OutputChange>,
+    pub inner_outputs: Vec<(ModulePath, Name)>,
     pub checks: Checks,
+    pub invocations: Vec<Invocation>,
+    pub deferred: DeferredChanges,
+    pub query: Query,
 }
 
 pub(crate) struct Ledger {
@@ -35,6 +40,8 @@ struct Changing {
     resources: HashMap<ResourceAddress, HashSet<ResourceAddress>>,
     /// The resources with an instance that is to be updated or replaced.
     modified: HashSet<ResourceAddress>,
+    /// The resources of the configuration with an instance that is put off.
+    deferred: HashSet<ResourceAddress>,
 }
 
 impl Ledger {
@@ -81,6 +88,22 @@ impl Ledger {
             lock(&self.changing).modified.insert(resource.clone());
         }
         self.results().changes.insert((address.clone(), deposed.clone()), Arc::new(change));
+    }
+
+    pub fn record_deferral(&self, address: &InstanceAddress, deferral: Deferral, change: Change) {
+        self.note_deferred(address);
+        self.results().deferred.insert(address.clone(), (deferral, change));
+    }
+
+    /// Puts off what depends on `address`.
+    pub fn note_deferred(&self, address: &InstanceAddress) {
+        lock(&self.changing).deferred.insert(address.resource.in_config());
+    }
+
+    /// Whether a resource that `relations` lead to is put off.
+    pub fn has_deferred_among(&self, relations: &Relations) -> bool {
+        let deferred = &lock(&self.changing).deferred;
+        !deferred.is_empty() && relations.dependencies().iter().any(|resource| deferred.contains(resource))
     }
 
     /// Whether `awaited`, a resource of the configuration, is about to change. If it is declared in the module

@@ -5,6 +5,7 @@ mod ledger;
 mod phase;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use tfacc_proto::message::ClientCapabilities;
 use tfacc_value::Diagnostics;
 
 use self::budget::Budget;
@@ -16,7 +17,7 @@ pub(crate) use self::phase::Planning;
 use crate::config::Config;
 use crate::operation::Operation;
 use crate::plan::Inputs;
-use crate::state::{State, Writer};
+use crate::state::State;
 use crate::support::{Fallible, fail_if_any};
 
 pub(super) struct Context<'a> {
@@ -31,9 +32,21 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(operation: &'a Operation, inputs: &'a Inputs, phase: Phase, state: State) -> Self {
         let previous = if phase.is_plan() { state.clone() } else { State::default() };
-        let writer = phase.is_apply().then(|| Writer::new(&operation.root));
+        let writer = phase.is_apply().then(|| operation.storage.writer());
         let ledger = Ledger::new(Results { state, previous, ..Results::default() }, writer);
         Self { operation, inputs, config: &inputs.config, phase, ledger, budget: Budget::default() }
+    }
+
+    /// Whether this walk may put changes off.
+    pub fn may_defer(&self) -> bool {
+        self.inputs.allows_deferral && self.phase.is_plan()
+    }
+
+    /// Terraform tells providers that they may defer in every apply, though nothing can be put off by then.
+    pub fn client_capabilities(&self) -> ClientCapabilities {
+        let mut capabilities = ClientCapabilities::default();
+        capabilities.deferral_allowed = self.may_defer() || self.phase.is_apply();
+        capabilities
     }
 
     /// Once a limit has caused an error, all further work would fail with the same one.

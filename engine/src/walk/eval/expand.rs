@@ -20,11 +20,17 @@ type Instances = BTreeMap<Key, Each>;
 pub(crate) struct Expansions {
     modules: Mutex<Vec<Arc<[Site]>>>,
     resources: Mutex<HashMap<ResourceAddress, Instances>>,
+    /// The resources whose instances are unknown.
+    unknown: Mutex<Vec<ResourceAddress>>,
 }
 
 impl Expansions {
     pub(super) fn new(module_count: usize) -> Self {
-        Self { modules: Mutex::new(vec![Arc::default(); module_count]), resources: Mutex::default() }
+        Self {
+            modules: Mutex::new(vec![Arc::default(); module_count]),
+            resources: Mutex::default(),
+            unknown: Mutex::default(),
+        }
     }
 
     /// The instances of a module.
@@ -43,6 +49,13 @@ impl Expansions {
 
     pub fn has_instance(&self, address: &InstanceAddress) -> bool {
         self.each_of(address).is_some()
+    }
+
+    /// Whether the configuration has the instance, or may turn out to.
+    pub fn may_have_instance(&self, address: &InstanceAddress) -> bool {
+        let ResourceAddress { module, name } = &address.resource;
+        let covers = |unknown: &ResourceAddress| unknown.name == *name && unknown.module.may_be(module);
+        self.has_instance(address) || lock(&self.unknown).iter().any(covers)
     }
 
     /// `count` or `each` of an instance, if the configuration has it.
@@ -90,6 +103,10 @@ pub(crate) async fn resource(
         let address = ResourceAddress { module: site.path.clone(), name: resource.name.clone() };
         addresses.extend(instances.keys().map(|key| address.instance(key.clone())));
         evaluator.values().declare_resource(&address);
+        if instances.contains_key(&Key::Unknown) {
+            evaluator.values().set_instance(&address.instance(Key::Unknown), untyped_unknown());
+            lock(&evaluator.expansions.unknown).push(address.clone());
+        }
         lock(&evaluator.expansions.resources).insert(address, instances);
     }
     Ok(addresses)
@@ -101,19 +118,36 @@ pub(crate) async fn instances(
     site: &Site,
     repetition: &Repetition,
 ) -> Fallible<Instances> {
+    let context = evaluator.context;
+    let unknown = || Ok(Instances::from([(Key::Unknown, Each::unknown(repetition))]));
+    if site.path.has_unknown_key() {
+        return unknown();
+    }
     let Some(expr) = repetition.expr() else { return Ok(Instances::from([(Key::None, Each::None)])) };
+    let argument = (site.path.clone(), expr.span().clone());
+    // What a plan has put off stays so in its apply, even if the argument is known by then.
+    if context.phase.is_apply()
+        && !context.phase.is_passive()
+        && lock(&context.inputs.unknown_repetitions).contains(&argument)
+    {
+        return unknown();
+    }
     let value = evaluator.evaluate(site, expr).await?;
     let found = match repetition {
         Repetition::Count(_) => count(expr, &value)?,
         _ => for_each(expr, &value)?,
     };
-    let phase = evaluator.context.phase;
+    let phase = context.phase;
     if phase == Phase::Validate {
         return Ok(Instances::from([(Key::None, Each::unknown(repetition))]));
     }
     match found {
         Some(instances) => Ok(instances),
         None if phase.is_passive() => Ok(Instances::new()),
+        None if context.may_defer() => {
+            lock(&context.inputs.unknown_repetitions).push(argument);
+            unknown()
+        }
         None if matches!(repetition, Repetition::Count(_)) => fail_at(
             expr.span(),
             "Invalid count argument",

@@ -149,7 +149,7 @@ fn builtin(context: &Context, site: &Site, reference: &Reference, root: &str, na
         ("path", "module", _) => Ok(context.config.modules[site.module].directory.as_str().into()),
         ("path", "root", _) => Ok(".".into()),
         ("path", "cwd", _) => Ok(context.operation.root.to_string_lossy().into_owned().into()),
-        ("terraform", "workspace", _) => Ok("default".into()),
+        ("terraform", "workspace", _) => Ok(context.operation.storage.workspace.name().into()),
         ("terraform", "applying", _) => {
             Ok(Value::from(context.phase.is_apply()).with_marks(Marks::EPHEMERAL))
         }
@@ -187,7 +187,7 @@ fn resource(
 ) -> Fallible<Value> {
     let context = evaluator.context;
     let module = &context.config.modules[site.module].module;
-    let Some(resource) = module.resources.get(name) else {
+    let Some(resource) = module.resources.get(name).filter(|resource| !resource.awaits_generation()) else {
         return Err(misused::undeclared_resource(
             &context.config.modules[site.module],
             name,

@@ -53,6 +53,8 @@ pub(super) fn builtin(root: &str, name: &str, span: &Span) -> Diagnostic {
 pub(super) fn undeclared_resource(placed: &Placed, name: &ResourceName, span: &Span) -> Diagnostic {
     let subject = match name.mode {
         Mode::Managed => "A managed resource",
+        Mode::Action => "An action",
+        Mode::List => "A list resource",
         Mode::Data => "A data resource",
         Mode::Ephemeral => "An ephemeral resource",
     };

@@ -162,6 +162,9 @@ pub(crate) async fn output(
         return fail_at(output.expr.span(), NOT_EPHEMERAL, detail);
     }
     if !site.path.is_root() {
+        if evaluator.context.phase.is_plan() && !value.is_null() && !site.path.has_unknown_key() {
+            evaluator.context.ledger.results().inner_outputs.push((site.path.clone(), output.name.clone()));
+        }
         evaluator.values().set_output(&site.path, &output.name, value.with_marks(output.marks()));
         return Ok(());
     }

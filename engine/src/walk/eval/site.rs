@@ -55,7 +55,7 @@ pub(crate) enum Each {
 impl Each {
     pub fn of_key(key: &Key) -> Self {
         match key {
-            Key::None => Self::None,
+            Key::None | Key::Unknown => Self::None,
             Key::Index(index) => Self::Index((*index).into()),
             Key::Name(name) => Self::Entry { key: (**name).into(), value: None },
         }

@@ -36,6 +36,10 @@ impl Values {
         Some(self.resources.get_mut(address)?.whole(repetition))
     }
 
+    pub fn instance(&self, address: &InstanceAddress) -> Option<Value> {
+        self.resources.get(&address.resource)?.instances.get(&address.key).cloned()
+    }
+
     /// Makes a resource known, even if it gets no instance.
     pub fn declare_resource(&mut self, address: &ResourceAddress) -> &mut Repeated {
         self.resources.entry(address.clone()).or_default()
@@ -99,6 +103,7 @@ impl Repeated {
 fn assemble(instances: &BTreeMap<Key, Value>, repetition: &Repetition) -> Value {
     let at = |key| instances.get(&key).cloned().unwrap_or_else(untyped_unknown);
     match repetition {
+        _ if instances.contains_key(&Key::Unknown) => untyped_unknown(),
         Repetition::Single => at(Key::None),
         Repetition::Count(_) => {
             let last = instances.keys().rev().find_map(Key::index);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tfacc_value::{Cause, Diagnostic, Value};
 
-use super::{import, triggers};
+use super::{generate, import, triggers};
+use crate::address::Mode;
 use crate::config::Resource;
 use crate::operation::Activity;
 use crate::plan::{Action, Change, Reason};
@@ -22,9 +23,16 @@ pub(super) async fn plan(
     let context = instance.context;
     let importing = if instance.stored(CURRENT).is_none() { import_key } else { None };
     let object = match importing {
-        Some(key) => Some(Box::pin(import::find_and_read(instance, key)).await?),
+        Some(key) => Box::pin(import::find_and_read(instance, key)).await?,
         None => upgrade_and_refresh(instance, CURRENT).await?,
     };
+    let generated = match importing.filter(|_| resource.awaits_generation() && object.is_some()) {
+        Some(key) => Some(Box::new(
+            Box::pin(generate::block(instance, key, &instance.value_of(object.as_deref()))).await?,
+        )),
+        None => None,
+    };
+    let resource = generated.as_deref().unwrap_or(resource);
     instance.test_preconditions().await?;
     if context.phase.is_refresh_only() {
         let value = object.as_ref().and_then(|object| object.value.clone());
@@ -40,18 +48,27 @@ pub(super) async fn plan(
     };
     let config = instance.configuration(resource).await?;
     let planning = diff::to_match(instance, resource, &config, object.as_deref(), forced);
-    let change = instance.during(Activity::Plan, planning).await?;
+    let change = Change { importing: importing.cloned(), ..instance.during(Activity::Plan, planning).await? };
+    if let Some(deferral) = instance.deferral() {
+        instance.defer(deferral, change);
+        return Ok(());
+    }
     if !context.phase.is_before_destroy() {
         check_prevent_destroy(instance, change.action)?;
     }
     store_with_relations(instance, object, change.action)?;
     let after = change.after.clone();
-    context.ledger.record_change(
-        &instance.address,
-        CURRENT,
-        Change { importing: importing.cloned(), ..change },
-    );
+    context.ledger.record_change(&instance.address, CURRENT, change);
     instance.finish(after).await
+}
+
+/// Only refreshes an object, since it is not known yet whether the configuration still has it.
+pub(super) async fn keep(instance: &Instance<'_>) -> Fallible {
+    if instance.address.mode() != Mode::Managed {
+        return Ok(());
+    }
+    let object = upgrade_and_refresh(instance, CURRENT).await.map_err(|errors| instance.locate(errors))?;
+    store_with_relations(instance, object, Action::NoOp)
 }
 
 /// Upgrades a stored object, in both states of the plan.

@@ -1,7 +1,10 @@
 //! Planning the change to each instance.
 
+mod actions;
 mod data;
+mod generate;
 mod import;
+mod list;
 mod managed;
 mod orphans;
 mod refactoring;
@@ -9,11 +12,13 @@ mod triggers;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub(super) use self::actions::plan_triggers;
+pub(crate) use self::import::already_managed;
 pub(super) use self::import::import_by_id;
 use crate::address::{InstanceAddress, Mode, ResourceAddress};
 use crate::config::{ModuleId, Resource};
 use crate::plan::{Origins, PlanMode};
-use crate::state::Deposed;
+use crate::state::{CURRENT, Deposed};
 use crate::support::{Fallible, all_succeeded};
 use crate::walk::calls::Providers;
 use crate::walk::context::{Context, Planning};
@@ -47,6 +52,9 @@ impl<'a> Planner<'a> {
 
     /// Plans the instances that a block declares, and the end of those that it no longer does.
     pub async fn plan_resource(&self, module: ModuleId, resource: &Resource) -> Fallible {
+        if resource.name.mode == Mode::Action {
+            return Box::pin(actions::plan_declared(self.providers, module, resource)).await;
+        }
         let in_config = &self.context.config.address_of(module, resource);
         let addresses = expand::resource(self.providers.evaluator, module, resource).await?;
         let imports = &import::keys_for(self.providers, in_config).await?;
@@ -62,6 +70,7 @@ impl<'a> Planner<'a> {
             }
             let planned = match resource.name.mode {
                 Mode::Managed => managed::plan(&instance, resource, imports.get(&address)).await,
+                Mode::List => Box::pin(list::run(&instance, resource)).await,
                 _ => data::plan(&instance, resource).await,
             };
             planned.map_err(|errors| instance.locate(errors))
@@ -77,7 +86,10 @@ impl<'a> Planner<'a> {
         let mut objects = self.stored_objects(in_config);
         objects.retain(|(address, deposed)| deposed.is_some() || !expansions.has_instance(address));
         objects.retain(|(address, _)| !self.is_left_out(in_config, address));
-        let plan_orphan = |(address, deposed)| async move {
+        let plan_orphan = |(address, deposed): (InstanceAddress, Deposed)| async move {
+            if deposed == *CURRENT && expansions.may_have_instance(&address) {
+                return managed::keep(&self.providers.instance(&address)?).await;
+            }
             orphans::plan(self.providers, &address, &deposed, self.request.moved).await
         };
         self.context.run_each(objects, plan_orphan).await

@@ -60,7 +60,10 @@ async fn plan_managed(instance: &Instance<'_>, deposed: &Deposed, moved: &Origin
             change.reason = reason(instance, moved);
         }
     }
-    ledger.record_change(&instance.address, deposed, change);
+    match instance.deferral() {
+        Some(deferral) => ledger.record_deferral(&instance.address, deferral, change),
+        None => ledger.record_change(&instance.address, deposed, change),
+    }
     Ok(())
 }
 

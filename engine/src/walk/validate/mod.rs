@@ -1,23 +1,34 @@
 //! What can be found wrong with a configuration before anything is known.
 
+mod actions;
 mod refactoring;
 
 use tfacc_hcl::{Expr, Selector};
 use tfacc_value::Value;
 
-pub(super) use self::refactoring::refactoring;
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Key, ResourceAddress};
 use crate::config::{Condition, IgnoreChanges, Provisioners, Resource};
+use crate::plan::Inputs;
 use crate::provider::local_exec;
-use crate::support::{Fallible, fail_at, fail_if_any, with_default_place};
+use crate::support::{Fallible, all_succeeded, fail_at, fail_if_any, with_default_place};
 use crate::walk::calls::{Instance, Providers, provisioners};
 use crate::walk::eval::misused::check_steps;
 use crate::walk::eval::references::{check_depends_on, refuse_self_references};
 use crate::walk::eval::{Each, Site, expand};
 
+/// What must hold before any block is validated.
+pub(super) fn whole(inputs: &Inputs) -> Fallible {
+    let config = &inputs.config;
+    actions::check_types_exist(inputs)?;
+    all_succeeded([actions::check_all_exist(config), refactoring::refactoring(config)])
+}
+
 /// Validates one instance that stands for all of the resource's.
 pub(super) async fn resource(providers: &Providers<'_>, site: Site, resource: &Resource) -> Fallible {
+    if resource.awaits_generation() {
+        return Ok(());
+    }
     expand::instances(providers.evaluator, &site, &resource.repetition).await?;
     check_depends_on(providers.evaluator, &site, &resource.depends_on)?;
     let address = ResourceAddress { module: site.path, name: resource.name.clone() };
@@ -29,6 +40,9 @@ pub(super) async fn resource(providers: &Providers<'_>, site: Site, resource: &R
 async fn check_instance(instance: &Instance<'_>, resource: &Resource) -> Fallible {
     refuse_self_references(&instance.address, resource.repetition.references())?;
     check_conditions(resource)?;
+    if !resource.has_body {
+        actions::check_needs_no_config(&instance.kind.block)?;
+    }
     let config = instance.configuration(resource).await?;
     check_triggers(instance, resource)?;
     check_ignore_changes(instance, resource)?;

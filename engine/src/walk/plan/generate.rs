@@ -1,0 +1,30 @@
+//! Making the block of an object that is imported and not declared.
+
+use tfacc_hcl::{Body, Shape};
+use tfacc_value::Value;
+
+use crate::config::{ProviderName, Resource};
+use crate::plan::Generated;
+use crate::show::generated::resource_block;
+use crate::support::{Fallible, fail, lock};
+use crate::walk::calls::{Instance, generate};
+
+/// `key` is the id or the identity by which `state` was imported.
+pub(super) async fn block(instance: &Instance<'_>, key: &Value, state: &Value) -> Fallible<Resource> {
+    let inputs = instance.context.inputs;
+    let name = &instance.address.resource.name;
+    let schema = &instance.kind.block;
+    let config = generate::configuration(instance, schema, state).await?;
+    let provider = generate::provider_argument(&instance.provider_address);
+    let is_implied = provider == ProviderName::implied_by(&name.kind).to_string();
+    let text = resource_block(name, Some(provider.as_str()).filter(|_| !is_implied), schema, &config);
+
+    let file = Body::parse(inputs.generated_file.as_deref().unwrap_or_default(), &text)?;
+    let Some(block) = file.matching(&Shape { blocks: &[("resource", 2)], ..Shape::default() }).blocks.pop()
+    else {
+        return fail(format!("No configuration could be generated for {name}"), "");
+    };
+    let generated = Generated { text, id: key.as_str().map(str::to_owned) };
+    lock(&inputs.generated).insert(instance.address.clone(), generated);
+    Ok(Resource::generated(name.clone(), &block))
+}
