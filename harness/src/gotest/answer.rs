@@ -138,7 +138,9 @@ impl Answer<'_> {
     }
 
     async fn init(&self, directory: &mut Directory) -> Result<Reply, String> {
-        let Needs { mut wanted, namesake } = installation::needs(self.request, self.reattached);
+        self.download_modules(directory).await?;
+        let Needs { mut wanted, namesake, has_state_store } =
+            installation::needs(self.request, self.reattached);
         let installation = Installation::of(self.request);
         // A real CLI installs and starts the providers that share a name.
         wanted.retain(|one| Some(name_in(&one.source)) != namesake.as_deref());
@@ -147,6 +149,8 @@ impl Answer<'_> {
 
         let answered = match namesake {
             Some(name) => Err(Refusal(format!("two providers named {name}"))),
+            // Only an experimental build of a CLI accepts one, so the verdict depends on which the user has.
+            None if has_state_store => Err(Refusal("a state store".into())),
             None => self.try_embedded(directory, &[]).await,
         };
         let program = match (answered, missing) {
@@ -164,6 +168,19 @@ impl Answer<'_> {
             directory.binaries.entry(source).or_insert(binary);
         }
         Ok(reply)
+    }
+
+    /// Has a real CLI download what is not installed, which the embedded engine can then use. If that fails, the
+    /// engine refuses the module, and the CLI's own `init` says why.
+    async fn download_modules(&self, directory: &Directory) -> Result<(), String> {
+        let Some(program) = self.job.fallback.as_deref().filter(|_| self.cli_of(directory).is_none()) else {
+            return Ok(());
+        };
+        let inspection = Inspection::of(&self.request.directory);
+        if inspection.has_modules && inspection.partial {
+            self.real_cli(program).run(&["get", "-no-color"].map(Into::into), self.reattached).await?;
+        }
+        Ok(())
     }
 
     /// `init` calls no provider, and installs none that is said to be running.

@@ -21,6 +21,7 @@ pub(super) enum Command {
         plan: PathBuf,
         parallelism: usize,
     },
+    Query(Options),
     ShowState,
     ShowPlan(PathBuf, Format),
     Import {
@@ -95,6 +96,7 @@ impl Command {
                 Self::Apply(flags.planning(PlanMode::Destroy)?)
             }
             ("refresh", []) => Self::Apply(flags.planning(PlanMode::RefreshOnly)?),
+            ("query", []) if flags.format() == Format::Json => Self::Query(flags.generating(Options::new())),
             ("show", []) if flags.format() == Format::Json => Self::ShowState,
             ("show", [plan]) => Self::ShowPlan(directory.join(plan), flags.format()),
             ("import", [address, id]) => {
@@ -165,6 +167,13 @@ impl<'a> Flags<'a> {
         if self.take_if("json", "true") { Format::Json } else { Format::Text }
     }
 
+    fn generating(&mut self, options: Options) -> Options {
+        match self.take("generate-config-out").pop() {
+            Some(file) => options.generate_config(file),
+            None => options,
+        }
+    }
+
     fn planning(&mut self, default_mode: PlanMode) -> Option<Planning> {
         let mode = match (self.take_if("destroy", "true"), self.take_if("refresh-only", "true")) {
             (true, true) => return None,
@@ -179,6 +188,12 @@ impl<'a> Flags<'a> {
         for address in self.take("replace") {
             options = options.replace(address);
         }
+        match self.take("invoke")[..] {
+            [] => {}
+            [action] => options = options.invoke(action),
+            _ => return None,
+        }
+        let options = self.generating(options);
         let parallelism = self.take("parallelism").pop().map_or(Ok(DEFAULT_PARALLELISM), str::parse).ok()?;
         Some(Planning { options, parallelism })
     }

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::command_line::{Command, Format};
 use super::directory::Directory;
+use super::json_log;
 use super::messages::{Reply, Request};
 use crate::os::platform;
 use crate::plugins::member::Member;
@@ -89,6 +90,11 @@ async fn perform(engine: &Engine, command: &Command, directory: &mut Directory) 
             Some(plan) => Ok(Reply::saying(plan_text(plan))),
             None => no_plan(file),
         },
+        Command::Query(options) => {
+            let queried = engine.query(options).await;
+            refuse_unsupported(&queried.diagnostics)?;
+            Ok(json_log::of_query(queried))
+        }
         Command::ShowState => json_of(engine.state().await, |state| state.to_json()),
         Command::ProviderSchemas => json_of(engine.provider_schemas().await, |schemas| schemas),
         Command::Import { address, id } => {
@@ -144,12 +150,17 @@ fn reply_to<T>(outcome: Outcome<T>, success: impl FnOnce(T) -> Reply) -> Result<
     })
 }
 
+fn refuse_unsupported(diagnostics: &[Diagnostic]) -> Result<(), Refusal> {
+    match diagnostics.iter().find(|error| error.cause == Some(Cause::Unsupported)) {
+        Some(refusal) => Err(Refusal(refusal.summary.clone())),
+        None => Ok(()),
+    }
+}
+
 /// Errors go to standard error, and warnings to standard output.
 fn with_diagnostics(diagnostics: Diagnostics, success: impl FnOnce() -> Reply) -> Result<Reply, Refusal> {
+    refuse_unsupported(&diagnostics)?;
     let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(Diagnostic::is_error);
-    if let Some(refusal) = errors.iter().find(|error| error.cause == Some(Cause::Unsupported)) {
-        return Err(Refusal(refusal.summary.clone()));
-    }
     let mut reply = match errors[..] {
         [] => success(),
         _ => Reply { status: 1, stdout: String::new(), stderr: cli_diagnostics(&errors) },

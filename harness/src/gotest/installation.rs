@@ -26,6 +26,7 @@ pub(super) struct Needs {
     pub wanted: Vec<Wanted>,
     /// A name that two providers have. The embedded engine knows a provider by its name alone.
     pub namesake: Option<String>,
+    pub has_state_store: bool,
 }
 
 /// What the configuration and the state in the request's directory need, less what is `reattached`.
@@ -35,7 +36,7 @@ pub(super) fn needs(request: &Request, reattached: &Reattached) -> Needs {
     for source in state.objects().filter_map(|object| object.provider()) {
         inspection.need(source.strip_prefix(&format!("{TOFUS_HOST}/")).unwrap_or(source));
     }
-    let mut needs = Needs { wanted: Vec::new(), namesake: None };
+    let mut needs = Needs { wanted: Vec::new(), namesake: None, has_state_store: inspection.has_state_store };
     for (name, need) in inspection.providers {
         let sources: BTreeSet<_> = need.sources.iter().map(|source| full_address(source)).collect();
         for source in sources.iter().filter(|source| !reattached.0.contains_key(*source)) {

@@ -16,6 +16,7 @@ mod floor;
 mod go_output;
 pub(crate) mod host;
 mod installation;
+mod json_log;
 pub(crate) mod launch;
 mod messages;
 mod module;

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tfacc_engine::internal::{Dialect, Directory, is_configuration_file};
+use tfacc_engine::internal::{Dialect, Directory, MODULES_FOLDER, is_configuration_file};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::os::files::private_permissions;
@@ -14,7 +14,7 @@ use crate::os::files::private_permissions;
 const MOST_FILES: usize = 100_000;
 
 /// The files below `root`, relative to it, following links. It leaves out what a CLI or a version control
-/// system keeps there, and links to nowhere, such as editors' lock files.
+/// system keeps there, but for installed modules, and links to nowhere, such as editors' lock files.
 pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
     let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !(is_a_tools(entry) || leave_out(entry.path()));
     let mut files = Vec::new();
@@ -37,7 +37,10 @@ pub(crate) fn list(root: &Path, leave_out: &dyn Fn(&Path) -> bool) -> io::Result
 
 fn is_a_tools(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    matches!(&*name, ".git" | ".terraform" | ".terraform.lock.hcl") || name.starts_with("terraform.tfstate")
+    let is_in_data_folder = entry.path().parent().is_some_and(|folder| folder.ends_with(".terraform"));
+    (is_in_data_folder && !entry.path().ends_with(MODULES_FOLDER))
+        || matches!(&*name, ".git" | ".terraform.lock.hcl")
+        || name.starts_with("terraform.tfstate")
 }
 
 fn is_harmless_dead_link(path: &Path) -> bool {
