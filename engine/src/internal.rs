@@ -10,3 +10,4 @@ pub use crate::config::variables::names_in_variable_files;
 pub use crate::config::version::{Constraint, Version};
 pub use crate::show::cli::{cli_diagnostics, diagnostic_json, plan_text};
 pub use crate::show::render::{LongLine, excerpt};
+pub use crate::state::file::encode as encode_state;

@@ -33,7 +33,7 @@
 //! | To | Use |
 //! |---|---|
 //! | name a provider | [`in_process`], [`binary`], [`mirror`] |
-//! | make a step | [`apply`], [`plan`], [`refresh`], [`destroy`], [`import`], [`disappears`], [`interrupt`], [`growth`] |
+//! | make a step | [`apply`], [`plan`], [`refresh`], [`destroy`], [`import`], [`disappears`], [`interrupt`], [`growth`], [`invoke`], [`query`] |
 //! | check it | the methods of [`Step`], with [`matchers`] |
 //! | run cases | [`run`] with [`cases!`], or [`Case::assert`] |
 //! | read results | [`Case::run`] and [`report`] |
@@ -64,7 +64,8 @@ pub use case::expected::{Expected, matching, saying};
 pub use case::provider::{Provider, binary, echo, in_process, mirror};
 pub use case::step::Step;
 pub use case::step_kinds::{
-    Call, apply, destroy, disappears, growth, import, interrupt, kind, plan, plan_again, refresh,
+    Call, apply, destroy, disappears, growth, import, interrupt, invoke, kind, plan, plan_again, query,
+    refresh,
 };
 pub use check::matcher::Matcher;
 pub use check::matchers;
@@ -84,6 +85,7 @@ pub use support::Result;
 pub use tfacc_macros::live;
 pub use tfacc_value::{Json, Value};
 pub use view::action::Action;
+pub use view::deferral::Deferral;
 pub use view::plan::Plan;
 pub use view::state::State;
 
@@ -93,6 +95,6 @@ pub mod prelude {
     pub use crate::matchers::*;
     pub use crate::{
         Call, Case, Kind, apply, at_most, binary, cases, destroy, disappears, growth, import, in_process,
-        interrupt, matching, mirror, path, plan, plan_again, random_name, refresh, saying,
+        interrupt, invoke, matching, mirror, path, plan, plan_again, query, random_name, refresh, saying,
     };
 }

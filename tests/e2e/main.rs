@@ -4,13 +4,16 @@
 //! provider, and with `E2E_SUITE` set it is a user's test binary.
 
 mod absence;
+mod actions;
 mod adoption;
 mod careless;
 mod case_files;
 mod checks;
 mod command;
+mod deferral;
 mod diagnostics;
 mod false_passes;
+mod found;
 mod go_leaks;
 mod go_library;
 mod go_suite;
@@ -30,10 +33,12 @@ mod reports;
 mod rust_leaks;
 mod secrets;
 mod simulation;
+mod state_stores;
 mod steps;
 mod suite;
 mod support;
 mod tls;
+mod workspaces;
 
 use std::process::ExitCode;
 
@@ -45,16 +50,21 @@ fn main() -> ExitCode {
         Some("lax") => tfacc_sdk::serve::<absence::Lax>(),
         Some("leaky") => tfacc_sdk::serve::<leaky::Leaky>(),
         Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
+        Some("pair") => found::serve_pair(),
+        Some("shelf") => state_stores::serve_shelf(),
         _ if std::env::var_os(suite::VARIABLE).is_some() => suite::main(),
         _ => tfacc_peers::run([
             absence::trials(),
+            actions::trials(),
             adoption::trials(),
             careless::trials(),
             case_files::trials(),
             checks::trials(),
             command::trials(),
+            deferral::trials(),
             diagnostics::trials(),
             false_passes::trials(),
+            found::trials(),
             go_leaks::trials(),
             go_library::trials(),
             go_suite::trials(),
@@ -72,9 +82,11 @@ fn main() -> ExitCode {
             rust_leaks::trials(),
             secrets::trials(),
             simulation::trials(),
+            state_stores::trials(),
             steps::trials(),
             suite::trials(),
             tls::trials(),
+            workspaces::trials(),
         ]),
     }
 }

@@ -23,6 +23,10 @@ macro_rules! trials {
     (@embedded_and_a_cli $name:expr, $test:ident) => {
         tfacc_peers::engine_trials(&$name, $test).into_iter().filter(|trial| crate::load::is_long() || !trial.name().ends_with("::tofu"))
     };
+    // For what OpenTofu lacks.
+    (@embedded_and_terraform $name:expr, $test:ident) => {
+        tfacc_peers::engine_trials(&$name, $test).into_iter().filter(|trial| !trial.name().ends_with("::tofu"))
+    };
     (@each_engine_with_peers $name:expr, $test:ident) => {
         tfacc_peers::engine_trials(&$name, $test).into_iter().map(|trial| trial.with_ignored_flag(!crate::support::has_peers()))
     };
@@ -31,6 +35,11 @@ pub(crate) use trials;
 
 pub fn has_peers() -> bool {
     std::env::var_os("TF_ACC").is_some_and(|value| !value.is_empty())
+}
+
+/// An engine that can defer and has state stores: the embedded one, unless the environment names such a CLI.
+pub fn experimental() -> String {
+    std::env::var("TFACC_EXPERIMENTAL_TERRAFORM").unwrap_or_else(|_| "embedded".into())
 }
 
 /// An empty directory of this test's own, the same in each of its processes. Call it once.

@@ -110,7 +110,8 @@ pub(crate) fn read(path: &std::path::Path) -> Fallible<State> {
     Ok(decode(file).map_err(unusable)?)
 }
 
-pub(super) fn encode(state: &State) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+/// The contents of its state file.
+pub fn encode(state: &State) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     let mut outputs = BTreeMap::new();
     for (name, value) in &state.outputs {
         outputs.insert(name.to_string(), Output::of(value)?);

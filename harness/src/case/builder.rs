@@ -14,6 +14,7 @@ use super::expected::Expected;
 use super::gate::{Gates, Rule};
 use super::provider::Provider;
 use super::step::{Step, StepSpec};
+use super::workspace_name::WorkspaceName;
 use super::{Hook, Sited, caller, case_file};
 use crate::support::files::absolute;
 use crate::support::{Callback, Result};
@@ -40,6 +41,7 @@ pub struct Case {
     pub(crate) deny_logged_secrets: bool,
     pub(crate) skip_on_errors: Vec<Expected>,
     pub(crate) initial_state: Option<PathBuf>,
+    pub(crate) workspace: WorkspaceName,
     pub(crate) engines: Option<Vec<String>>,
     pub(crate) deny_warnings: bool,
     pub(crate) strict: bool,
@@ -74,6 +76,7 @@ impl Case {
             deny_logged_secrets: false,
             skip_on_errors: Vec::new(),
             initial_state: None,
+            workspace: WorkspaceName::default(),
             engines: None,
             deny_warnings: false,
             strict: false,
@@ -135,6 +138,16 @@ impl Case {
     /// Starts from a copy of this state file. **Teardown destroys what it holds.**
     pub fn state(mut self, file: impl AsRef<Path>) -> Self {
         self.initial_state = Some(absolute(file.as_ref()));
+        self
+    }
+
+    /// Starts in this workspace, in place of `default`. A [step](Step::workspace) can select another.
+    #[track_caller]
+    pub fn workspace(mut self, name: &str) -> Self {
+        match name.parse() {
+            Ok(name) => self.workspace = name,
+            Err(fault) => return self.with_fault(fault),
+        }
         self
     }
 

@@ -10,6 +10,8 @@ pub(crate) struct ImportSpec {
     pub address: String,
     pub key: Key,
     pub by_block: bool,
+    /// Whether the engine writes the resource block. That implies `by_block`.
+    pub generate_config: bool,
     pub persist: bool,
     pub verify: bool,
     pub ignored: Vec<Path>,
@@ -28,6 +30,14 @@ pub(crate) enum Key {
 impl ImportSpec {
     pub fn new(address: String) -> Self {
         let key = Key::Attribute(Path::attribute("id"));
-        Self { address, key, by_block: false, persist: false, verify: true, ignored: Vec::new() }
+        Self {
+            address,
+            key,
+            by_block: false,
+            generate_config: false,
+            persist: false,
+            verify: true,
+            ignored: Vec::new(),
+        }
     }
 }

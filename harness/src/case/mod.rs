@@ -12,6 +12,7 @@ pub(crate) mod step;
 pub(crate) mod step_kinds;
 mod unused;
 pub(crate) mod validate;
+pub(crate) mod workspace_name;
 
 use std::panic::Location;
 

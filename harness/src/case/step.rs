@@ -13,6 +13,7 @@ use super::gate::{Gates, Rule};
 use super::import::ImportSpec;
 use super::provider::Provider;
 use super::step_kinds::{DisappearsSpec, InterruptSpec};
+use super::workspace_name::WorkspaceName;
 use super::{Hook, Sited, caller};
 use crate::check::matcher::Matcher;
 use crate::check::snapshot::Snapshot;
@@ -20,6 +21,7 @@ use crate::check::{Check, Subject, Test};
 use crate::report::StepReport;
 use crate::support::{Callback, Result};
 use crate::view::action::Action;
+use crate::view::deferral::Deferral;
 use crate::view::plan::Plan;
 use crate::view::state::State;
 
@@ -43,7 +45,14 @@ pub(crate) enum Task {
     Import(ImportSpec),
     Interrupt(InterruptSpec),
     Disappears(DisappearsSpec),
-    Growth { rounds: usize, max_bytes_per_round: Option<u64> },
+    Growth {
+        rounds: usize,
+        max_bytes_per_round: Option<u64>,
+    },
+    /// The address of an action.
+    Invoke(String),
+    /// The text of a query file.
+    Query(String),
 }
 
 impl Task {
@@ -57,6 +66,8 @@ impl Task {
             Self::Interrupt(_) => "interrupt",
             Self::Disappears(_) => "disappears",
             Self::Growth { .. } => "growth",
+            Self::Invoke(_) => "invoke",
+            Self::Query(_) => "query",
         }
     }
 }
@@ -69,6 +80,8 @@ pub(crate) struct StepSpec {
     pub config: Option<Config>,
     pub variables: Variables,
     pub providers: Vec<Provider>,
+    pub workspace: Option<WorkspaceName>,
+    pub allow_deferral: bool,
     pub taints: Vec<String>,
     pub before: Vec<Hook>,
     pub after: Vec<Hook>,
@@ -92,6 +105,8 @@ impl StepSpec {
             name: None,
             variables: Variables::new(),
             providers: Vec::new(),
+            workspace: None,
+            allow_deferral: false,
             taints: Vec::new(),
             before: Vec::new(),
             after: Vec::new(),
@@ -159,6 +174,23 @@ impl<K> Step<K> {
     /// Uses another provider for this step alone, such as an older release.
     pub fn provider(mut self, provider: Provider) -> Self {
         self.spec.providers.push(provider);
+        self
+    }
+
+    /// Selects this workspace, which has a state of its own, for this step and those after it. Teardown destroys
+    /// what is in every workspace.
+    #[track_caller]
+    pub fn workspace(mut self, name: &str) -> Self {
+        match name.parse() {
+            Ok(name) => self.spec.workspace = Some(name),
+            Err(fault) => return self.with_fault(fault),
+        }
+        self
+    }
+
+    /// Lets the step's plans put changes off. Of the CLIs, only an experimental build of Terraform can.
+    pub fn allow_deferral(mut self) -> Self {
+        self.spec.allow_deferral = true;
         self
     }
 
@@ -255,6 +287,30 @@ impl<K> Step<K> {
     #[track_caller]
     pub fn plans_nothing(self) -> Self {
         self.checking(Subject::Plan, Ok(Test::Empty))
+    }
+
+    /// Checks that the step's plan invokes the action at `address`, such as `action.notes_append.a`.
+    #[track_caller]
+    pub fn invokes(self, address: &str) -> Self {
+        self.checking(Subject::Plan, Test::invokes(address))
+    }
+
+    /// Checks that the step's plan invokes no action.
+    #[track_caller]
+    pub fn invokes_nothing(self) -> Self {
+        self.checking(Subject::Plan, Ok(Test::Invokes(None)))
+    }
+
+    /// Checks that the step's plan puts off the resource or action at `address`, for this reason.
+    #[track_caller]
+    pub fn defers(self, address: &str, reason: Deferral) -> Self {
+        self.checking(Subject::Plan, Test::defers(address, reason))
+    }
+
+    /// Checks that the step's plan puts nothing off, though it [may](Self::allow_deferral).
+    #[track_caller]
+    pub fn defers_nothing(self) -> Self {
+        self.checking(Subject::Plan, Ok(Test::Defers(None)))
     }
 
     /// Checks the result with a function of your own.

@@ -33,6 +33,8 @@ pub mod kind {
         Interrupt "interrupt",
         Disappears "disappears",
         Growth "growth",
+        Invoke "invoke",
+        Query "query",
     }
 }
 
@@ -89,6 +91,22 @@ pub fn growth(rounds: usize) -> Step<kind::Growth> {
 #[track_caller]
 pub fn interrupt(config: impl Into<Config>, call: Call, address: impl Into<String>) -> Step<kind::Interrupt> {
     Step::new(Task::Interrupt(InterruptSpec::new(call, address.into())), Some(config.into()))
+}
+
+/// Invokes the action at `address` by itself, as `terraform apply -invoke` does. It needs Terraform 1.14.
+///
+/// In this step and in [`apply`], `action.TYPE.NAME.progress` is the list of the messages that an action sent.
+#[track_caller]
+pub fn invoke(address: impl Into<String>) -> Step<kind::Invoke> {
+    Step::new(Task::Invoke(address.into()), None)
+}
+
+/// Runs `terraform query` with this text as a `.tfquery.hcl` file. It needs Terraform 1.14.
+///
+/// `list.TYPE.NAME.data` then holds the results of a list block, each with `display_name`, `identity` and `state`.
+#[track_caller]
+pub fn query(text: impl Into<String>) -> Step<kind::Query> {
+    Step::new(Task::Query(text.into()), None)
 }
 
 /// A provider call that [`interrupt`] can stop.
@@ -153,7 +171,7 @@ shared_options!(Apply, Plan, Refresh, Import => {
     }
 });
 
-shared_options!(Refresh, Destroy, Import, Growth => {
+shared_options!(Refresh, Destroy, Import, Growth, Invoke, Query => {
     /// Uses this configuration. By default it is that of the latest step which expected no error.
     pub fn config(mut self, config: impl Into<Config>) -> Self {
         self.spec.config = Some(config.into());
@@ -254,6 +272,12 @@ impl Step<kind::Import> {
     /// Imports with an `import` block, whose plan must change nothing else about the resource.
     pub fn by_block(self) -> Self {
         self.changing(|import| import.by_block = true)
+    }
+
+    /// Imports with a block and no configuration, which the engine then generates, as `-generate-config-out` does.
+    /// A plan with what it wrote must change nothing about the object.
+    pub fn generate_config(self) -> Self {
+        self.by_block().changing(|import| import.generate_config = true)
     }
 
     /// Imports with a block that gives the resource's identity in the state, in place of an ID.

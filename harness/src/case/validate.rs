@@ -8,7 +8,7 @@ use super::config::Source;
 use super::provider::Place;
 use super::step::{StepSpec, Task};
 use super::unused;
-use crate::check::Subject;
+use crate::check::{Subject, Test};
 use crate::view::address;
 
 pub(crate) fn faults_of(case: &Case) -> Vec<Sited<String>> {
@@ -70,11 +70,24 @@ fn step_faults(step: &StepSpec) -> Vec<String> {
         Task::Import(import) if !import.by_block && (plan_checks || step.non_empty_plan) => {
             faults.push("an import by command makes no plan to check; import by block".into());
         }
+        Task::Import(import) if import.generate_config && import.persist => {
+            faults.push("a generated configuration lasts for one step, so its import cannot persist".into());
+        }
+        Task::Invoke(action) => faults.extend(address::of_action(action).err()),
+        Task::Query(_) if plan_checks => faults.push("a query makes no plan to check".into()),
+        Task::Query(text) if text.trim().is_empty() => faults.push("the query is empty".into()),
         Task::Growth { rounds: ..4, .. } => faults.push("growth needs at least 4 rounds to show".into()),
         Task::Interrupt(_) if step.expects_error() => {
             faults.push("an interrupted run always ends in errors, so the step cannot expect one".into());
         }
         _ => {}
+    }
+    if !step.allow_deferral && step.checks.iter().any(|check| matches!(check.item.test, Test::Defers(_))) {
+        faults.push("a step that checks what is deferred needs `allow_deferral`".into());
+    }
+    if step.allow_deferral && !matches!(step.task, Task::Apply | Task::Plan | Task::Refresh | Task::Invoke(_))
+    {
+        faults.push(format!("a step of kind {} cannot allow deferral", step.task.name()));
     }
     if step.non_empty_plan && step.expects_error() {
         faults.push("a step that fails has no last plan, so it cannot expect a non-empty one".into());

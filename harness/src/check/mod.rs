@@ -1,5 +1,6 @@
 //! Checks on plans and states. They see the JSON that a driver returns, typed by the schemas.
 
+mod besides;
 pub(crate) mod condition;
 pub(crate) mod imported;
 pub(crate) mod matcher;
@@ -19,6 +20,7 @@ use crate::support::text::listed;
 use crate::support::{Callback, guarded};
 use crate::view::action::Action;
 use crate::view::address;
+use crate::view::deferral::Deferral;
 use crate::view::diff::{Show, describe_change, describe_plan};
 use crate::view::plan::Plan;
 use crate::view::state::State;
@@ -43,6 +45,10 @@ pub(crate) enum Test {
     Condition(Condition),
     Action(Path, Action),
     Empty,
+    /// This action, or else none.
+    Invokes(Option<Path>),
+    /// This address for this reason, or else nothing.
+    Defers(Option<(Path, Deferral)>),
     OfState(Callback<State>),
     OfPlan(Callback<Plan>),
     Snapshot(Snapshot),
@@ -121,9 +127,21 @@ impl Test {
         Ok(Self::Action(address::Instance::parse(address)?.path, action))
     }
 
+    pub fn invokes(action: &str) -> Result<Self, String> {
+        Ok(Self::Invokes(Some(address::of_action(action)?)))
+    }
+
+    pub fn defers(address: &str, reason: Deferral) -> Result<Self, String> {
+        Ok(Self::Defers(Some((address::parse(address)?, reason))))
+    }
+
     /// Whether only a plan with changes can pass.
     pub fn expects_change(&self) -> bool {
-        matches!(self, Self::Action(_, action) if *action != Action::NoOp)
+        match self {
+            Self::Action(_, action) => *action != Action::NoOp,
+            Self::Invokes(Some(_)) | Self::Defers(Some(_)) => true,
+            _ => false,
+        }
     }
 
     pub fn is_users_code(&self) -> bool {
@@ -148,6 +166,8 @@ impl Test {
                 let plan = plan()?;
                 guarded(|| check(plan)).map_err(failed)
             }
+            Self::Invokes(action) => besides::check_invoked(plan()?, action.as_ref()),
+            Self::Defers(wanted) => besides::check_deferred(plan()?, wanted.as_ref()),
             Self::Empty => check_empty(plan()?, context.show),
             Self::Action(path, wanted) => check_action(plan()?, path, *wanted, context.show),
         }

@@ -134,7 +134,7 @@ impl Snapshot {
 fn with_secret_keys_marked(entry: &Entry, secrets: &Secrets) -> Value {
     match entry.role {
         Role::Resource => entry.value.map_children(|_, attribute| mark_secret_keys(attribute, secrets)),
-        Role::Identity | Role::Output => mark_secret_keys(&entry.value, secrets),
+        Role::Identity | Role::Output | Role::Event => mark_secret_keys(&entry.value, secrets),
     }
 }
 

@@ -16,8 +16,8 @@ use super::{Mode, Operation, Outcome, Places, Underway, Wanted, Wiring, output};
 use crate::case::gate::Identity;
 use crate::os;
 use crate::store::run_dir::RunDir;
+use crate::store::workspace::GENERATED;
 use crate::support::environment::variable;
-use crate::support::files::write_private;
 
 /// With no `direct` block, a CLI has no way to reach a provider registry.
 const OFFLINE: &str = "disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = \"no-providers\"\n  }\n}\n";
@@ -64,12 +64,15 @@ impl Finished {
             _ => Vec::new(),
         };
         diagnostics.extend(output::in_text(&self.stderr, work));
+        for diagnostic in &mut diagnostics {
+            output::mark_missing_feature(diagnostic);
+        }
         diagnostics
     }
 }
 
 fn has_json_log(arguments: &[&str]) -> bool {
-    matches!(arguments, ["plan" | "apply" | "destroy", ..])
+    matches!(arguments, ["plan" | "apply" | "destroy" | "query", ..])
 }
 
 fn is_inherited(variable: &OsStr) -> bool {
@@ -149,7 +152,19 @@ impl Cli {
         for (name, _) in env::vars_os().filter(|(name, _)| !is_inherited(name)) {
             command.env_remove(name);
         }
+        let mut arguments = arguments.to_vec();
+        if self.wiring.borrow().allow_deferral && matches!(arguments[..], ["plan" | "apply", "-json", ..]) {
+            // After `-json`, so that a CLI which refuses it says so in JSON.
+            arguments.insert(2, "-allow-deferral");
+        }
         command.args(arguments).current_dir(self.run.work()).envs(self.environment.iter().cloned());
+        if self.wiring.borrow().has_state_store {
+            command.env("TF_ENABLE_PLUGGABLE_STATE_STORAGE", "1");
+        }
+        let workspace = self.run.current_workspace();
+        if !workspace.is_default() {
+            command.env("TF_WORKSPACE", workspace.as_str());
+        }
         command.env("TF_REATTACH_PROVIDERS", self.reattach().to_string());
         command
             .stdin(self.work_lock.try_clone()?)
@@ -183,6 +198,9 @@ impl Cli {
             }
         };
         outcome.diagnostics.extend(finished.diagnostics(arguments, &self.run.work()));
+        if matches!(arguments, ["apply" | "query", ..]) {
+            outcome.events.append(output::events_in(&finished.stdout));
+        }
         let problem = match finished.status.code() {
             Some(0 | 1) if outcome.failed() => return None,
             // A wrapper may turn any status into 0, so success needs the CLI's own word for it.
@@ -259,10 +277,18 @@ impl Cli {
                     Mode::RefreshOnly => Some("-refresh-only"),
                 });
                 let planned = self.command(&arguments, stop, outcome).await?;
-                let wanted = json == Wanted::Always
-                    || (json == Wanted::UnlessEmpty && output::lists_changes(&planned.stdout));
+                // What is deferred is not listed.
+                let may_have_changes =
+                    self.wiring.borrow().allow_deferral || output::lists_changes(&planned.stdout);
+                let wanted = json == Wanted::Always || (json == Wanted::UnlessEmpty && may_have_changes);
                 return if wanted { self.show(Some(PLAN), stop, outcome).await } else { Some(()) };
             }
+            Operation::PlanInvocation(address) => {
+                self.command(&["plan", "-json", "-invoke", address, "-out", PLAN], stop, outcome).await?;
+                return self.show(Some(PLAN), stop, outcome).await;
+            }
+            Operation::GenerateConfig => vec!["plan", "-json", "-generate-config-out", GENERATED],
+            Operation::Query => vec!["query", "-json"],
             Operation::Apply => vec!["apply", "-json", "-auto-approve", PLAN],
             Operation::Refresh => vec!["apply", "-json", "-auto-approve", "-refresh-only"],
             Operation::Destroy { refresh, target } => {
@@ -292,14 +318,12 @@ impl Cli {
         Some(())
     }
 
-    /// Keeps a copy of a backend's state, by which the supervisor knows what remains.
     async fn pull(&self, outcome: &mut Outcome) {
         let mut pulling = Outcome::default();
         if let Some(pulled) =
             self.command(&["state", "pull", "-no-color"], &CancellationToken::new(), &mut pulling).await
-            && let Err(error) = write_private(&self.run.pulled_state(), &pulled.stdout)
+            && let Err(failure) = super::keep_copy(&self.run, &pulled.stdout)
         {
-            let failure = Diagnostic::error("Failed to save a copy of the state", error.to_string());
             pulling.diagnostics.push(failure);
         }
         outcome.diagnostics.append(&mut pulling.diagnostics);

@@ -19,6 +19,8 @@ use crate::case::gate::Identity;
 use crate::case::step_kinds::Call;
 use crate::settings::Engine;
 use crate::store::run_dir::RunDir;
+use crate::support::files::write_private;
+use crate::view::events::Events;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operation<'a> {
@@ -30,6 +32,11 @@ pub(crate) enum Operation<'a> {
         refresh: bool,
         json: Wanted,
     },
+    /// Plans to invoke the action at this address, and keeps the plan for `Apply`.
+    PlanInvocation(&'a str),
+    /// Writes a resource block for each import block that lacks one.
+    GenerateConfig,
+    Query,
     Apply,
     Refresh,
     Destroy {
@@ -46,7 +53,15 @@ pub(crate) enum Operation<'a> {
 
 impl Operation<'_> {
     pub fn changes_state(self) -> bool {
-        !matches!(self, Self::Init | Self::Plan { .. } | Self::ShowState)
+        !matches!(
+            self,
+            Self::Init
+                | Self::Plan { .. }
+                | Self::PlanInvocation(_)
+                | Self::GenerateConfig
+                | Self::Query
+                | Self::ShowState
+        )
     }
 }
 
@@ -70,6 +85,7 @@ pub(crate) struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
     /// The plan or the state, if one was asked for.
     pub json: Option<Json>,
+    pub events: Events,
     /// The engine died.
     pub crashed: bool,
 }
@@ -84,10 +100,19 @@ impl Outcome {
         self.failed() && errors.all(|error| error.cause == Some(Cause::Protected))
     }
 
-    /// The error by which the embedded engine refused a feature. No test can be about that error.
+    /// The error by which an engine refused a feature. No test can be about that error.
     pub fn refusal(&self) -> Option<&Diagnostic> {
         self.diagnostics.iter().find(|it| it.is_error() && it.cause == Some(Cause::Unsupported))
     }
+}
+
+/// Keeps a copy of a state that is stored elsewhere, by which the supervisor knows what remains.
+fn keep_copy(run: &RunDir, state: &[u8]) -> Result<(), Diagnostic> {
+    write_private(&run.pulled_state(), state).map_err(|error| copy_failed(&error))
+}
+
+fn copy_failed(error: &dyn std::error::Error) -> Diagnostic {
+    Diagnostic::error("Failed to save a copy of the state", error.to_string())
 }
 
 /// What the current configuration needs.
@@ -97,6 +122,9 @@ pub(crate) struct Wiring {
     pub provisioners: Vec<Provisioner>,
     pub has_modules: bool,
     pub has_backend: bool,
+    /// Whether that backend is a provider.
+    pub has_state_store: bool,
+    pub allow_deferral: bool,
 }
 
 #[derive(Clone)]
@@ -148,10 +176,7 @@ impl Driver {
 
     pub fn wire(&self, wiring: Wiring) -> Result<(), String> {
         match self {
-            Self::Embedded(engine) => {
-                engine.wire(wiring);
-                Ok(())
-            }
+            Self::Embedded(engine) => engine.wire(wiring),
             Self::Cli(cli) => cli.wire(wiring),
         }
     }
@@ -165,10 +190,15 @@ impl Driver {
 
     /// When `stop` is cancelled, the engine stops as on Ctrl-C.
     pub async fn perform(&self, operation: Operation<'_>, stop: &CancellationToken) -> Outcome {
-        match self {
+        let mut outcome = match self {
             Self::Embedded(engine) => engine.perform(operation, stop).await,
             Self::Cli(cli) => cli.perform(operation, stop).await,
+        };
+        if operation == Operation::GenerateConfig {
+            // This is about our choice of flags, and not about the provider.
+            outcome.diagnostics.retain(|it| it.summary != "Config generation is experimental");
         }
+        outcome
     }
 
     /// A CLI's calls do not say which resource they are about, but its output does.

@@ -9,6 +9,7 @@ use tfacc_value::{Diagnostic, Json, Source, Span};
 
 use super::Underway;
 use crate::case::step_kinds::Call;
+use crate::view::events::{Events, Found};
 
 /// The messages of these types. Most lines of a large run are of others, and are not worth parsing.
 fn messages<'a>(stdout: &'a [u8], types: &'a [&str]) -> impl Iterator<Item = Json> + 'a {
@@ -91,9 +92,62 @@ fn heading(line: &str) -> Option<Diagnostic> {
     }
 }
 
+/// A CLI's complaint about a feature that it lacks must not pass for the error that a step expects.
+pub(super) fn mark_missing_feature(diagnostic: &mut Diagnostic) {
+    let Diagnostic { summary, detail, .. } = &*diagnostic;
+    let lack = if summary == "Failed to parse command-line flags" && detail.contains("-allow-deferral") {
+        "cannot defer"
+    } else if summary.contains("-enable-pluggable-state-storage-experiment")
+        || (summary == "Unsupported block type" && detail.contains("\"state_store\""))
+    {
+        "has no state stores"
+    } else {
+        return;
+    };
+    diagnostic.summary =
+        format!("this CLI {lack}; use the embedded engine, or an experimental build of Terraform");
+    diagnostic.cause = Some(Cause::Unsupported);
+}
+
 /// Whether a command that ran with `-json` got as far as its summary.
 pub(super) fn has_summary(stdout: &[u8]) -> bool {
-    messages(stdout, &["change_summary"]).next().is_some()
+    messages(stdout, &["change_summary", "list_complete"]).next().is_some()
+}
+
+/// What a command that ran with `-json` has said of actions and lists.
+pub(super) fn events_in(stdout: &[u8]) -> Events {
+    events(messages(stdout, &["action_", "list_"]))
+}
+
+pub(super) fn events(messages: impl IntoIterator<Item = Json>) -> Events {
+    let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
+    let mut events = Events::default();
+    let mut unfinished = BTreeMap::<_, Vec<_>>::new();
+    for message in messages {
+        match message["type"].as_str() {
+            Some("action_start" | "action_progress") => {
+                let hook = &message["hook"];
+                let progress = events.progress.entry(text(&hook["action"]["addr"])).or_default();
+                progress.extend(hook["message"].as_str().map(str::to_owned));
+            }
+            Some("list_resource_found") => {
+                let found = &message["list_resource_found"];
+                unfinished.entry(text(&found["address"])).or_default().push(Found {
+                    type_name: text(&found["resource_type"]),
+                    display_name: text(&found["display_name"]),
+                    identity: found["identity"].clone(),
+                    object: found["resource_object"].clone(),
+                });
+            }
+            Some("list_complete") => {
+                let address = text(&message["list_complete"]["address"]);
+                let results = unfinished.remove(&address).unwrap_or_default();
+                events.lists.insert(address, results);
+            }
+            _ => {}
+        }
+    }
+    events
 }
 
 /// Whether a plan lists any change to a resource or an output.
@@ -101,7 +155,7 @@ pub(super) fn lists_changes(stdout: &[u8]) -> bool {
     let changes_an_output = |message: Json| {
         message["outputs"].members().values().any(|output| output["action"].as_str() != Some("noop"))
     };
-    messages(stdout, &["planned_change"]).next().is_some()
+    messages(stdout, &["planned_change", "planned_action_invocation"]).next().is_some()
         || messages(stdout, &["outputs"]).any(changes_an_output)
 }
 

@@ -64,6 +64,11 @@ impl Class {
             | Rpc::ReadDataSource
             | Rpc::PlanResourceChange
             | Rpc::ImportResourceState
+            | Rpc::ValidateActionConfig
+            | Rpc::PlanAction
+            | Rpc::ValidateListResourceConfig
+            | Rpc::ListResource
+            | Rpc::GenerateResourceConfig
             | Rpc::CallFunction => Effect::Read,
             // Opening an ephemeral resource may take out a lease, so it is a write too.
             _ => Effect::Write,
@@ -73,7 +78,7 @@ impl Class {
 
 /// Whether such a call may reach the provider's service. The other reads mostly compute.
 pub(super) fn is_remote(rpc: Rpc) -> bool {
-    matches!(rpc, Rpc::ReadResource | Rpc::ReadDataSource | Rpc::ImportResourceState)
+    matches!(rpc, Rpc::ReadResource | Rpc::ReadDataSource | Rpc::ImportResourceState | Rpc::ListResource)
 }
 
 impl fmt::Display for Class {

@@ -5,7 +5,8 @@ use tfacc_value::Json;
 use super::secrets::{MASK, Scrubber, Secrets};
 
 /// The members that have a mask beside them, each with that mask's name.
-const MASKED: [(&str, &str); 5] = [
+const MASKED: [(&str, &str); 6] = [
+    ("config_values", "config_sensitive"),
     ("values", "sensitive_values"),
     ("before", "before_sensitive"),
     ("after", "after_sensitive"),
@@ -95,6 +96,8 @@ impl Masker<'_> {
     fn member(&self, object: &Json, name: &str) -> Json {
         let member = &object[name];
         match (mask_of(object, name), name) {
+            // An action's write-only values are shown, and are not in its mask.
+            (_, "config_values") => self.data(member, &self.equal_to_secrets(member), Keys::Attributes),
             (Some(mask), "values" | "before" | "after") => self.data(member, mask, Keys::Attributes),
             (Some(mask), _) => self.data(member, mask, Keys::Any),
             // These have no mask, so any value equal to a sensitive one goes, however short.
@@ -104,12 +107,14 @@ impl Masker<'_> {
             (
                 None,
                 "identity" | "before_identity" | "after_identity" | "importing" | "problems"
-                | "replace_paths",
+                | "replace_paths" | "generated_config",
             ) => self.data(member, &Json::Null, Keys::Attributes),
             // A mask has the keys of its value.
-            (None, "sensitive_values" | "before_sensitive" | "after_sensitive" | "after_unknown") => {
-                self.data(member, &Json::Null, Keys::Attributes)
-            }
+            (
+                None,
+                "sensitive_values" | "before_sensitive" | "after_sensitive" | "after_unknown"
+                | "config_sensitive" | "config_unknown",
+            ) => self.data(member, &Json::Null, Keys::Attributes),
             (None, _) => self.structure(member),
         }
     }

@@ -43,7 +43,12 @@ fn users_checks(case: &mut Case) -> Vec<UsersCheck<'_>> {
             Test::OfState(check) => checks.push(UsersCheck::State(check)),
             Test::OfPlan(check) => checks.push(UsersCheck::Plan(check)),
             Test::Value(_, matcher) => checks.extend(matcher.predicates().into_iter().map(UsersCheck::Value)),
-            Test::Condition(_) | Test::Action(..) | Test::Empty | Test::Snapshot(_) => {}
+            Test::Condition(_)
+            | Test::Action(..)
+            | Test::Empty
+            | Test::Invokes(_)
+            | Test::Defers(_)
+            | Test::Snapshot(_) => {}
         }
     }
     checks.extend(case.after_destroy.iter_mut().map(|check| UsersCheck::State(&mut check.item)));

@@ -1,5 +1,6 @@
 //! One run of a case: its start, its steps in order, and its teardown.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use super::{step, teardown};
 use crate::case::builder::Case;
 use crate::case::config::{Config, Variables};
 use crate::case::gate::Barred;
+use crate::case::workspace_name::WorkspaceName;
 use crate::check::{History, PastStep};
 use crate::report::progress::{Event, Stage};
 use crate::report::{DiagnosticReport, Status};
@@ -37,12 +39,20 @@ pub(crate) struct CaseRun<'a> {
     pub(super) purpose: Purpose,
     /// The state as it was before the latest destroy step.
     pub(super) destroyed: Option<State>,
+    /// Of the workspaces that are not the current one.
+    pub(super) left: BTreeMap<WorkspaceName, Left>,
     /// That of the latest step which expected no error, for steps that have none.
     pub(super) inherited: Option<(Config, Variables)>,
     pub(super) history: History,
     pub(super) ran_every_step: bool,
     /// The diagnostics of all its steps.
     pub(super) said: Vec<DiagnosticReport>,
+}
+
+/// A workspace as the case left it.
+pub(super) struct Left {
+    pub state: State,
+    pub destroyed: Option<State>,
 }
 
 impl<'a> CaseRun<'a> {
@@ -52,6 +62,7 @@ impl<'a> CaseRun<'a> {
             settings,
             purpose,
             destroyed: None,
+            left: BTreeMap::new(),
             inherited: None,
             history: History::default(),
             ran_every_step: false,
@@ -89,6 +100,8 @@ impl<'a> CaseRun<'a> {
             testbed.calls().exposure.watch();
         }
         self.run_hooks(testbed)?;
+        let selected = testbed.workspace.select(&self.case.workspace);
+        testbed.or_fail(selected)?;
         testbed.calls().inventory().note(Entry::Began);
         if let Some(file) = &self.case.initial_state {
             testbed.calls().inventory().note_adoption();
@@ -101,6 +114,26 @@ impl<'a> CaseRun<'a> {
 
     pub(super) fn grace(&self) -> Duration {
         self.case.grace.unwrap_or(self.settings.grace)
+    }
+
+    /// From now on, the state and what came before the step are those of `workspace`.
+    pub(super) fn select_workspace(
+        &mut self,
+        testbed: &mut Testbed,
+        workspace: &WorkspaceName,
+    ) -> Result<(), Halt> {
+        let current = testbed.run.current_workspace();
+        if current == *workspace {
+            return Ok(());
+        }
+        let selected = testbed.workspace.select(workspace);
+        testbed.or_fail(selected)?;
+        let next =
+            self.left.remove(workspace).unwrap_or(Left { state: testbed.empty_state(), destroyed: None });
+        self.history.previous = next.state.clone();
+        let destroyed = std::mem::replace(&mut self.destroyed, next.destroyed);
+        self.left.insert(current, Left { state: testbed.swap_state(next.state), destroyed });
+        Ok(())
     }
 
     pub(super) fn run_hooks(&self, testbed: &mut Testbed) -> Result<(), Halt> {

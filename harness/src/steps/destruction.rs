@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::case_run::Purpose;
 use super::old_journal;
+use crate::case::workspace_name::WorkspaceName;
 use crate::driver::{Mode, Operation, Wanted};
 use crate::report::{Failure, Phase};
 use crate::store::inventory::ObjectId;
@@ -16,6 +17,8 @@ use crate::testbed::{Halt, Testbed, removal};
 
 struct Destruction<'a> {
     testbed: &'a mut Testbed,
+    /// The latest first.
+    workspaces: Vec<WorkspaceName>,
     /// The failures of attempts, which matter only if no later one succeeds.
     setbacks: Vec<Failure>,
     /// Whether `prevent_destroy` has kept the engine from starting.
@@ -36,13 +39,14 @@ struct Attempt {
 pub(super) fn run(testbed: &mut Testbed, purpose: Purpose) -> Result<(), Halt> {
     testbed.calls().a_delete_failed.store(false, Ordering::Relaxed);
     let state_may_be_behind = purpose == Purpose::Recover && testbed.run.pulled_state().exists();
+    let workspaces = testbed.run.workspaces();
     let mut destruction =
-        Destruction { testbed, setbacks: Vec::new(), met_protection: false, state_may_be_behind };
+        Destruction { testbed, workspaces, setbacks: Vec::new(), met_protection: false, state_may_be_behind };
     destruction.discard_ruined_state();
 
     destruction.remove(destruction.strays().newest)?;
     destruction.ask_engine()?;
-    let engine_gave_up = destruction.state_holds_objects() && !destruction.a_delete_failed();
+    let engine_gave_up = !destruction.occupied_workspaces().is_empty() && !destruction.a_delete_failed();
     if engine_gave_up {
         destruction.go_past_engine()?;
     }
@@ -71,12 +75,19 @@ pub(super) fn run(testbed: &mut Testbed, purpose: Purpose) -> Result<(), Halt> {
 
 impl Destruction<'_> {
     fn strays(&self) -> Strays {
-        Strays::of(&self.testbed.calls().inventory(), &self.testbed.run.read_state().unwrap_or_default())
+        let states: Vec<_> =
+            self.testbed.run.read_states().into_iter().flat_map(|(_, state)| state).collect();
+        Strays::of(&self.testbed.calls().inventory(), &states)
     }
 
-    fn state_holds_objects(&self) -> bool {
-        let Ok(state) = self.testbed.run.read_state() else { return true };
-        state.managed().next().is_some() || !journal::unrecorded(&self.testbed.run, &state).is_empty()
+    /// The workspaces whose states hold objects, or may.
+    fn occupied_workspaces(&self) -> Vec<WorkspaceName> {
+        let run = &self.testbed.run;
+        let is_empty = |state: &StateFile| {
+            state.managed().next().is_none() && journal::unrecorded(run, state).is_empty()
+        };
+        let occupied = run.read_states().into_iter().filter(|(_, state)| !state.as_ref().is_ok_and(is_empty));
+        occupied.map(|(workspace, _)| workspace).collect()
     }
 
     fn a_delete_failed(&self) -> bool {
@@ -86,8 +97,10 @@ impl Destruction<'_> {
     /// A full disk or a killed CLI can leave half a state. If the inventory has all that was in it, it is not needed.
     fn discard_ruined_state(&self) {
         let run = &self.testbed.run;
-        if StateFile::read(&run.state()).is_err() && self.testbed.calls().inventory().is_complete() {
-            let _ = File::create(run.state());
+        for file in run.workspaces().iter().map(|workspace| run.state_in(workspace)) {
+            if StateFile::read(&file).is_err() && self.testbed.calls().inventory().is_complete() {
+                let _ = File::create(file);
+            }
         }
     }
 
@@ -111,13 +124,21 @@ impl Destruction<'_> {
         self.attempt(|testbed| removal::remove(testbed, objects))
     }
 
+    /// The workspace that was used last comes first, since it may build on the others.
     fn ask_engine(&mut self) -> Result<(), Halt> {
-        for attempt in attempts(self.testbed) {
-            if !self.state_may_be_behind && !self.state_holds_objects() {
+        for workspace in self.workspaces.clone() {
+            self.ask_engine_in(&workspace)?;
+        }
+        Ok(())
+    }
+
+    fn ask_engine_in(&mut self, workspace: &WorkspaceName) -> Result<(), Halt> {
+        for attempt in attempts(self.testbed, workspace) {
+            if !self.state_may_be_behind && !self.occupied_workspaces().contains(workspace) {
                 break;
             }
             let mut has_succeeded = false;
-            self.attempt(|testbed| destroy(testbed, attempt).inspect(|()| has_succeeded = true))?;
+            self.attempt(|testbed| destroy(testbed, workspace, attempt).inspect(|()| has_succeeded = true))?;
             self.state_may_be_behind &= !has_succeeded;
             // Under another configuration the protected object would be an orphan, and be deleted.
             if self.testbed.met_protection {
@@ -132,7 +153,16 @@ impl Destruction<'_> {
     fn go_past_engine(&mut self) -> Result<(), Halt> {
         let existing = self.testbed.calls().inventory().existing();
         self.remove(existing)?;
-        let Ok(state) = StateFile::read(&self.testbed.run.state()) else { return Ok(()) };
+        for workspace in self.workspaces.clone() {
+            self.forget_deleted(&workspace)?;
+        }
+        Ok(())
+    }
+
+    /// Takes what is gone out of a state, and has the engine try the rest again.
+    fn forget_deleted(&mut self, workspace: &WorkspaceName) -> Result<(), Halt> {
+        let file = self.testbed.run.state_in(workspace);
+        let Ok(state) = StateFile::read(&file) else { return Ok(()) };
         let inventory = self.testbed.calls().inventory();
         let is_gone = |stored: Stored| {
             inventory.has_deleted(stored.type_name(), stored.attributes())
@@ -145,8 +175,8 @@ impl Destruction<'_> {
         }
         // An empty file needs no room on the disk.
         let rest = if rest.managed().next().is_some() { rest } else { StateFile::default() };
-        let _ = rest.write(&self.testbed.run.state());
-        self.ask_engine()
+        let _ = rest.write(&file);
+        self.ask_engine_in(workspace)
     }
 
     fn remove_strays(&mut self) -> Result<(), Halt> {
@@ -159,19 +189,22 @@ impl Destruction<'_> {
 
     /// The supervisor goes by the disk, which may have been too full to take every entry.
     fn catch_up_on_disk(&self) {
-        if self.state_holds_objects() && self.testbed.remains().objects.is_empty() {
-            let _ = File::create(self.testbed.run.state());
+        let occupied = self.occupied_workspaces();
+        if !occupied.is_empty() && self.testbed.remains().objects.is_empty() {
+            for workspace in &occupied {
+                let _ = File::create(self.testbed.run.state_in(workspace));
+            }
         }
         let _ = self.testbed.calls().inventory().catch_up();
     }
 }
 
-fn attempts(testbed: &Testbed) -> Vec<Attempt> {
+fn attempts(testbed: &Testbed, workspace: &WorkspaceName) -> Vec<Attempt> {
     // Try applied configurations first, the latest first. An unapplied one may name another account,
     // where a delete succeeds and leaves the real object behind.
     let kept = &testbed.workspace.kept;
     let mut order: Vec<_> = (0..kept.len()).rev().collect();
-    order.sort_by_key(|number| !kept[*number].applied);
+    order.sort_by_key(|number| (kept[*number].workspace != *workspace, !kept[*number].applied));
     let mut attempts = Vec::new();
     for configuration in order {
         // Refreshing first would hide a read that wrongly reports an object as gone.
@@ -181,8 +214,10 @@ fn attempts(testbed: &Testbed) -> Vec<Attempt> {
     attempts
 }
 
-fn destroy(testbed: &mut Testbed, attempt: Attempt) -> Result<(), Halt> {
+fn destroy(testbed: &mut Testbed, workspace: &WorkspaceName, attempt: Attempt) -> Result<(), Halt> {
     testbed.clock.enter(Phase::Setup);
+    let selected = testbed.run.select_workspace(workspace);
+    testbed.or_fail(selected)?;
     let installed = testbed.workspace.install(attempt.configuration);
     testbed.or_fail(installed)?;
     old_journal::adopt(testbed)?;

@@ -4,6 +4,7 @@ use std::fs;
 
 use tfacc_value::{Path, Step, Value, quote};
 
+use super::generated;
 use super::running::{Running, planning};
 use crate::case::import::{ImportSpec, Key};
 use crate::check::{Subject, imported};
@@ -11,7 +12,7 @@ use crate::driver::{Mode, Operation};
 use crate::report::{Failure, Phase};
 use crate::store::run_dir::RunDir;
 use crate::store::state_file::StateFile;
-use crate::store::workspace::IMPORT_BLOCK;
+use crate::store::workspace::{GENERATED, IMPORT_BLOCK};
 use crate::testbed::Halt;
 use crate::view::action::Action;
 use crate::view::address;
@@ -44,13 +45,15 @@ pub(super) fn run(step: &mut Running, import: &ImportSpec) -> Result<(), Halt> {
     let identifier = identifier(step, import, &path, &original)?;
     let stored = step.testbed.run.read_state();
     let stored = step.testbed.or_fail(stored)?;
-    let scratch = stored.retaining(|object| !address::same(&object.address(), &path));
+    // A generated configuration has another name, so its object can stay where it is too.
+    let scratch =
+        stored.retaining(|object| import.generate_config || !address::same(&object.address(), &path));
 
     let outcome = step.with_scratch_state(&scratch, |step| {
         let failures_before = step.testbed.findings.failures.len();
         let result = match &identifier {
             Identifier::Id(id) if !import.by_block => import_by_command(step, import, id)?,
-            _ => import_by_block(step, &path, &identifier)?,
+            _ => import_by_block(step, import, &path, &identifier, &stored)?,
         };
         verify(step, import, &path, &original, &result);
         step.check(Subject::Result, &result, None);
@@ -59,7 +62,9 @@ pub(super) fn run(step: &mut Running, import: &ImportSpec) -> Result<(), Halt> {
         }
         Ok(())
     });
-    let _ = fs::remove_file(step.testbed.run.work().join(IMPORT_BLOCK));
+    for file in [IMPORT_BLOCK, GENERATED] {
+        let _ = fs::remove_file(step.testbed.run.work().join(file));
+    }
     outcome
 }
 
@@ -91,16 +96,32 @@ fn import_by_command(step: &mut Running, import: &ImportSpec, id: &str) -> Resul
     Ok(step.testbed.state_from(shown.unwrap_or_default()))
 }
 
-fn import_by_block(step: &mut Running, path: &Path, identifier: &Identifier) -> Result<State, Halt> {
+fn import_by_block(
+    step: &mut Running,
+    import: &ImportSpec,
+    path: &Path,
+    identifier: &Identifier,
+    stored: &StateFile,
+) -> Result<State, Halt> {
     let argument = match identifier {
         Identifier::Id(id) => format!("id = {}", quote(id)),
         Identifier::Identity(identity) => format!("identity = {}", identity.unmarked_deep()),
     };
-    let block = format!("import {{\n  to = {path}\n  {argument}\n}}\n");
+    let type_name = address::Instance::parse(&import.address).map(|it| it.type_name).unwrap_or_default();
+    let target = if import.generate_config {
+        generated::target(&type_name, path, stored)
+    } else {
+        format!("to = {path}")
+    };
+    let block = format!("import {{\n  {target}\n  {argument}\n}}\n");
     if let Err(error) = fs::write(step.testbed.run.work().join(IMPORT_BLOCK), block) {
         return Err(step.testbed.fail(format!("cannot write the import block: {error}")));
     }
-    let json = step.testbed.perform(Phase::Import, planning(Mode::Normal))?;
+    let json = if import.generate_config {
+        generated::plan(step, &type_name, path)?
+    } else {
+        step.testbed.perform(Phase::Import, planning(Mode::Normal))?
+    };
     let plan = step.adopt_plan(json);
     step.check_plan(Subject::Plan, &plan);
     let change = step.testbed.or_fail(plan.change(path))?;

@@ -80,7 +80,7 @@ impl Running<'_, '_> {
     }
 
     pub fn check_state(&mut self) -> Checked {
-        let state = self.testbed.state().clone();
+        let state = self.testbed.result();
         self.check(Subject::Result, &state, None)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::case_run::CaseRun;
 use super::running::Running;
-use super::{disappears, expectations, growth, import, interrupt, tasks};
+use super::{disappears, expectations, growth, import, interrupt, invoke_and_query, tasks};
 use crate::case::gate::Barred;
 use crate::case::provider::{Origin, Provider};
 use crate::case::step::{StepSpec, Task};
@@ -16,6 +16,7 @@ use crate::store::workspace::Kept;
 use crate::support::text::listed;
 use crate::testbed::wiring::attach_plugins;
 use crate::testbed::{Halt, Testbed};
+use crate::view::events::Events;
 
 /// Runs a step. An error ends the case.
 pub(super) fn run<'c>(
@@ -64,6 +65,11 @@ fn reason_to_skip(step: &mut Running) -> Result<Option<String>, Halt> {
 }
 
 fn set_up(step: &mut Running) -> Result<(), Halt> {
+    step.testbed.happened = Events::default();
+    step.testbed.allow_deferral = step.spec.allow_deferral;
+    if let Some(workspace) = &step.spec.workspace {
+        step.case_run.select_workspace(step.testbed, workspace)?;
+    }
     let previous = &step.case_run.history.previous;
     for hook in &step.spec.before {
         step.testbed.hook("a `before` hook", &hook.site, || (hook.item)(previous))?;
@@ -89,10 +95,14 @@ fn install_configuration(step: &mut Running) -> Result<(), Halt> {
     let kept = Kept {
         providers: vec![origins(&spec.providers), origins(&case.providers)],
         provisioners: case.provisioners.clone(),
+        workspace: step.testbed.run.current_workspace(),
         applied: false,
     };
     let added = step.testbed.workspace.add(&config, &variables, &spec.variables, kept);
     step.testbed.or_fail(added)?;
+    let query = if let Task::Query(text) = &spec.task { Some(text.as_str()) } else { None };
+    let written = step.testbed.workspace.set_query(query);
+    step.testbed.or_fail(written)?;
     step.variables = step.testbed.workspace.variables.clone();
     if !spec.expects_error() {
         step.case_run.inherited = Some((config, variables));
@@ -135,6 +145,8 @@ fn perform_task(step: &mut Running) -> Result<(), Halt> {
         Task::Interrupt(spec) => interrupt::run(step, spec),
         Task::Disappears(spec) => disappears::run(step, spec),
         Task::Growth { rounds, max_bytes_per_round } => growth::run(step, *rounds, *max_bytes_per_round),
+        Task::Invoke(address) => invoke_and_query::invoke(step, address),
+        Task::Query(_) => invoke_and_query::query(step),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The end of a case, whatever became of its steps: destroying, checking and the last census.
 
-use super::case_run::{CaseRun, Ending, Purpose};
+use super::case_run::{CaseRun, Ending, Left, Purpose};
 use super::{destroyed, destruction, logged_secrets};
 use crate::census::After;
 use crate::report::findings::Findings;
@@ -8,6 +8,7 @@ use crate::report::progress::{Event, Stage};
 use crate::report::{Phase, Status, Teardown};
 use crate::testbed::clock::Limit;
 use crate::testbed::{Halt, Testbed};
+use crate::view::state::State;
 
 pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
     if testbed.clock.was_cut_short() {
@@ -29,7 +30,7 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
         }
     } else if case_run.purpose == Purpose::Run {
         // No step has touched a state that the case was given, so its objects are not the case's to destroy.
-        let _ = std::fs::remove_file(testbed.run.state());
+        let _ = std::fs::remove_file(testbed.run.state_in(&case_run.case.workspace));
     }
 
     let Findings { failures, warnings, diagnostics, leaks, not_checked, .. } = testbed.findings.take();
@@ -50,6 +51,8 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
 }
 
 fn destroy_everything(case_run: &CaseRun, testbed: &mut Testbed) -> Result<(), Halt> {
+    testbed.allow_deferral = false;
+    let _ = testbed.workspace.set_query(None);
     let restored = testbed.workspace.restore_state();
     testbed.or_fail(restored)?;
     if case_run.purpose == Purpose::Recover {
@@ -70,13 +73,18 @@ fn check_after_destroy(case_run: &CaseRun, testbed: &mut Testbed) {
     if case_run.purpose == Purpose::Recover {
         return;
     }
-    let holds_nothing = testbed.state().addresses().next().is_none();
-    let before = match &case_run.destroyed {
-        Some(destroyed) if holds_nothing => destroyed.clone(),
-        _ => testbed.state().clone(),
-    };
-    for check in &case_run.case.after_destroy {
-        testbed.clock.enter(Phase::Check);
-        let _ = testbed.hook("a check after destroy", &check.site, || (check.item)(&before));
+    let current = Left { state: testbed.state().clone(), destroyed: case_run.destroyed.clone() };
+    // A workspace that a case only passed through has nothing to check.
+    let used = case_run.left.values().filter(|left| left.destroyed.is_some() || !holds_nothing(&left.state));
+    for Left { state, destroyed } in [&current].into_iter().chain(used) {
+        let before = destroyed.as_ref().filter(|_| holds_nothing(state)).unwrap_or(state);
+        for check in &case_run.case.after_destroy {
+            testbed.clock.enter(Phase::Check);
+            let _ = testbed.hook("a check after destroy", &check.site, || (check.item)(before));
+        }
     }
+}
+
+fn holds_nothing(state: &State) -> bool {
+    state.addresses().next().is_none()
 }

@@ -27,28 +27,40 @@ impl Remains {
 
     pub fn of(run: &RunDir, inventory: &Inventory) -> Self {
         let mut objects = Vec::new();
-        let state = run.read_state().unwrap_or_else(|error| {
-            if !inventory.is_complete() {
-                objects.push(format!("whatever the state holds ({error})"));
+        let mut states = Vec::new();
+        for (workspace, state) in run.read_states() {
+            let place = if workspace.is_default() {
+                String::new()
+            } else {
+                format!(" (in the workspace {workspace})")
+            };
+            let state = state.unwrap_or_else(|error| {
+                if !inventory.is_complete() {
+                    objects.push(format!("whatever the state holds ({error})"));
+                }
+                StateFile::default()
+            });
+            for stored in state.managed() {
+                // A state that could not be saved still lists what has been deleted.
+                if !(inventory.is_complete()
+                    && inventory.has_deleted(stored.type_name(), stored.attributes()))
+                {
+                    objects.push(stored.label() + &place);
+                }
             }
-            StateFile::default()
-        });
-        for stored in state.managed() {
-            // A state that could not be saved still lists what has been deleted.
-            if !(inventory.is_complete() && inventory.has_deleted(stored.type_name(), stored.attributes())) {
-                objects.push(stored.label());
-            }
+            states.push(state);
         }
-        for (object, _) in Strays::of(inventory, &state).all.into_iter().filter_map(|id| inventory.object(id))
+        for (object, _) in
+            Strays::of(inventory, &states).all.into_iter().filter_map(|id| inventory.object(id))
         {
             objects.push(format!("{} (created, but not in the state)", object.label));
         }
-        objects.extend(journal::unrecorded(run, &state).iter().map(ToString::to_string));
+        objects.extend(journal::unrecorded(run, &states[0]).iter().map(ToString::to_string));
         Self { objects, unconfirmed: [inventory.unanswered(), journal::unanswered(run)].concat() }
     }
 }
 
-/// The objects that may exist and are not in the state, the oldest first. No engine would destroy them.
+/// The objects that may exist and are in no state, the oldest first. No engine would destroy them.
 pub(crate) struct Strays {
     pub all: Vec<ObjectId>,
     /// Those that were made after everything in the state, and so may depend on it.
@@ -56,10 +68,10 @@ pub(crate) struct Strays {
 }
 
 impl Strays {
-    pub fn of(inventory: &Inventory, state: &StateFile) -> Self {
+    pub fn of(inventory: &Inventory, states: &[StateFile]) -> Self {
         let mut all = inventory.existing();
         let mut in_state = BTreeSet::new();
-        for stored in state.managed().filter(|_| !all.is_empty()) {
+        for stored in states.iter().flat_map(StateFile::managed).filter(|_| !all.is_empty()) {
             in_state.extend(counterpart(stored, inventory, &in_state));
         }
         all.retain(|id| !in_state.contains(id));

@@ -116,8 +116,9 @@ impl RunDir {
         self.0.join("work")
     }
 
+    /// That of the current workspace.
     pub fn state(&self) -> PathBuf {
-        self.work().join("terraform.tfstate")
+        self.state_in(&self.current_workspace())
     }
 
     pub fn held_state(&self) -> PathBuf {
@@ -145,7 +146,7 @@ impl RunDir {
         self.0.join("configs").join(number.to_string())
     }
 
-    /// The case's real state, wherever it is just now.
+    /// The real state of the current workspace, wherever it is just now.
     pub fn read_state(&self) -> Result<StateFile, String> {
         let elsewhere = [self.held_state(), self.pulled_state()].into_iter().find(|path| path.exists());
         StateFile::read(&elsewhere.unwrap_or_else(|| self.state()))

@@ -78,6 +78,12 @@ impl<'a> Stored<'a> {
         }
     }
 
+    /// The alias of its provider configuration, if that is one of the root module's.
+    pub fn root_alias(&self) -> Option<&'a str> {
+        let configuration = self.resource["provider"].as_str()?.strip_prefix("provider[")?;
+        Some(configuration.split_once("].")?.1)
+    }
+
     /// The provider's source address, out of `provider["registry/namespace/name"].alias`.
     pub fn provider(&self) -> Option<&'a str> {
         let configuration = self.resource["provider"].as_str().or(self.instance["provider"].as_str())?;

@@ -14,6 +14,7 @@ use super::run_dir::RunDir;
 use super::state_file::StateFile;
 use crate::case::config::{Config, Source, Variables};
 use crate::case::provider::Origin;
+use crate::case::workspace_name::WorkspaceName;
 use crate::report::progress::SharedSecrets;
 use crate::support::files::{self, read_json, write_json};
 use crate::support::text::listed;
@@ -22,6 +23,10 @@ use crate::view::typing::implied_value;
 /// Such files load in the order of their names, and the last wins.
 const VARIABLES: &str = "~tfacc.auto.tfvars.json";
 pub(crate) const IMPORT_BLOCK: &str = "tfacc_import.tf";
+pub(crate) const GENERATED: &str = "tfacc_generated.tf";
+const QUERY: &str = "tfacc.tfquery.hcl";
+
+const LOCAL_ONLY: &str = "a case that selects a workspace keeps its states itself, so it can have no backend";
 
 /// What goes with a configuration's files.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +34,8 @@ pub(crate) struct Kept {
     /// The step's own, then the case's.
     pub providers: Vec<Vec<Origin>>,
     pub provisioners: BTreeMap<String, PathBuf>,
+    #[serde(default)]
+    pub workspace: WorkspaceName,
     /// Whether an engine has begun to change the state with it.
     pub applied: bool,
 }
@@ -40,6 +47,7 @@ pub(crate) struct Workspace {
     /// Of the configuration in the working directory.
     pub inspection: Inspection,
     pub variables: BTreeMap<String, Value>,
+    has_query: bool,
     current: Option<usize>,
     installed: Vec<PathBuf>,
     latest: Option<(Config, Variables)>,
@@ -50,7 +58,7 @@ impl Workspace {
     pub fn open(run: &RunDir, secrets: SharedSecrets) -> Self {
         let kept: Vec<Kept> =
             (0..).map_while(|number| read_json(&run.config(number).join("config.json")).ok()).collect();
-        let mut installed = vec![IMPORT_BLOCK.into()];
+        let mut installed = vec![IMPORT_BLOCK.into(), GENERATED.into()];
         for folder in run.configurations() {
             installed.extend(files::list(&folder, &|_| false).unwrap_or_default());
         }
@@ -60,6 +68,7 @@ impl Workspace {
             kept,
             inspection: Inspection::default(),
             variables: BTreeMap::new(),
+            has_query: false,
             current: None,
             installed,
             latest: None,
@@ -78,7 +87,10 @@ impl Workspace {
         let is_inline = matches!(config.0, Source::Inline(_));
         if is_inline
             && latest == self.latest
-            && self.kept.last().is_some_and(|last| last.providers == kept.providers)
+            && self
+                .kept
+                .last()
+                .is_some_and(|last| last.providers == kept.providers && last.workspace == kept.workspace)
         {
             return Ok(());
         }
@@ -91,6 +103,7 @@ impl Workspace {
             let help = "a configuration's directory is copied, so put the module, or a link to it, within that directory";
             return Err(format!("the module {} lies outside the configuration\n{help}", module.display()));
         }
+        self.refuse_unsafe_backend(&inspection)?;
         let given = typed(all);
         self.learn_secrets(&inspection, &files, &given);
         self.variables = inspection.variable_values(&files, &given);
@@ -104,6 +117,42 @@ impl Workspace {
         self.put_in_place(number, inspection)?;
         self.latest = latest;
         Ok(())
+    }
+
+    /// Teardown must be able to reach every state.
+    fn refuse_unsafe_backend(&self, inspection: &Inspection) -> Result<(), String> {
+        if !self.kept.is_empty() && inspection.has_state_store != self.inspection.has_state_store {
+            return Err("a state is not moved to or from a state_store, so all of a case's configurations or none must have one".into());
+        }
+        if inspection.has_backend && self.run.workspaces().len() > 1 {
+            return Err(LOCAL_ONLY.into());
+        }
+        Ok(())
+    }
+
+    /// Makes later operations work in `workspace`.
+    pub fn select(&self, workspace: &WorkspaceName) -> Result<(), String> {
+        if self.inspection.has_backend && *workspace != self.run.current_workspace() {
+            return Err(LOCAL_ONLY.into());
+        }
+        self.run.select_workspace(workspace)
+    }
+
+    /// Puts a query file in the working directory, or takes it away.
+    pub fn set_query(&mut self, text: Option<&str>) -> Result<(), String> {
+        let file = self.run.work().join(QUERY);
+        let done = match text {
+            Some(text) => fs::write(&file, text),
+            None if self.has_query => fs::remove_file(&file),
+            None => Ok(()),
+        };
+        self.has_query = text.is_some();
+        done.map_err(|error| format!("cannot write {}: {error}", file.display()))
+    }
+
+    /// Whether the working directory may need more providers, or more configurations of one, than it is known to.
+    pub fn may_need_more(&self) -> bool {
+        self.inspection.partial || self.has_query
     }
 
     fn write_down(&self, number: usize, variables: &Variables, kept: &Kept) -> io::Result<()> {

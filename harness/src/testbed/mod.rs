@@ -40,6 +40,7 @@ use crate::support::event_loop::EventLoop;
 use crate::support::guarded;
 use crate::view::diff::Show;
 use crate::view::document::PlanDocument;
+use crate::view::events::Events;
 use crate::view::plan::Plan;
 use crate::view::state::State;
 
@@ -74,6 +75,10 @@ pub(crate) struct Testbed {
     pub logs: Logs,
     /// Whether the last operation failed for nothing but `prevent_destroy`.
     pub met_protection: bool,
+    /// Whether the plans from the next attachment on may put changes off.
+    pub allow_deferral: bool,
+    /// Since the step began.
+    pub happened: Events,
     /// As the last operation on the case's own state left it.
     state: State,
     events: Rc<EventLoop>,
@@ -116,6 +121,8 @@ impl Testbed {
             events,
             run,
             met_protection: false,
+            allow_deferral: false,
+            happened: Events::default(),
             identity: None,
             stop_wait: settings.stop_wait,
         })
@@ -156,6 +163,20 @@ impl Testbed {
 
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    /// The state, with the progress of the step's actions and the results of its lists.
+    pub fn result(&self) -> State {
+        self.state.with_events(&self.happened, &self.plugins.typing())
+    }
+
+    /// Takes up the state of another workspace, and returns that of the one before.
+    pub fn swap_state(&mut self, state: State) -> State {
+        std::mem::replace(&mut self.state, state)
+    }
+
+    pub fn empty_state(&self) -> State {
+        self.state_from(StateFile::default().shown())
     }
 
     pub fn set_state(&mut self, json: Json) {

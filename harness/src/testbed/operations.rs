@@ -258,6 +258,11 @@ impl Testbed {
             }
         }
         self.findings.append(seen.findings);
+        // An action may have changed anything.
+        if !outcome.events.progress.is_empty() {
+            self.expect_drift();
+        }
+        self.happened.append(outcome.events);
         match refusal {
             _ if outcome.crashed => Err(self.fail("the engine crashed")),
             Some(summary) => Err(self.fail(summary)),

@@ -22,10 +22,12 @@ pub(crate) fn attach_plugins(testbed: &mut Testbed, fallback: &[Vec<Origin>]) ->
     let kept = testbed.workspace.current();
     let groups = [&kept.providers, fallback].concat();
     let inspection = &testbed.workspace.inspection;
-    let may_have_aliases = inspection.has_aliases || inspection.partial;
+    let may_have_aliases = inspection.has_aliases || testbed.workspace.may_need_more();
     let mut wiring = Wiring {
         has_modules: inspection.has_modules,
         has_backend: inspection.has_backend,
+        has_state_store: inspection.has_state_store,
+        allow_deferral: testbed.allow_deferral,
         ..Wiring::default()
     };
 
@@ -66,7 +68,7 @@ fn needed_providers(testbed: &mut Testbed, groups: &[Vec<Origin>]) -> Result<BTr
     for source in state.objects().filter_map(|object| object.provider()) {
         needs.need(source);
     }
-    if inspection.partial {
+    if testbed.workspace.may_need_more() {
         for origin in groups.iter().flatten().filter(|origin| !origin.name.is_empty()) {
             needs.need(&origin.name);
         }

@@ -25,15 +25,7 @@ impl Instance {
     pub fn parse(text: &str) -> Result<Self, String> {
         use Step::{Attribute, Index, Key};
         let path = parse(text)?;
-        let mut rest = path.steps();
-        while let [Attribute(keyword), Attribute(_), after @ ..] = rest
-            && keyword == "module"
-        {
-            rest = match after {
-                [Index(_) | Key(_), after_key @ ..] => after_key,
-                _ => after,
-            };
-        }
+        let mut rest = within_module(&path);
         if let [Attribute(keyword), after @ ..] = rest
             && keyword == "data"
         {
@@ -47,6 +39,34 @@ impl Instance {
             _ => Err(format!("{text:?} is not the address of a resource instance, such as notes_note.a[0]")),
         }
     }
+}
+
+/// Reads the address of an action, or of one of its instances.
+pub(crate) fn of_action(text: &str) -> Result<Path, String> {
+    use Step::{Attribute, Index, Key};
+    let path = parse(text)?;
+    match within_module(&path) {
+        [Attribute(keyword), Attribute(_), Attribute(_), key @ ..]
+            if keyword == "action" && matches!(key, [] | [Index(_) | Key(_)]) =>
+        {
+            Ok(path)
+        }
+        _ => Err(format!("{text:?} is not the address of an action, such as action.notes_append.a")),
+    }
+}
+
+/// What follows the modules at the start of `path`.
+fn within_module(path: &Path) -> &[Step] {
+    let mut rest = path.steps();
+    while let [Step::Attribute(keyword), Step::Attribute(_), after @ ..] = rest
+        && keyword == "module"
+    {
+        rest = match after {
+            [Step::Index(_) | Step::Key(_), after_key @ ..] => after_key,
+            _ => after,
+        };
+    }
+    rest
 }
 
 /// Whether two texts name the same thing, however they are spaced or escaped.

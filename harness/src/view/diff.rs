@@ -78,7 +78,10 @@ pub(crate) fn steps_of(value: &Value) -> Option<Vec<Step>> {
 
 /// What a plan would do, a line for each attribute that changes.
 pub(crate) fn describe_plan(plan: &Plan, show: Show) -> String {
-    plan.changes().iter().map(|change| describe_change(change, show)).collect::<Vec<_>>().join("\n")
+    let mut parts: Vec<_> = plan.changes().iter().map(|change| describe_change(change, show)).collect();
+    parts.extend(plan.invoked().iter().map(|address| format!("{address}: invoke")));
+    parts.extend(plan.deferred().iter().map(|it| format!("{}: deferred for {}", it.address, it.reason)));
+    parts.join("\n")
 }
 
 pub(crate) fn describe_change(change: &Change, show: Show) -> String {

@@ -19,6 +19,9 @@ pub(crate) struct PlanDocument<'a> {
     /// What a refresh found changed behind the engine's back.
     pub resource_drift: Vec<ResourceChange<'a>>,
     pub output_changes: Vec<OutputChange<'a>>,
+    pub invocations: Vec<Invocation<'a>>,
+    /// The changes and the invocations that are put off.
+    pub deferred: Vec<Deferred<'a>>,
     /// The state as the plan found it, after any refresh.
     pub prior_state: &'a Json,
 }
@@ -69,6 +72,21 @@ pub(crate) struct OutputChange<'a> {
     pub name: &'a str,
     pub type_after: Type,
     pub transition: Transition<'a>,
+}
+
+/// One planned run of an action.
+pub(crate) struct Invocation<'a> {
+    pub address: &'a str,
+    pub type_name: &'a str,
+    pub config: Shown<'a>,
+    /// What triggers it, unless it is invoked by itself.
+    pub resource: Option<&'a str>,
+    pub event: Option<&'a str>,
+}
+
+pub(crate) struct Deferred<'a> {
+    pub address: &'a str,
+    pub reason: &'a str,
 }
 
 /// What a plan does to a resource instance or an output.
@@ -135,6 +153,10 @@ impl<'a> PlanDocument<'a> {
             resource_changes: read_resource_changes(&plan["resource_changes"]),
             resource_drift: read_resource_changes(&plan["resource_drift"]),
             output_changes: output_changes.collect(),
+            invocations: plan["action_invocations"].items().iter().map(read_invocation).collect(),
+            deferred: read_deferred(&plan["deferred_changes"], "resource_change")
+                .chain(read_deferred(&plan["deferred_action_invocations"], "action_invocation"))
+                .collect(),
             prior_state: &plan["prior_state"],
         }
     }
@@ -143,6 +165,29 @@ impl<'a> PlanDocument<'a> {
     pub fn variable(plan: &'a Json, name: &str) -> &'a Json {
         &plan["variables"][name]["value"]
     }
+}
+
+fn read_invocation(invocation: &Json) -> Invocation<'_> {
+    let trigger = &invocation["lifecycle_action_trigger"];
+    Invocation {
+        address: invocation["address"].as_str().unwrap_or_default(),
+        type_name: invocation["type"].as_str().unwrap_or_default(),
+        config: Shown {
+            value: &invocation["config_values"],
+            unknown: &invocation["config_unknown"],
+            sensitive: &invocation["config_sensitive"],
+        },
+        resource: trigger["triggering_resource_address"].as_str(),
+        event: trigger["action_trigger_event"].as_str(),
+    }
+}
+
+/// `subject` is the key of what each entry puts off.
+fn read_deferred<'a>(list: &'a Json, subject: &'a str) -> impl Iterator<Item = Deferred<'a>> {
+    list.items().iter().map(move |entry| Deferred {
+        address: entry[subject]["address"].as_str().unwrap_or_default(),
+        reason: entry["reason"].as_str().unwrap_or_default(),
+    })
 }
 
 /// Leaves ephemeral resources out, since to open one changes nothing.

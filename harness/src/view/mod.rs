@@ -2,8 +2,10 @@
 
 pub(crate) mod action;
 pub(crate) mod address;
+pub(crate) mod deferral;
 pub(crate) mod diff;
 pub(crate) mod document;
+pub(crate) mod events;
 pub(crate) mod plan;
 pub(crate) mod portable;
 pub(crate) mod state;

@@ -4,7 +4,7 @@ use tfacc_value::{Json, Path, Type, Value};
 
 use super::action::Action;
 use super::address;
-use super::document::{OutputChange, PlanDocument, ResourceChange};
+use super::document::{Deferred, OutputChange, PlanDocument, ResourceChange};
 use super::state::State;
 use super::typing::{Typing, typed};
 use crate::support::Result;
@@ -50,10 +50,10 @@ impl Plan {
         Ok(self.change(&address::parse(address)?)?.action)
     }
 
-    /// Whether the plan changes no resource and no output, and neither imports nor moves anything.
+    /// Whether the plan changes no resource and no output, and neither imports, moves, invokes nor defers anything.
     pub fn is_empty(&self) -> bool {
         let document = self.document();
-        document.resource_changes.iter().all(is_idle)
+        leaves_resources_alone(&document)
             && document.output_changes.iter().all(|change| change.transition.action == Action::NoOp)
     }
 
@@ -71,13 +71,21 @@ impl Plan {
                 && !change.after.is_wholly_known()
                 && differences.iter().all(|difference| !difference.right.is_wholly_known())
         };
-        self.document().resource_changes.iter().all(is_idle)
-            && self.changes().iter().all(only_becomes_unknown)
+        leaves_resources_alone(&self.document()) && self.changes().iter().all(only_becomes_unknown)
     }
 
     /// The state as the plan found it, after any refresh.
     pub(crate) fn prior(&self) -> State {
         State::new(self.document().prior_state.clone(), self.typing.clone())
+    }
+
+    /// The address of the action of each invocation.
+    pub(crate) fn invoked(&self) -> Vec<&str> {
+        self.document().invocations.iter().map(|invocation| invocation.address).collect()
+    }
+
+    pub(crate) fn deferred(&self) -> Vec<Deferred<'_>> {
+        self.document().deferred
     }
 
     /// The addresses of the objects that the plan's refresh found gone.
@@ -103,7 +111,7 @@ impl Plan {
         }
     }
 
-    /// Everything that makes the plan non-empty.
+    /// What it does to resources and outputs.
     pub(crate) fn changes(&self) -> Vec<Change> {
         let document = self.document();
         let resources = document.resource_changes.iter().filter(|change| !is_idle(change));
@@ -141,6 +149,10 @@ fn output_change(change: &OutputChange) -> Change {
         besides: None,
         forcing: Vec::new(),
     }
+}
+
+fn leaves_resources_alone(plan: &PlanDocument) -> bool {
+    plan.resource_changes.iter().all(is_idle) && plan.invocations.is_empty() && plan.deferred.is_empty()
 }
 
 fn is_idle(change: &ResourceChange) -> bool {

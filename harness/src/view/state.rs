@@ -9,6 +9,7 @@ use tfacc_value::{Data, Json, Path, Step, Type, Value};
 use super::action::Action;
 use super::address;
 use super::document::{Mode, PlanDocument, StateDocument};
+use super::events::{Events, invocation_entries};
 use super::typing::{Typing, implied_value, typed};
 use crate::support::Result;
 use crate::support::text::listed;
@@ -35,7 +36,8 @@ enum Source {
     Plan,
 }
 
-/// Something with an address: a resource instance, its identity, or an output.
+/// Something with an address: a resource instance, its identity, an output, an action or a list.
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub address: String,
     pub value: Value,
@@ -47,6 +49,8 @@ pub(crate) enum Role {
     Resource,
     Identity,
     Output,
+    /// An action or a list.
+    Event,
 }
 
 impl State {
@@ -60,6 +64,15 @@ impl State {
 
     pub(super) fn with_entries(json: Json, entries: Vec<Entry>) -> Self {
         Self(Arc::new(Inner { json, entries: entries.into(), ..Inner::default() }))
+    }
+
+    /// This state, with what has happened on the way to it.
+    pub(crate) fn with_events(&self, events: &Events, typing: &Typing) -> Self {
+        let added = events.entries(typing);
+        if added.is_empty() {
+            return self.clone();
+        }
+        Self::with_entries(self.json().clone(), [self.entries(), &added].concat())
     }
 
     /// The value at an address, written as for [`Step::expect`](crate::Step::expect). The error for a wrong
@@ -241,5 +254,6 @@ fn planned_entries(plan: &PlanDocument, typing: &Typing) -> Vec<Entry> {
     for change in plan.output_changes.iter().filter(|change| change.transition.action != Action::Delete) {
         entries.push(output_entry(change.name, typed(change.transition.after, &change.type_after)));
     }
+    entries.extend(invocation_entries(&plan.invocations, typing));
     entries
 }

@@ -20,6 +20,16 @@ impl Typing {
         }
     }
 
+    /// The configuration of an action. A plan shows its write-only values, which are secrets.
+    pub fn action(&self, type_name: &str, shown: Shown) -> Value {
+        let Some(schema) = self.0.iter().find_map(|schemas| schemas.actions.get(type_name)) else {
+            return typed(shown, &Type::Dynamic);
+        };
+        let value = typed(shown, &schema.block.implied_type());
+        let mark = |secret: &Value| secret.clone().with_marks(Marks::SENSITIVE);
+        schema.block.replace_where(&value, &|it| it.sensitive || it.write_only, &mark)
+    }
+
     fn block(&self, object: Object) -> Option<&Block> {
         let schema = self.0.iter().find_map(|schemas| match object.mode {
             Mode::Data => schemas.data_sources.get(object.type_name),

@@ -24,3 +24,6 @@ pub const MAX_MESSAGE: usize = 256 << 20;
 
 /// The HTTP/2 flow-control window. Large states then cross without waiting for window updates.
 const WINDOW: u32 = 16 << 20;
+
+/// The metadata that carries a resource's address. Terraform sends none.
+pub(crate) const RESOURCE_ADDRESS: &str = "tfacc-address-bin";

@@ -74,7 +74,7 @@ impl Incoming {
 
     /// The address of the resource that the call is about, if the host has said.
     pub(crate) fn address(&self) -> Option<String> {
-        let bytes = self.metadata.get_bin(crate::wire::ADDRESS)?.to_bytes().ok()?;
+        let bytes = self.metadata.get_bin(super::RESOURCE_ADDRESS)?.to_bytes().ok()?;
         String::from_utf8(bytes.into()).ok()
     }
 }

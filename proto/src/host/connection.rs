@@ -13,12 +13,12 @@ use super::link::{Link, Sent};
 use super::tap::Call;
 use super::transfer::Onward;
 use super::{Endpoint, Reply};
-use crate::grpc::Code;
+use crate::grpc::{Code, RESOURCE_ADDRESS};
 use crate::message::*;
 use crate::rpc::Streams;
 use crate::wire::schema::{read_identities, read_schemas};
 use crate::wire::v6::invoke_action::{Event, event};
-use crate::wire::{self, older, unpack, v6};
+use crate::wire::{older, unpack, v6};
 use crate::{Broker, Protocol, Rpc, Schemas};
 
 /// One connection to a provider, and so one instance of an SDK provider. Clones share it.
@@ -174,7 +174,7 @@ impl Connection {
         if let Some(address) = self.address.as_deref() {
             // A server refuses a call whose headers are too long, and a `for_each` key can be any length.
             let address = &address.as_bytes()[..address.floor_char_boundary(1024)];
-            metadata.insert_bin(wire::ADDRESS, MetadataValue::from_bytes(address));
+            metadata.insert_bin(RESOURCE_ADDRESS, MetadataValue::from_bytes(address));
         }
         let onward = self.onward.clone().filter(|_| rpc.streams() == Streams::Reply);
         let address = self.address.as_deref().map(str::to_owned);

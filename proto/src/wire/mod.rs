@@ -37,9 +37,6 @@ pub(crate) const HEALTH: &str = "/grpc.health.v1.Health/Check";
 pub(crate) const SHUTDOWN: &str = "/plugin.GRPCController/Shutdown";
 pub(crate) const STDIO: &str = "/plugin.GRPCStdio/StreamStdio";
 
-/// The metadata that carries a resource's address. Terraform sends none.
-pub(crate) const ADDRESS: &str = "tfacc-address-bin";
-
 pub(crate) fn pack(message: &impl prost::Message) -> Bytes {
     message.encode_to_vec().into()
 }

@@ -76,8 +76,29 @@ fn read_actions(block: &Arguments, step: &mut StepSpec) {
             add(step, block, name, subject, action.parse().and_then(|action| Test::action(&address, action)));
         }
     }
-    if block.flag("plans_nothing") {
-        add(step, block, "plans_nothing", Subject::Plan, Ok(Test::Empty));
+    block.refuse_empty("invokes");
+    for address in block.strings("invokes") {
+        add(step, block, "invokes", Subject::Plan, Test::invokes(&address));
+    }
+    block.refuse_empty("defers");
+    for (address, reason) in block.string_map("defers") {
+        add(
+            step,
+            block,
+            "defers",
+            Subject::Plan,
+            reason.parse().and_then(|reason| Test::defers(&address, reason)),
+        );
+    }
+    let of_nothing = [
+        ("plans_nothing", Test::Empty),
+        ("invokes_nothing", Test::Invokes(None)),
+        ("defers_nothing", Test::Defers(None)),
+    ];
+    for (name, test) in of_nothing {
+        if block.flag(name) {
+            add(step, block, name, Subject::Plan, Ok(test));
+        }
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) const SHAPE: Shape = Shape {
         "timeout",
         "grace",
         "state",
+        "workspace",
         "variables",
         "random_names",
         "providers",
@@ -121,6 +122,9 @@ fn read_case(file: &Arguments, case: &mut Case) {
     case.timeout = file.duration("timeout").or(case.timeout);
     case.grace = file.duration("grace").or(case.grace);
     case.initial_state = file.path("state").or(case.initial_state.take());
+    if let Some(name) = file.parsed("workspace", str::parse) {
+        case.workspace = name;
+    }
     case.providers.extend(file.providers());
     let variables = file.variables();
     for (name, value) in variables.clone() {

@@ -24,6 +24,8 @@ pub(super) const SHAPE: Shape = Shape {
         "only_on",
         "skip_on",
         "timeout",
+        "workspace",
+        "allow_deferral",
         "taint",
         "non_empty_plan",
         "plan_only",
@@ -33,6 +35,8 @@ pub(super) const SHAPE: Shape = Shape {
         "disappears_if_remote",
         "growth",
         "max_bytes_per_round",
+        "invoke",
+        "query",
         "import",
         "import_by",
         "import_id",
@@ -41,6 +45,7 @@ pub(super) const SHAPE: Shape = Shape {
         "import_ignore",
         "import_verify",
         "import_persist",
+        "import_generate_config",
         "interrupt",
         "interrupt_call",
         "interrupt_within",
@@ -48,6 +53,10 @@ pub(super) const SHAPE: Shape = Shape {
         "plans",
         "replans",
         "plans_nothing",
+        "invokes",
+        "invokes_nothing",
+        "defers",
+        "defers_nothing",
         "expect_error",
         "expect_warning",
         "deny_warnings",
@@ -75,7 +84,9 @@ fn kinds_with(name: &str) -> Option<&'static [&'static str]> {
         "disappears_if_remote" => &["disappears"],
         "replans" => &["apply"],
         "max_bytes_per_round" => &["growth"],
-        "config" | "inline" => &["apply", "plan", "refresh", "destroy", "import", "interrupt", "growth"],
+        "config" | "inline" => {
+            &["apply", "plan", "refresh", "destroy", "import", "interrupt", "growth", "invoke", "query"]
+        }
         _ if name.starts_with("import_") => &["import"],
         _ if name.starts_with("interrupt_") => &["interrupt"],
         _ => return None,
@@ -102,6 +113,8 @@ pub(super) fn read(block: &Arguments) -> StepSpec {
     step.providers = block.providers();
     step.skip = block.words("skip");
     step.timeout = block.duration("timeout");
+    step.workspace = block.parsed("workspace", str::parse);
+    step.allow_deferral = block.flag("allow_deferral");
     step.taints = block.strings("taint");
     step.non_empty_plan = block.flag("non_empty_plan");
     step.deny_warnings = block.flag("deny_warnings");
@@ -131,6 +144,8 @@ fn task(block: &Arguments) -> Task {
         block.string("interrupt").map(|address| Task::Interrupt(interrupt(block, address))),
         block.string("disappears").map(|address| Task::Disappears(disappears(block, address))),
         block.count("growth").map(|rounds| Task::Growth { rounds, max_bytes_per_round }),
+        block.string("invoke").map(Task::Invoke),
+        block.string("query").map(Task::Query),
     ]
     .into_iter()
     .flatten();
@@ -162,8 +177,12 @@ fn import(block: &Arguments, address: String) -> ImportSpec {
     ];
     let mut keys = keys.into_iter().flatten();
     import.key = keys.next().unwrap_or(import.key);
-    import.by_block = by == Some("block") || matches!(import.key, Key::Identity(_));
-    if keys.next().is_some() || (import.by_block && by == Some("command")) {
+    import.generate_config = block.flag("import_generate_config");
+    if import.generate_config && by == Some("command") {
+        block.refuse("import_generate_config", "only an import by block generates a configuration");
+    }
+    import.by_block = by == Some("block") || import.generate_config || matches!(import.key, Key::Identity(_));
+    if keys.next().is_some() || (matches!(import.key, Key::Identity(_)) && by == Some("command")) {
         block.refuse_block("an import takes one ID or else an identity, and an identity only by block");
     }
     import.persist = block.flag("import_persist");

@@ -130,6 +130,8 @@ impl Search<'_> {
         }
         let fault = if is_loaded_by_engines {
             format!("no step has {name} in its configuration")
+        } else if name.ends_with(".tfquery.hcl") && !self.is_configuration(folder) {
+            format!("no step reads {name}; give one `query = file({name:?})`")
         } else {
             misnamed(file, &name)?
         };
