@@ -7,6 +7,10 @@ use std::iter::Peekable;
 use tfacc_hcl::{Selector, Traversal};
 use tfacc_value::Span;
 
+/// The words that start other references than those to resources.
+const RESERVED: [&str; 10] =
+    ["count", "each", "local", "path", "self", "terraform", "var", "template", "lazy", "arg"];
+
 /// A module or a resource, or an instance of either, as written in `-target`, `moved` and `import`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Target {
@@ -20,7 +24,28 @@ impl Target {
     }
 
     pub fn from_traversal(traversal: &Traversal) -> Fallible<Self> {
+        let mut words =
+            std::iter::once(&traversal.root).chain(traversal.steps.iter().filter_map(Selector::name));
+        let first_word_in_module = loop {
+            match words.next() {
+                Some(word) if &**word == "module" => words.next(),
+                other => break other,
+            };
+        };
+        if let Some(word) = first_word_in_module.filter(|word| RESERVED.contains(&&***word)) {
+            let detail = format!(
+                "The keyword {word:?} is reserved and cannot be used to target a resource address. If you are \
+                 targeting a resource type that uses a reserved keyword, please prefix your address with \
+                 \"resource.\"."
+            );
+            return fail_at(&traversal.span, "Invalid address", detail);
+        }
         Self::read(traversal, &[Mode::Data, Mode::Ephemeral])
+    }
+
+    /// An address that the engine has written, in which no word is reserved.
+    pub fn parse_own(text: &str) -> Option<Self> {
+        Self::read(&Traversal::parse(text).ok()?, &[Mode::Data, Mode::Ephemeral]).ok()
     }
 
     /// An action, or an instance of one.

@@ -10,7 +10,7 @@ use tfacc_value::{Block, Diagnostics};
 use super::store::{self, Access};
 use crate::address::{InstanceAddress, Mode, Name, Target};
 use crate::config::files::{Dialect, Directory};
-use crate::config::{Additions, Config, variables};
+use crate::config::{Config, Files, variables};
 use crate::graph::declarations;
 use crate::operation::Operation;
 use crate::plan::{Inputs, Options};
@@ -19,12 +19,12 @@ use crate::state::State;
 use crate::support::{Fallible, fail};
 
 pub(super) fn configuration(operation: &Operation) -> Fallible<Config> {
-    configuration_with(operation, Additions::default())
+    configuration_with(operation, Files::Configuration)
 }
 
-pub(super) fn configuration_with(operation: &Operation, additions: Additions) -> Fallible<Config> {
+pub(super) fn configuration_with(operation: &Operation, files: Files) -> Fallible<Config> {
     let mut diagnostics = Diagnostics::new();
-    let config = Config::load_with(&operation.root, additions, &mut diagnostics);
+    let config = Config::load_with(&operation.root, files, &mut diagnostics);
     operation.warn_or_fail(diagnostics)?;
     Ok(config)
 }

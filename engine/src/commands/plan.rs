@@ -10,7 +10,7 @@ use super::store::Access;
 use super::validate::validate_inputs;
 use super::{generated, load};
 use crate::address::{Mode, ResourceAddress};
-use crate::config::{Additions, variables};
+use crate::config::variables;
 use crate::graph::{Graph, Node, NodeId};
 use crate::operation::Operation;
 use crate::plan::{Action, Changes, Inputs, Options, Origins, OutputChange, Plan, PlanMode, order};
@@ -22,8 +22,7 @@ use crate::walk::{self, PlanRequest, Planning, Results, Route};
 pub(super) async fn plan(operation: &Operation, options: Options) -> Fallible<Plan> {
     check_options(&options)?;
     generated::refuse_existing_file(operation, &options)?;
-    let additions = Additions { stand_ins: options.generated_file.is_some(), ..Additions::default() };
-    let config = load::configuration_with(operation, additions)?;
+    let config = load::configuration(operation)?;
     let mut state = load::state(operation, &config, Access::Plan).await?;
     let inputs = Arc::new(load::inputs(operation, config, &mut state, Some(&options)).await?);
     let planned = plan_with(operation, inputs.clone(), state, &options).await;

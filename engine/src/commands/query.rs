@@ -6,7 +6,7 @@ use super::store::Access;
 use super::validate::validate_inputs;
 use super::{generated, load};
 use crate::address::Mode;
-use crate::config::{Additions, variables};
+use crate::config::{Files, variables};
 use crate::graph::Node;
 use crate::operation::Operation;
 use crate::plan::{Options, Origins, PlanMode, Query};
@@ -15,7 +15,7 @@ use crate::walk::{self, PlanRequest, Planning, Route};
 
 pub(super) async fn query(operation: &Operation, options: Options) -> Fallible<Query> {
     generated::refuse_existing_file(operation, &options)?;
-    let config = load::configuration_with(operation, Additions { queries: true, ..Additions::default() })?;
+    let config = load::configuration_with(operation, Files::WithQueries)?;
     let mut state = load::state(operation, &config, Access::Plan).await?;
     let inputs = load::inputs(operation, config, &mut state, Some(&options)).await?;
     variables::require_all(inputs.config.root(), &inputs.variables)?;

@@ -74,6 +74,9 @@ struct ModuleNotes {
     /// The local names in `required_providers`.
     declared_providers: BTreeSet<String>,
     used_providers: BTreeSet<String>,
+    /// The addresses of its `resource` blocks.
+    resources: BTreeSet<String>,
+    imports: Vec<Block>,
     calls: Vec<Call>,
 }
 
@@ -82,6 +85,31 @@ struct Call {
     name: String,
     source: String,
     version: Option<String>,
+}
+
+impl ModuleNotes {
+    /// An import of a resource that is not declared needs a provider of its own.
+    fn use_providers_of_imports(&mut self) {
+        for block in std::mem::take(&mut self.imports) {
+            let Some(to) = block.body.argument("to").and_then(|to| to.traversal()) else { continue };
+            if to.steps.len() == 1 && &*to.root != "module" && !self.resources.contains(&to.to_string()) {
+                self.use_provider(&block, &to.root);
+            }
+        }
+    }
+
+    /// Notes the provider that the block names, or else the one that its type implies.
+    fn use_provider(&mut self, block: &Block, type_name: &str) {
+        let chosen = block.body.argument("provider").and_then(|expr| match expr.references().first() {
+            Some(reference) => Some(reference.root.to_string()),
+            None => text(&expr),
+        });
+        let local_name = match &chosen {
+            Some(name_and_alias) => name_and_alias.split('.').next(),
+            None => type_name.split('_').next(),
+        };
+        self.used_providers.extend(local_name.map(str::to_owned));
+    }
 }
 
 impl Inspection {
@@ -192,6 +220,7 @@ impl Inspection {
                 self.read_block(&block, notes);
             }
         }
+        notes.use_providers_of_imports();
         for name in notes.used_providers.difference(&notes.declared_providers) {
             self.need(name);
         }
@@ -204,6 +233,7 @@ impl Inspection {
             "resource" | "data" | "ephemeral" | "action" | "list" | "removed" => {
                 self.read_resource(block, notes)
             }
+            "import" => notes.imports.push(block.clone()),
             "check" => {
                 for data in blocks(&block.body, &[("data", 2)]) {
                     self.read_resource(&data, notes);
@@ -258,15 +288,10 @@ impl Inspection {
     }
 
     fn read_resource(&mut self, block: &Block, notes: &mut ModuleNotes) {
-        let chosen = block.body.argument("provider").and_then(|expr| match expr.references().first() {
-            Some(reference) => Some(reference.root.to_string()),
-            None => text(&expr),
-        });
-        let local_name = match &chosen {
-            Some(name_and_alias) => name_and_alias.split('.').next(),
-            None => first_label(block).split('_').next(),
-        };
-        notes.used_providers.extend(local_name.map(str::to_owned));
+        notes.use_provider(block, first_label(block));
+        if let ("resource", [kind, name]) = (&*block.kind, &block.labels[..]) {
+            notes.resources.insert(format!("{}.{}", kind.text, name.text));
+        }
         for provisioner in blocks(&block.body, &[("provisioner", 1)]) {
             self.provisioners.insert(first_label(&provisioner).to_owned());
         }

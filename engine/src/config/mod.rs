@@ -31,7 +31,7 @@ pub(crate) use self::action::{ActionTrigger, Moment};
 pub(crate) use self::arguments::{Condition, Repetition, argument_references};
 pub(crate) use self::call::ModuleCall;
 use self::installed::Installed;
-pub(crate) use self::module::{Additions, FILE_SHAPE, Module};
+pub(crate) use self::module::{FILE_SHAPE, Files, Module};
 pub(crate) use self::providers::{ProviderBlock, ProviderName};
 pub(crate) use self::refactoring::{Import, Moved, Removed};
 pub(crate) use self::resource::{IgnoreChanges, Provisioner, Provisioners, Resource, When};
@@ -78,11 +78,11 @@ pub(crate) fn refusal(feature: &str, span: &Span) -> Diagnostic {
 impl Config {
     /// Reads the modules. With errors, what could be read is still returned.
     pub fn load(root: &Path, diagnostics: &mut Diagnostics) -> Self {
-        Self::load_with(root, Additions::default(), diagnostics)
+        Self::load_with(root, Files::Configuration, diagnostics)
     }
 
-    pub fn load_with(root: &Path, additions: Additions, diagnostics: &mut Diagnostics) -> Self {
-        let module = Arc::new(Module::load(root, ".", additions, diagnostics));
+    pub fn load_with(root: &Path, files: Files, diagnostics: &mut Diagnostics) -> Self {
+        let module = Arc::new(Module::load(root, ".", files, diagnostics));
         let root_module = Placed {
             path: ModulePath::default(),
             directory: ".".to_owned(),
@@ -157,7 +157,7 @@ impl Config {
         }
         let module = loaded
             .entry(directory.clone())
-            .or_insert_with(|| Arc::new(Module::load(root, &directory, Additions::default(), diagnostics)));
+            .or_insert_with(|| Arc::new(Module::load(root, &directory, Files::Configuration, diagnostics)));
         let id = self.modules.len();
         self.modules[parent].children.insert(call.name.clone(), id);
         let caller = Some((parent, call.clone()));

@@ -63,25 +63,18 @@ pub(super) const QUERY_SHAPE: Shape = Shape {
     blocks: &[("list", 2), ("provider", 1), ("variable", 1), ("locals", 0)],
 };
 
-/// What the root module has besides the blocks of its configuration files.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Additions {
-    /// Those of its query files.
-    pub queries: bool,
-    /// A stand-in for each resource that is imported and not declared.
-    pub stand_ins: bool,
+/// Which files of a directory are read.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Files {
+    Configuration,
+    WithQueries,
 }
 
 /// Named blocks by their type and labels, or for a provider, by its name and alias.
 type Declarations = BTreeMap<Vec<Name>, Declaration>;
 
 impl Module {
-    pub(super) fn load(
-        root: &Path,
-        directory: &str,
-        additions: Additions,
-        diagnostics: &mut Diagnostics,
-    ) -> Self {
+    pub(super) fn load(root: &Path, directory: &str, wanted: Files, diagnostics: &mut Diagnostics) -> Self {
         let path = root.join(directory);
         let listing = Directory::list(&path).unwrap_or_else(|error| {
             let detail = format!("The directory {} could not be read: {error}.", path.display());
@@ -99,7 +92,7 @@ impl Module {
         let mut declarations = Declarations::new();
         let configuration_files = listing.configuration_files(Dialect::Terraform).into_iter();
         let mut all: Vec<_> = configuration_files.map(|(name, role)| (name, role, &FILE_SHAPE)).collect();
-        if additions.queries {
+        if wanted == Files::WithQueries {
             all.extend(listing.query_files().into_iter().map(|name| (name, Role::Ordinary, &QUERY_SHAPE)));
         }
         for (name, role, shape) in all {
@@ -117,7 +110,7 @@ impl Module {
             module.declare(declaration, diagnostics);
         }
         diagnostics.extend(clashes::duplicate_imports(&module.imports));
-        if additions.stand_ins {
+        if directory == "." {
             for import in module.imports.iter().filter(|import| import.resource.module.is_root()) {
                 let entry = module.resources.entry(import.resource.name.clone());
                 entry.or_insert_with(|| Arc::new(import.stand_in()));

@@ -1,13 +1,13 @@
 //! `moved`, `removed` and `import` blocks.
 
-use tfacc_hcl::{Block, Content, Expr, Shape, Traversal};
+use tfacc_hcl::{Block, Content, Expr, Selector, Shape, Traversal};
 use tfacc_value::{Diagnostic, Diagnostics, Span, Value};
 
 use super::arguments::{flag, name_span, single, traversal};
 use super::providers::ProviderName;
 use super::resource::{Provisioners, Resource, When};
-use crate::address::{Mode, NOT_AN_INSTANCE, ResourceAddress, Target};
-use crate::support::ok_or_report;
+use crate::address::{Key, Mode, ModulePath, NOT_AN_INSTANCE, ResourceAddress, ResourceName, Target};
+use crate::support::{Fallible, ok_or_report};
 
 fn endpoint(content: &Content, name: &str, diagnostics: &mut Diagnostics) -> Option<Target> {
     let traversal = traversal(content.get(name)?, diagnostics)?;
@@ -61,6 +61,20 @@ pub(crate) struct Removed {
     pub provisioners: Provisioners,
 }
 
+/// Unlike in other addresses, no word is reserved here, and whatever follows a resource is taken for a key.
+fn removed_address(written: &Traversal) -> Fallible<Target> {
+    let is_in_root = !matches!(&*written.root, "module" | "data");
+    let [Selector::Attribute(name), rest @ ..] = &written.steps[..] else {
+        return Target::from_traversal(written);
+    };
+    if !is_in_root {
+        return Target::from_traversal(written);
+    }
+    let name = ResourceName { mode: Mode::Managed, kind: written.root.clone(), name: name.clone() };
+    let key = if rest.is_empty() { Key::None } else { Key::Unknown };
+    Ok(Target { module: ModulePath::default(), resource: Some((name, key)) })
+}
+
 impl Removed {
     pub(super) fn read(block: &Block, diagnostics: &mut Diagnostics) -> Option<Self> {
         let shape = Shape {
@@ -69,7 +83,8 @@ impl Removed {
             blocks: &[("lifecycle", 0), ("connection", 0), ("provisioner", 1)],
         };
         let content = block.body.content(&shape, diagnostics);
-        let from = endpoint(&content, "from", diagnostics)?;
+        let from = removed_address(&traversal(content.get("from")?, diagnostics)?);
+        let from = ok_or_report(from, diagnostics)?;
         let lifecycle = single(&content, "lifecycle", diagnostics).map(|lifecycle| {
             lifecycle.body.content(&Shape { optional: &["destroy"], ..Shape::default() }, diagnostics)
         });
@@ -144,10 +159,11 @@ impl Import {
             }
         };
         // Any key will do here, since only the resource is wanted.
-        let address = to.traversal_with(|_| Some(Value::from(0))).or_else(|| traversal(&to, diagnostics))?;
-        let target = ok_or_report(Target::from_traversal(&address), diagnostics)?;
-        let Some(instance) = target.instance().filter(|instance| instance.mode() == Mode::Managed) else {
-            if target.resource.is_none() {
+        let address = to.traversal_with(|_| Some(Value::from(0))).or_else(|| traversal(&to, diagnostics));
+        let target = address.and_then(|address| ok_or_report(Target::from_traversal(&address), diagnostics));
+        let instance = target.as_ref().and_then(Target::instance);
+        let Some(instance) = instance.filter(|instance| instance.mode() == Mode::Managed) else {
+            if target.is_some_and(|target| target.resource.is_none()) {
                 diagnostics.push(to.span().error("Invalid address", NOT_AN_INSTANCE));
             }
             diagnostics

@@ -50,7 +50,8 @@ impl Variable {
             sensitive: flag(&content, "sensitive", diagnostics).unwrap_or(false),
             ephemeral: flag(&content, "ephemeral", diagnostics).unwrap_or(false),
             is_const: flag(&content, "const", diagnostics).unwrap_or(false),
-            nullable: flag(&content, "nullable", diagnostics).unwrap_or(true),
+            nullable: content.get("nullable").is_none()
+                || flag(&content, "nullable", diagnostics) == Some(true),
             validations: Condition::read_all(&content, "validation", diagnostics),
             name,
             span,
@@ -196,7 +197,9 @@ impl Output {
         Some(Self {
             name: declaration.name(0, "output", diagnostics),
             span: declaration.block.span.clone(),
-            constraint: content.get("type").map(|expr| constraint(expr, diagnostics)),
+            constraint: content
+                .get("type")
+                .and_then(|expr| ok_or_report(TypeConstraint::from_expr(expr), diagnostics)),
             description: text(&content, "description", diagnostics),
             deprecated: text(&content, "deprecated", diagnostics),
             sensitive: flag(&content, "sensitive", diagnostics).unwrap_or(false),

@@ -8,7 +8,7 @@ use super::Origins;
 use crate::address::{InstanceAddress, Key, Mode, ModulePath, ModuleStep, ResourceAddress, Target};
 use crate::config::{Config, Moved, Repetition};
 use crate::state::State;
-use crate::support::{Fallible, fail_if_any, start_of};
+use crate::support::{Fallible, fail, fail_if_any, start_of};
 
 /// Moves the objects in `state`.
 pub(crate) fn apply(config: &Config, state: &mut State, warnings: &mut Diagnostics) -> Fallible<Origins> {
@@ -21,6 +21,11 @@ pub(crate) fn apply(config: &Config, state: &mut State, warnings: &mut Diagnosti
     let mut mover = Mover { state, origins: Origins::new(), blocked: BTreeMap::new() };
     mover.follow_statements(&statements);
     mover.follow_count(config, &statements);
+    if let Some((to, from)) = mover.origins.iter().find(|(to, from)| to.mode() != from.mode()) {
+        let detail =
+            format!("{from} cannot move to {to}: both must be managed resources, or both data resources.");
+        return fail("Resource mode mismatch", detail);
+    }
     if !mover.blocked.is_empty() {
         let list: String =
             mover.blocked.iter().map(|(from, to)| format!("\n  - {from} could not move to {to}")).collect();
@@ -53,20 +58,12 @@ impl<'a> Statement<'a> {
 
     fn own_fault(&self) -> Option<Diagnostic> {
         let Self { block, from, to, .. } = self;
-        let mode_of = |target: &Target| target.resource.as_ref().map(|(name, _)| name.mode);
         if from == to {
             let detail = format!(
                 "This statement declares a move from {from} to the same address, which is the same as not \
                  declaring this move at all."
             );
             return Some(block.span.error("Redundant move statement", detail));
-        }
-        if mode_of(from) != mode_of(to) {
-            let detail = format!(
-                "This statement declares a move from {from} to {to}, which is not allowed: both must be \
-                 managed resources, or both data resources."
-            );
-            return Some(block.span.error("Resource mode mismatch", detail));
         }
         None
     }

@@ -44,7 +44,7 @@ fn address_parts(address: &str) -> (Members, Option<ResourceName>) {
     let mut parts = Members::new();
     parts.add("to_display", address);
     // `output.a`, `check.a` and `var.a` have the form of a resource's address.
-    let Ok(Target { module, resource: Some((name, key)) }) = Target::parse(address) else {
+    let Some(Target { module, resource: Some((name, key)) }) = Target::parse_own(address) else {
         return (parts, None);
     };
     parts.add_unless_empty("module", module.to_string());

@@ -137,7 +137,8 @@ fn output(value: &Value) -> Json {
     members.add("sensitive", value.marks().has(Marks::SENSITIVE));
     if value.is_wholly_known() {
         members.add("value", known_parts(value));
-        members.add("type", value.ty().to_json());
+        let ty = if value.is_null() { Type::Dynamic } else { value.ty() };
+        members.add("type", ty.to_json());
     }
     members.into()
 }

@@ -238,7 +238,7 @@ impl<'a> Instance<'a> {
         if let Some(parsed) = shared.get(&self.dependencies) {
             return Some(parsed.clone());
         }
-        let parse = |text: &String| Some(Target::parse(text).ok()?.instance()?.resource.in_config());
+        let parse = |text: &String| Some(Target::parse_own(text)?.instance()?.resource.in_config());
         let parsed: Arc<[_]> = self.dependencies.iter().map(parse).collect::<Option<_>>()?;
         shared.insert(self.dependencies.clone(), parsed.clone());
         Some(parsed)

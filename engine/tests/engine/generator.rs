@@ -2,6 +2,8 @@
 //!
 //! Some provisioners fail. What a failed apply leaves in the state shows which changes waited for which, so the
 //! order of work is compared too. The last step holds a mistake, whose whole error is compared.
+//!
+//! Such a story costs a dozen commands. So after the first few, most seeds give one step with a mistake alone.
 //! `TFACC_SEEDS=500` runs that many seeds.
 
 use std::fmt::Write;
@@ -10,16 +12,19 @@ use fastrand::Rng;
 use tfacc_peers::{Trial, peer_trial};
 
 use crate::compare::{Step, compare};
-use crate::mistakes::mistake;
+use crate::mistakes::{DECLARED, misdeclaration, mistake};
 
 const RESOURCES: usize = 6;
 
 /// Seeds that reach a rule which the first few dozen do not.
 const RARE: [u64; 2] = [154, 332];
 
+const FIRST_STORIES: u64 = 20;
+const SEEDS_FOR_A_STORY: u64 = 25;
+
 pub fn trials() -> Vec<Trial> {
     let seeds =
-        std::env::var("TFACC_SEEDS").map_or(24, |count| count.parse().expect("a number in TFACC_SEEDS"));
+        std::env::var("TFACC_SEEDS").map_or(64, |count| count.parse().expect("a number in TFACC_SEEDS"));
     (0..seeds)
         .chain(RARE.into_iter().filter(|seed| *seed >= seeds))
         .map(|seed| {
@@ -90,6 +95,14 @@ fn links(rng: &mut Rng, number: usize) -> Vec<(usize, Link)> {
 
 fn steps(seed: u64) -> Vec<Step> {
     let rng = &mut Rng::with_seed(seed);
+    if seed < FIRST_STORIES || seed.is_multiple_of(SEEDS_FOR_A_STORY) || RARE.contains(&seed) {
+        return story(rng);
+    }
+    let config = if rng.bool() { mistake(rng) } else { misdeclaration(rng) + DECLARED };
+    vec![Step { config, flags: Vec::new() }]
+}
+
+fn story(rng: &mut Rng) -> Vec<Step> {
     let new = |number| Resource {
         repeat: repeat(rng),
         input: 0,

@@ -28,7 +28,7 @@ impl Seen {
             if line.starts_with("Error: Cycle") {
                 // A cycle's summary lists the nodes of each engine's own graph.
                 self.summaries.insert("Error: Cycle".to_owned());
-            } else if !is_about_init(line) {
+            } else if !is_about_init(line) && !follows_from_another(line) {
                 self.summaries.insert(line.to_owned());
             }
         }
@@ -37,7 +37,7 @@ impl Seen {
     fn note_errors(&mut self, text: &str) {
         self.note_summaries(text);
         for error in format!("\n{text}").split("\nError: ").skip(1) {
-            if !is_about_init(error) && !error.starts_with("Cycle") {
+            if !is_about_init(error) && !follows_from_another(error) && !error.starts_with("Cycle") {
                 let without_line = without_lines(error, "  on ");
                 let without_address = without_lines(&without_line, "  with ");
                 self.errors.insert(steady(error), [steady(&without_line), steady(&without_address)]);
@@ -129,6 +129,11 @@ impl Seen {
 
 fn without_lines(text: &str, start: &str) -> String {
     text.split_inclusive('\n').filter(|line| !line.starts_with(start)).collect()
+}
+
+/// After a wrong reference in a condition, terraform evaluates it all the same, with no names defined.
+fn follows_from_another(error: &str) -> bool {
+    error.trim_start_matches("Error: ").starts_with("Unknown variable")
 }
 
 fn is_about_init(text: &str) -> bool {

@@ -52,9 +52,8 @@ pub(crate) fn check(from: &Type, to: &Type) -> Result<(), String> {
 /// Whether Terraform leaves out the type that it was given.
 fn is_name_enough(from: &Type, to: &Type) -> bool {
     match to {
-        Type::List(_) | Type::Set(_) | Type::Map(_) => !from.is_primitive(),
-        Type::Tuple(_) => matches!(from, Type::List(_) | Type::Set(_) | Type::Tuple(_)),
-        Type::Object(_) => matches!(from, Type::Map(_)),
+        Type::List(_) | Type::Set(_) | Type::Map(_) | Type::Tuple(_) => !from.is_primitive(),
+        Type::Object(_) => matches!(from, Type::List(_) | Type::Set(_) | Type::Map(_)),
         _ => false,
     }
 }

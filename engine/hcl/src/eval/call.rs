@@ -151,7 +151,7 @@ fn count_fits(
 fn apply(
     evaluator: &mut Evaluator,
     callee: Callee,
-    arguments: Vec<Value>,
+    mut arguments: Vec<Value>,
     call: &expr::Call,
     span: &Span,
 ) -> Value {
@@ -162,10 +162,30 @@ fn apply(
     for argument in &arguments {
         marks |= argument.marks_deep();
     }
+    let errors = convert_all(callee.signature, &mut arguments);
+    if !errors.is_empty() {
+        for error in errors {
+            evaluator.fail_call(callee.signature, error.for_marks(marks), call, span);
+        }
+        return untyped_unknown();
+    }
     match invoke(evaluator, callee, &call.name, arguments) {
         Ok(value) => value,
         Err(error) => evaluator.fail_call(callee.signature, error.for_marks(marks), call, span),
     }
+}
+
+/// Gives each argument the type of its parameter. Returns an error for each that cannot have it.
+fn convert_all(signature: &Signature, arguments: &mut [Value]) -> Vec<CallError> {
+    let mut errors = Vec::new();
+    for (position, argument) in arguments.iter_mut().enumerate() {
+        let Some(parameter) = signature.parameter(position) else { break };
+        match convert(argument, &parameter.ty) {
+            Ok(converted) => *argument = converted,
+            Err(error) => errors.push(CallError::argument(position, error.message)),
+        }
+    }
+    errors
 }
 
 fn invoke(evaluator: &mut Evaluator, callee: Callee, name: &str, arguments: Vec<Value>) -> Outcome {
@@ -233,13 +253,9 @@ struct Prepared {
 
 impl Prepared {
     fn new(signature: &Signature, mut arguments: Vec<Value>) -> Result<Self, CallError> {
-        let parameters = || signature.parameters.iter().chain(signature.variadic.iter().cycle()).enumerate();
-        for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
-            *argument = convert(argument, &parameter.ty)
-                .map_err(|error| CallError::argument(position, error.message))?;
-        }
+        let parameters = signature.parameters.iter().chain(signature.variadic.iter().cycle()).enumerate();
         let mut prepared = Self::default();
-        for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters()) {
+        for (argument, (position, parameter)) in arguments.iter_mut().zip(parameters) {
             if argument.is_null() && !parameter.allow_null && !prepared.has_untyped {
                 return Err(CallError::argument(position, "argument must not be null"));
             }

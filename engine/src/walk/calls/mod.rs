@@ -5,6 +5,7 @@ mod bug;
 pub(super) mod data;
 pub(super) mod diff;
 pub(super) mod generate;
+pub(super) mod import_key;
 mod instance;
 mod leases;
 pub(super) mod list;

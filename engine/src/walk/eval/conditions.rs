@@ -99,10 +99,7 @@ async fn test(
     let result = evaluator.evaluate(site, &condition.test).await?;
     let message = evaluator.evaluate(site, &condition.message).await;
     let result = as_bool(&result, condition, kind)?;
-    let message = convert(&message?, &Type::String).map_err(|error| {
-        let detail = format!("Unsuitable value for error message: {error}.");
-        condition.message.span().error("Invalid error message", detail)
-    });
+    let message = as_text(&message?, condition);
     // Terraform checks the type of a validation's message only when it is needed.
     if kind != ConditionKind::Validation {
         message.clone()?;
@@ -112,6 +109,16 @@ async fn test(
         Some(true) => Ok((Status::Pass, None)),
         Some(false) => Ok((Status::Fail, Some(shown_message(evaluator.context, condition, kind, message)))),
     }
+}
+
+fn as_text(message: &Value, condition: &Condition) -> Fallible<Value> {
+    let fault = match convert(message, &Type::String) {
+        Ok(text) if !text.is_null() => return Ok(text),
+        Ok(_) => "must not be null".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    let detail = format!("Unsuitable value for error message: {fault}.");
+    Err(condition.message.span().error("Invalid error message", detail).into())
 }
 
 fn as_bool(result: &Value, condition: &Condition, kind: ConditionKind) -> Fallible<Value> {
@@ -134,13 +141,13 @@ fn shown_message(
     context: &Context,
     condition: &Condition,
     kind: ConditionKind,
-    message: Result<Value, Diagnostic>,
+    message: Fallible<Value>,
 ) -> String {
     const UNUSABLE: &str = "Failed to evaluate condition error message.";
     let message = match message {
         Ok(message) => message,
-        Err(error) => {
-            context.operation.report([error]);
+        Err(errors) => {
+            context.operation.report(errors);
             return UNUSABLE.into();
         }
     };

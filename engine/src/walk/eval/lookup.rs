@@ -9,7 +9,7 @@ use super::{Each, Evaluator, Site, misused};
 use crate::address::reference::{Reference, Subject};
 use crate::address::{Key, Mode, Name, ResourceAddress, ResourceName};
 use crate::config::Repetition;
-use crate::support::{Fallible, fail_at, fail_if_any, untyped_unknown, with_default_place};
+use crate::support::{Fallible, fail_at, fail_if_any, ok_or_report, untyped_unknown, with_default_place};
 use crate::walk::context::{Context, Phase};
 
 /// Names and their values, such as `data` with its types and their resources.
@@ -60,18 +60,25 @@ pub(super) fn define_all(
     scope: &mut Scope,
 ) -> Fallible {
     let mut tree = Tree::Branch(BTreeMap::new());
-    let mut define = |used: &Traversal| -> Fallible {
-        let reference = Reference::parse(used)?;
-        tree.insert_referenced(&reference, look_up(evaluator, site, &reference)?);
-        Ok(())
-    };
+    let mut references = Vec::new();
     let mut errors = Diagnostics::new();
     for used in uses {
-        if let Err(found) = define(used) {
-            errors.extend(found);
-        }
+        references.extend(ok_or_report(Reference::parse(used), &mut errors));
     }
     fail_if_any(errors)?;
+    // Terraform tells of no mistake in another name while one of these is wrong.
+    let names_a_block = |used: &&Reference| {
+        matches!(used.subject, Subject::Resource(..) | Subject::Module { .. } | Subject::Own)
+    };
+    for is_about_blocks in [true, false] {
+        let mut errors = Diagnostics::new();
+        for reference in references.iter().filter(|used| names_a_block(used) == is_about_blocks) {
+            if let Some(value) = ok_or_report(look_up(evaluator, site, reference), &mut errors) {
+                tree.insert_referenced(reference, value);
+            }
+        }
+        fail_if_any(errors)?;
+    }
     if let Tree::Branch(roots) = tree {
         for (name, tree) in roots {
             scope.define(&*name, tree.into_value());

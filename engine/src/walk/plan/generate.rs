@@ -1,13 +1,29 @@
 //! Making the block of an object that is imported and not declared.
 
 use tfacc_hcl::{Body, Shape};
-use tfacc_value::Value;
+use tfacc_value::{Diagnostic, Value};
 
 use crate::config::{ProviderName, Resource};
 use crate::plan::Generated;
 use crate::show::generated::resource_block;
 use crate::support::{Fallible, fail, lock};
 use crate::walk::calls::{Instance, generate};
+
+/// The error for an import that has no block to go by, and that gets none generated.
+pub(super) fn undeclared(instance: &Instance) -> Fallible {
+    let name = &instance.name;
+    let detail = format!(
+        "The configuration for the given import target {name} does not exist. If you wish to automatically \
+         generate config for this resource, use the -generate-config-out option within terraform plan. \
+         Otherwise, make sure the target resource exists within your configuration. For example:\n\n  \
+         terraform plan -generate-config-out=generated.tf"
+    );
+    let imports = &instance.context.config.root().imports;
+    let import = imports.iter().find(|import| import.resource == instance.address.resource);
+    let mut error = Diagnostic::error("Configuration for import target does not exist", detail);
+    error.span = import.map(|import| import.to.span().clone());
+    Err(error.into())
+}
 
 /// `key` is the id or the identity by which `state` was imported.
 pub(super) async fn block(instance: &Instance<'_>, key: &Value, state: &Value) -> Fallible<Resource> {

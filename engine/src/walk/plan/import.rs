@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tfacc_hcl::{Expr, convert};
+use tfacc_hcl::Expr;
 use tfacc_proto::message::{ImportRequest, Imported};
-use tfacc_value::{Data, Diagnostic, Diagnostics, Type, Value};
+use tfacc_value::{Data, Diagnostic, Diagnostics, Value};
 
 use crate::address::{InstanceAddress, ResourceAddress, Target};
 use crate::config::{Import, Repetition};
@@ -13,7 +13,7 @@ use crate::object::with_empty_blocks;
 use crate::operation::Activity;
 use crate::state::{CURRENT, Object};
 use crate::support::{Fallible, fail, fail_at};
-use crate::walk::calls::{Bug, Instance, Providers, Stage, refresh};
+use crate::walk::calls::{Bug, Instance, Providers, Stage, import_key, refresh};
 use crate::walk::eval::{Each, Evaluator, Site, expand};
 
 /// The key that `import` blocks give for each instance of a resource of the configuration.
@@ -32,7 +32,7 @@ pub(super) async fn keys_for(
         for each in repetitions(providers.evaluator, import).await? {
             let site = Site { each, ..Site::root() };
             let address = destination(providers.evaluator, &site, import).await?;
-            let key = evaluate_key(&providers.instance(&address)?, &site, import).await?;
+            let key = import_key::evaluate(&providers.instance(&address)?, &site, import).await?;
             keys.insert(address, key);
         }
     }
@@ -78,36 +78,6 @@ async fn destination(evaluator: &Evaluator<'_>, site: &Site, import: &Import) ->
             );
             fail("Configuration for import target does not exist", detail)
         }
-    }
-}
-
-async fn evaluate_key(instance: &Instance<'_>, site: &Site, import: &Import) -> Fallible<Value> {
-    let (argument, noun) = if import.by_identity { ("identity", "identity") } else { ("id", "ID") };
-    let span = import.key.span();
-    let refuse = |detail: String| fail_at(span, format!("Invalid import {argument} argument"), detail);
-    let ty = match (import.by_identity, &instance.kind.identity) {
-        (false, _) => Type::String,
-        (true, Some(identity)) => identity.type_to_import_by(),
-        (true, None) => {
-            return refuse(format!(
-                "The resource type {} has no identity to import by.",
-                instance.type_name()
-            ));
-        }
-    };
-    match convert(&instance.evaluator.evaluate(site, &import.key).await?, &ty) {
-        Err(error) => {
-            fail_at(span, "Incorrect value type", format!("Invalid expression value: {}.", error.message))
-        }
-        Ok(key) if key.is_null() => refuse(format!("The import {noun} cannot be null.")),
-        Ok(key) if key.as_str() == Some("") => refuse(
-            "The import ID value evaluates to an empty string, please provide a non-empty value.".into(),
-        ),
-        Ok(key) if !key.is_wholly_known() => refuse(format!(
-            "The import block {argument:?} argument depends on resource attributes that cannot be \
-             determined until apply, so Terraform cannot plan to import this resource."
-        )),
-        Ok(key) => Ok(key.unmarked_deep()),
     }
 }
 

@@ -22,6 +22,9 @@ pub(super) async fn plan(
 ) -> Fallible {
     let context = instance.context;
     let importing = if instance.stored(CURRENT).is_none() { import_key } else { None };
+    if resource.awaits_generation() && (importing.is_none() || context.inputs.generated_file.is_none()) {
+        return if context.phase.is_before_destroy() { Ok(()) } else { generate::undeclared(instance) };
+    }
     let object = match importing {
         Some(key) => Box::pin(import::find_and_read(instance, key)).await?,
         None => upgrade_and_refresh(instance, CURRENT).await?,

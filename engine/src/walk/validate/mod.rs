@@ -1,6 +1,7 @@
 //! What can be found wrong with a configuration before anything is known.
 
 mod actions;
+mod imports;
 mod refactoring;
 
 use tfacc_hcl::{Expr, Selector};
@@ -26,6 +27,7 @@ pub(super) fn whole(inputs: &Inputs) -> Fallible {
 
 /// Validates one instance that stands for all of the resource's.
 pub(super) async fn resource(providers: &Providers<'_>, site: Site, resource: &Resource) -> Fallible {
+    imports::check_all(providers, site.module, resource).await?;
     if resource.awaits_generation() {
         return Ok(());
     }
@@ -68,9 +70,9 @@ fn check_conditions(resource: &Resource) -> Fallible {
 }
 
 fn check_triggers(instance: &Instance, resource: &Resource) -> Fallible {
-    let uses: Vec<_> = resource.replace_triggered_by.iter().flat_map(Expr::references).collect();
+    let uses = resource.replace_triggered_by.iter().flat_map(Expr::references);
     let placed = &instance.context.config.modules[instance.site.module];
-    for used in Reference::all(uses.clone()) {
+    for used in Reference::all(uses) {
         if let Subject::Resource(name, _) = &used.subject
             && !placed.module.resources.contains_key(name)
         {
@@ -78,7 +80,7 @@ fn check_triggers(instance: &Instance, resource: &Resource) -> Fallible {
             return fail_at(&used.span, "Reference to undeclared resource", detail);
         }
     }
-    instance.evaluator.check_declared(&instance.site, &uses)
+    Ok(())
 }
 
 fn check_ignore_changes(instance: &Instance, resource: &Resource) -> Fallible {

@@ -61,19 +61,9 @@ fn missing_target(import: &Import) -> Fallible {
             "The target resource does not use for_each.",
         );
     }
-    let detail = if target.module.is_root() {
-        format!(
-            "The configuration for the given import target {target} does not exist. If you wish to \
-             automatically generate config for this resource, use the -generate-config-out option within \
-             terraform plan. Otherwise, make sure the target resource exists within your configuration. \
-             For example:\n\n  terraform plan -generate-config-out=generated.tf"
-        )
-    } else {
-        format!(
-            "Resource {target} not found. Only resources within the root module are eligible for config \
-             generation."
-        )
-    };
+    let detail = format!(
+        "Resource {target} not found. Only resources within the root module are eligible for config generation."
+    );
     fail_at(import.to.span(), "Configuration for import target does not exist", detail)
 }
 
