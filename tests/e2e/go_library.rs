@@ -49,7 +49,14 @@ fn verdicts(command: &mut Command, place: &Place) -> BTreeMap<String, String> {
     verdicts
 }
 
-fn compare(package: &str, pattern: &str) {
+/// Of the tests that pass on terraform. The others need a registry.
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    needed_terraform: usize,
+}
+
+fn compare(package: &str, pattern: &str) -> Tally {
     let place = Place::new();
     let mirror = plugin_dir();
     place.write(
@@ -70,21 +77,29 @@ fn compare(package: &str, pattern: &str) {
     let cases = cases(&place);
     let is_blamed = |case: &&Value| case["status"] == "failed" && case["go"]["status"] == "passed";
     assert_eq!(cases.iter().find(is_blamed), None);
-    let refused = cases.iter().filter(|case| case["go"]["refused"].is_string()).count();
-    let failed = theirs.values().filter(|verdict| *verdict == "fail").count();
+    let passed: Vec<_> = cases.iter().filter(|case| case["go"]["status"] == "passed").collect();
+    let reasons: Vec<_> = passed.iter().filter_map(|case| case["go"]["refused"].as_str()).collect();
     println!(
-        "{package}: {} equal; of these {refused} needed terraform, and {failed} fail there too",
-        ours.len()
+        "{package}: {} equal; {} pass, and terraform is needed for {reasons:?}",
+        ours.len(),
+        passed.len()
     );
+    Tally { passed: passed.len(), needed_terraform: reasons.len() }
 }
 
 fn the_librarys_own_tests_keep_their_verdicts() {
     if !is_long() {
-        compare("plancheck", SAMPLE);
+        assert_eq!(compare("plancheck", SAMPLE).needed_terraform, 0);
+        assert_eq!(compare("helper/resource/query", "").needed_terraform, 0);
         // A real CLI takes over here, in a directory that the embedded engine has initialised.
-        return compare("helper/resource/statestore", "TerraformBackend_local$");
+        assert_eq!(compare("helper/resource/statestore", "TerraformBackend_local$").needed_terraform, 1);
+        return;
     }
+    let mut all = Tally::default();
     for package in PACKAGES {
-        compare(package, "");
+        let tally = compare(package, "");
+        all.passed += tally.passed;
+        all.needed_terraform += tally.needed_terraform;
     }
+    assert!(all.needed_terraform * 100 <= all.passed * 3, "{} of {}", all.needed_terraform, all.passed);
 }

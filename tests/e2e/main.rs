@@ -27,6 +27,7 @@ mod load;
 mod lost;
 mod manual;
 mod mocks;
+mod modules;
 mod outside;
 mod recovery;
 mod reports;
@@ -77,6 +78,7 @@ fn main() -> ExitCode {
             lost::trials(),
             manual::trials(),
             mocks::trials(),
+            modules::trials(),
             recovery::trials(),
             reports::trials(),
             rust_leaks::trials(),
