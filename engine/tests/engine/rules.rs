@@ -45,9 +45,7 @@ fn run(steps: &[Step]) {
         let has_other_calls = steps.iter().any(|step| step.config.contains("# Terraform makes more calls"));
         compare_with(steps, &[("novel", &novel)], if has_other_calls { &["calls for novel_"] } else { &[] });
     } else {
-        // Terraform evaluates an import before it configures the provider, and the engine after.
-        let is_import = steps.iter().any(|step| step.config.contains("identity = "));
-        compare_with(steps, &[], if is_import { &["calls for the provider:"] } else { &[] });
+        compare_with(steps, &[], &[]);
     }
 }
 

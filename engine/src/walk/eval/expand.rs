@@ -214,7 +214,7 @@ fn count(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
 }
 
 /// `None` while the keys are unknown.
-fn for_each(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
+pub(crate) fn for_each(expr: &Expr, value: &Value) -> Fallible<Option<Instances>> {
     const INVALID: &str = "Invalid for_each argument";
     const INVALID_SET: &str = "Invalid for_each set argument";
     let refuse = |summary, why: &str| {

@@ -20,6 +20,13 @@ pub(super) fn undeclared(instance: &Instance) -> Fallible {
     );
     let imports = &instance.context.config.root().imports;
     let import = imports.iter().find(|import| import.resource == instance.address.resource);
+    if import.is_some_and(|import| import.for_each.is_some()) {
+        let detail = format!(
+            "Terraform attempted to process a resource at {name} that has no configuration. This is a bug in \
+             Terraform; please report it!"
+        );
+        return fail("Resource has no configuration", detail);
+    }
     let mut error = Diagnostic::error("Configuration for import target does not exist", detail);
     error.span = import.map(|import| import.to.span().clone());
     Err(error.into())

@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tfacc_hcl::Expr;
 use tfacc_proto::message::{ImportRequest, Imported};
-use tfacc_value::{Data, Diagnostic, Diagnostics, Value};
+use tfacc_value::{Diagnostic, Diagnostics, Value};
 
-use crate::address::{InstanceAddress, ResourceAddress, Target};
-use crate::config::{Import, Repetition};
+use crate::address::{InstanceAddress, ResourceAddress};
+use crate::config::Import;
 use crate::object::with_empty_blocks;
 use crate::operation::Activity;
 use crate::state::{CURRENT, Object};
-use crate::support::{Fallible, fail, fail_at};
+use crate::support::{Fallible, fail};
 use crate::walk::calls::{Bug, Instance, Providers, Stage, import_key, refresh};
-use crate::walk::eval::{Each, Evaluator, Site, expand};
+use crate::walk::eval::{Evaluator, Site};
 
 /// The key that `import` blocks give for each instance of a resource of the configuration.
 pub(super) async fn keys_for(
@@ -29,7 +28,7 @@ pub(super) async fn keys_for(
         if import.resource != *resource {
             continue;
         }
-        for each in repetitions(providers.evaluator, import).await? {
+        for each in import_key::repetitions(providers.evaluator, import).await? {
             let site = Site { each, ..Site::root() };
             let address = destination(providers.evaluator, &site, import).await?;
             let key = import_key::evaluate(&providers.instance(&address)?, &site, import).await?;
@@ -39,36 +38,8 @@ pub(super) async fn keys_for(
     Ok(keys)
 }
 
-async fn repetitions(evaluator: &Evaluator<'_>, import: &Import) -> Fallible<Vec<Each>> {
-    let Some(expr) = &import.for_each else { return Ok(vec![Each::None]) };
-    let collection = evaluator.evaluate(&Site::root(), expr).await?;
-    let refuse = |detail| fail_at(expr.span(), "Invalid for_each argument", detail);
-    if !collection.is_wholly_known() {
-        return refuse(
-            "The \"for_each\" expression includes values derived from other resource attributes that cannot \
-             be determined until apply, and so Terraform cannot determine the full set of values that \
-             might be used to import this resource.",
-        );
-    }
-    if collection.ty().is_primitive() {
-        return refuse("The \"for_each\" expression must be a collection.");
-    }
-    // Unlike a resource, an import block can go over a list, or a set of anything.
-    if let Some(elements) = collection.elements().filter(|_| collection.marks().is_empty()) {
-        let is_set = matches!(collection.data(), Data::Set(..));
-        let entry = |(index, element): (usize, &Value)| Each::Entry {
-            key: if is_set { element.clone() } else { index.into() },
-            value: Some(element.clone()),
-        };
-        return Ok(elements.iter().enumerate().map(entry).collect());
-    }
-    let repetition = Repetition::ForEach(Expr::literal(collection, expr.span().clone()));
-    Ok(expand::instances(evaluator, &Site::root(), &repetition).await?.into_values().collect())
-}
-
 async fn destination(evaluator: &Evaluator<'_>, site: &Site, import: &Import) -> Fallible<InstanceAddress> {
-    let summary = "Import block 'to' address contains an invalid key";
-    let target = Target::from_traversal(&evaluator.evaluate_address(site, &import.to, summary).await?)?;
+    let target = import_key::target(evaluator, site, import).await?;
     match target.instance() {
         Some(address) if evaluator.expansions.may_have_instance(&address) => Ok(address),
         _ => {

@@ -6,16 +6,20 @@ use crate::support::{Fallible, fail_at};
 use crate::walk::calls::{Providers, import_key};
 use crate::walk::eval::Site;
 
-/// A block with `for_each` is left to the plan, which knows its keys.
 pub(super) async fn check_all(providers: &Providers<'_>, module: ModuleId, resource: &Resource) -> Fallible {
     let config = providers.context.config;
     let address = config.address_of(module, resource);
     for import in config.root().imports.iter().filter(|import| import.resource == address) {
-        let written = import.to.traversal().and_then(|to| Target::from_traversal(&to).ok()?.instance());
-        let Some(to) = written.filter(|_| import.for_each.is_none()) else { continue };
-        check_key(import, resource, &to.key)?;
-        import_key::evaluate(&providers.instance(&address.instance(Key::None))?, &Site::root(), import)
-            .await?;
+        for each in import_key::repetitions(providers.evaluator, import).await? {
+            let site = Site { each, ..Site::root() };
+            // A key that is unknown yet is left to the plan.
+            if let Ok(Target { resource: Some((_, key)), .. }) =
+                import_key::target(providers.evaluator, &site, import).await
+            {
+                check_key(import, resource, &key)?;
+            }
+            import_key::evaluate(&providers.instance(&address.instance(Key::None))?, &site, import).await?;
+        }
     }
     Ok(())
 }

@@ -27,10 +27,14 @@ pub(super) fn whole(inputs: &Inputs) -> Fallible {
 
 /// Validates one instance that stands for all of the resource's.
 pub(super) async fn resource(providers: &Providers<'_>, site: Site, resource: &Resource) -> Fallible {
-    imports::check_all(providers, site.module, resource).await?;
+    let imported = imports::check_all(providers, site.module, resource).await;
     if resource.awaits_generation() {
-        return Ok(());
+        return imported;
     }
+    all_succeeded([imported, check_block(providers, site, resource).await])
+}
+
+async fn check_block(providers: &Providers<'_>, site: Site, resource: &Resource) -> Fallible {
     expand::instances(providers.evaluator, &site, &resource.repetition).await?;
     check_depends_on(providers.evaluator, &site, &resource.depends_on)?;
     let address = ResourceAddress { module: site.path, name: resource.name.clone() };

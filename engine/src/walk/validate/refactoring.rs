@@ -40,10 +40,7 @@ fn check_import(config: &Config, import: &Import) -> Fallible {
 
 fn check_generation(import: &Import) -> Fallible {
     let target = import.to.traversal().and_then(|address| Target::from_traversal(&address).ok());
-    if import.for_each.is_some() {
-        return missing_target(import);
-    }
-    if target.is_some_and(|target| !target.ends_with_key()) {
+    if import.for_each.is_some() || target.is_some_and(|target| !target.ends_with_key()) {
         return Ok(());
     }
     let detail = "The given import block is not compatible with config generation. The -generate-config-out \
@@ -54,13 +51,6 @@ fn check_generation(import: &Import) -> Fallible {
 
 fn missing_target(import: &Import) -> Fallible {
     let target = &import.resource;
-    if import.for_each.is_some() {
-        return fail_at(
-            import.to.span(),
-            "Invalid import 'to' expression",
-            "The target resource does not use for_each.",
-        );
-    }
     let detail = format!(
         "Resource {target} not found. Only resources within the root module are eligible for config generation."
     );
