@@ -44,6 +44,7 @@ mod case;
 mod census;
 mod check;
 mod driver;
+mod explore;
 mod gotest;
 mod os;
 mod plugins;

@@ -16,7 +16,7 @@ trials! {
         the_architecture_page_lists_the_folders_in_order, every_form_of_import_is_seen, a_circle_is_seen;
 }
 
-const HARNESS_ORDER: [&str; 17] = [
+const HARNESS_ORDER: [&str; 18] = [
     "os",
     "support",
     "settings",
@@ -33,6 +33,7 @@ const HARNESS_ORDER: [&str; 17] = [
     "worker",
     "supervisor",
     "gotest",
+    "explore",
     "runner",
 ];
 

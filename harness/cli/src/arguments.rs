@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use tfacc::command::{Leaks, Settings, parse_duration};
+use tfacc::command::{Budget, Leaks, Settings, parse_duration};
+use tfacc::report::Check;
 
 pub const PREFIX: &str = "terraform-provider-";
 
@@ -26,6 +27,16 @@ Examples:
   tfacc run --plugin-dir ./plugins --baseline leaks.json --write-baseline cases/*
 
 Exit status: 0 all passed; 1 a case failed; 2 a wrong call; 130 interrupted.";
+
+const EXPLORE_EXAMPLES: &str = "\
+Each CASE is an example that works. Its objects are created, changed and destroyed many times, so use a sandbox.
+
+Examples:
+  tfacc explore --provider acme=./terraform-provider-acme --list examples/resources/*
+  tfacc explore --provider acme=./terraform-provider-acme --out findings examples/resources/*
+  tfacc explore --provider acme=./terraform-provider-acme --check import,update --budget 10m examples/resources/*
+
+Exit status: 0 nothing found; 1 a scenario failed; 2 a wrong call; 130 interrupted.";
 
 const GO_EXAMPLES: &str = "\
 Options before `test` are tfacc's, and all after it are Go's.
@@ -62,6 +73,9 @@ pub enum Command {
     /// Run a Go suite on terraform-plugin-testing as it is, faster, and fail on what its provider leaks
     #[command(after_help = GO_EXAMPLES)]
     Go(Box<Go>),
+    /// Find a provider's bugs from its schema and one example of each resource
+    #[command(after_help = EXPLORE_EXAMPLES)]
+    Explore(Box<Explore>),
     /// Take providers through the steps of some cases, and fail on what they leak
     #[command(after_help = RUN_EXAMPLES)]
     Run(Box<Run>),
@@ -113,6 +127,28 @@ pub struct Run {
     /// The time for all the steps of a case [default: 4h]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub case_timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Explore {
+    /// List the scenarios, and run none
+    #[arg(long)]
+    pub list: bool,
+    /// Only these: import, disappears, destroyed, unknown-input, unknown-provider-config, omit-optional,
+    /// empty-vs-null, update, secret-in-log, upgrade
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    pub check: Vec<Check>,
+    /// For each example, a number of scenarios, or a time after which none begins
+    #[arg(long, value_name = "N|TIME")]
+    pub budget: Option<Budget>,
+    /// An older release of the provider, whose state must plan nothing under this one
+    #[arg(long, value_name = "[NAME=]PATH", value_parser = perhaps_named_path)]
+    pub from: Option<(Option<String>, PathBuf)>,
+    /// Where to write a case for each finding [default: a new temporary directory]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub run: Run,
 }
 
 /// How leaks are judged and reported.
@@ -241,6 +277,13 @@ fn named_path(text: &str) -> Result<(String, PathBuf), String> {
         }
         _ => Err("write it as NAME=PATH, such as random=./terraform-provider-random".into()),
     }
+}
+
+fn perhaps_named_path(text: &str) -> Result<(Option<String>, PathBuf), String> {
+    if !text.contains('=') || Path::new(text).exists() {
+        return Ok((None, text.into()));
+    }
+    named_path(text).map(|(name, path)| (Some(name), path))
 }
 
 /// A name that Terraform and cargo both accept. It may come with the prefix of its binary.

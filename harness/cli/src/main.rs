@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cleanup;
+mod explore;
 mod go;
 mod new;
 mod output;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     command::serve_if_worker();
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(*arguments),
+        Command::Explore(arguments) => explore::run(*arguments),
         Command::Go(arguments) => go::run(*arguments),
         Command::Cleanup(arguments) => cleanup::run(&arguments),
         Command::New(arguments) => new::run(arguments),

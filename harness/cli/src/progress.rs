@@ -22,6 +22,8 @@ pub struct Progress {
     names: Vec<String>,
     stream: Stream,
     printer: Printer,
+    /// Whether cases are only named, as none runs.
+    is_listing: bool,
     display: MultiProgress,
     running: Mutex<HashMap<usize, ProgressBar>>,
 }
@@ -36,6 +38,7 @@ impl Progress {
             names: run.cases.clone(),
             stream,
             printer: printer.of_run(&run.settings),
+            is_listing: false,
             display: MultiProgress::new(),
             running: Mutex::default(),
         }
@@ -50,7 +53,13 @@ impl Progress {
     }
 
     pub fn conclude(&self, report: &Report) {
-        self.print(&self.printer.end(report));
+        if !self.is_listing {
+            self.print(&self.printer.end(report));
+        }
+    }
+
+    pub fn only_list(&mut self) {
+        self.is_listing = true;
     }
 }
 
@@ -76,7 +85,8 @@ impl Observer for Progress {
             self.display.remove(&line);
         }
         for report in reports {
-            self.print(&self.printer.case(report));
+            let line = if self.is_listing { self.printer.listed(report) } else { self.printer.case(report) };
+            self.print(&line);
         }
     }
 }

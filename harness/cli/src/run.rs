@@ -1,17 +1,36 @@
 //! `tfacc run`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread::available_parallelism;
 
+use tfacc::Report;
 use tfacc::command::{Run, Settings, TimeOption, write_junit};
 
 use crate::arguments;
 use crate::output::{exit_code, print_json};
 use crate::progress::{Progress, Stream};
 
+/// A run that is ready to begin.
+pub struct Prepared {
+    pub run: Run,
+    pub progress: Progress,
+    pub outputs: Outputs,
+}
+
+/// The forms in which the report is wanted.
+pub struct Outputs {
+    json: bool,
+    junit: Option<PathBuf>,
+}
+
 pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
-    let mut settings = Settings::from_env()?;
+    let Prepared { run, progress, outputs } = prepare(arguments, Settings::from_env()?);
+    run.run(&progress, |report| outputs.write(&progress, &report))?
+}
+
+/// `settings` hold where `arguments` say nothing.
+pub fn prepare(arguments: arguments::Run, mut settings: Settings) -> Prepared {
     if !arguments.engine.is_empty() {
         settings.engines = arguments.engine.iter().flat_map(|list| engines_in(list)).collect();
     }
@@ -35,15 +54,19 @@ pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
         settings,
     };
     let progress = Progress::new(&run, if arguments.json { Stream::Stderr } else { Stream::Stdout });
-    run.run(&progress, |report| {
-        progress.conclude(&report);
-        let printed = if arguments.json { print_json(&report) } else { Ok(()) };
-        if let Some(path) = junit {
-            write_junit(&report, &path)?;
+    Prepared { run, progress, outputs: Outputs { json: arguments.json, junit } }
+}
+
+impl Outputs {
+    pub fn write(&self, progress: &Progress, report: &Report) -> Result<ExitCode, String> {
+        progress.conclude(report);
+        let printed = if self.json { print_json(report) } else { Ok(()) };
+        if let Some(path) = &self.junit {
+            write_junit(report, path)?;
         }
         printed?;
-        Ok(exit_code(&report))
-    })?
+        Ok(exit_code(report))
+    }
 }
 
 /// Commas separate engines, as in `TFACC_ENGINE`, unless they are part of a path.

@@ -9,6 +9,7 @@ use leakcheck::{Allowance, Bound, Selector};
 use serde::Serialize;
 
 use super::case_file::CaseDirectory;
+use super::case_file::skipped_check::SkippedCheck;
 use super::config::{Variables, to_json};
 use super::expected::Expected;
 use super::gate::{Gates, Rule};
@@ -16,6 +17,7 @@ use super::provider::Provider;
 use super::step::{Step, StepSpec};
 use super::workspace_name::WorkspaceName;
 use super::{Hook, Sited, caller, case_file};
+use crate::report::Check;
 use crate::support::files::absolute;
 use crate::support::{Callback, Result};
 use crate::view::state::State;
@@ -39,6 +41,8 @@ pub struct Case {
     pub(crate) after_destroy: Vec<Hook>,
     pub(crate) destroyed: bool,
     pub(crate) deny_logged_secrets: bool,
+    /// What `tfacc explore` must not try with this case as its example.
+    pub(crate) skipped_checks: Vec<SkippedCheck>,
     pub(crate) skip_on_errors: Vec<Expected>,
     pub(crate) initial_state: Option<PathBuf>,
     pub(crate) workspace: WorkspaceName,
@@ -74,6 +78,7 @@ impl Case {
             after_destroy: Vec::new(),
             destroyed: false,
             deny_logged_secrets: false,
+            skipped_checks: Vec::new(),
             skip_on_errors: Vec::new(),
             initial_state: None,
             workspace: WorkspaceName::default(),
@@ -277,6 +282,11 @@ impl Case {
     /// Its own, and those of its steps.
     pub(crate) fn all_providers(&self) -> impl Iterator<Item = &Provider> {
         self.providers.iter().chain(self.steps.iter().flat_map(|step| &step.providers))
+    }
+
+    /// Whether `tfacc explore` must leave `attribute` out of `check`.
+    pub(crate) fn skips(&self, check: Check, attribute: &str) -> bool {
+        self.skipped_checks.iter().any(|rule| rule.check == check && rule.covers(attribute))
     }
 
     /// Whether anything depends on which engine it is, which costs a CLI a command to say.

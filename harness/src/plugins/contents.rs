@@ -128,7 +128,7 @@ fn holds_secret(attribute: &Attribute) -> bool {
     }
 }
 
-pub(super) fn has_secrets(block: &Block) -> bool {
+pub(crate) fn has_secrets(block: &Block) -> bool {
     block.attributes.values().any(holds_secret)
         || block.blocks.values().any(|nested| has_secrets(&nested.block))
 }

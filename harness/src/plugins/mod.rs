@@ -3,7 +3,7 @@
 mod bookkeeper;
 pub(crate) mod call_log;
 pub(crate) mod calls;
-mod contents;
+pub(crate) mod contents;
 mod echo;
 pub(crate) mod exposure;
 mod in_process;

@@ -9,6 +9,9 @@ pub(crate) fn annotation(case: &CaseReport) -> Option<String> {
     if case.status != Status::Failed || variable("GITHUB_ACTIONS").as_deref() != Some("true") {
         return None;
     }
+    if case.scenario.as_ref().is_some_and(|scenario| scenario.same_as.is_some()) {
+        return None;
+    }
     let failure = case.all_failures().next()?;
     let step_site = case.steps.iter().find(|step| step.status == Status::Failed).map(|step| &step.site);
     let leak_site = line_of_go_leak(case).filter(|_| failure.about_leaks);

@@ -9,6 +9,7 @@ pub(crate) mod junit;
 pub(crate) mod log;
 pub(crate) mod masking;
 pub(crate) mod progress;
+mod scenario;
 pub(crate) mod secrets;
 pub(crate) mod text;
 
@@ -22,6 +23,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tfacc_value::Json;
 pub use tfacc_value::Severity;
+
+pub use self::scenario::{Check, Scenario};
 
 /// The results of some cases, with an entry for each case on each engine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,6 +108,9 @@ pub struct CaseReport {
     /// What only a Go test has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub go: Option<GoTest>,
+    /// What only a case of `tfacc explore` has.
+    #[serde(flatten)]
+    pub scenario: Option<Scenario>,
 }
 
 /// More about a case that is a Go test.

@@ -10,7 +10,7 @@ use tfacc_value::{Data, Json, Marks, Value};
 
 use super::{CaseReport, free_text};
 
-pub(super) const MASK: &str = "(sensitive value)";
+pub(crate) const MASK: &str = "(sensitive value)";
 
 /// Striking out shorter text than this would garble a report, and give the value away by where it shows.
 const SHORTEST: usize = 4;

@@ -6,7 +6,9 @@ use std::io::IsTerminal;
 
 use leakcheck::Survivor;
 
-use super::{CaseReport, DiagnosticReport, Ends, Failure, Growth, Leak, Per, Phase, Report, Status, Verdict};
+use super::{
+    About, CaseReport, DiagnosticReport, Ends, Failure, Growth, Leak, Per, Phase, Report, Status, Verdict,
+};
 use crate::settings;
 use crate::support::environment::variable;
 
@@ -128,6 +130,9 @@ impl CaseReport {
     /// All that is worth saying about the case: nothing if it passed without remark.
     pub(crate) fn render(&self, style: Style, detail: Detail) -> String {
         let mut page = Page { text: String::new(), style };
+        if let Some(harm) = self.scenario.as_ref().and_then(|scenario| scenario.harm.as_ref()) {
+            page.block(harm);
+        }
         for section in self.sections() {
             page.failures(&section);
             if detail >= Detail::Standalone {
@@ -144,7 +149,9 @@ impl CaseReport {
         // A log says nothing about a leak, and would bury it.
         let only_leaks =
             self.status == Status::Failed && self.all_failures().all(|failure| failure.about_leaks);
-        if !only_leaks || detail == Detail::Verbose || variable("TF_LOG").is_some() {
+        // A finding comes with a case, which shows the log when it is run.
+        let is_finding = self.scenario.as_ref().is_some_and(|scenario| scenario.written_to.is_some());
+        if !(only_leaks || is_finding) || detail == Detail::Verbose || variable("TF_LOG").is_some() {
             page.log(&self.log);
         }
         if self.status == Status::Failed {
@@ -268,7 +275,9 @@ impl Page {
     fn ending(&mut self, case: &CaseReport) {
         let teardown = &case.teardown;
         let mut lines = Vec::new();
+        let is_undeleted = |failure: &Failure| matches!(failure.about, Some(About::Undeleted(_)));
         if teardown.status != Status::Skipped
+            && !teardown.failures.iter().any(is_undeleted)
             && teardown.remaining.is_empty()
             && teardown.unconfirmed.is_empty()
         {

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use super::explore::explore;
 pub use super::go::{GoRun, GoTests};
 pub use super::options::TimeOption;
 use super::{adoption, not_begun, options, rerun};
 use crate::case::builder::Case;
 use crate::case::provider::{Provider, binary, mirror};
+use crate::explore::exploration::ONLY_LISTED;
+pub use crate::explore::exploration::{Budget, Choices};
 use crate::os::descendants::Guardian;
 use crate::os::files::is_executable;
 use crate::report::text::{Detail, Style, inert};
@@ -22,6 +25,7 @@ use crate::supervisor::cleanup::Found;
 use crate::supervisor::signals::Hold;
 use crate::supervisor::{Assignment, cleanup};
 use crate::support::files::absolute;
+use crate::support::text::counted;
 use crate::support::{STACK, guarded, lock};
 use crate::worker;
 
@@ -34,7 +38,7 @@ pub fn serve_if_worker() {
     }
 }
 
-fn load(directory: &str, recipe: &Recipe) -> Case {
+pub(super) fn load(directory: &str, recipe: &Recipe) -> Case {
     random::begin(directory);
     let mut case = Case::empty(directory.into());
     case.providers =
@@ -76,6 +80,9 @@ pub trait Observer: Sync {
     fn finished(&self, case: usize, reports: &[CaseReport]);
 }
 
+/// Runs the case of this position and name.
+type EachCase<'a> = &'a (dyn Fn(usize, &str) -> Vec<CaseReport> + Sync);
+
 impl Run {
     /// Runs the cases and hands the report to `conclude`. After an interrupt the process then exits with 130.
     /// An error is a wrong call, and nothing has run.
@@ -84,28 +91,43 @@ impl Run {
         observer: &dyn Observer,
         conclude: impl FnOnce(Report) -> T,
     ) -> Result<T, String> {
+        let launcher = self.prepare()?;
+        let each = |index: usize, name: &str| {
+            let mut finished =
+                self.run_one(name, &launcher, &self.settings, &|doing| observer.progress(index, doing));
+            adoption::conclude_case(&self.settings, name, &mut finished);
+            observer.finished(index, &finished);
+            finished
+        };
+        Ok(self.for_each_case(&each, conclude))
+    }
+
+    /// Checks the options, and reads the files that they name.
+    pub(super) fn prepare(&mut self) -> Result<Launcher, String> {
         let launcher = Launcher::this_program(Vec::new(), self.recipe()?)?;
         adoption::load(&mut self.settings, Cases::DirectoriesIn(launcher.directory.clone()))?;
+        Ok(launcher)
+    }
+
+    pub(super) fn for_each_case<T>(&self, each: EachCase, conclude: impl FnOnce(Report) -> T) -> T {
         let _hold = Hold::new();
         let guardian = Guardian::begin();
-        let mut report = Report::new(self.run_all(&launcher, observer));
+        let mut report = Report::new(self.side_by_side(each));
         drop(guardian);
         super::annotate(&report);
         self.warn_of_unused_providers(&mut report);
         adoption::warn_of_stale_allowances(&self.settings, &mut report);
-        Ok(conclude(report))
+        conclude(report)
     }
 
-    fn run_all(&self, launcher: &Launcher, observer: &dyn Observer) -> Vec<CaseReport> {
+    fn side_by_side(&self, each: EachCase) -> Vec<CaseReport> {
         let next = AtomicUsize::new(0);
         let reports = Mutex::new(BTreeMap::new());
         let work = || {
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some(name) = self.cases.get(index) else { return };
-                let mut finished = self.run_one(name, launcher, &|doing| observer.progress(index, doing));
-                adoption::conclude_case(&self.settings, name, &mut finished);
-                observer.finished(index, &finished);
+                let finished = each(index, name);
                 lock(&reports).insert(index, finished);
             }
         };
@@ -154,7 +176,13 @@ impl Run {
         Ok(recipe)
     }
 
-    fn run_one(&self, name: &str, launcher: &Launcher, progress: &(dyn Fn(&str) + Sync)) -> Vec<CaseReport> {
+    pub(super) fn run_one(
+        &self,
+        name: &str,
+        launcher: &Launcher,
+        settings: &Settings,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Vec<CaseReport> {
         let mut case = match guarded(|| Ok(load(name, &launcher.recipe))) {
             Ok(case) => case,
             Err(why) => return not_begun(name, name, why),
@@ -163,7 +191,7 @@ impl Run {
         Assignment {
             name,
             case: &case,
-            settings: &self.settings,
+            settings,
             launcher: launcher.clone(),
             forced: false,
             rerun: &|engines| rerun::with_tfacc(self, name, &case, engines),
@@ -256,7 +284,10 @@ impl Printer {
         let passed = report.count(Status::Passed);
         let failed = report.count(Status::Failed);
         let skipped = report.count(Status::Skipped);
-        lines.push(format!("{passed} passed, {failed} failed, {skipped} skipped{hint}"));
+        let repeats = report.cases.iter().filter_map(|case| case.scenario.as_ref()?.same_as.as_ref()).count();
+        let causes =
+            if repeats > 0 { format!(" for {}", counted(failed - repeats, "cause")) } else { String::new() };
+        lines.push(format!("{passed} passed, {failed} failed{causes}, {skipped} skipped{hint}"));
         lines.join("\n")
     }
 
@@ -274,9 +305,25 @@ impl Printer {
         };
         let reason = case.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         let title = inert(&format!("{} on {} ({:.2}s){reason}", case.name, case.engine, case.seconds));
+        if let Some(earlier) = case.scenario.as_ref().and_then(|scenario| scenario.same_as.as_ref()) {
+            return format!(
+                "{} {title}: the same cause as {}",
+                self.style.status(case.status, word),
+                inert(earlier)
+            );
+        }
         let remarks = case.render(self.style, self.detail);
         let remarks = if remarks.is_empty() { remarks } else { format!("\n\n{remarks}\n") };
         format!("{} {title}{remarks}", self.style.status(case.status, word))
+    }
+
+    /// The name of a scenario that is only listed, and why it would not run, if it would not.
+    pub fn listed(&self, case: &CaseReport) -> String {
+        match case.reason.as_deref() {
+            Some(ONLY_LISTED) => inert(&case.name),
+            Some(reason) => inert(&format!("{} (skipped: {reason})", case.name)),
+            None => self.case(case),
+        }
     }
 
     /// Others' text, made safe for a terminal.

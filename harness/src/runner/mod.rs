@@ -2,6 +2,7 @@
 
 mod adoption;
 pub mod command;
+mod explore;
 mod go;
 mod options;
 pub(crate) mod plain;

@@ -4,6 +4,7 @@ mod checks;
 mod command;
 mod environment;
 mod reader;
+pub(crate) mod skipped_check;
 mod step;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,7 @@ use crate::settings::random::random_name;
 use crate::support::files::{absolute, holds_configuration};
 use crate::view::state::State;
 
-pub(super) const FILE: &str = "tfacc.hcl";
+pub(crate) const FILE: &str = "tfacc.hcl";
 
 pub(super) const SHAPE: Shape = Shape {
     required: &[],
@@ -46,7 +47,7 @@ pub(super) const SHAPE: Shape = Shape {
         "random_names",
         "providers",
     ],
-    blocks: &[("step", 1), ("allow", 0), ("before", 0), ("after", 0)],
+    blocks: &[("step", 1), ("allow", 0), ("before", 0), ("after", 0), ("skip_check", 1)],
 };
 
 const ALLOW: Shape =
@@ -118,6 +119,7 @@ fn read_case(file: &Arguments, case: &mut Case) {
         case.before.push(Sited::at(site, Arc::new(move |(): &()| hook(&State::default()))));
     }
     case.after_destroy.extend(command::hooks(file, "after"));
+    case.skipped_checks.extend(skipped_check::read_all(file));
     case.skip = file.words("skip").or(case.skip.take());
     case.timeout = file.duration("timeout").or(case.timeout);
     case.grace = file.duration("grace").or(case.grace);

@@ -1,0 +1,18 @@
+//! Derives cases from a provider's schema and one working example, and judges how they end.
+//!
+//! A *scenario* is one check of one resource or argument. It runs one or more *trials*, each of which is a case
+//! directory that `tfacc run` could be given. A trial that the provider refuses with an error of its own proves
+//! nothing, and the next value is tried.
+
+mod arguments;
+mod checks;
+mod edit;
+mod example;
+pub(crate) mod exploration;
+mod findings;
+mod lab;
+mod scenario;
+pub(crate) mod schemas;
+mod symptom;
+mod trial;
+mod values;

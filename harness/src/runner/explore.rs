@@ -1,0 +1,117 @@
+//! `tfacc explore`.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::time::Duration;
+
+use super::command::{Observer, Run, load, require_program};
+use super::{not_begun, rerun};
+use crate::case::validate::faults_of;
+use crate::explore::exploration::{Census, Choices, Explorer, Outlet, as_example};
+use crate::report::{CaseReport, Check, Report};
+use crate::settings::{Leaks, Settings};
+use crate::store::run_dir::{Launcher, Recipe};
+use crate::support::guarded;
+
+/// How long the census of a derived case waits for a survivor. Its verdict is not used.
+const BRIEF_GRACE: Duration = Duration::from_millis(20);
+
+/// Explores each case of `run` as an example. Otherwise as [`Run::run`].
+pub fn explore<T>(
+    mut run: Run,
+    choices: &Choices,
+    observer: &dyn Observer,
+    conclude: impl FnOnce(Report) -> T,
+) -> Result<T, String> {
+    match &choices.from {
+        Some((name, path)) if !path.is_dir() => require_program(name.as_deref().unwrap_or("--from"), path)?,
+        None if choices.checks.contains(&Check::Upgrade) => {
+            return Err("the check upgrade needs an older release; name it with --from".into());
+        }
+        _ => {}
+    }
+    let launcher = run.prepare()?;
+    let explorer = Explorer::new(choices, &run.settings, &launcher.recipe.providers);
+    let each = |index: usize, name: &str| {
+        let reports = RefCell::new(Vec::new());
+        for engine in &run.settings.engines {
+            let visit = Visit {
+                run: &run,
+                launcher: &launcher,
+                engine,
+                observer,
+                index,
+                scenario: RefCell::default(),
+            };
+            visit.explore(&explorer, name, &|report| {
+                observer.finished(index, std::slice::from_ref(&report));
+                reports.borrow_mut().push(report);
+            });
+        }
+        reports.into_inner()
+    };
+    Ok(run.for_each_case(&each, conclude))
+}
+
+/// One example on one engine.
+struct Visit<'a> {
+    run: &'a Run,
+    launcher: &'a Launcher,
+    engine: &'a String,
+    observer: &'a dyn Observer,
+    /// Of the example.
+    index: usize,
+    /// What is under way, without the example's name.
+    scenario: RefCell<String>,
+}
+
+impl Visit<'_> {
+    fn explore(&self, explorer: &Explorer, name: &str, finished: &dyn Fn(CaseReport)) {
+        let case = match guarded(|| Ok(load(name, &self.launcher.recipe))) {
+            Ok(case) if faults_of(&case).is_empty() => case,
+            // This says what is wrong with it, and runs nothing.
+            Ok(_) => return finished(as_example(self.run_case(name.as_ref(), Census::Full), name)),
+            Err(why) => return finished(as_example(not_begun(name, name, why).remove(0), name)),
+        };
+        let engines = std::slice::from_ref(self.engine);
+        let outlet = Outlet {
+            engine: self.engine,
+            run_case: &|directory, census| self.run_case(directory, census),
+            rerun: &|directory| rerun::with_tfacc(self.run, &directory.to_string_lossy(), &case, engines),
+            begin: &|title| {
+                let title = title.strip_prefix(name).unwrap_or(title).trim_start_matches(": ");
+                self.scenario.replace(if title.is_empty() { "the example".into() } else { title.into() });
+            },
+            finished,
+        };
+        explorer.explore(name, case.clone(), &outlet);
+    }
+
+    fn run_case(&self, directory: &Path, census: Census) -> CaseReport {
+        let mut settings = Settings { engines: vec![self.engine.clone()], ..self.run.settings.clone() };
+        let mut launcher = self.launcher.clone();
+        if census == Census::Brief {
+            settings = Settings { leaks: Leaks::Report, strict: false, grace: BRIEF_GRACE, ..settings };
+            launcher.recipe = Recipe { growth: None, ..launcher.recipe };
+        }
+        let Self { observer, index, .. } = *self;
+        let scenario = self.scenario.borrow().clone();
+        let progress = |doing: &str| observer.progress(index, &format!("{scenario}: {doing}"));
+        let mut report =
+            self.run.run_one(&directory.to_string_lossy(), &launcher, &settings, &progress).remove(0);
+        if census == Census::Brief {
+            forget_census(&mut report);
+        }
+        report
+    }
+}
+
+/// A census that was given no time has nothing to say.
+fn forget_census(report: &mut CaseReport) {
+    for step in &mut report.steps {
+        step.leaks.clear();
+        step.not_checked.clear();
+    }
+    report.teardown.leaks.clear();
+    report.warnings.retain(|warning| !warning.starts_with("an allowance was never needed"));
+}
