@@ -43,6 +43,7 @@
 mod case;
 mod census;
 mod check;
+mod coverage;
 mod driver;
 mod explore;
 mod gotest;

@@ -16,10 +16,11 @@ trials! {
         the_architecture_page_lists_the_folders_in_order, every_form_of_import_is_seen, a_circle_is_seen;
 }
 
-const HARNESS_ORDER: [&str; 18] = [
+const HARNESS_ORDER: [&str; 19] = [
     "os",
     "support",
     "settings",
+    "coverage",
     "report",
     "view",
     "check",

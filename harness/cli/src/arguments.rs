@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use tfacc::command::{Budget, Leaks, Settings, parse_duration};
+use tfacc::command::{Budget, CoverageForms, Leaks, Settings, parse_duration};
 use tfacc::report::Check;
 
 pub const PREFIX: &str = "terraform-provider-";
@@ -157,6 +157,15 @@ pub struct Reporting {
     /// Write the report as JUnit XML too
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Print which attributes the tests have set, changed, removed and imported
+    #[arg(long)]
+    pub coverage: bool,
+    /// Write that as JSON
+    #[arg(long, value_name = "FILE")]
+    pub coverage_json: Option<PathBuf>,
+    /// Write that as a page, which needs no network
+    #[arg(long, value_name = "FILE")]
+    pub coverage_html: Option<PathBuf>,
     /// Show sensitive values in reports
     #[arg(long)]
     pub show_sensitive: bool,
@@ -184,7 +193,16 @@ pub struct Reporting {
 }
 
 impl Reporting {
+    pub fn coverage_forms(&self) -> CoverageForms {
+        CoverageForms {
+            table: self.coverage,
+            json: self.coverage_json.clone(),
+            html: self.coverage_html.clone(),
+        }
+    }
+
     pub fn apply_to(self, settings: &mut Settings) {
+        settings.coverage = self.coverage_forms().is_any_wanted();
         settings.strict |= self.strict;
         settings.show_sensitive |= self.show_sensitive;
         settings.verbose |= self.verbose;

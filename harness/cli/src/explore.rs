@@ -29,5 +29,5 @@ pub fn run(arguments: arguments::Explore) -> Result<ExitCode, String> {
         out: arguments.out,
         list: arguments.list,
     };
-    explore(run, &choices, &progress, |report| outputs.write(&progress, &report))?
+    explore(run, &choices, &progress, |report| outputs.write(&progress, report))?
 }

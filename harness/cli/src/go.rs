@@ -12,6 +12,7 @@ use crate::arguments::{self, GoCommand};
 
 pub fn run(arguments: arguments::Go) -> Result<ExitCode, String> {
     let mut settings = Settings::from_env()?;
+    let coverage = arguments.reporting.coverage_forms();
     arguments.reporting.apply_to(&mut settings);
     settings.repeat_reads = !arguments.no_repeat;
     let junit = settings.junit.take();
@@ -21,15 +22,18 @@ pub fn run(arguments: arguments::Go) -> Result<ExitCode, String> {
         GoCommand::Exec { binary, arguments } => GoTests::Binary(binary, arguments),
     };
     let run = GoRun { tests, engine: arguments.engine, plugin_dirs: arguments.plugin_dir, settings };
-    let (report, status) = run.run()?;
+    let (mut report, status) = run.run()?;
 
     // Standard output is Go's, and may be meant for a machine.
+    let covered = coverage.write(&mut report, |table| {
+        let _ = write!(io::stderr(), "{table}");
+    });
     let _ = writeln!(io::stderr(), "\n{}", printer.go_summary(&report));
     let written = arguments.json_file.map_or(Ok(()), |path| write_json(&report, &path));
     if let Some(path) = junit {
         write_junit(&report, &path)?;
     }
-    written?;
+    written.and(covered)?;
     Ok(ExitCode::from(status))
 }
 

@@ -44,7 +44,7 @@ impl Progress {
         }
     }
 
-    fn print(&self, text: &str) {
+    pub fn print(&self, text: &str) {
         let line = format!("{text}\n");
         let _ = self.display.suspend(|| match self.stream {
             Stream::Stdout => io::stdout().write_all(line.as_bytes()),

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::thread::available_parallelism;
 
 use tfacc::Report;
-use tfacc::command::{Run, Settings, TimeOption, write_junit};
+use tfacc::command::{CoverageForms, Run, Settings, TimeOption, write_junit};
 
 use crate::arguments;
 use crate::output::{exit_code, print_json};
@@ -22,11 +22,12 @@ pub struct Prepared {
 pub struct Outputs {
     json: bool,
     junit: Option<PathBuf>,
+    coverage: CoverageForms,
 }
 
 pub fn run(arguments: arguments::Run) -> Result<ExitCode, String> {
     let Prepared { run, progress, outputs } = prepare(arguments, Settings::from_env()?);
-    run.run(&progress, |report| outputs.write(&progress, &report))?
+    run.run(&progress, |report| outputs.write(&progress, report))?
 }
 
 /// `settings` hold where `arguments` say nothing.
@@ -41,6 +42,7 @@ pub fn prepare(arguments: arguments::Run, mut settings: Settings) -> Prepared {
         arguments.step_timeout.and(Some(TimeOption::StepTimeout)),
         arguments.case_timeout.and(Some(TimeOption::CaseTimeout)),
     ];
+    let coverage = arguments.reporting.coverage_forms();
     arguments.reporting.apply_to(&mut settings);
     let junit = settings.junit.take();
     let run = Run {
@@ -54,18 +56,19 @@ pub fn prepare(arguments: arguments::Run, mut settings: Settings) -> Prepared {
         settings,
     };
     let progress = Progress::new(&run, if arguments.json { Stream::Stderr } else { Stream::Stdout });
-    Prepared { run, progress, outputs: Outputs { json: arguments.json, junit } }
+    Prepared { run, progress, outputs: Outputs { json: arguments.json, junit, coverage } }
 }
 
 impl Outputs {
-    pub fn write(&self, progress: &Progress, report: &Report) -> Result<ExitCode, String> {
-        progress.conclude(report);
-        let printed = if self.json { print_json(report) } else { Ok(()) };
+    pub fn write(&self, progress: &Progress, mut report: Report) -> Result<ExitCode, String> {
+        let covered = self.coverage.write(&mut report, |table| progress.print(table));
+        progress.conclude(&report);
+        let printed = if self.json { print_json(&report) } else { Ok(()) };
         if let Some(path) = &self.junit {
-            write_junit(report, path)?;
+            write_junit(&report, path)?;
         }
-        printed?;
-        Ok(exit_code(report))
+        printed.and(covered)?;
+        Ok(exit_code(&report))
     }
 }
 

@@ -17,6 +17,7 @@ use crate::case::builder::Case;
 use crate::case::provider::Origin;
 use crate::report::{About, CaseReport, Check, Document, Failure, Phase, Scenario, Status};
 use crate::settings::{Settings, parse_duration};
+use crate::steps::destroyed::NO_TELLING;
 use crate::supervisor::signals;
 use crate::support::files::{absolute, remove_tree};
 
@@ -157,6 +158,9 @@ impl Exploration<'_> {
             self.count += 1;
             let outcome = if planned.check == Check::Destroyed {
                 let outcome = lifecycle::destroyed(&self.lab, &trial, &of_example);
+                if outcome.is_err() {
+                    of_example.teardown.not_checked.retain(|entry| !entry.starts_with(NO_TELLING));
+                }
                 self.lab.latest = Some(std::mem::take(&mut of_example));
                 outcome
             } else {

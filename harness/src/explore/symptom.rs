@@ -111,11 +111,7 @@ fn crash_in(failures: &[Failure], said: &[DiagnosticReport]) -> Option<Symptom> 
 }
 
 fn error_in(said: &[DiagnosticReport], phase: Phase, suspect: Suspect) -> Option<Symptom> {
-    static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?:new value|invalid value for \S+?|invalid new value for|Path):? ?\.?([a-z0-9_]+)[\[.: \n]",
-        )
-    });
+    static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r"new value(?::| for)\s+\.([a-z0-9_]+)"));
     let errors: Vec<_> = said.iter().filter(|said| said.is_error() && suspect.is_subject_of(said)).collect();
     if let Some(breach) = errors.iter().find(|error| is_breach(error)) {
         let is_about_result = breach.summary.contains("inconsistent");

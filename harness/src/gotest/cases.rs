@@ -175,6 +175,7 @@ impl Ended {
                 "the census repeated some reads of a test that failed; if it counts them, try --no-repeat";
             report.warnings.push(warning.into());
         }
+        report.coverage.merge(session.calls.coverage.take());
         notes.failures.dedup();
         report.step_count += 1;
         report.steps.push(StepReport {

@@ -67,11 +67,15 @@ impl Session {
             .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
         let mut inventory = Inventory::read(&run.inventory())?;
         inventory.note(Entry::Began);
+        let calls = Calls::new(inventory, &engine, SharedSecrets::new(&Unheard), None);
+        if job.settings.coverage {
+            calls.coverage.begin();
+        }
         Ok(Self {
             caller,
             run,
             _live: live,
-            calls: Arc::new(Calls::new(inventory, &engine, SharedSecrets::new(&Unheard), None)),
+            calls: Arc::new(calls),
             directories: Mutex::default(),
             census: Mutex::default(),
             notes: Mutex::default(),

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use super::exposure::Exposure;
 use crate::case::step_kinds::Call;
+use crate::coverage::recorder::Recorder;
 use crate::driver::Underway;
 use crate::report::Failure;
 use crate::report::findings::Findings;
@@ -27,6 +28,7 @@ pub(crate) struct Calls {
     inventory: Mutex<Inventory>,
     pub secrets: SharedSecrets,
     pub exposure: Exposure,
+    pub coverage: Recorder,
     /// The number of the call after which a test wants the provider killed.
     kill_at: Option<usize>,
     /// Whether a CLI makes the calls.
@@ -83,6 +85,7 @@ impl Calls {
         Self {
             inventory: Mutex::new(inventory),
             secrets,
+            coverage: Recorder::default(),
             exposure: Exposure::default(),
             kill_at,
             proxied: engine.cli.is_some(),

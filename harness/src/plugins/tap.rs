@@ -51,6 +51,7 @@ impl ProviderTap {
             || matches!(wire.rpc, Rpc::ImportResourceState | Rpc::ListResource)
             || (wire.rpc == Rpc::PlanResourceChange && may_be_legacy())
             || has_secrets(block)
+            || self.calls.coverage.has_begun()
     }
 
     /// The request, if it is of interest. Its secrets are noted.
@@ -95,6 +96,9 @@ impl ProviderTap {
         let Some(type_name) = &wire.type_name else { return };
         if failed && action == Some(Call::Delete) {
             self.calls.a_delete_failed.store(true, Ordering::Relaxed);
+        }
+        if let Some(schemas) = self.pool.schemas().filter(|_| !failed) {
+            self.calls.coverage.note(self.name(), schemas, type_name, request.as_ref(), &response);
         }
         let call = ResourceCall { wire, type_name, block };
         match (&response, &request) {

@@ -1,22 +1,17 @@
 //! JUnit XML, for CI servers.
 
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::text::inert;
 use super::{CaseReport, Report, Status};
+use crate::support::files::write_with_folders;
 
 pub(crate) fn write(report: &Report, path: &Path) -> Result<(), String> {
-    let writing = || {
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)?;
-        }
-        fs::write(path, render(report)?)
-    };
-    writing().map_err(|error| format!("cannot write {}: {error}", path.display()))
+    write_with_folders(path, render(report).map_err(|error| error.to_string())?)
 }
 
 fn render(report: &Report) -> io::Result<Vec<u8>> {

@@ -25,6 +25,7 @@ use tfacc_value::Json;
 pub use tfacc_value::Severity;
 
 pub use self::scenario::{Check, Scenario};
+use crate::coverage::Coverage;
 
 /// The results of some cases, with an entry for each case on each engine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,6 +112,9 @@ pub struct CaseReport {
     /// What only a case of `tfacc explore` has.
     #[serde(flatten)]
     pub scenario: Option<Scenario>,
+    /// It is taken out, and added to that of the other cases, before the report is shown.
+    #[serde(default, skip_serializing_if = "Coverage::is_empty")]
+    pub(crate) coverage: Coverage,
 }
 
 /// More about a case that is a Go test.

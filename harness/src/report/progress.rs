@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::secrets::{Secret, Secrets};
 use super::{Document, Failure, Phase, StepReport, Teardown};
+use crate::coverage::Coverage;
 use crate::support::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,7 @@ pub(crate) enum Event {
     Skipped(String),
     Failed(Failure),
     Warned(String),
+    Covered(Coverage),
     TornDown(Box<Teardown>),
     /// The worker has nothing more to do.
     Done,

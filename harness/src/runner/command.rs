@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use super::coverage::CoverageForms;
 pub use super::explore::explore;
 pub use super::go::{GoRun, GoTests};
 pub use super::options::TimeOption;

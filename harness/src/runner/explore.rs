@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::command::{Observer, Run, load, require_program};
 use super::{not_begun, rerun};
 use crate::case::validate::faults_of;
+use crate::coverage::Coverage;
 use crate::explore::exploration::{Census, Choices, Explorer, Outlet, as_example};
 use crate::report::{CaseReport, Check, Report};
 use crate::settings::{Leaks, Settings};
@@ -42,8 +43,10 @@ pub fn explore<T>(
                 observer,
                 index,
                 scenario: RefCell::default(),
+                coverage: RefCell::default(),
             };
-            visit.explore(&explorer, name, &|report| {
+            visit.explore(&explorer, name, &|mut report| {
+                report.coverage = visit.coverage.take();
                 observer.finished(index, std::slice::from_ref(&report));
                 reports.borrow_mut().push(report);
             });
@@ -63,6 +66,8 @@ struct Visit<'a> {
     index: usize,
     /// What is under way, without the example's name.
     scenario: RefCell<String>,
+    /// Of the trials since the last scenario was reported.
+    coverage: RefCell<Coverage>,
 }
 
 impl Visit<'_> {
@@ -99,6 +104,7 @@ impl Visit<'_> {
         let progress = |doing: &str| observer.progress(index, &format!("{scenario}: {doing}"));
         let mut report =
             self.run.run_one(&directory.to_string_lossy(), &launcher, &settings, &progress).remove(0);
+        self.coverage.borrow_mut().merge(std::mem::take(&mut report.coverage));
         if census == Census::Brief {
             forget_census(&mut report);
         }

@@ -2,6 +2,7 @@
 
 mod adoption;
 pub mod command;
+mod coverage;
 mod explore;
 mod go;
 mod options;

@@ -78,6 +78,8 @@ pub struct Settings {
     pub junit: Option<PathBuf>,
     /// Whether to print all that is known about each case.
     pub verbose: bool,
+    /// Whether to record what tests do with each attribute.
+    pub coverage: bool,
     /// What a leak does to its step.
     pub leaks: Leaks,
     /// Whether the census of a Go test may repeat reads, to tell a pool from a leak.
@@ -121,6 +123,7 @@ impl Settings {
             seed: random::seed()?,
             junit: path_variable("TFACC_JUNIT"),
             verbose: verbose(),
+            coverage: false,
             leaks,
             repeat_reads: true,
             allowances_file: variable("TFACC_ALLOWANCES").map(PathBuf::from),

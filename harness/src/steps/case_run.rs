@@ -76,7 +76,11 @@ impl<'a> CaseRun<'a> {
             for failure in testbed.findings.take().failures {
                 testbed.progress.tell(Event::Failed(failure));
             }
-            match started.and_then(|()| self.run_steps(testbed)) {
+            let outcome = started.and_then(|()| self.run_steps(testbed));
+            if self.settings.coverage {
+                testbed.progress.tell(Event::Covered(testbed.calls().coverage.take()));
+            }
+            match outcome {
                 Ok(()) => self.ran_every_step = true,
                 Err(Halt::Stuck) => return Ending::GaveUp,
                 Err(Halt::Skipped(reason)) => testbed.progress.tell(Event::Skipped(reason)),
@@ -94,6 +98,9 @@ impl<'a> CaseRun<'a> {
                 Some(Barred::Fail(reason)) => return Err(testbed.fail(format!("the case {reason}"))),
                 None => {}
             }
+        }
+        if self.settings.coverage {
+            testbed.calls().coverage.begin();
         }
         if self.case.deny_logged_secrets {
             testbed.logs.record();

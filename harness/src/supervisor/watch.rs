@@ -178,6 +178,7 @@ impl<'a> Watcher<'a> {
             Event::Skipped(reason) => self.report.reason = Some(reason),
             Event::Failed(failure) => self.report.failures.push(failure),
             Event::Warned(warning) => self.report.warnings.push(warning),
+            Event::Covered(coverage) => self.report.coverage.merge(coverage),
             Event::TornDown(mut teardown) => {
                 // An earlier worker may have failed at it.
                 teardown.failures.splice(..0, self.report.teardown.failures.drain(..));

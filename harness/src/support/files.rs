@@ -105,3 +105,10 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
     let parsed = fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
     parsed.map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
+
+/// Writes a file that the user has named.
+pub(crate) fn write_with_folders(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), String> {
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| fs::write(path, contents))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+}

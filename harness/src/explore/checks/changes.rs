@@ -29,6 +29,8 @@ struct Subject<'a> {
     trusts_import: bool,
     /// What the provider has said about the values that it has refused.
     refusals: String,
+    /// Whether the value under trial is 0.
+    is_zero: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -40,15 +42,14 @@ impl<'a> Subject<'a> {
             argument,
             trusts_import: is_imported && !argument.is_secret(),
             refusals: String::new(),
+            is_zero: false,
         }
     }
 
     /// Creates the resource with `edits`.
     fn create(&mut self, lab: &mut Lab, edits: &Edits, deed: &str) -> Outcome {
-        let trial = self.with_import(lab, vec![Stage::Variant(edits.clone())])?;
+        let trial = Trial::of([Stage::Variant(edits.clone())]);
         let report = lab.attempt(&trial)?;
-        // The example's value is then the API's default, and no sign that an update was lost.
-        self.trusts_import &= self.with_old_value(lab, &trial, &report).is_none();
         self.judge(&trial, &report, deed)
     }
 
@@ -63,6 +64,16 @@ impl<'a> Subject<'a> {
             return Err(Ending::Skipped("the provider takes the other value for the same".into()));
         }
         let Some(trial) = self.with_old_value(lab, &trial, &report) else { return Ok(()) };
+        // An import may give the same to an object that never had the old value: it is then only a default.
+        let control = self.with_import(lab, vec![Stage::Variant(edits.clone())])?;
+        let of_control = lab.attempt(&control)?;
+        if Comparison::of(&of_control, 1, self.resource).is_none()
+            || self.with_old_value(lab, &control, &of_control).is_some()
+        {
+            self.trusts_import = false;
+            return Ok(());
+        }
+        lab.latest = Some(report);
         let name = self.argument.outermost();
         Err(Finding {
             trial,
@@ -112,6 +123,10 @@ impl<'a> Subject<'a> {
                 self.refusals += &text;
                 Err(Ending::Skipped(format!("the provider refuses: {}", gist(&text))))
             }
+            // A lifetime of zero has always run out.
+            (_, Symptom::Unsettled(names)) if self.is_zero && !names.contains(self.argument.outermost()) => {
+                Err(Ending::Skipped("zero has a meaning of its own".into()))
+            }
             (_, symptom) => {
                 let owner = &self.resource.type_name;
                 Err(Finding::of(&symptom, trial.up_to(index), owner, self.argument.outermost(), deed).into())
@@ -148,6 +163,7 @@ pub(super) fn update(lab: &mut Lab, resource: &Resource, argument: &Argument) ->
             let shown =
                 if argument.is_secret() || text.len() > 60 { String::new() } else { format!(" to {text}") };
             let deed = format!("changes `{name}`{shown}");
+            subject.is_zero = text == "0";
             if tally.add(subject.update(lab, &argument.assign(&text), &[], &deed))? {
                 // Go's `omitempty` drops a `false` from a request.
                 if text == "true" {

@@ -83,10 +83,11 @@ fn attempt(lab: &mut Lab, stages: Vec<Stage>) -> Outcome {
                 "A user who turns on `TF_LOG`, or sends a log with a bug report, gives `{attribute}` away."
             )
         };
+        let message: String = failure.detail.chars().take_while(|character| *character != '=').collect();
         let trial = shortest(lab, trial.up_to(report.steps.len().saturating_sub(1)), place)?;
         return Err(Finding {
             trial,
-            cause: format!("{place} is logged"),
+            cause: format!("{place} {message}"),
             harm,
             attribute: Some(attribute.into()),
         }
