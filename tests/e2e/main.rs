@@ -10,8 +10,11 @@ mod careless;
 mod case_files;
 mod checks;
 mod command;
+mod coverage;
 mod deferral;
 mod diagnostics;
+mod explore;
+mod explore_command;
 mod false_passes;
 mod found;
 mod go_leaks;
@@ -63,7 +66,10 @@ fn main() -> ExitCode {
             checks::trials(),
             command::trials(),
             deferral::trials(),
+            coverage::trials(),
             diagnostics::trials(),
+            explore::trials(),
+            explore_command::trials(),
             false_passes::trials(),
             found::trials(),
             go_leaks::trials(),

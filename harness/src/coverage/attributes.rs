@@ -11,7 +11,7 @@ type Members<'a> = (&'a BTreeMap<String, Attribute>, &'a BTreeMap<String, Nested
 static NO_BLOCKS: BTreeMap<String, NestedBlock> = BTreeMap::new();
 
 /// Every attribute of `block`, with nothing done yet.
-pub(super) fn of_schema(block: &Block) -> Attributes {
+pub(crate) fn of_schema(block: &Block) -> Attributes {
     let mut attributes = Attributes::new();
     add_schema((&block.attributes, &block.blocks), "", &mut attributes);
     attributes

@@ -1,7 +1,7 @@
 //! What tests have done with each attribute of each resource type. It is read off the calls to the provider, and so
 //! is the same for every engine and every way in.
 
-mod attributes;
+pub(crate) mod attributes;
 pub(crate) mod html;
 pub(crate) mod recorder;
 pub(crate) mod table;

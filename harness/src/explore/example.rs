@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 use tfacc_engine::internal::{Dialect, Directory, Inspection};
-use tfacc_hcl::{Block, Body, Shape};
+use tfacc_hcl::{Block, Body, Shape, did_you_mean};
 use tfacc_proto::Schemas;
 use tfacc_value::{Block as Schema, quote};
 
@@ -17,6 +17,7 @@ use crate::case::builder::Case;
 use crate::case::case_file::FILE;
 use crate::case::provider::{Origin, Place};
 use crate::case::step::{StepSpec, Task};
+use crate::coverage::attributes;
 use crate::plugins::resolve::resolve;
 use crate::settings::Settings;
 use crate::store::run_dir::RunDir;
@@ -115,6 +116,7 @@ impl Example {
         if resources.is_empty() {
             return Err(Unfit::Skipped("its root module has no resource of any provider".into()));
         }
+        require_known_attributes(&case, &resources)?;
         let mut warnings = Vec::new();
         if blocks.iter().any(|block| &*block.kind == "resource" && block.span.file().ends_with(".json")) {
             warnings.push("the arguments of resources that are written in JSON are not varied".into());
@@ -197,6 +199,16 @@ fn choose(mut resources: Vec<Resource>, example: &str, given: &[Origin]) -> Vec<
         resources.retain(is_under_test);
     }
     resources
+}
+
+/// A misspelt name would leave its check on, against real objects.
+fn require_known_attributes(case: &Case, resources: &[Resource]) -> Result<(), String> {
+    let schemas = resources.iter().flat_map(|resource| [&resource.schema, &resource.schemas.provider.block]);
+    let known: Vec<_> = schemas.flat_map(|schema| attributes::of_schema(schema).into_keys()).collect();
+    let mut named = case.skipped_checks.iter().flat_map(|rule| &rule.attributes);
+    let Some(name) = named.find(|name| !known.contains(name)) else { return Ok(()) };
+    let nearest = did_you_mean(name, known.iter().map(String::as_str));
+    Err(format!("a skip_check names {name:?}, which no resource under test has.{nearest}"))
 }
 
 /// It is taken over as text, so that what it reads from the environment is never written down.
