@@ -86,7 +86,7 @@ impl Depot {
         let ran =
             exits(code, self.tfacc(flaws, &["explore", "--json", "--out", "found", "example"]).args(options));
         let report: Report = serde_json::from_str(&ran.stdout).unwrap();
-        (ran, report.cases)
+        (ran, report.cases.into_iter().filter(|case| scenario(case).check.is_some()).collect())
     }
 
     fn objects(&self) -> usize {
@@ -157,6 +157,8 @@ fn each_flaw_is_found_by_its_check() {
     for (depot, flaws, checks, found, harm) in [
         (&legacy, "never-reads-inside", "import", "import inside", "sees a plan that changes `inside`"),
         (&legacy, "keeps-what-is-gone", "disappears", "disappears", "sees an empty plan"),
+        (&legacy, "blanks-what-is-gone", "disappears", "disappears", "a blank one in the state"),
+        (&legacy, "logs-header", "secret-in-log", "secret-in-log code", "[DEBUG] Basic "),
         (&legacy, "logs-new-code", "secret-in-log", "secret-in-log code", "gives `code` away"),
         (&legacy, "trusts-empty-strap", "empty-vs-null", "empty-vs-null strap", "crashes the provider, at"),
         (
@@ -221,7 +223,7 @@ fn one_cause_is_reported_once() {
 
 fn a_delete_that_does_nothing_ends_the_exploration() {
     let depot = Depot::legacy();
-    let (ran, cases) = depot.explore(1, "never-deletes", &[]);
+    let (ran, cases) = depot.explore(1, "never-deletes", &["--check", "update"]);
     assert_eq!(with_status(&cases, Status::Failed), ["destroyed"]);
     assert_eq!(with_status(&cases, Status::Passed), [""; 0]);
     assert_eq!(ran.stderr.matches("still exists").count(), depot.objects());

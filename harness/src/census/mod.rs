@@ -107,19 +107,11 @@ struct Account {
 impl Census {
     /// Takes the baseline of this process.
     pub fn new(terms: Terms, events: Rc<EventLoop>, interrupt: CancellationToken) -> Self {
-        let Terms { grace, stop_wait, allowances, own_allowances, strictness, adoption } = terms;
+        let Terms { grace, stop_wait, allowances, own_allowances, strictness, adoption, reads } = terms;
         Self {
             own: Process::new([&events.runtime]),
             stale: own_allowances,
-            tools: Tools {
-                events,
-                interrupt,
-                grace,
-                stop_wait,
-                allowances,
-                strictness,
-                reads: Reads::Repeatable,
-            },
+            tools: Tools { events, interrupt, grace, stop_wait, allowances, strictness, reads },
             adoption,
             accounts: BTreeMap::new(),
             carried: BTreeMap::new(),

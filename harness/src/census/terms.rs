@@ -5,6 +5,7 @@ use std::time::Duration;
 use leakcheck::Allowance;
 
 use super::adoption::Adoption;
+use super::lifetime::Reads;
 use crate::case::builder::Case;
 use crate::settings::Settings;
 
@@ -30,6 +31,7 @@ pub(crate) struct Terms {
     pub(super) own_allowances: Vec<Allowance>,
     pub(super) strictness: Strictness,
     pub(super) adoption: Adoption,
+    pub(super) reads: Reads,
 }
 
 impl Terms {
@@ -41,6 +43,7 @@ impl Terms {
             own_allowances: case.allowances.clone(),
             strictness: if case.strict { Strictness::Strict } else { Strictness::of(settings) },
             adoption: Adoption::new(settings, name),
+            reads: if settings.repeat_reads { Reads::Repeatable } else { Reads::Unrepeatable },
         }
     }
 }

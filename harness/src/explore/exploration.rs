@@ -1,61 +1,29 @@
 //! Takes one example through its scenarios, one after another, since they use the same real names.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::time::Instant;
 
 use super::checks::{self, lifecycle};
+use super::choices::{Budget, Choices};
 use super::example::{Example, Unfit};
 use super::findings::{Findings, Reported};
 pub(crate) use super::lab::Census;
 use super::lab::{Ending, Finding, Lab, Outcome};
+use super::reports::{as_example, excused, of_unfit, skipped, titled};
 use super::scenario::{self, Planned};
 use super::schemas::Library;
 use super::trial::{Stage, Trial};
 use crate::case::builder::Case;
 use crate::case::provider::Origin;
-use crate::report::{About, CaseReport, Check, Document, Failure, Phase, Scenario, Status};
-use crate::settings::{Settings, parse_duration};
+use crate::report::{About, CaseReport, Check, Document, Status};
+use crate::settings::Settings;
 use crate::steps::destroyed::NO_TELLING;
 use crate::supervisor::signals;
 use crate::support::files::{absolute, remove_tree};
 
 /// The reason why a scenario is skipped under `--list`.
 pub(crate) const ONLY_LISTED: &str = "only listed";
-
-/// How much to spend on each example.
-#[derive(Clone, Copy)]
-pub enum Budget {
-    /// This many scenarios are run.
-    Scenarios(usize),
-    /// No scenario begins after this time.
-    Time(Duration),
-}
-
-impl FromStr for Budget {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let budget = text.parse().map(Self::Scenarios).or_else(|_| parse_duration(text).map(Self::Time));
-        budget.map_err(|_| format!("{text:?} is neither a number of scenarios nor a time such as 10m"))
-    }
-}
-
-/// The options that `tfacc explore` has beyond those of `tfacc run`.
-#[derive(Default)]
-pub struct Choices {
-    /// The checks to derive. All, if it is empty.
-    pub checks: Vec<Check>,
-    /// The limit for each example.
-    pub budget: Option<Budget>,
-    /// An older release for `upgrade`, and the provider's name if it was given.
-    pub from: Option<(Option<String>, PathBuf)>,
-    /// The folder for the cases that repeat findings.
-    pub out: Option<PathBuf>,
-    /// Whether to only list the scenarios.
-    pub list: bool,
-}
 
 /// What the examples of one run share.
 pub(crate) struct Explorer<'a> {
@@ -96,15 +64,14 @@ impl<'a> Explorer<'a> {
                 Ok(example) => example,
                 Err(unfit) => return (outlet.finished)(of_unfit(name, outlet.engine, unfit)),
             };
-        let is_chosen = |check| {
-            let is_possible = check != Check::Upgrade || self.choices.from.is_some();
-            is_possible && (self.choices.checks.is_empty() || self.choices.checks.contains(&check))
-        };
-        let scenarios = scenario::derive(&example, &is_chosen);
+        let scenarios = scenario::derive(&example, &|check| self.choices.include(check));
         if self.choices.list {
             for planned in &scenarios {
                 let reason = planned.objection(&example).unwrap_or_else(|| ONLY_LISTED.into());
-                (outlet.finished)(skipped(titled(CaseReport::default(), &example, planned, outlet), reason));
+                (outlet.finished)(skipped(
+                    titled(CaseReport::default(), &example, planned, outlet.engine),
+                    reason,
+                ));
             }
             return;
         }
@@ -139,16 +106,12 @@ struct Exploration<'a> {
 impl Exploration<'_> {
     fn run(mut self, scenarios: &[Planned]) {
         let example = self.lab.example;
-        let destroyed =
-            scenarios.iter().any(|it| it.check == Check::Destroyed && it.objection(example).is_none());
         // Other checks need to know, too, whether a read can tell that an object is gone.
         let trial = Trial { destroyed: true, ..Trial::of([Stage::Example]) };
         let Some(mut of_example) = self.try_example(&trial) else { return };
-        if !destroyed && of_example.all_leaks().next().is_some() {
-            (self.outlet.finished)(as_example(excused(of_example.clone()), &example.name));
-        }
+        self.report_unasked(scenarios, &trial, &of_example);
         for planned in scenarios {
-            let blank = titled(CaseReport::default(), example, planned, self.outlet);
+            let blank = titled(CaseReport::default(), example, planned, self.outlet.engine);
             if let Some(reason) = planned.objection(example).or_else(|| self.reason_to_stop()) {
                 (self.outlet.finished)(skipped(blank, reason));
                 continue;
@@ -170,6 +133,24 @@ impl Exploration<'_> {
             let mut report = self.conclude(planned, outcome);
             report.seconds = report.seconds.max(began.elapsed().as_secs_f64());
             (self.outlet.finished)(report);
+        }
+    }
+
+    /// The example's own run is reported as `destroyed`. Without that check, what it has left must still be told.
+    fn report_unasked(&mut self, scenarios: &[Planned], trial: &Trial, report: &CaseReport) {
+        let example = self.lab.example;
+        let planned = Planned { check: Check::Destroyed, resource: &example.resources[0], argument: None };
+        let is_on = planned.objection(example).is_none();
+        if is_on && scenarios.iter().any(|it| it.check == Check::Destroyed) {
+            return;
+        }
+        let outcome = lifecycle::destroyed(&self.lab, trial, report);
+        if is_on && matches!(outcome, Err(Ending::Found(_))) {
+            self.lab.latest = Some(report.clone());
+            let report = self.conclude(&planned, outcome);
+            (self.outlet.finished)(report);
+        } else if report.all_leaks().next().is_some() || !report.warnings.is_empty() {
+            (self.outlet.finished)(as_example(excused(report.clone()), &example.name));
         }
     }
 
@@ -215,9 +196,9 @@ impl Exploration<'_> {
         let example = self.lab.example;
         let latest = self.lab.latest.take().unwrap_or_default();
         let finding = match outcome {
-            Ok(()) => return titled(excused(latest), example, planned, self.outlet),
+            Ok(()) => return titled(excused(latest), example, planned, self.outlet.engine),
             Err(Ending::Skipped(why)) => {
-                return skipped(titled(excused(latest), example, planned, self.outlet), why);
+                return skipped(titled(excused(latest), example, planned, self.outlet.engine), why);
             }
             Err(Ending::Found(finding)) => *finding,
             Err(Ending::Stranded(trial)) => Finding {
@@ -245,7 +226,7 @@ impl Exploration<'_> {
     ) -> CaseReport {
         let example = self.lab.example;
         let findings = &self.explorer.findings;
-        let mut report = titled(latest, example, planned, self.outlet);
+        let mut report = titled(latest, example, planned, self.outlet.engine);
         let cause = format!("{} {}", self.outlet.engine, finding.cause);
         let mut scenario = report.scenario.take().unwrap_or_default();
         scenario.attribute = scenario.attribute.or(finding.attribute);
@@ -264,7 +245,7 @@ impl Exploration<'_> {
                     if again.status != Status::Failed || !has_got_as_far {
                         let _ = remove_tree(&directory);
                         let why = format!("it failed once, and not when it was run again. {}", finding.harm);
-                        return skipped(titled(excused(again), example, planned, self.outlet), why);
+                        return skipped(titled(excused(again), example, planned, self.outlet.engine), why);
                     }
                     report = CaseReport { name: report.name, ..again };
                     findings
@@ -281,71 +262,4 @@ impl Exploration<'_> {
         scenario.harm = Some(finding.harm);
         CaseReport { scenario: Some(scenario), status: Status::Failed, ..report }
     }
-}
-
-fn of_unfit(name: &str, engine: &str, unfit: Unfit) -> CaseReport {
-    let mut report = CaseReport { engine: engine.into(), ..CaseReport::default() };
-    match unfit {
-        Unfit::Skipped(why) => report.reason = Some(why),
-        Unfit::Broken(why) => {
-            report.failures.push(Failure::new(Phase::Setup, "the example cannot be explored").detail(why));
-        }
-    }
-    as_example(report.conclude(), name)
-}
-
-pub(crate) fn as_example(report: CaseReport, name: &str) -> CaseReport {
-    let scenario = Some(Scenario { example: name.into(), ..Scenario::default() });
-    placed(CaseReport { name: name.into(), scenario, ..report }, name)
-}
-
-/// `report` under the name of its scenario.
-fn titled(report: CaseReport, example: &Example, planned: &Planned, outlet: &Outlet) -> CaseReport {
-    let scenario = Scenario {
-        example: example.name.clone(),
-        check: Some(planned.check),
-        resource: planned.subject(),
-        attribute: planned.attribute(),
-        ..Scenario::default()
-    };
-    let subject: Vec<_> = scenario.resource.iter().chain(&scenario.attribute).map(String::as_str).collect();
-    let name = format!("{}: {} {}", example.name, planned.check, subject.join(".")).trim_end().into();
-    let engine = outlet.engine.into();
-    placed(
-        CaseReport { name, engine, scenario: Some(scenario), rerun: String::new(), ..report },
-        &example.name,
-    )
-}
-
-/// A trial's directory is gone by the time that its report is read.
-fn placed(mut report: CaseReport, example: &str) -> CaseReport {
-    report.site = example.into();
-    for step in &mut report.steps {
-        step.site = example.into();
-    }
-    report
-}
-
-/// The report of a trial whose failures have been judged to be no fault of the provider's.
-fn excused(mut report: CaseReport) -> CaseReport {
-    if !report.teardown.unconfirmed.is_empty() {
-        return report;
-    }
-    report.failures.clear();
-    for step in report.steps.iter_mut().filter(|step| step.status == Status::Failed) {
-        step.reason = step.failures.drain(..).next().map(|failure| failure.summary);
-        step.status = Status::Skipped;
-    }
-    if report.teardown.status == Status::Failed {
-        report.teardown.failures.clear();
-        report.teardown.status = Status::Passed;
-    }
-    CaseReport { status: Status::Passed, reason: None, log: String::new(), ..report }
-}
-
-fn skipped(report: CaseReport, why: String) -> CaseReport {
-    if report.status == Status::Failed {
-        return report;
-    }
-    CaseReport { status: Status::Skipped, reason: Some(why), ..report }
 }

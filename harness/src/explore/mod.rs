@@ -6,13 +6,15 @@
 
 mod arguments;
 mod checks;
+pub(crate) mod choices;
 mod edit;
 mod example;
 pub(crate) mod exploration;
 mod findings;
 mod lab;
+pub(crate) mod reports;
 mod scenario;
-pub(crate) mod schemas;
+mod schemas;
 mod symptom;
 mod trial;
 mod values;

@@ -107,11 +107,12 @@ pub(super) fn derive<'a>(example: &'a Example, checks: &dyn Fn(Check) -> bool) -
             }
         }
     }
-    // A second resource of a type adds only the arguments that the first does not set.
+    // A second resource of a type adds only its import, and the arguments that the first does not set.
     let mut seen = BTreeSet::new();
     all.retain(|planned| {
         let owner = match planned.check {
             Check::UnknownProviderConfig => &planned.resource.provider_reference,
+            Check::Import => &planned.resource.address,
             _ => &planned.resource.type_name,
         };
         checks(planned.check) && seen.insert((planned.check, owner.clone(), planned.attribute()))

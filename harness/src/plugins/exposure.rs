@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tfacc_value::{Block, Marks, Step, Value};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use tfacc_value::{Attribute, Block, Marks, Step, Value};
 
 use crate::report::secrets::forms_of;
 use crate::support::lock;
@@ -48,7 +50,7 @@ impl Exposure {
         if !self.is_watching.load(Ordering::Relaxed) {
             return;
         }
-        let is_secret = |attribute: &tfacc_value::Attribute| attribute.sensitive || attribute.write_only;
+        let is_secret = |attribute: &Attribute| attribute.sensitive || attribute.write_only;
         let marked =
             block.replace_where(object, &is_secret, &|part| part.clone().with_marks(Marks::SENSITIVE));
         lock(&self.seen).add(type_name.unwrap_or("provider"), &marked, author);
@@ -60,6 +62,9 @@ impl Exposure {
         for (text, attribute) in &seen.secrets {
             let mut forms = forms_of(text);
             forms.retain(|form| is_distinctive(form) && !seen.public.iter().any(|open| open.contains(form)));
+            if !forms.is_empty() {
+                forms.extend(in_base64(text));
+            }
             secrets
                 .push(Secret { attribute: attribute.clone(), forms: (!forms.is_empty()).then_some(forms) });
         }
@@ -94,6 +99,14 @@ impl Seen {
             self.add_secret(attribute, part);
         }
     }
+}
+
+/// What any base64 that holds `text` has in it, as a header for basic authentication does.
+fn in_base64(text: &str) -> Vec<String> {
+    // Three bytes make four characters, and `text` may begin at any of the three.
+    let starts = (0..3).filter_map(|skipped| text.as_bytes().get(skipped..));
+    let whole_groups = starts.map(|bytes| &bytes[..bytes.len() / 3 * 3]).filter(|bytes| bytes.len() >= 9);
+    whole_groups.map(|bytes| STANDARD.encode(bytes)).collect()
 }
 
 /// A short word or number, or the first line of any PEM file, may be in a log by chance.

@@ -8,7 +8,9 @@ use super::command::{Observer, Run, load, require_program};
 use super::{not_begun, rerun};
 use crate::case::validate::faults_of;
 use crate::coverage::Coverage;
-use crate::explore::exploration::{Census, Choices, Explorer, Outlet, as_example};
+use crate::explore::choices::Choices;
+use crate::explore::exploration::{Census, Explorer, Outlet};
+use crate::explore::reports::as_example;
 use crate::report::{CaseReport, Check, Report};
 use crate::settings::{Leaks, Settings};
 use crate::store::run_dir::{Launcher, Recipe};
@@ -96,7 +98,13 @@ impl Visit<'_> {
         let mut settings = Settings { engines: vec![self.engine.clone()], ..self.run.settings.clone() };
         let mut launcher = self.launcher.clone();
         if census == Census::Brief {
-            settings = Settings { leaks: Leaks::Report, strict: false, grace: BRIEF_GRACE, ..settings };
+            settings = Settings {
+                leaks: Leaks::Report,
+                strict: false,
+                repeat_reads: false,
+                grace: BRIEF_GRACE,
+                ..settings
+            };
             launcher.recipe = Recipe { growth: None, ..launcher.recipe };
         }
         let Self { observer, index, .. } = *self;
@@ -106,17 +114,18 @@ impl Visit<'_> {
             self.run.run_one(&directory.to_string_lossy(), &launcher, &settings, &progress).remove(0);
         self.coverage.borrow_mut().merge(std::mem::take(&mut report.coverage));
         if census == Census::Brief {
-            forget_census(&mut report);
+            forget_remarks(&mut report);
         }
         report
     }
 }
 
-/// A census that was given no time has nothing to say.
-fn forget_census(report: &mut CaseReport) {
+/// A census that was given no time has nothing to say, and a step's warnings are about a configuration of ours.
+fn forget_remarks(report: &mut CaseReport) {
     for step in &mut report.steps {
         step.leaks.clear();
         step.not_checked.clear();
+        step.warnings.clear();
     }
     report.teardown.leaks.clear();
     report.warnings.retain(|warning| !warning.starts_with("an allowance was never needed"));

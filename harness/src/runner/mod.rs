@@ -7,6 +7,7 @@ mod explore;
 mod go;
 mod options;
 pub(crate) mod plain;
+mod printer;
 pub(crate) mod replay;
 mod rerun;
 mod second_opinion;

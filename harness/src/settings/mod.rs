@@ -82,7 +82,7 @@ pub struct Settings {
     pub coverage: bool,
     /// What a leak does to its step.
     pub leaks: Leaks,
-    /// Whether the census of a Go test may repeat reads, to tell a pool from a leak.
+    /// Whether the census may repeat reads, to tell a pool from a leak.
     pub repeat_reads: bool,
     /// The file of allowances for every case, as the user wrote its path.
     pub allowances_file: Option<PathBuf>,

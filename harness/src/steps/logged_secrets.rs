@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use crate::report::log::readable;
+use crate::report::secrets::MASK;
 use crate::report::{About, DiagnosticReport, Failure, Phase};
 use crate::testbed::Testbed;
 
@@ -26,7 +27,7 @@ pub(super) fn check(testbed: &mut Testbed, of_steps: &[DiagnosticReport]) {
     let mut reported = BTreeSet::new();
     for secret in testbed.calls().exposure.secrets() {
         let attribute = secret.attribute;
-        let Some(searcher) = secret.forms.and_then(|forms| AhoCorasick::new(forms).ok()) else {
+        let Some(searcher) = secret.forms.and_then(|forms| searcher_for(&forms)) else {
             let why = "its value is short, or is also given in the open";
             testbed.findings.not_checked.push(format!("{TOO_ORDINARY} {attribute}: {why}"));
             continue;
@@ -38,8 +39,14 @@ pub(super) fn check(testbed: &mut Testbed, of_steps: &[DiagnosticReport]) {
             (None, None) => continue,
         };
         if reported.insert(attribute.clone()) {
+            let masked = searcher.replace_all(text, &vec![MASK; searcher.patterns_len()]);
             let summary = format!("the sensitive value of {attribute} is in {place}");
-            testbed.note(Failure::new(Phase::Check, summary).detail(text).about(About::Secret(attribute)));
+            testbed.note(Failure::new(Phase::Check, summary).detail(masked).about(About::Secret(attribute)));
         }
     }
+}
+
+/// A match of part of a secret would leave the rest unmasked.
+fn searcher_for(forms: &[String]) -> Option<AhoCorasick> {
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms).ok()
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use tfacc_value::{Json, Type};
+
 use crate::explore::example::Resource;
 use crate::explore::lab::{Ending, Finding, Lab, Outcome, is_no_op, planned_change};
 use crate::explore::symptom::{self, Suspect, Symptom, gist};
 use crate::explore::trial::{Stage, Trial};
-use crate::report::{About, CaseReport, Phase};
+use crate::report::{About, CaseReport, DiagnosticReport, Phase};
 use crate::steps::destroyed::NO_TELLING;
 use crate::view::action::Action;
 
@@ -29,7 +31,7 @@ pub(in crate::explore) fn destroyed(lab: &Lab, trial: &Trial, report: &CaseRepor
         }
     }
     if let Some(type_name) = survivors.first() {
-        let is_warning_of_type = |said: &&crate::report::DiagnosticReport| {
+        let is_warning_of_type = |said: &&DiagnosticReport| {
             let is_new =
                 !report.steps.iter().any(|step| step.diagnostics.iter().any(|it| it.summary == said.summary));
             is_new && said.address.as_ref().is_none_or(|address| address.starts_with(*type_name))
@@ -73,6 +75,10 @@ pub(super) fn disappears(lab: &mut Lab, resource: &Resource) -> Outcome {
             let harm = format!("A user who {deed} sees an empty plan, and it is never made again.");
             return Err(Finding { trial, cause: format!("{owner} stays"), harm, attribute: None }.into());
         }
+        if is_blank(resource, &change["before"]) {
+            let harm = format!("A user who {deed} is left with a blank one in the state.");
+            return Err(Finding { trial, cause: format!("{owner} stays"), harm, attribute: None }.into());
+        }
         // Some objects are settings, whose absence reads as their defaults. That is right if the plan restores them.
         trial =
             trial_with(if change["actions"].items().len() > 1 { Action::Replace } else { Action::Update });
@@ -92,6 +98,15 @@ pub(super) fn disappears(lab: &mut Lab, resource: &Resource) -> Outcome {
         }
         Some((_, symptom)) => Err(Finding::of(&symptom, trial, owner, "its absence", &deed).into()),
     }
+}
+
+/// Whether `object` lacks every string that it must have. No setting has such defaults.
+fn is_blank(resource: &Resource, object: &Json) -> bool {
+    let attributes = resource.schema.attributes.iter();
+    let required =
+        attributes.filter(|(_, it)| it.required && !it.sensitive && it.implied_type() == Type::String);
+    let values: Vec<_> = required.map(|(name, _)| object[name.as_str()].as_str()).collect();
+    !values.is_empty() && values.iter().all(|value| value.is_none_or(str::is_empty))
 }
 
 pub(super) fn upgrade(lab: &mut Lab, resource: &Resource, older: Stage) -> Outcome {

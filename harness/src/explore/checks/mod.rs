@@ -5,6 +5,7 @@ mod comparison;
 mod import;
 pub(super) mod lifecycle;
 mod secrets;
+mod subject;
 pub(super) mod unknowns;
 
 use super::lab::{Ending, Lab, Outcome};

@@ -75,6 +75,10 @@ pub(super) fn in_resource(lab: &mut Lab, resource: &Resource, argument: &Argumen
 fn judge(symptom: &Symptom, trial: Trial, owner: &str, argument: &str, what: &str) -> Ending {
     match symptom {
         Symptom::Unrelated(why) => Ending::Skipped(why.clone()),
+        // terraform-plugin-framework says this of any unknown object in a collection, before the provider is asked.
+        Symptom::Error { summary, .. } if summary == "Missing Configuration for Required Attribute" => {
+            Ending::Skipped(format!("its SDK cannot validate {what} while that is unknown"))
+        }
         Symptom::Error { text, .. } if is_refusal_of_unknowns(text) => {
             Ending::Skipped(format!("the provider asks for a known value: {}", gist(text)))
         }
