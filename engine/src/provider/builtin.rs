@@ -70,7 +70,7 @@ pub(super) fn plan(request: PlanRequest) -> PlanResponse {
         proposed.clone()
     } else if prior.is_null() || replaces {
         let id = Value::refined(Type::String, Refinements::not_null());
-        let output = if input.is_null() { untyped_null() } else { Value::unknown(input.ty()) };
+        let output = if input.is_null() { input } else { Value::unknown(input.ty()) };
         with(proposed, [("id", id), ("output", output)])
     } else if changed("input") {
         with(proposed, [("output", Value::unknown(input.ty()))])

@@ -17,7 +17,8 @@ use crate::mistakes::{DECLARED, misdeclaration, mistake};
 const RESOURCES: usize = 6;
 
 /// Seeds that reach a rule which the first few dozen do not.
-const RARE: [u64; 2] = [154, 332];
+const RARE_STORIES: [u64; 3] = [154, 332, 3725];
+const RARE_MISTAKES: [u64; 2] = [2703, 4527];
 
 const FIRST_STORIES: u64 = 20;
 const SEEDS_FOR_A_STORY: u64 = 25;
@@ -26,7 +27,7 @@ pub fn trials() -> Vec<Trial> {
     let seeds =
         std::env::var("TFACC_SEEDS").map_or(64, |count| count.parse().expect("a number in TFACC_SEEDS"));
     (0..seeds)
-        .chain(RARE.into_iter().filter(|seed| *seed >= seeds))
+        .chain(RARE_STORIES.into_iter().chain(RARE_MISTAKES).filter(|seed| *seed >= seeds))
         .map(|seed| {
             peer_trial(format!("generator::agrees_with_terraform::seed_{seed:03}"), move || {
                 compare(&steps(seed))
@@ -95,7 +96,7 @@ fn links(rng: &mut Rng, number: usize) -> Vec<(usize, Link)> {
 
 fn steps(seed: u64) -> Vec<Step> {
     let rng = &mut Rng::with_seed(seed);
-    if seed < FIRST_STORIES || seed.is_multiple_of(SEEDS_FOR_A_STORY) || RARE.contains(&seed) {
+    if seed < FIRST_STORIES || seed.is_multiple_of(SEEDS_FOR_A_STORY) || RARE_STORIES.contains(&seed) {
         return story(rng);
     }
     let config = if rng.bool() { mistake(rng) } else { misdeclaration(rng) + DECLARED };

@@ -57,6 +57,7 @@ impl<'a> Planner<'a> {
         }
         let in_config = &self.context.config.address_of(module, resource);
         let addresses = expand::resource(self.providers.evaluator, module, resource).await?;
+        refactoring::warn_of_replacements_without_key(self.providers.evaluator, in_config);
         let imports = &import::keys_for(self.providers, in_config).await?;
         if let Some(first) = addresses.first() {
             let kind = self.providers.instance(first)?.kind;
@@ -95,12 +96,11 @@ impl<'a> Planner<'a> {
         self.context.run_each(objects, plan_orphan).await
     }
 
-    /// Holds `moved` blocks and the instances to replace against the instances that the walk has found.
+    /// Holds `moved` blocks against the instances that the walk has found.
     pub fn check_against_instances(&self) -> Fallible {
         if self.request.planning.mode == PlanMode::Destroy {
             return Ok(());
         }
-        refactoring::warn_of_replacements_without_key(self.providers.evaluator);
         refactoring::check_moved_blocks(self.providers.evaluator)
     }
 

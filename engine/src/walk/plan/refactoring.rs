@@ -3,7 +3,7 @@
 use tfacc_hcl::Expr;
 use tfacc_value::{Diagnostic, Span};
 
-use crate::address::{Key, ModulePath, Target};
+use crate::address::{InstanceAddress, Key, ModulePath, ResourceAddress, Target};
 use crate::config::{Config, Moved};
 use crate::support::{Fallible, fail_if_any, start_of};
 use crate::walk::eval::Evaluator;
@@ -65,9 +65,11 @@ fn has_module_instance(evaluator: &Evaluator, path: &ModulePath) -> bool {
     evaluator.expansions.sites(module).iter().any(|site| site.path == *path)
 }
 
-pub(super) fn warn_of_replacements_without_key(evaluator: &Evaluator) {
+pub(super) fn warn_of_replacements_without_key(evaluator: &Evaluator, in_config: &ResourceAddress) {
     let context = evaluator.context;
-    for address in context.inputs.replace.iter().filter(|address| address.key == Key::None) {
+    let lacks_key =
+        |address: &&InstanceAddress| address.key == Key::None && address.resource.in_config() == *in_config;
+    for address in context.inputs.replace.iter().filter(lacks_key) {
         let Some(keys) = evaluator.expansions.keys(&address.resource) else { continue };
         if keys.contains(&Key::None) {
             continue;

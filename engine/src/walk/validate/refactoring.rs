@@ -13,13 +13,13 @@ pub(crate) fn refactoring(config: &Config) -> Fallible {
 
 fn check_import(config: &Config, import: &Import) -> Fallible {
     let Some((module, resource)) = config.resource(&import.resource) else { return missing_target(import) };
-    if resource.awaits_generation() {
-        return check_generation(import);
-    }
     if module == ROOT && Reference::all(import.key.references()).any(|used| used.is_to(&resource.name)) {
         let (argument, noun) = if import.by_identity { ("identity", "identity") } else { ("id", "ID") };
         let detail = format!("The import {noun} cannot reference the resource being imported.");
         return fail_at(import.key.span(), format!("Invalid import {argument} argument"), detail);
+    }
+    if resource.awaits_generation() {
+        return check_generation(import);
     }
     let Some((provider, span)) = &import.provider else { return Ok(()) };
     let advice = if module != ROOT {
