@@ -58,13 +58,13 @@ async fn plan_with(
     let mut moved = move_objects(operation, &inputs, &mut state).await?;
     operation.session.recycle_unconfigured().await;
 
-    let stored_outputs = state.outputs.clone();
     if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
         let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };
         state = plan_once(operation, &inputs, planning, state, &moved).await?.state;
         // For Terraform, moves and drift belong to that first plan, and the destroy shows neither.
         moved.clear();
     }
+    let stored_outputs = state.outputs.clone();
     let planning = Planning { mode, refresh: refresh && mode != PlanMode::Destroy, before_destroy: false };
     let Results {
         state: mut prior,

@@ -17,7 +17,7 @@ use crate::mistakes::{DECLARED, misdeclaration, mistake};
 const RESOURCES: usize = 6;
 
 /// Seeds that reach a rule which the first few dozen do not.
-const RARE_STORIES: [u64; 3] = [154, 332, 3725];
+const RARE_STORIES: [u64; 4] = [154, 332, 3725, 6400];
 const RARE_MISTAKES: [u64; 2] = [2703, 4527];
 
 const FIRST_STORIES: u64 = 20;
