@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tfacc::Report;
 use tfacc::report::{CaseReport, Scenario, Status};
-use tfacc_peers::{go_fixture, plugin_dir, program, write_script};
+use tfacc_peers::{go_fixture, plugin_dir, program, workspace, write_script};
 
 use crate::load::is_long;
 use crate::outside::{Place, Ran, exits};
@@ -16,7 +16,8 @@ trials! {
         a_sound_legacy_provider_passes, a_sound_framework_provider_passes, each_flaw_is_found_by_its_check,
         a_finding_is_repeated_on_terraform_until_it_is_mended, one_cause_is_reported_once,
         a_delete_that_does_nothing_ends_the_exploration, an_upgrade_that_plans_a_change_is_found,
-        an_example_turns_a_check_off, what_lives_in_the_state_alone_raises_no_alarm;
+        an_example_turns_a_check_off, what_lives_in_the_state_alone_raises_no_alarm,
+        the_manuals_finding_is_real;
 }
 
 /// It has no provider block, and its resource has several instances, a variable and a dependency.
@@ -266,4 +267,17 @@ fn what_lives_in_the_state_alone_raises_no_alarm() {
         "PASS random_password: import",
         "PASS random_password: update random_password.a.special",
     ]);
+}
+
+fn the_manuals_finding_is_real() {
+    let page = fs::read_to_string(workspace().join("docs/explore.md")).unwrap();
+    let block =
+        |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+    let place = Place::new();
+    place.write("examples/random_pet/resource.tf", block("hcl").split_once('\n').unwrap().1);
+    let mut command =
+        place.tfacc(&["explore", "--check", "empty-vs-null", "--out", "findings", "--plugin-dir"]);
+    // The first line has a time in it, and the last the provider's path.
+    let shown: Vec<_> = block("text").lines().skip(1).filter(|line| !line.contains("rerun:")).collect();
+    exits(1, command.arg(plugin_dir()).arg("examples/random_pet")).says(&shown);
 }
