@@ -58,6 +58,11 @@ async fn plan_with(
     let mut moved = move_objects(operation, &inputs, &mut state).await?;
     operation.session.recycle_unconfigured().await;
 
+    // An `import` block does not say which configuration of a provider a stored object belongs to.
+    let undeclared = state.resources.keys().find(|address| inputs.config.awaits_generation(address));
+    if let Some(address) = undeclared.filter(|_| mode == PlanMode::Destroy) {
+        return walk::without_configuration(address);
+    }
     if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {
         let planning = Planning { mode: PlanMode::Normal, refresh, before_destroy: true };
         state = plan_once(operation, &inputs, planning, state, &moved).await?.state;

@@ -43,8 +43,9 @@ pub(super) async fn import(
     let mut state = load::state(operation, &config, Access::Change).await?;
     let inputs = load::inputs(operation, config, &mut state, Some(&options)).await?;
     variables::require_all(inputs.config.root(), &inputs.variables)?;
+    let is_only_imported = inputs.config.awaits_generation(&address.resource);
     let provider = match inputs.config.provider_of(&address.resource) {
-        Some(provider) if address.mode() == Mode::Managed => provider,
+        Some(provider) if address.mode() == Mode::Managed && !is_only_imported => provider,
         _ => {
             let summary = format!("resource address \"{address}\" does not exist in the configuration.");
             let ResourceAddress { module, name } = &address.resource;

@@ -152,7 +152,13 @@ pub(super) async fn close(operation: &Operation) -> Fallible {
 
 async fn send_copy(operation: &Operation, store: &OpenStore) -> Fallible {
     // There is no copy if the state could not be fetched.
-    let Ok(bytes) = fs::read(&store.copy) else { return Ok(()) };
+    if store.copy.as_os_str().is_empty() {
+        return Ok(());
+    }
+    let bytes = fs::read(&store.copy).map_err(|error| {
+        let detail = format!("Error saving state: cannot read {}: {error}", store.copy.display());
+        Diagnostic::error("Failed to save state", detail).with_cause(Cause::StateNotSaved)
+    })?;
     if bytes != store.pulled
         && let Err(errors) = push(operation, store, bytes).await
     {

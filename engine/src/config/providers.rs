@@ -159,6 +159,11 @@ impl Config {
         Some(self.resolve_provider(module, &resource.provider))
     }
 
+    /// Whether only an `import` block names the resource.
+    pub fn awaits_generation(&self, address: &ResourceAddress) -> bool {
+        self.resource(address).is_some_and(|(_, resource)| resource.awaits_generation())
+    }
+
     /// The block of a provider configuration, with its module.
     pub fn provider_block(&self, address: &ProviderAddress) -> Option<(ModuleId, &Arc<ProviderBlock>)> {
         let id = self.find(&address.module)?;

@@ -145,6 +145,11 @@ impl Checks {
     }
 
     pub fn record(&mut self, checked: &Checked, status: Status, message: Option<String>) {
+        // Terraform cannot read the address of an instance that stands for an unknown number.
+        if checked.key == Key::Unknown || checked.module.has_unknown_key() {
+            self.declare(checked).reached = false;
+            return;
+        }
         let address = checked.module.qualify(format_args!("{}{}", checked.name, checked.key));
         let verdict = self.declare(checked).instances.entry(address).or_default();
         verdict.status = verdict.status.max(status);

@@ -58,6 +58,11 @@ pub(crate) fn with_default_place(
     diagnostics
 }
 
+/// A width in a format string panics above 65,535, and a key may be longer.
+pub(crate) fn padded(text: &str, width: usize) -> String {
+    text.to_owned() + &" ".repeat(width.saturating_sub(text.chars().count()))
+}
+
 pub(crate) fn untyped_unknown() -> Value {
     Value::unknown(Type::Dynamic)
 }
@@ -113,4 +118,15 @@ pub(crate) fn in_one_text(diagnostics: &[Diagnostic]) -> String {
     }
     let list: String = diagnostics.iter().map(|diagnostic| format!("\n- {}", line(diagnostic))).collect();
     format!("{} problems:\n{list}", diagnostics.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_padded_to_any_width() {
+        assert_eq!(padded("é", 3), "é  ");
+        assert_eq!(padded("a", 70_000).len(), 70_000);
+    }
 }

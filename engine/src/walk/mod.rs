@@ -20,7 +20,7 @@ use self::context::{Context, Phase};
 pub(crate) use self::context::{Planning, Results};
 use self::eval::{Evaluator, Site};
 use self::plan::Planner;
-pub(crate) use self::plan::{PlanRequest, already_managed};
+pub(crate) use self::plan::{PlanRequest, already_managed, without_configuration};
 use self::schedule::{Walk, Work};
 use crate::address::InstanceAddress;
 use crate::graph::{Graph, NodeId};

@@ -47,6 +47,7 @@ async fn check(project: &mut Project, step: &Step) {
     assert_eq!(json["complete"].is_true(), expected.is_empty());
 
     let after = project.engine.apply(&plan).await.into_result().unwrap().addresses();
+    assert!(!project.state_file().to_string().contains("[*]"), "terraform could not read this state");
     assert!(before.iter().all(|address| after.contains(address)), "{before:?} became {after:?}");
     for created in after.iter().filter(|address| !before.contains(address)) {
         assert!(

@@ -18,7 +18,7 @@ fn of_provider(provider: &str, types: &Types) -> Vec<String> {
             table.push((format!("  {name}"), deeds.columns().map(|deed| word(deed).into())));
         }
     }
-    let width = table.iter().map(|(title, _)| title.chars().count()).max().unwrap_or(0);
+    let width = table.iter().map(|(title, _)| title.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
     let mut lines = vec![String::new()];
     for (title, cells) in table {
         let cells: String = cells.iter().map(|cell| format!("{cell:>10}")).collect();

@@ -97,7 +97,10 @@ impl Masker<'_> {
         let member = &object[name];
         match (mask_of(object, name), name) {
             // An action's write-only values are shown, and are not in its mask.
-            (_, "config_values") => self.data(member, &self.equal_to_secrets(member), Keys::Attributes),
+            (mask, "config_values") => {
+                let masked = self.data(member, mask.unwrap_or(&Json::Null), Keys::Attributes);
+                self.data(&masked, &self.equal_to_secrets(&masked), Keys::Attributes)
+            }
             (Some(mask), "values" | "before" | "after") => self.data(member, mask, Keys::Attributes),
             (Some(mask), _) => self.data(member, mask, Keys::Any),
             // These have no mask, so any value equal to a sensitive one goes, however short.
@@ -162,5 +165,18 @@ impl Masker<'_> {
             }
             _ => json.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sensitive_bool_of_an_action_is_masked() {
+        let action = r#"{"config_values": {"loud": true, "slow": true}, "config_sensitive": {"loud": true}}"#;
+        let shown = masked(&Json::from_slice(action.as_bytes()).unwrap(), &Secrets::default()).unwrap();
+        assert_eq!(shown["config_values"]["loud"].as_str(), Some(MASK));
+        assert!(shown["config_values"]["slow"].is_true());
     }
 }

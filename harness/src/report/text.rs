@@ -356,7 +356,7 @@ pub(crate) fn mebibytes(bytes: f64) -> String {
 
 fn growth_table(rows: &[Growth]) -> String {
     let name = |row: &Growth| format!("{} {}", row.provider, row.what);
-    let width = rows.iter().map(|row| name(row).chars().count()).max().unwrap_or(0);
+    let width = rows.iter().map(|row| name(row).chars().count()).max().unwrap_or(0).min(u16::MAX.into());
     let mut table =
         format!("{:width$}  {:>11}  {:>11}  {:>11}  {:>11}", "", "first", "middle", "last", "per round");
     for row in rows {

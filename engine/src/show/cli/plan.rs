@@ -12,7 +12,7 @@ use crate::address::{InstanceAddress, Key, Mode};
 use crate::plan::{Action, Change, Plan, PlanMode, Reason};
 use crate::show::plan::drift;
 use crate::state::Deposed;
-use crate::support::lock;
+use crate::support::{lock, padded};
 
 const LEGEND: [(Action, &str); 6] = [
     (Action::Create, "create"),
@@ -294,8 +294,8 @@ fn output_lines(plan: &Plan) -> String {
         );
         let diff = compare::value(&sides, &Type::Dynamic);
         if diff.action != Action::NoOp {
-            let _ =
-                writeln!(lines, "{} {name:width$} = {}", symbol(diff.action), print(&diff, Style::default()));
+            let name = padded(name, width);
+            let _ = writeln!(lines, "{} {name} = {}", symbol(diff.action), print(&diff, Style::default()));
         }
     }
     lines

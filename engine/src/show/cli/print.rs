@@ -9,6 +9,7 @@ use tfacc_value::go_quote;
 use super::diff::{Blocks, Diff, Holder, Notice, Origin, Shape};
 use super::strings;
 use crate::plan::Action;
+use crate::support::padded;
 
 /// The attributes that are shown even if they do not change, since they say which object is meant.
 const IDENTIFYING: [&str; 3] = ["id", "name", "tags"];
@@ -182,7 +183,7 @@ fn attribute_lines(parts: &BTreeMap<String, Diff>, style: Style) -> String {
         if style.hides(part) {
             hidden += 1;
         } else {
-            write_line(&mut lines, &format!("{:width$} = ", shown_name(name)), part, "", style);
+            write_line(&mut lines, &format!("{} = ", padded(&shown_name(name), width)), part, "", style);
         }
     }
     write_hidden(&mut lines, hidden, "attribute", style);
@@ -196,7 +197,7 @@ fn entry_lines(parts: &BTreeMap<String, Diff>, origin: Origin, style: Style) -> 
     };
     let mut lines = String::new();
     for (key, part) in parts.iter().filter(|(_, part)| !style.hides(part)) {
-        write_line(&mut lines, &format!("{:width$} = ", go_quote(key)), part, comma, style);
+        write_line(&mut lines, &format!("{} = ", padded(&go_quote(key), width)), part, comma, style);
     }
     write_hidden(&mut lines, parts.values().filter(|part| style.hides(part)).count(), "element", style);
     lines

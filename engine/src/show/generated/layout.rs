@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::support::padded;
+
 #[derive(Default)]
 pub(super) struct Layout {
     lines: Vec<Line>,
@@ -71,7 +73,7 @@ impl Layout {
             let width = widest(run.iter().filter_map(Line::aligned_name));
             for line in run {
                 let margin = "  ".repeat(indents.of_next_line(line.opened));
-                let lead = line.name.as_ref().map(|name| format!("{name:width$} = ")).unwrap_or_default();
+                let lead = line.name.as_ref().map(|name| padded(name, width) + " = ").unwrap_or_default();
                 shown.push((format!("{margin}{lead}{}", line.text), line.comment));
             }
         }
@@ -80,7 +82,7 @@ impl Layout {
             let width = widest(run.iter().map(|(code, _)| code.as_str()));
             for (code, comment) in run {
                 let _ = match comment {
-                    Some(comment) => writeln!(text, "{code:width$} # {comment}"),
+                    Some(comment) => writeln!(text, "{} # {comment}", padded(code, width)),
                     None => writeln!(text, "{code}"),
                 };
             }

@@ -1,5 +1,7 @@
 //! Making the block of an object that is imported and not declared.
 
+use std::fmt::Display;
+
 use tfacc_hcl::{Body, Shape};
 use tfacc_value::{Diagnostic, Value};
 
@@ -21,15 +23,19 @@ pub(super) fn undeclared(instance: &Instance) -> Fallible {
     let imports = &instance.context.config.root().imports;
     let import = imports.iter().find(|import| import.resource == instance.address.resource);
     if import.is_some_and(|import| import.for_each.is_some()) {
-        let detail = format!(
-            "Terraform attempted to process a resource at {name} that has no configuration. This is a bug in \
-             Terraform; please report it!"
-        );
-        return fail("Resource has no configuration", detail);
+        return without_configuration(name);
     }
     let mut error = Diagnostic::error("Configuration for import target does not exist", detail);
     error.span = import.map(|import| import.to.span().clone());
     Err(error.into())
+}
+
+pub(crate) fn without_configuration<T>(name: impl Display) -> Fallible<T> {
+    let detail = format!(
+        "Terraform attempted to process a resource at {name} that has no configuration. This is a bug in \
+         Terraform; please report it!"
+    );
+    fail("Resource has no configuration", detail)
 }
 
 /// `key` is the id or the identity by which `state` was imported.

@@ -13,6 +13,7 @@ mod triggers;
 use std::collections::{BTreeSet, HashMap};
 
 pub(super) use self::actions::plan_triggers;
+pub(crate) use self::generate::without_configuration;
 pub(crate) use self::import::already_managed;
 pub(super) use self::import::import_by_id;
 use crate::address::{InstanceAddress, Mode, ResourceAddress};
