@@ -17,7 +17,7 @@ trials! {
         a_finding_is_repeated_on_terraform_until_it_is_mended, one_cause_is_reported_once,
         a_delete_that_does_nothing_ends_the_exploration, an_upgrade_that_plans_a_change_is_found,
         an_example_turns_a_check_off, what_lives_in_the_state_alone_raises_no_alarm,
-        the_manuals_finding_is_real;
+        a_survivor_that_is_warned_of_ends_the_exploration_too, the_manuals_finding_is_real;
 }
 
 /// It has no provider block, and its resource has several instances, a variable and a dependency.
@@ -229,6 +229,14 @@ fn a_delete_that_does_nothing_ends_the_exploration() {
     assert_eq!(with_status(&cases, Status::Passed), [""; 0]);
     assert_eq!(ran.stderr.matches("still exists").count(), depot.objects());
     assert!(!ran.stderr.contains("no resources remain"));
+}
+
+fn a_survivor_that_is_warned_of_ends_the_exploration_too() {
+    for checks in ["destroyed,update", "update"] {
+        let depot = Depot::legacy();
+        depot.explore(0, "warns-and-keeps", &["--check", checks]).0.says(&["this one would leave more"]);
+        assert_eq!(depot.objects(), 2);
+    }
 }
 
 fn an_upgrade_that_plans_a_change_is_found() {

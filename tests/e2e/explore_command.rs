@@ -5,12 +5,13 @@ use std::process::Command;
 use rustix::process::Signal;
 
 use crate::outside::{Place, exits, start};
-use crate::support::{provider_binary, trials};
+use crate::support::{provider_binary, says, trials};
 
 trials! {
     plain: a_list_creates_nothing, a_live_example_needs_tf_acc, a_wrong_call_is_refused,
         an_example_that_fails_is_all_that_is_reported, nothing_that_an_example_imports_is_touched,
-        files_as_people_save_them_are_varied, an_interrupt_tears_down_and_begins_no_more;
+        files_as_people_save_them_are_varied, an_interrupt_tears_down_and_begins_no_more,
+        a_trial_has_the_workspace_and_the_commands_of_its_step, no_value_from_the_environment_is_written_down;
 }
 
 fn explore(place: &Place, arguments: &[&str]) -> Command {
@@ -47,6 +48,7 @@ fn a_wrong_call_is_refused() {
         (["--check", "upgrade"], "name it with --from"),
         (["--from", "nowhere"], "is not an executable file"),
         (["--budget", "lots"], "neither a number of scenarios nor a time"),
+        (["--budget", "0"], "would explore nothing"),
         (["--baseline", "leaks.json"], "a baseline has no entry"),
     ] {
         exits(2, explore(&place, &options).arg("e")).says(&[phrase]);
@@ -82,7 +84,41 @@ fn nothing_that_an_example_imports_is_touched() {
         "SKIP within",
         "it imports objects",
     ]);
+    exits(2, &mut explore(&place, &["within"])).says(&["none of the examples can be explored"]);
     assert_eq!(place.read("precious"), "mine");
+}
+
+fn a_trial_has_the_workspace_and_the_commands_of_its_step() {
+    let place = Place::new();
+    let seed = place.path("seed");
+    let file = place.file("in-WORKSPACE", &format!("content = file({seed:?})"));
+    let file = file.replacen("in-WORKSPACE", "a", 1).replace("WORKSPACE", "${terraform.workspace}");
+    place.write("e/c/main.tf", file).write("in-default", "mine");
+    let before = format!("before {{ command = [\"touch\", {seed:?}] }}");
+    let after = format!("after {{ command = [\"touch\", {:?}] }}", place.path("done"));
+    for (of_case, of_step) in [("workspace = \"blue\"", ""), ("", "workspace = \"blue\"")] {
+        place.write(
+            "e/tfacc.hcl",
+            format!("{of_case}\nstep \"a\" {{\nconfig = \"c\"\n{of_step}\n{before}\n{after}\n}}"),
+        );
+        exits(0, &mut explore(&place, &["--check", "disappears", "e"])).says(&["PASS e: disappears"]);
+        assert_eq!(place.read("in-default"), "mine");
+        assert!(place.path("done").exists());
+    }
+}
+
+fn no_value_from_the_environment_is_written_down() {
+    let place = Place::new();
+    place.write(
+        "e/main.tf",
+        "variable \"word\" {}\n".to_owned() + &place.file("a", "content = upper(var.word)"),
+    );
+    let copy = format!("cat \"$TFACC_CASE_DIR\"/*/main.tf >> {:?}", place.path("seen"));
+    place.write("e/tfacc.hcl", format!("variables = {{ word = env.WORD }}\nafter {{ shell = {copy:?} }}"));
+    let mut command = explore(&place, &["--check", "update", "--budget", "1", "e"]);
+    exits(0, command.env("WORD", "swordfish")).says(&["PASS e: update faulty_file.a.content"]);
+    says(&place.read("seen"), &["format(\"%stfacc\", upper(var.word))"]);
+    assert!(!place.read("seen").contains("SWORDFISH"));
 }
 
 fn files_as_people_save_them_are_varied() {

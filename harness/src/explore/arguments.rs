@@ -7,6 +7,12 @@ use tfacc_value::{Attribute, AttributeType, Block as Schema, NestedBlock, Nestin
 
 use super::edit::{self, Braces, Edit, Edits};
 
+/// An argument with such a word in its name may say where a request goes, or who can reach an object.
+const ABOUT_REACH: [&str; 11] = [
+    "account", "address", "endpoint", "host", "project", "proxy", "public", "publicly", "region", "server",
+    "url",
+];
+
 /// An attribute or a type of block, at any depth. Of repeated blocks and objects, only the first is looked into.
 #[derive(Clone)]
 pub(super) struct Argument {
@@ -43,6 +49,14 @@ impl Argument {
     /// The name of the resource's own argument that this one is, or is within.
     pub fn outermost(&self) -> &str {
         self.names().next().unwrap_or_default()
+    }
+
+    pub fn name_has_any(&self, words: &[&str]) -> bool {
+        self.names().flat_map(|name| name.split('_')).any(|word| words.contains(&word))
+    }
+
+    pub fn is_about_reach(&self) -> bool {
+        self.name_has_any(&ABOUT_REACH)
     }
 
     pub fn is_written(&self) -> bool {

@@ -20,6 +20,9 @@ impl FromStr for Budget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.parse() == Ok(0_usize) {
+            return Err("a budget of no scenarios would explore nothing".into());
+        }
         let budget = text.parse().map(Self::Scenarios).or_else(|_| parse_duration(text).map(Self::Time));
         budget.map_err(|_| format!("{text:?} is neither a number of scenarios nor a time such as 10m"))
     }

@@ -43,9 +43,22 @@ pub(super) struct Example {
     pub provider_blocks: Vec<Block>,
     /// The lines that each trial's `tfacc.hcl` begins with.
     pub settings: String,
-    /// The lines for each step that has a configuration.
-    pub step_settings: String,
+    pub step_settings: StepSettings,
     pub warnings: Vec<String>,
+}
+
+/// What is taken over from the example's step, as lines for the steps of a trial that have a configuration.
+#[derive(Default)]
+pub(super) struct StepSettings {
+    pub for_each: String,
+    pub for_first: String,
+    pub for_last: String,
+}
+
+impl StepSettings {
+    pub fn is_empty(&self) -> bool {
+        self.for_each.is_empty() && self.for_first.is_empty() && self.for_last.is_empty()
+    }
 }
 
 /// A resource block of the root module.
@@ -124,6 +137,7 @@ impl Example {
         let file = Body::read(&Path::new(name).join(FILE), FILE).ok();
         let mut settings = file.as_ref().map(|file| carried(file, &case, &inspection)).unwrap_or_default();
         settings += &providers_line(&case, &origins);
+        settings += &workspace_line(&case, step);
         let step_settings = file.and_then(|file| step_settings(&file, step)).unwrap_or_default();
         let provider_blocks = blocks.into_iter().filter(|block| &*block.kind == "provider").collect();
         Ok(Self {
@@ -227,10 +241,22 @@ fn carried(file: &Body, case: &Case, inspection: &Inspection) -> String {
     text
 }
 
-fn step_settings(file: &Body, step: &StepSpec) -> Option<String> {
+fn step_settings(file: &Body, step: &StepSpec) -> Option<StepSettings> {
     let steps = file.matching(&Shape { blocks: &[("step", 1)], ..Shape::default() }).blocks;
     let own = steps.iter().find(|block| Some(&*block.labels[0].text) == step.name.as_deref())?;
-    Some(text_of(&own.body, &Shape { optional: &["variables", "timeout"], ..Shape::default() }))
+    Some(StepSettings {
+        for_each: text_of(&own.body, &Shape { optional: &["variables", "timeout"], ..Shape::default() }),
+        for_first: text_of(&own.body, &Shape { blocks: &[("before", 0)], ..Shape::default() }),
+        for_last: text_of(&own.body, &Shape { blocks: &[("after", 0)], ..Shape::default() }),
+    })
+}
+
+/// In another workspace than `step` has, the example's names may be those of somebody's objects.
+fn workspace_line(case: &Case, step: &StepSpec) -> String {
+    let earlier = case.steps.iter().take_while(|other| !std::ptr::eq(*other, step));
+    let taken = earlier.chain([step]).filter(|it| it.skip.is_none());
+    let selected = taken.filter_map(|it| it.workspace.as_ref()).last().unwrap_or(&case.workspace);
+    if selected.is_default() { String::new() } else { format!("workspace = {}\n", quote(selected.as_str())) }
 }
 
 fn text_of(body: &Body, shape: &Shape) -> String {

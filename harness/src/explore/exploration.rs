@@ -25,6 +25,8 @@ use crate::support::files::{absolute, remove_tree};
 /// The reason why a scenario is skipped under `--list`.
 pub(crate) const ONLY_LISTED: &str = "only listed";
 
+const LEFT_BEHIND: &str = "an earlier scenario has left objects behind, and this one would leave more";
+
 /// What the examples of one run share.
 pub(crate) struct Explorer<'a> {
     choices: &'a Choices,
@@ -124,6 +126,7 @@ impl Exploration<'_> {
                 if outcome.is_err() {
                     of_example.teardown.not_checked.retain(|entry| !entry.starts_with(NO_TELLING));
                 }
+                self.halt_after_survivors(&of_example);
                 self.lab.latest = Some(std::mem::take(&mut of_example));
                 outcome
             } else {
@@ -145,12 +148,22 @@ impl Exploration<'_> {
             return;
         }
         let outcome = lifecycle::destroyed(&self.lab, trial, report);
+        if is_on {
+            self.halt_after_survivors(report);
+        }
         if is_on && matches!(outcome, Err(Ending::Found(_))) {
             self.lab.latest = Some(report.clone());
             let report = self.conclude(&planned, outcome);
             (self.outlet.finished)(report);
         } else if report.all_leaks().next().is_some() || !report.warnings.is_empty() {
             (self.outlet.finished)(as_example(excused(report.clone()), &example.name));
+        }
+    }
+
+    /// A provider that warns of a survivor is in the right, but each further scenario would leave one too.
+    fn halt_after_survivors(&mut self, report: &CaseReport) {
+        if report.all_failures().any(|failure| matches!(failure.about, Some(About::Undeleted(_)))) {
+            self.halt = Some(LEFT_BEHIND);
         }
     }
 
@@ -211,7 +224,7 @@ impl Exploration<'_> {
         let leaves_objects = planned.check == Check::Destroyed || !latest.teardown.remaining.is_empty();
         let report = self.report_finding(planned, finding, latest, leaves_objects);
         if leaves_objects || !report.teardown.remaining.is_empty() {
-            self.halt = Some("an earlier scenario has left objects behind, and this one would leave more");
+            self.halt = Some(LEFT_BEHIND);
         }
         report
     }

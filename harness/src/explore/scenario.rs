@@ -27,12 +27,6 @@ const ABOUT_DELETION: [&str; 16] = [
     "skip",
 ];
 
-/// An argument with such a word in its name may say where a request goes, or who can reach an object.
-const ABOUT_REACH: [&str; 11] = [
-    "account", "address", "endpoint", "host", "project", "proxy", "public", "publicly", "region", "server",
-    "url",
-];
-
 pub(super) struct Planned<'a> {
     pub check: Check,
     pub resource: &'a Resource,
@@ -63,13 +57,11 @@ impl Planned<'_> {
         }
         let changes_value = matches!(self.check, Check::Update | Check::OmitOptional | Check::EmptyVsNull);
         let argument = self.argument.as_ref().filter(|_| changes_value)?;
-        let name = argument.full_name();
-        let has_any = |words: &[&str]| name.split(['_', '.']).any(|word| words.contains(&word));
-        if has_any(&ABOUT_DELETION) {
+        if argument.name_has_any(&ABOUT_DELETION) {
             return Some("another value might keep the object from being deleted".into());
         }
         let is_guess = self.check == Check::Update && !argument.is_written();
-        (is_guess && has_any(&ABOUT_REACH))
+        (is_guess && argument.is_about_reach())
             .then(|| "a guessed value might reach, or admit, a stranger".into())
     }
 }

@@ -7,7 +7,7 @@ use tfacc_engine::internal::is_configuration_file;
 use tfacc_value::quote;
 
 use super::edit::{self, Edits};
-use super::example::Example;
+use super::example::{Example, StepSettings};
 use crate::case::case_file::FILE;
 use crate::case::config::path;
 use crate::store::run_dir::RunDir;
@@ -95,9 +95,7 @@ impl Trial {
                 path(example.configuration()).copy_to(&directory.join(&number), &|_| false)?;
                 edit::apply(edits, &directory.join(&number))?;
                 lines.push(format!("config = \"{number}\""));
-                lines.extend(
-                    Some(example.step_settings.trim_end().to_owned()).filter(|text| !text.is_empty()),
-                );
+                lines.extend(self.settings_of_step(index, &example.step_settings));
             }
             lines.extend(stage.arguments());
             text += &format!("\nstep \"{number}: {}\" {{\n  {}\n}}\n", stage.title(), lines.join("\n  "));
@@ -106,6 +104,17 @@ impl Trial {
             copy_companions(&example.directory(), directory)?;
         }
         fs::write(directory.join(FILE), text)
+    }
+
+    fn settings_of_step(&self, index: usize, settings: &StepSettings) -> Option<String> {
+        let mut text = settings.for_each.clone();
+        if index == 0 {
+            text += &settings.for_first;
+        }
+        if self.stages[index + 1..].iter().all(|stage| stage.edits().is_none()) {
+            text += &settings.for_last;
+        }
+        (!text.is_empty()).then(|| text.trim_end().to_owned())
     }
 }
 

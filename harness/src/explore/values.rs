@@ -136,8 +136,9 @@ fn other_strings(text: &str, hints: &Hints) -> Vec<String> {
         Some(neighbour(head)? + tail)
     });
     let is_document = text.trim_start().starts_with(['{', '[']);
-    // A date, a duration or an address keeps its form that way.
-    if text.starts_with(|character: char| character.is_ascii_digit()) {
+    // A date, a duration or an address keeps its form that way. A name might become somebody else's.
+    let has_word = text.split(|character: char| !character.is_alphabetic()).any(|letters| letters.len() > 2);
+    if text.starts_with(|character: char| character.is_ascii_digit()) && !has_word {
         strings.extend(with_other_digit.clone());
     }
     if !is_document {
@@ -146,6 +147,10 @@ fn other_strings(text: &str, hints: &Hints) -> Vec<String> {
     }
     strings.extend(neighbour(text));
     strings
+}
+
+pub(super) fn has_mark(text: &str) -> bool {
+    text.to_lowercase().contains(MARK)
 }
 
 fn with_mark(text: &str) -> String {
@@ -199,6 +204,7 @@ mod tests {
     fn a_changed_string_keeps_its_form_and_its_host() {
         assert_eq!(first_other("logs1", ""), "logs1tfacc");
         assert_eq!(first_other("2030-01-09T00:00:09Z", ""), "2030-01-09T00:00:08Z");
+        assert_eq!(first_other("2024-logs", ""), "2024-logstfacc");
         assert_eq!(first_other("MUG", ""), "MUGTFACC");
         assert_eq!(other_strings("https://example.test/", &Hints::default()), ["https://example.test/tfacc"]);
     }

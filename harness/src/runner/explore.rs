@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::command::{Observer, Run, load, require_program};
@@ -11,9 +12,10 @@ use crate::coverage::Coverage;
 use crate::explore::choices::Choices;
 use crate::explore::exploration::{Census, Explorer, Outlet};
 use crate::explore::reports::as_example;
-use crate::report::{CaseReport, Check, Report};
+use crate::report::{CaseReport, Check, Report, Status};
 use crate::settings::{Leaks, Settings};
 use crate::store::run_dir::{Launcher, Recipe};
+use crate::supervisor::signals;
 use crate::support::guarded;
 
 /// How long the census of a derived case waits for a survivor. Its verdict is not used.
@@ -35,6 +37,7 @@ pub fn explore<T>(
     }
     let launcher = run.prepare()?;
     let explorer = Explorer::new(choices, &run.settings, &launcher.recipe.providers);
+    let has_begun = AtomicBool::new(false);
     let each = |index: usize, name: &str| {
         let reports = RefCell::new(Vec::new());
         for engine in &run.settings.engines {
@@ -43,6 +46,7 @@ pub fn explore<T>(
                 launcher: &launcher,
                 engine,
                 observer,
+                has_begun: &has_begun,
                 index,
                 scenario: RefCell::default(),
                 coverage: RefCell::default(),
@@ -55,7 +59,15 @@ pub fn explore<T>(
         }
         reports.into_inner()
     };
-    Ok(run.for_each_case(&each, conclude))
+    run.for_each_case(&each, |report| {
+        let is_idle = !has_begun.load(Ordering::Relaxed) && !choices.list && !signals::interrupted();
+        let would_pass = report.status() != Status::Failed;
+        let concluded = conclude(report);
+        if is_idle && would_pass {
+            return Err("none of the examples can be explored; each one's line says why".into());
+        }
+        Ok(concluded)
+    })
 }
 
 /// One example on one engine.
@@ -64,6 +76,8 @@ struct Visit<'a> {
     launcher: &'a Launcher,
     engine: &'a String,
     observer: &'a dyn Observer,
+    /// Whether any example has got as far as its own gates.
+    has_begun: &'a AtomicBool,
     /// Of the example.
     index: usize,
     /// What is under way, without the example's name.
@@ -95,6 +109,7 @@ impl Visit<'_> {
     }
 
     fn run_case(&self, directory: &Path, census: Census) -> CaseReport {
+        self.has_begun.store(true, Ordering::Relaxed);
         let mut settings = Settings { engines: vec![self.engine.clone()], ..self.run.settings.clone() };
         let mut launcher = self.launcher.clone();
         if census == Census::Brief {

@@ -42,7 +42,8 @@ pub(super) fn update(lab: &mut Lab, resource: &Resource, argument: &Argument) ->
         for _ in 0..MOST_ATTEMPTS {
             // Each refusal may have named values that the provider does accept.
             let candidates = new_texts(lab, &subject)?.into_iter().nth(way).unwrap_or_default();
-            let Some(text) = candidates.into_iter().find(|text| !tried.contains(text)) else { break };
+            let is_new = |text: &String| !tried.contains(text) && is_harmless(argument, text);
+            let Some(text) = candidates.into_iter().find(is_new) else { break };
             let shown =
                 if argument.is_secret() || text.len() > 60 { String::new() } else { format!(" to {text}") };
             let deed = format!("changes `{name}`{shown}");
@@ -68,25 +69,29 @@ pub(super) fn update(lab: &mut Lab, resource: &Resource, argument: &Argument) ->
     tally.outcome()
 }
 
+/// A neighbouring host, account or region is somebody else's. One with our mark in it is nobody's.
+fn is_harmless(argument: &Argument, text: &str) -> bool {
+    !argument.is_about_reach() || values::has_mark(text)
+}
+
 /// For each way to change the argument, the expressions to try.
 fn new_texts(lab: &Lab, subject: &Subject) -> Result<Vec<Vec<String>>, Ending> {
     let argument = subject.argument;
     let Some(schema) = argument.attribute() else { return Ok(Vec::new()) };
     let ty = schema.implied_type();
     let stored = at(&lab.instance(subject.resource)?.values, argument.path.steps()).clone();
-    let text = stored.to_string();
-    let is_secret =
-        text.contains(MASK) || lab.example.case.environment_values.iter().any(|it| text.contains(it));
-    let mut value = (!is_secret).then(|| implied_value(&stored));
+    let mut value = (!stored.to_string().contains(MASK)).then(|| implied_value(&stored));
     let mut wrapped = None;
     if let Form::Set { expr, .. } = &argument.form {
         if refers_to(expr, &|root| !matches!(root, "var" | "local" | "path" | "terraform" | "count" | "each"))
         {
             return Err(Ending::Skipped("it refers to another object".into()));
         }
+        // What a variable has from the environment may be a secret, however the example has changed it.
+        let may_be_secret = value.is_none() || !lab.example.case.environment_values.is_empty();
         if let Ok(constant) = expr.constant() {
             value = Some(tfacc_hcl::convert(&constant, &ty).unwrap_or(constant));
-        } else if value.is_none() || refers_to(expr, &|root| matches!(root, "count" | "each" | "path")) {
+        } else if may_be_secret || refers_to(expr, &|root| matches!(root, "count" | "each" | "path")) {
             value = None;
             wrapped = wrapping(expr, &ty);
         }

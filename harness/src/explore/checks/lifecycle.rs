@@ -30,18 +30,7 @@ pub(in crate::explore) fn destroyed(lab: &Lab, trial: &Trial, report: &CaseRepor
             survivors.insert(type_name);
         }
     }
-    if let Some(type_name) = survivors.first() {
-        let is_warning_of_type = |said: &&DiagnosticReport| {
-            let is_new =
-                !report.steps.iter().any(|step| step.diagnostics.iter().any(|it| it.summary == said.summary));
-            is_new && said.address.as_ref().is_none_or(|address| address.starts_with(*type_name))
-        };
-        if let Some(warning) = report.teardown.diagnostics.iter().find(is_warning_of_type) {
-            return Err(Ending::Skipped(format!(
-                "the provider warns as it deletes: {}",
-                gist(&warning.summary)
-            )));
-        }
+    if let Some(type_name) = survivors.iter().find(|name| warning_at_delete(report, name).is_none()) {
         return Err(Finding {
             trial: trial.clone(),
             cause: format!("{type_name} outlives its delete"),
@@ -52,11 +41,22 @@ pub(in crate::explore) fn destroyed(lab: &Lab, trial: &Trial, report: &CaseRepor
         }
         .into());
     }
+    if let Some(warning) = survivors.first().and_then(|name| warning_at_delete(report, name)) {
+        return Err(Ending::Skipped(format!("the provider warns as it deletes: {}", gist(&warning.summary))));
+    }
     let doubts: Option<Vec<_>> = resources.iter().map(|resource| no_telling(report, resource)).collect();
     match doubts.as_deref() {
         Some([first, ..]) => Err(Ending::Skipped(format!("there is no telling of {}", gist(first)))),
         _ => Ok(()),
     }
+}
+
+fn warning_at_delete<'a>(report: &'a CaseReport, type_name: &str) -> Option<&'a DiagnosticReport> {
+    let earlier: Vec<_> =
+        report.steps.iter().flat_map(|step| &step.diagnostics).map(|it| &it.summary).collect();
+    let is_of_type = |address: &String| address.split('.').any(|part| part == type_name);
+    let mut new = report.teardown.diagnostics.iter().filter(|said| !earlier.contains(&&said.summary));
+    new.find(|said| said.address.as_ref().is_none_or(is_of_type))
 }
 
 pub(super) fn disappears(lab: &mut Lab, resource: &Resource) -> Outcome {
