@@ -264,6 +264,15 @@ def go_suite(scratch: Path, tfacc: Path) -> list[bool]:
     return [faster("A Go suite under `tfacc go`; against the same on terraform", ours, theirs, 7)]
 
 
+def exploration(scratch: Path, tfacc: Path) -> list[bool]:
+    """Every check, on the released local provider."""
+    resource = 'resource "local_file" "a" {\n  content = "text"\n  filename = "${path.module}/a.txt"\n}\n'
+    example = write_case(scratch / "local_file", resource)
+    [ours] = in_turn(3, partial(timed, [tfacc, "explore", "--plugin-dir", PEERS / "plugins", example]))
+    case = "`tfacc explore` on a `local_file`, which has 14 attributes"
+    return [row(case, shown(ours.seconds), target="under 5 s", met=ours.seconds < 5)]
+
+
 def new_crate(scratch: Path, tfacc: Path) -> Path:
     timed([tfacc, "new", "notes", "--path", ROOT], scratch)
     crate = scratch / "terraform-provider-notes"
@@ -307,6 +316,7 @@ def main() -> int:
         met += speeds(Path(scratch), release, crate, rounds)
         met += growth(Path(scratch), release["tfacc"])
         met += go_suite(Path(scratch), release["tfacc"])
+        met += exploration(Path(scratch), release["tfacc"])
     return 0 if all(met) else 1
 
 
