@@ -74,7 +74,7 @@ impl Calls {
 
     /// The window that a look would close now.
     pub fn window(&self) -> Window {
-        if self.in_flight.is_empty() {
+        if self.in_flight.is_empty() && self.awaiting_look.is_empty() {
             return Window(Span::After(self.labels.clone()));
         }
         Window(Span::During(self.in_flight.values().chain(&self.awaiting_look).cloned().collect()))
