@@ -122,7 +122,7 @@ pub(crate) fn in_one_text(diagnostics: &[Diagnostic]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::support::padded;
 
     #[test]
     fn text_is_padded_to_any_width() {
