@@ -35,6 +35,7 @@
 //! | name a provider | [`in_process`], [`binary`], [`mirror`] |
 //! | make a step | [`apply`], [`plan`], [`refresh`], [`destroy`], [`import`], [`disappears`], [`interrupt`], [`growth`], [`invoke`], [`query`] |
 //! | check it | the methods of [`Step`], with [`matchers`] |
+//! | test against a mock | [`fixture`], [`set_var`] |
 //! | run cases | [`run`] with [`cases!`], or [`Case::assert`] |
 //! | read results | [`Case::run`] and [`report`] |
 //!
@@ -63,6 +64,7 @@ mod worker;
 pub use case::builder::Case;
 pub use case::config::{Config, path};
 pub use case::expected::{Expected, matching, saying};
+pub use case::fixture::{Fixture, fixture, set_var};
 pub use case::provider::{Provider, binary, echo, in_process, mirror};
 pub use case::step::Step;
 pub use case::step_kinds::{
@@ -81,6 +83,7 @@ pub use runner::suite::{Suite, run};
 pub use runner::sweep::{Sweeper, sweeper};
 pub use settings::random::{random_name, random_number};
 pub use support::Result;
+pub use support::hook_runtime::block_on;
 /// Like `#[test]`, for a test of a [live](Case::live) case: it shows as ignored unless `TF_ACC` is set.
 ///
 /// The variable is read when the test is built, and cargo builds it again when the variable changes.

@@ -65,6 +65,8 @@ enum Habit {
     StaticClient,
     /// Each call makes a client, and never drops it.
     LostClient,
+    /// Each call connects to the API, and never closes the socket.
+    LostSocket,
     /// A thread is begun after the call, while a hook runs.
     LateThread,
     LateProcess,
@@ -77,6 +79,9 @@ struct Thing {
     /// Whether reads have the habit, in place of the create.
     #[tf(default = false, forces_replacement)]
     on_read: bool,
+    /// Whether the delete has it too.
+    #[tf(default = false, forces_replacement)]
+    on_delete: bool,
 }
 
 impl Habits {
@@ -91,6 +96,10 @@ impl Habits {
             Habit::OwnClient => self.call_api(&self.client).await?,
             Habit::StaticClient => self.call_api(&CLIENT).await?,
             Habit::LostClient => self.call_api(Box::leak(Box::new(client()))).await?,
+            Habit::LostSocket => {
+                let url = self.settings.url.as_ref().unwrap();
+                std::mem::forget(std::net::TcpStream::connect(url.trim_start_matches("http://"))?);
+            }
             Habit::LateThread => self.during_the_hook(start_a_parked_thread),
             Habit::LateProcess => self.during_the_hook(start_a_sleeper),
         }
@@ -147,7 +156,10 @@ impl Resource<Habits> for Thing {
         Ok(Some(self))
     }
 
-    async fn delete(self, _: &Context<Habits>) -> Result<()> {
+    async fn delete(self, cx: &Context<Habits>) -> Result<()> {
+        if self.on_delete {
+            cx.indulge(&self.habit).await?;
+        }
         Ok(())
     }
 }

@@ -16,6 +16,7 @@ mod diagnostics;
 mod explore;
 mod explore_command;
 mod false_passes;
+mod fixtures;
 mod found;
 mod go_leaks;
 mod go_library;
@@ -71,6 +72,7 @@ fn main() -> ExitCode {
             explore::trials(),
             explore_command::trials(),
             false_passes::trials(),
+            fixtures::trials(),
             found::trials(),
             go_leaks::trials(),
             go_library::trials(),

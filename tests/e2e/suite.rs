@@ -13,7 +13,7 @@ use crate::support::{file, provider_binary, trials};
 pub const VARIABLE: &str = "E2E_SUITE";
 
 trials! {
-    plain: it_filters_and_lists, a_live_case_needs_tf_acc, a_failure_prints_its_seed, it_writes_junit, sweepers_run_in_order,
+    plain: it_filters_and_lists, it_takes_several_filters, a_live_case_needs_tf_acc, a_failure_prints_its_seed, it_writes_junit, sweepers_run_in_order,
         sweepers_report_mistakes;
 }
 
@@ -93,6 +93,19 @@ fn it_filters_and_lists() {
         "suite.rs:",
         "-- --exact bad",
     ]);
+}
+
+fn it_takes_several_filters() {
+    let place = Place::new();
+    let listed = |arguments: &[&str]| {
+        exits(0, &mut place.suite("mixed", &[&["--list", "--format", "terse"], arguments].concat())).stdout
+    };
+    assert_eq!(listed(&["goo", "liv"]), "good: test\nlive: test\n");
+    assert_eq!(listed(&["goo", "--exact", "bad"]), "bad: test\n");
+    assert_eq!(listed(&["d", "--skip", "ba", "live"]), "good: test\nlive: test\n");
+    assert_eq!(listed(&["--ignored", "--", "good", "live"]), "live: test\n");
+    exits(0, &mut place.suite("mixed", &["good", "--test-threads", "1", "live", "--no-capture"]))
+        .says(&["1 passed; 0 failed; 1 ignored; 0 measured; 1 filtered out"]);
 }
 
 fn a_live_case_needs_tf_acc() {

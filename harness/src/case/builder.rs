@@ -12,6 +12,7 @@ use super::case_file::CaseDirectory;
 use super::case_file::skipped_check::SkippedCheck;
 use super::config::{Variables, to_json};
 use super::expected::Expected;
+use super::fixture::{AnyFixture, Fixture};
 use super::gate::{Gates, Rule};
 use super::provider::Provider;
 use super::step::{Step, StepSpec};
@@ -19,6 +20,7 @@ use super::workspace_name::WorkspaceName;
 use super::{Hook, Sited, caller, case_file};
 use crate::report::Check;
 use crate::support::files::absolute;
+use crate::support::hook_runtime::block_on;
 use crate::support::{Callback, Result};
 use crate::view::state::State;
 
@@ -37,6 +39,7 @@ pub struct Case {
     pub(crate) allowances: Vec<Allowance>,
     pub(crate) gates: Gates,
     pub(crate) skip: Option<String>,
+    pub(crate) fixtures: Vec<&'static dyn AnyFixture>,
     pub(crate) before: Vec<Sited<Callback<()>>>,
     pub(crate) after_destroy: Vec<Hook>,
     pub(crate) destroyed: bool,
@@ -74,6 +77,7 @@ impl Case {
             allowances: Vec::new(),
             gates: Gates::default(),
             skip: None,
+            fixtures: Vec::new(),
             before: Vec::new(),
             after_destroy: Vec::new(),
             destroyed: false,
@@ -156,12 +160,27 @@ impl Case {
         self
     }
 
-    /// Runs `hook` in the working directory before anything else, and only if the case runs. If the case's
+    /// Starts `fixture` before any hook or step, and drops it after teardown. Several start in the order given.
+    pub fn fixture<T: Send + Sync>(mut self, fixture: Fixture<T>) -> Self {
+        let fixture = fixture.erased();
+        if !self.fixtures.iter().any(|given| std::ptr::addr_eq(*given, fixture)) {
+            self.fixtures.push(fixture);
+        }
+        self
+    }
+
+    /// Runs `hook` in the working directory before the first step, and only if the case runs. If the case's
     /// process dies, the hook runs again in the one that tears down. What it leaves running is no leak.
     #[track_caller]
     pub fn before(mut self, hook: impl Fn() -> Result + Send + Sync + 'static) -> Self {
         self.before.push(Sited::here(Arc::new(move |()| hook())));
         self
+    }
+
+    /// As [`before`](Self::before), with an async closure.
+    #[track_caller]
+    pub fn before_async(self, hook: impl AsyncFn() -> Result + Send + Sync + 'static) -> Self {
+        self.before(move || block_on(hook()))
     }
 
     /// Checks that things are really gone. It runs after teardown, and is given the state from before it: or, if
@@ -170,6 +189,12 @@ impl Case {
     pub fn after_destroy(mut self, check: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
         self.after_destroy.push(Sited::here(Arc::new(check)));
         self
+    }
+
+    /// As [`after_destroy`](Self::after_destroy), with an async closure.
+    #[track_caller]
+    pub fn after_destroy_async(self, check: impl AsyncFn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.after_destroy(move |state| block_on(check(state)))
     }
 
     /// After teardown, asks the provider to read each object that it has deleted, and fails if it finds one.

@@ -4,6 +4,7 @@ pub(crate) mod builder;
 pub(crate) mod case_file;
 pub(crate) mod config;
 pub(crate) mod expected;
+pub(crate) mod fixture;
 pub(crate) mod gate;
 pub(crate) mod import;
 pub(crate) mod in_process;

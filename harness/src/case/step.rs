@@ -19,6 +19,7 @@ use crate::check::matcher::Matcher;
 use crate::check::snapshot::Snapshot;
 use crate::check::{Check, Subject, Test};
 use crate::report::StepReport;
+use crate::support::hook_runtime::block_on;
 use crate::support::{Callback, Result};
 use crate::view::action::Action;
 use crate::view::deferral::Deferral;
@@ -201,11 +202,23 @@ impl<K> Step<K> {
         self
     }
 
+    /// As [`before`](Self::before), with an async closure.
+    #[track_caller]
+    pub fn before_async(self, hook: impl AsyncFn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.before(move |state| block_on(hook(state)))
+    }
+
     /// Runs `hook` in the working directory once the step has passed, with the state that it left.
     #[track_caller]
     pub fn after(mut self, hook: impl Fn(&State) -> Result + Send + Sync + 'static) -> Self {
         self.spec.after.push(Sited::here(Arc::new(hook)));
         self
+    }
+
+    /// As [`after`](Self::after), with an async closure.
+    #[track_caller]
+    pub fn after_async(self, hook: impl AsyncFn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.after(move |state| block_on(hook(state)))
     }
 
     /// Skips the step, and says why.
@@ -319,10 +332,22 @@ impl<K> Step<K> {
         self.checking(Subject::Result, Ok(Test::OfState(Arc::new(check))))
     }
 
+    /// As [`check`](Self::check), with an async closure.
+    #[track_caller]
+    pub fn check_async(self, check: impl AsyncFn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.check(move |state| block_on(check(state)))
+    }
+
     /// Checks the step's plan with a function of your own. If a check on the plan fails, it is not applied.
     #[track_caller]
     pub fn check_plan(self, check: impl Fn(&Plan) -> Result + Send + Sync + 'static) -> Self {
         self.checking(Subject::Plan, Ok(Test::OfPlan(Arc::new(check))))
+    }
+
+    /// As [`check_plan`](Self::check_plan), with an async closure.
+    #[track_caller]
+    pub fn check_plan_async(self, check: impl AsyncFn(&Plan) -> Result + Send + Sync + 'static) -> Self {
+        self.check_plan(move |plan| block_on(check(plan)))
     }
 
     /// Compares the result with the insta snapshot `snapshots/NAME.snap`, beside the calling file.

@@ -10,6 +10,7 @@ use super::import::{ImportSpec, Key};
 use super::step::{Step, Task};
 use super::{Hook, Sited};
 use crate::check::{Subject, Test};
+use crate::support::hook_runtime::block_on;
 use crate::support::{Callback, Result};
 use crate::view::action::Action;
 use crate::view::address;
@@ -207,6 +208,12 @@ impl Step<kind::Disappears> {
             disappears.by = Some(Sited::here(Arc::new(delete)));
         }
         self
+    }
+
+    /// As [`by`](Self::by), with an async closure.
+    #[track_caller]
+    pub fn by_async(self, delete: impl AsyncFn(&State) -> Result + Send + Sync + 'static) -> Self {
+        self.by(move |state| block_on(delete(state)))
     }
 }
 

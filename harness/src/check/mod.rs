@@ -5,6 +5,7 @@ pub(crate) mod condition;
 pub(crate) mod imported;
 pub(crate) mod matcher;
 pub mod matchers;
+mod mismatch;
 pub(crate) mod snapshot;
 
 use std::collections::BTreeMap;
@@ -196,11 +197,9 @@ fn check_value(path: &Path, matcher: &Matcher, context: &CheckContext) -> Result
         Ok(false) => String::new(),
         Err(why) => format!("\nthere is no telling: {why}"),
     };
-    // What a sensitive value should have been is as good as the value.
-    let expected = if context.show.hides(&value) && matcher.reveals() {
-        "(sensitive value)".into()
-    } else {
-        matcher.describe(path, context)
-    };
-    Err(failure(summary, format!("expected: {expected}\n  actual: {}{why}", context.show.value(&value))))
+    let mut lines = mismatch::differing_parts(matcher, &value, path, context);
+    if lines.is_empty() {
+        lines = mismatch::expected_and_actual(matcher, &value, path, context).into();
+    }
+    Err(failure(summary, lines.join("\n") + &why))
 }

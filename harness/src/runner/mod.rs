@@ -4,6 +4,7 @@ mod adoption;
 pub mod command;
 mod coverage;
 mod explore;
+mod filters;
 mod go;
 mod options;
 pub(crate) mod plain;

@@ -32,7 +32,8 @@ pub(super) struct Recorded {
 /// ```
 ///
 /// Hooks and checks run in the case's process, where a variable that holds the mock holds a second one, which nothing
-/// calls. So reach the mock by its address. If `make` captures a variable or returns a local address, each of the
+/// calls. So reach the mock by its address, or make it a [`fixture`](crate::fixture).
+/// If `make` captures a variable or returns a local address, each of the
 /// case's checks runs in both processes, and fails if they disagree.
 ///
 /// # Panics

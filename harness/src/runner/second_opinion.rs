@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tfacc_proto::grpc::SocketDir;
 
 use crate::case::builder::Case;
+use crate::case::fixture;
 use crate::check::Test;
 use crate::check::matcher::Predicate;
 use crate::os::local_socket::{Listener, Socket};
@@ -142,20 +143,20 @@ pub(super) fn consult(case: &mut Case, socket: &Path) {
                 let own = Arc::clone(check);
                 *check = Arc::new(move |state| {
                     let subject = Subject::State(PortableState::new(state)?);
-                    Ok(client.agreed(guarded(|| own(state)), subject)??)
+                    Ok(client.agreed(|| guarded(|| own(state)), subject)??)
                 });
             }
             UsersCheck::Plan(check) => {
                 let own = Arc::clone(check);
                 *check = Arc::new(move |plan| {
                     let subject = Subject::Plan(PortableState::new(plan.values())?);
-                    Ok(client.agreed(guarded(|| own(plan)), subject)??)
+                    Ok(client.agreed(|| guarded(|| own(plan)), subject)??)
                 });
             }
             UsersCheck::Value(check) => {
                 let own = Arc::clone(check);
                 *check = Arc::new(move |value| {
-                    let opinion = as_outcome(own(value)).map_err(|why| why.to_string());
+                    let opinion = || as_outcome(own(value)).map_err(|why| why.to_string());
                     let subject = PortableValue::new(value).map_err(|error| error.to_string());
                     match subject.and_then(|subject| client.agreed(opinion, Subject::Value(subject))) {
                         Ok(opinion) => opinion.is_ok(),
@@ -176,7 +177,17 @@ struct Client {
 
 impl Client {
     /// This process's opinion, if the test's process shares it.
-    fn agreed(&self, own: Opinion, subject: Subject) -> std::result::Result<Opinion, String> {
+    fn agreed(
+        &self,
+        check: impl FnOnce() -> Opinion,
+        subject: Subject,
+    ) -> std::result::Result<Opinion, String> {
+        let uses = fixture::uses();
+        let own = check();
+        // A check that looks into a fixture cannot run in the test's process, which has none.
+        if fixture::uses() > uses {
+            return Ok(own);
+        }
         let second =
             self.ask(subject).map_err(|error| format!("the test's own process did not answer: {error}"))?;
         match (own, second) {

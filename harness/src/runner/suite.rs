@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use libtest_mimic::{Completion, Failed, Trial};
 
 use super::replay::{self, Recorded};
 use super::sweep::{self, Sweeper};
 use super::test_case::{self, TestCase};
-use super::{adoption, not_begun, test_settings};
+use super::{adoption, filters, not_begun, test_settings};
 use crate::case::builder::Case;
 use crate::os::descendants::Guardian;
 use crate::report::text::{Detail, Style};
@@ -89,11 +89,10 @@ struct Shared {
 }
 
 fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
-    let arguments = Arguments::from_args();
+    let arguments = filters::arguments_for(suite.cases.iter().map(|(name, _)| name));
     let forced = arguments.ignored || arguments.include_ignored;
     let shared = Arc::new(Shared { settings, forced, reports: Mutex::default() });
-    let selected =
-        |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())).with_ignored_flag(true));
+    let selected = |name: &String| !arguments.skip.contains(name);
     let runs_every_case = suite.cases.iter().all(|(name, _)| selected(name));
     let mut trials = Vec::new();
     for (name, build) in suite.cases {

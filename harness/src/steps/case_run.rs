@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::{step, teardown};
+use super::fixtures::{self, LateVariables};
+use super::{revival, step, teardown};
 use crate::case::builder::Case;
 use crate::case::config::{Config, Variables};
 use crate::case::gate::Barred;
@@ -43,6 +44,7 @@ pub(crate) struct CaseRun<'a> {
     pub(super) left: BTreeMap<WorkspaceName, Left>,
     /// That of the latest step which expected no error, for steps that have none.
     pub(super) inherited: Option<(Config, Variables)>,
+    pub(super) late_variables: LateVariables,
     pub(super) history: History,
     pub(super) ran_every_step: bool,
     /// The diagnostics of all its steps.
@@ -64,6 +66,7 @@ impl<'a> CaseRun<'a> {
             destroyed: None,
             left: BTreeMap::new(),
             inherited: None,
+            late_variables: LateVariables::default(),
             history: History::default(),
             ran_every_step: false,
             said: Vec::new(),
@@ -91,7 +94,7 @@ impl<'a> CaseRun<'a> {
     }
 
     /// All that comes before the first step.
-    fn start(&self, testbed: &mut Testbed) -> Result<(), Halt> {
+    fn start(&mut self, testbed: &mut Testbed) -> Result<(), Halt> {
         if self.case.has_gates() {
             match self.case.gates.bar(&testbed.identity()?) {
                 Some(Barred::Skip(reason)) => return Err(Halt::Skipped(reason)),
@@ -106,7 +109,8 @@ impl<'a> CaseRun<'a> {
             testbed.logs.record();
             testbed.calls().exposure.watch();
         }
-        self.run_hooks(testbed)?;
+        self.late_variables = self.run_hooks(testbed)?;
+        revival::record(testbed, &self.late_variables.values)?;
         let selected = testbed.workspace.select(&self.case.workspace);
         testbed.or_fail(selected)?;
         testbed.calls().inventory().note(Entry::Began);
@@ -143,11 +147,25 @@ impl<'a> CaseRun<'a> {
         Ok(())
     }
 
-    pub(super) fn run_hooks(&self, testbed: &mut Testbed) -> Result<(), Halt> {
+    /// Starts the fixtures and runs the case's `before` hooks. Returns the variables that they set.
+    pub(super) fn run_hooks(&self, testbed: &mut Testbed) -> Result<LateVariables, Halt> {
+        let mut variables = LateVariables::default();
+        fixtures::start(self.case, testbed)?;
+        variables.take_from_fixtures();
         for hook in &self.case.before {
             testbed.hook("a `before` hook", &hook.site, || (hook.item)(&()))?;
         }
-        Ok(())
+        variables.take_from_hooks();
+        Ok(variables)
+    }
+
+    /// Takes up the variables that hooks have set since this was last asked, and returns them.
+    pub(super) fn take_variables_from_hooks(&mut self) -> Variables {
+        let set = self.late_variables.take_from_hooks();
+        if let Some((_, inherited)) = &mut self.inherited {
+            inherited.extend(set.clone());
+        }
+        set
     }
 
     fn run_steps(&mut self, testbed: &mut Testbed) -> Result<(), Halt> {
@@ -169,6 +187,12 @@ impl<'a> CaseRun<'a> {
             testbed.progress.tell(Event::Step(Box::new(report)));
             outcome?;
             case_limit.extend(testbed.clock.excused());
+        }
+        // A step that was skipped may be the one that declares it.
+        if self.history.steps.len() == self.case.steps.len()
+            && let Some(failure) = self.late_variables.failure_for_unused()
+        {
+            testbed.progress.tell(Event::Failed(failure));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::case_run::CaseRun;
 use super::running::Running;
-use super::{disappears, expectations, growth, import, interrupt, invoke_and_query, tasks};
+use super::{disappears, expectations, fixtures, growth, import, interrupt, invoke_and_query, tasks};
 use crate::case::gate::Barred;
 use crate::case::provider::{Origin, Provider};
 use crate::case::step::{StepSpec, Task};
@@ -70,6 +70,7 @@ fn set_up(step: &mut Running) -> Result<(), Halt> {
     if let Some(workspace) = &step.spec.workspace {
         step.case_run.select_workspace(step.testbed, workspace)?;
     }
+    step.case_run.take_variables_from_hooks();
     let previous = &step.case_run.history.previous;
     for hook in &step.spec.before {
         step.testbed.hook("a `before` hook", &hook.site, || (hook.item)(previous))?;
@@ -87,11 +88,15 @@ fn set_up(step: &mut Running) -> Result<(), Halt> {
 fn install_configuration(step: &mut Running) -> Result<(), Halt> {
     let spec = step.spec;
     let case = step.case_run.case;
-    let own = spec.config.clone().map(|config| (config, case.variables.clone()));
+    let from_own_hooks = step.case_run.take_variables_from_hooks();
+    let mut of_case = case.variables.clone();
+    of_case.extend(step.case_run.late_variables.values.clone());
+    let own = spec.config.clone().map(|config| (config, of_case));
     let Some((config, mut variables)) = own.or_else(|| step.case_run.inherited.clone()) else {
         return Err(step.testbed.fail("the step has no configuration, and no step before it has left one"));
     };
     variables.extend(spec.variables.clone());
+    variables.extend(from_own_hooks);
     let kept = Kept {
         providers: vec![origins(&spec.providers), origins(&case.providers)],
         provisioners: case.provisioners.clone(),
@@ -100,6 +105,7 @@ fn install_configuration(step: &mut Running) -> Result<(), Halt> {
     };
     let added = step.testbed.workspace.add(&config, &variables, &spec.variables, kept);
     step.testbed.or_fail(added)?;
+    step.case_run.late_variables.note_declared(step.testbed);
     let query = if let Task::Query(text) = &spec.task { Some(text.as_str()) } else { None };
     let written = step.testbed.workspace.set_query(query);
     step.testbed.or_fail(written)?;
@@ -173,6 +179,7 @@ fn finish(step: Running, outcome: Result<(), Halt>) -> (StepReport, Result<(), H
     } else {
         testbed.take_census(After::Step);
     }
+    fixtures::report_panics(testbed);
     let Findings { failures, warnings, notes, diagnostics, leaks, not_checked } = testbed.findings.take();
     let state = testbed.document(testbed.state().json());
     let mut report =

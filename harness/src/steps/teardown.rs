@@ -1,7 +1,7 @@
 //! The end of a case, whatever became of its steps: destroying, checking and the last census.
 
 use super::case_run::{CaseRun, Ending, Left, Purpose};
-use super::{destroyed, destruction, logged_secrets};
+use super::{destroyed, destruction, fixtures, logged_secrets, revival};
 use crate::census::After;
 use crate::report::findings::Findings;
 use crate::report::progress::{Event, Stage};
@@ -32,6 +32,10 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
         // No step has touched a state that the case was given, so its objects are not the case's to destroy.
         let _ = std::fs::remove_file(testbed.run.state_in(&case_run.case.workspace));
     }
+    // The worker that takes over may need what a fixture keeps outside this process.
+    if matches!(ending, Ending::Finished) {
+        fixtures::stop(case_run, testbed);
+    }
 
     let Findings { failures, warnings, diagnostics, leaks, not_checked, .. } = testbed.findings.take();
     if case_run.ran_every_step && not_checked.is_empty() {
@@ -60,7 +64,8 @@ fn destroy_everything(case_run: &CaseRun, testbed: &mut Testbed) -> Result<(), H
         if let Some(state) = testbed.document(testbed.state().json()) {
             testbed.progress.tell(Event::Found(state));
         }
-        case_run.run_hooks(testbed)?;
+        let variables = case_run.run_hooks(testbed)?;
+        revival::revive(testbed, &variables.values);
     }
     destruction::run(testbed, case_run.purpose)?;
     if case_run.purpose == Purpose::Run && case_run.case.destroyed && !testbed.clock.was_cut_short() {

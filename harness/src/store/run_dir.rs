@@ -129,6 +129,11 @@ impl RunDir {
         self.0.join("pulled.tfstate")
     }
 
+    /// Where the case's mocks listened.
+    pub fn mock_addresses(&self) -> PathBuf {
+        self.0.join("mocks.json")
+    }
+
     pub fn inventory(&self) -> PathBuf {
         self.0.join("objects.jsonl")
     }

@@ -19,7 +19,54 @@ const SHOWN: usize = 20;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Subject {
     step: usize,
-    what: String,
+    aspect: Aspect,
+    /// The address of a resource or an output, or a path within one.
+    path: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Aspect {
+    Status,
+    Action,
+    Planned,
+    Presence,
+    Value,
+}
+
+impl Subject {
+    fn title(&self) -> String {
+        let path = &self.path;
+        match self.aspect {
+            Aspect::Status => "status".into(),
+            Aspect::Action => format!("action on {path}"),
+            Aspect::Planned => format!("planned {path}"),
+            Aspect::Presence => path.clone(),
+            Aspect::Value => format!("value of {path}"),
+        }
+    }
+
+    /// What it means that a run has no fact about this.
+    fn by_default(&self) -> &'static str {
+        match self.aspect {
+            Aspect::Status => "did not run",
+            Aspect::Action => "no change",
+            Aspect::Planned => "known",
+            Aspect::Presence => "not in the state",
+            Aspect::Value => "no known value",
+        }
+    }
+
+    /// Whether this differs only because `cause` does.
+    fn follows_from(&self, cause: &Self) -> bool {
+        let is_within =
+            || self.path.strip_prefix(&cause.path).is_some_and(|rest| rest.starts_with(['.', '[']));
+        let is_of_same = || self.step == cause.step && (self.path == cause.path || is_within());
+        match (cause.aspect, self.aspect) {
+            (Aspect::Status, _) => self > cause,
+            (Aspect::Action, Aspect::Planned) | (Aspect::Presence, Aspect::Value) => is_of_same(),
+            _ => false,
+        }
+    }
 }
 
 /// What one run showed.
@@ -48,11 +95,12 @@ pub(super) fn compare(reports: &mut [CaseReport], run_first_again: impl Fn() -> 
         if differing.is_empty() {
             continue;
         }
+        let differing = without_consequences(differing);
         let mut detail = String::new();
         for subject in differing.iter().take(SHOWN) {
-            detail += &format!("step {}, {}\n", subject.step + 1, subject.what);
-            detail += &format!("    {}: {}\n", first.engine, ours.get(subject).unwrap_or("(absent)"));
-            detail += &format!("    {}: {}\n", other.engine, theirs.get(subject).unwrap_or("(absent)"));
+            detail += &format!("step {}, {}\n", subject.step + 1, subject.title());
+            detail += &row(first, &ours, subject);
+            detail += &row(other, &theirs, subject);
         }
         if differing.len() > SHOWN {
             detail += &format!("and {} more", differing.len() - SHOWN);
@@ -62,6 +110,30 @@ pub(super) fn compare(reports: &mut [CaseReport], run_first_again: impl Fn() -> 
         fail(first, failure.clone());
         fail(other, failure);
     }
+}
+
+/// A step that fails on one engine has no values there, and no steps after it. Those rows would say nothing.
+fn without_consequences(differing: BTreeSet<Subject>) -> Vec<Subject> {
+    let mut causes = Vec::new();
+    for subject in differing {
+        // Only so many are shown, and a plan may differ in thousands.
+        if !causes.iter().take(SHOWN).any(|cause| subject.follows_from(cause)) {
+            causes.push(subject);
+        }
+    }
+    causes
+}
+
+/// What one engine has to say about `subject`.
+fn row(report: &CaseReport, facts: &Facts, subject: &Subject) -> String {
+    let mut row = format!("    {}: {}\n", report.engine, facts.get(subject).unwrap_or(subject.by_default()));
+    let step = report.steps.get(subject.step).filter(|_| subject.aspect == Aspect::Status);
+    for failure in step.iter().flat_map(|step| &step.failures).filter(|it| it.phase == Phase::Check) {
+        for line in failure.summary.lines().chain(failure.detail.lines()) {
+            row += &format!("        {line}\n");
+        }
+    }
+    row
 }
 
 fn facts_of_second_run(first: &mut CaseReport, again: CaseReport) -> Facts {
@@ -104,18 +176,19 @@ impl Facts {
         subjects.filter(|subject| self.get(subject) != other.get(subject)).cloned().collect()
     }
 
-    fn add(&mut self, step: usize, what: impl Into<String>, value: impl Into<String>) {
-        self.values.insert(Subject { step, what: what.into() }, value.into());
+    fn add(&mut self, step: usize, aspect: Aspect, path: &str, value: impl Into<String>) {
+        self.values.insert(Subject { step, aspect, path: path.into() }, value.into());
     }
 
     fn add_step(&mut self, index: usize, step: &StepReport) {
         if step.status == Status::Failed {
             let errors = step.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
             let summaries: BTreeSet<_> = errors.map(|error| &error.summary).collect();
-            self.add(index, "status", format!("failed {summaries:?}"));
+            let status = if summaries.is_empty() { "failed".into() } else { format!("failed {summaries:?}") };
+            self.add(index, Aspect::Status, "", status);
             return;
         }
-        self.add(index, "status", "passed");
+        self.add(index, Aspect::Status, "", "passed");
         if let Some(plan) = &step.plan {
             self.add_plan(index, &PlanDocument::read(&plan.to_json()));
         }
@@ -135,11 +208,11 @@ impl Facts {
 
     fn add_transition(&mut self, step: usize, address: &str, transition: Transition) {
         if transition.action != Action::NoOp {
-            self.add(step, format!("action on {address}"), transition.action_names.to_string());
+            self.add(step, Aspect::Action, address, transition.action_names.to_string());
         }
         for (path, is_unknown) in leaves(transition.after.unknown, address) {
             if is_unknown.is_true() {
-                self.add(step, format!("planned {path}"), "(known after apply)");
+                self.add(step, Aspect::Planned, &path, "(known after apply)");
                 self.made_up.insert(path);
             }
         }
@@ -155,10 +228,10 @@ impl Facts {
     }
 
     fn add_stored(&mut self, step: usize, address: &str, value: &Json) {
-        self.add(step, address, "in the state");
+        self.add(step, Aspect::Presence, address, "in the state");
         for (path, leaf) in leaves(value, address) {
             if !leaf.is_null() && !self.is_made_up(&path) {
-                self.add(step, format!("value of {path}"), leaf.to_string());
+                self.add(step, Aspect::Value, &path, leaf.to_string());
             }
         }
     }

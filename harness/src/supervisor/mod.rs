@@ -110,7 +110,7 @@ impl Assignment<'_> {
             seed: self.settings.seed,
             sockets: sockets.path().into(),
             launcher: self.launcher.clone(),
-            needs_program: in_process || !self.case.before.is_empty(),
+            needs_program: in_process || !self.case.before.is_empty() || !self.case.fixtures.is_empty(),
             variables: Some(variables::of_environment()),
             environment_values: self.case.environment_values.clone(),
         };

@@ -3,6 +3,7 @@
 pub(crate) mod environment;
 pub(crate) mod event_loop;
 pub(crate) mod files;
+pub(crate) mod hook_runtime;
 pub(crate) mod text;
 pub(crate) mod wait;
 
