@@ -24,6 +24,11 @@
 //! # }
 //! ```
 
+#[cfg(not(unix))]
+compile_error!(
+    "tfacc's engine and tests need Unix. On Windows, run them in WSL; the provider itself builds here"
+);
+
 mod address;
 mod commands;
 mod config;

@@ -14,16 +14,19 @@
 //! # }
 //! ```
 //!
-//! It runs on Unix.
+//! A host runs on Unix. A plugin runs on Windows too.
+// The messages have both directions in one place, and only a host uses one of them.
+#![cfg_attr(windows, allow(dead_code, unused_imports))]
 
-#[cfg(not(unix))]
-compile_error!("tfacc-proto needs Unix sockets and signals, so it does not run on this system");
+#[cfg(not(any(unix, windows)))]
+compile_error!("tfacc-proto runs only on Unix and Windows");
 
 mod broker;
 mod census;
 #[doc(hidden)]
 pub mod grpc;
 mod handshake;
+#[cfg(unix)]
 pub mod host;
 #[doc(hidden)]
 pub mod message;

@@ -6,15 +6,23 @@
 //! handler whose client has hung up, and with it the news of what a create has made.
 
 mod channel;
+#[cfg(windows)]
+mod loopback_listener;
 mod server;
 mod socket;
 mod stream;
+#[cfg(unix)]
+mod unix_listener;
 
 pub use channel::Channel;
+#[cfg(windows)]
+pub use loopback_listener::Listener;
 pub use server::{Incoming, Responder, Service, serve};
-pub use socket::{Address, Listener, SocketDir, Stream};
+pub use socket::{Address, Stream};
 pub use stream::{Receiver, Sender};
 pub use tonic::{Code, Status};
+#[cfg(unix)]
+pub use unix_listener::{Listener, SocketDir};
 
 pub(crate) use server::accept_calls;
 pub(crate) use stream::{Body, broken, frame, send_paced};

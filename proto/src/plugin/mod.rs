@@ -38,7 +38,7 @@
 //! # }
 //! ```
 
-#[cfg(feature = "census")]
+#[cfg(all(unix, feature = "census"))]
 mod census;
 mod context;
 mod holding;

@@ -12,7 +12,7 @@ use super::Server;
 use super::stdio::Stdout;
 use crate::grpc::Listener;
 use crate::handshake::COOKIE;
-use crate::os::{self, DivertedStdout, Signals};
+use crate::os::{self, DivertedStdout, Parent, Signals};
 use crate::security::{HOST_CERTIFICATE, Identity, Security};
 use crate::{Handshake, Protocol};
 
@@ -59,7 +59,7 @@ impl Server {
     }
 
     async fn run_for_host(mut self) -> Outcome {
-        let host = os::parent_pid();
+        let host = Parent::find();
         let mut signals = Signals::catch()?;
         let mut certificate = None;
         if let Some(peer) = env::var(HOST_CERTIFICATE).ok().filter(|peer| !peer.is_empty()) {
@@ -68,7 +68,7 @@ impl Server {
             self.security = Security::of_plugin(&own, &peer)?;
             certificate = Some(own.base64());
         }
-        let DivertedStdout { mut original, pipe } = os::divert_stdout()?;
+        let (printed, mut original) = DivertedStdout::begin()?;
         let stdout = Stdout::new();
         self.stdout = Some(stdout.clone());
         let listener = Listener::private()?;
@@ -77,7 +77,7 @@ impl Server {
         original.write_all(format!("{handshake}\n").as_bytes())?;
 
         let orphaned = async {
-            while os::parent_pid() == host {
+            while !host.has_ended() {
                 tokio::time::sleep(HOST_POLL).await;
             }
         };
@@ -88,7 +88,7 @@ impl Server {
             }
         };
         let pumping = async {
-            stdout.pump(pipe).await;
+            stdout.pump(printed).await;
             future::pending().await
         };
         tokio::select! {
@@ -100,18 +100,19 @@ impl Server {
     async fn run_for_debugger(self, source: &str) -> Outcome {
         let mut signals = Signals::catch()?;
         let listener = Listener::private()?;
+        let address = listener.address();
         let attach = serde_json::json!({
             "Protocol": "grpc",
             "ProtocolVersion": self.protocol().number(),
             "Pid": process::id(),
             "Test": true,
-            "Addr": {"Network": "unix", "String": listener.address().to_string()},
+            "Addr": {"Network": address.network(), "String": address.to_string()},
         });
         let providers: serde_json::Value =
             full_addresses(source).into_iter().map(|address| (address, attach.clone())).collect();
-        let quoted = providers.to_string().replace('\'', r"'\''");
+        let setting = os::shell_assignment("TF_REATTACH_PROVIDERS", &providers.to_string());
         let advice = "The provider is running. Set this where you run Terraform or OpenTofu:";
-        writeln!(io::stdout(), "{advice}\n\n\tTF_REATTACH_PROVIDERS='{quoted}'\n")?;
+        writeln!(io::stdout(), "{advice}\n\n\t{setting}\n")?;
         let ending = signals.interrupted_or_terminated();
         self.serve_until(&listener, Workers::start(&self)?, ending).await
     }
@@ -151,10 +152,10 @@ struct Workers {
 }
 
 impl Workers {
-    #[cfg_attr(not(feature = "census"), allow(unused_variables))]
+    #[cfg_attr(not(all(unix, feature = "census")), allow(unused_variables))]
     fn start(server: &Server) -> io::Result<Self> {
         // The service's thread keeps this runtime alive.
-        #[cfg(feature = "census")]
+        #[cfg(all(unix, feature = "census"))]
         if let Some(watched) = super::census::offer(server.holding().clone())? {
             return Ok(Self { handle: watched.handle().clone(), plain: None });
         }

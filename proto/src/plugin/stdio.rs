@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio::sync::broadcast;
 
 use crate::grpc::Incoming;
-use crate::os::AsyncPipe;
+use crate::os::DivertedStdout;
 use crate::wire::pack;
 use crate::wire::plugin::{StdioData, stdio_data};
 
@@ -19,18 +19,12 @@ impl Stdout {
         Self(broadcast::Sender::new(256))
     }
 
-    /// Reads the pipe for as long as it is open. What nobody subscribes to goes to standard error.
-    pub async fn pump(&self, pipe: AsyncPipe) {
-        let mut buffer = vec![0; 16 << 10];
-        while pipe.readable().await.is_ok() {
-            let data = match pipe.try_read(&mut buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
-                Ok(0) | Err(_) => return,
-                Ok(count) => &buffer[..count],
-            };
-            let chunk = StdioData { channel: stdio_data::Channel::Stdout.into(), data: data.into() };
+    /// Reads standard output for as long as it is open. What nobody subscribes to goes to standard error.
+    pub async fn pump(&self, mut printed: DivertedStdout) {
+        while let Some(data) = printed.next().await {
+            let chunk = StdioData { channel: stdio_data::Channel::Stdout.into(), data };
             if self.0.send(pack(&chunk)).is_err() {
-                let _ = io::stderr().write_all(data);
+                let _ = io::stderr().write_all(&chunk.data);
             }
             // A provider that prints without pause must not starve the accept loop beside us.
             tokio::task::yield_now().await;

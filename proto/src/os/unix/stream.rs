@@ -29,11 +29,11 @@ impl LocalStream {
     pub(super) fn new(socket: UnixStream) -> io::Result<Self> {
         Ok(Self { socket: register(socket, Interest::READABLE)?, stalled: None })
     }
+}
 
-    pub async fn connect(path: &Path) -> io::Result<Self> {
-        let socket = super::system::connect(path).await?;
-        leakcheck::begun_here(|| Self::new(socket))
-    }
+pub(crate) async fn connect_local(path: &Path) -> io::Result<LocalStream> {
+    let socket = super::system::connect(path).await?;
+    leakcheck::begun_here(|| LocalStream::new(socket))
 }
 
 impl AsyncRead for LocalStream {
