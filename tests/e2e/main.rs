@@ -6,6 +6,7 @@
 mod absence;
 mod actions;
 mod adoption;
+mod bookmarks_api;
 mod careless;
 mod case_files;
 mod checks;
@@ -13,6 +14,7 @@ mod command;
 mod coverage;
 mod deferral;
 mod diagnostics;
+mod docs;
 mod explore;
 mod explore_command;
 mod false_passes;
@@ -34,15 +36,18 @@ mod mocks;
 mod modules;
 mod outside;
 mod recovery;
+mod release;
 mod reports;
 mod rust_leaks;
 mod secrets;
 mod simulation;
+mod stacks;
 mod state_stores;
 mod steps;
 mod suite;
 mod support;
 mod tls;
+mod windows;
 mod workspaces;
 
 use std::process::ExitCode;
@@ -50,13 +55,17 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let program = std::env::args().next().unwrap_or_default();
     match program.rsplit_once("/terraform-provider-").map(|(_, name)| name) {
+        // A release adds its version to the name.
+        Some("bookmarks" | "bookmarks_v1.2.3") => tfacc_sdk::serve::<bookmarks::Bookmarks>(),
         Some("faulty") => tfacc_sdk::serve::<faulty::Faulty>(),
         Some("habits") => tfacc_sdk::serve::<habits::Habits>(),
         Some("lax") => tfacc_sdk::serve::<absence::Lax>(),
         Some("leaky") => tfacc_sdk::serve::<leaky::Leaky>(),
         Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
         Some("pair") => found::serve_pair(),
+        Some("quay") => tfacc_sdk::serve::<deferral::quay::Quay>(),
         Some("shelf") => state_stores::serve_shelf(),
+        Some("zoo") => docs::serve_zoo(),
         _ if std::env::var_os(suite::VARIABLE).is_some() => suite::main(),
         _ => tfacc_peers::run([
             absence::trials(),
@@ -69,6 +78,7 @@ fn main() -> ExitCode {
             deferral::trials(),
             coverage::trials(),
             diagnostics::trials(),
+            docs::trials(),
             explore::trials(),
             explore_command::trials(),
             false_passes::trials(),
@@ -88,6 +98,7 @@ fn main() -> ExitCode {
             mocks::trials(),
             modules::trials(),
             recovery::trials(),
+            release::trials(),
             reports::trials(),
             rust_leaks::trials(),
             secrets::trials(),
@@ -96,6 +107,7 @@ fn main() -> ExitCode {
             steps::trials(),
             suite::trials(),
             tls::trials(),
+            windows::trials(),
             workspaces::trials(),
         ]),
     }

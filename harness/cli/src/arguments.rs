@@ -9,6 +9,8 @@ use clap::{Args, Parser, Subcommand};
 use tfacc::command::{Budget, CoverageForms, Leaks, Settings, parse_duration};
 use tfacc::report::Check;
 
+use crate::{docs, release};
+
 pub const PREFIX: &str = "terraform-provider-";
 
 /// Up to this length, a name fits in the lines of the templates as rustfmt lays them out.
@@ -82,9 +84,15 @@ pub enum Command {
     /// Destroy what killed runs left behind. A live run is never touched
     #[command(after_help = CLEANUP_EXAMPLES)]
     Cleanup(Cleanup),
-    /// Write a provider crate, with a resource, a passing test and a CI workflow
+    /// Write a provider crate, with a resource, a passing test, and workflows that test and release it
     #[command(after_help = NEW_EXAMPLES)]
     New(New),
+    /// Write the registry's pages from a provider's schemas and examples
+    #[command(after_help = docs::EXAMPLES)]
+    Docs(docs::Docs),
+    /// Turn built binaries into what a registry takes: zips, a manifest, checksums and their signature
+    #[command(after_help = release::EXAMPLES)]
+    Release(release::Release),
     /// Print a completion script
     #[command(after_help = "Example:\n  source <(tfacc completions bash)")]
     Completions {
@@ -297,7 +305,7 @@ fn named_path(text: &str) -> Result<(String, PathBuf), String> {
     }
 }
 
-fn perhaps_named_path(text: &str) -> Result<(Option<String>, PathBuf), String> {
+pub fn perhaps_named_path(text: &str) -> Result<(Option<String>, PathBuf), String> {
     if !text.contains('=') || Path::new(text).exists() {
         return Ok((None, text.into()));
     }
@@ -305,7 +313,7 @@ fn perhaps_named_path(text: &str) -> Result<(Option<String>, PathBuf), String> {
 }
 
 /// A name that Terraform and cargo both accept. It may come with the prefix of its binary.
-fn parse_name(text: &str) -> Result<String, String> {
+pub fn parse_name(text: &str) -> Result<String, String> {
     let name = text.strip_prefix(PREFIX).unwrap_or(text);
     let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9'));
     if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.split('-').all(is_word) {

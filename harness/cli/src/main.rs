@@ -2,11 +2,13 @@
 
 mod arguments;
 mod cleanup;
+mod docs;
 mod explore;
 mod go;
 mod new;
 mod output;
 mod progress;
+mod release;
 mod run;
 
 use std::io::{self, Write};
@@ -26,6 +28,8 @@ fn main() -> ExitCode {
         Command::Go(arguments) => go::run(*arguments),
         Command::Cleanup(arguments) => cleanup::run(&arguments),
         Command::New(arguments) => new::run(arguments),
+        Command::Docs(arguments) => docs::run(arguments),
+        Command::Release(arguments) => release::run(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "tfacc", &mut script);

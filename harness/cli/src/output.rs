@@ -1,6 +1,8 @@
-//! What the command gives back: its standard output and its exit code.
+//! What the command gives back: its standard output, its files and its exit code.
 
+use std::fs;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use tfacc::Report;
@@ -22,4 +24,12 @@ pub fn print_json(report: &Report) -> Result<(), String> {
 
 pub fn exit_code(report: &Report) -> ExitCode {
     if report.status() == Status::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// Creates its folder too.
+pub fn write_file(file: &Path, text: &str) -> io::Result<()> {
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(file, text)
 }

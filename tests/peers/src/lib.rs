@@ -82,6 +82,11 @@ pub fn program(name: &str) -> PathBuf {
     installed(&format!("current/bin/{name}"))
 }
 
+/// The linter of GitHub workflows.
+pub fn actionlint() -> PathBuf {
+    installed("actionlint/bin/actionlint")
+}
+
 /// A filesystem mirror with random, null, local, time and tls.
 pub fn plugin_dir() -> PathBuf {
     installed("current/plugins")

@@ -10,13 +10,16 @@ use tfacc::command::Printer;
 
 use self::source::Source;
 use crate::arguments::{self, PREFIX};
-use crate::output::print;
+use crate::output::{print, write_file};
 
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 11] = [
     ("Cargo.toml", include_str!("templates/Cargo.toml.in")),
     (".cargo/config.toml", include_str!("templates/config.toml.in")),
+    (".github/workflows/release.yml", include_str!("templates/release.yml.in")),
     (".github/workflows/test.yml", include_str!("templates/test.yml.in")),
-    (".gitignore", "/target\n*.snap.new\n"),
+    (".gitignore", "/dist\n/target\n*.snap.new\n"),
+    ("examples/resources/{{name}}_file/import.sh", "terraform import {{name}}_file.greeting greeting.txt\n"),
+    ("examples/resources/{{name}}_file/resource.tf", include_str!("templates/resource.tf.in")),
     ("src/file.rs", include_str!("templates/file.rs.in")),
     ("src/lib.rs", include_str!("templates/lib.rs.in")),
     ("src/main.rs", include_str!("templates/main.rs.in")),
@@ -37,13 +40,14 @@ pub fn run(arguments: arguments::New) -> Result<ExitCode, String> {
         _ => format!("cannot create {folder}: {error}"),
     })?;
     for (file, template) in TEMPLATES {
+        let file = file.replace("{{name}}", &name);
         // The dependencies come last, so that nothing in a path or a URL is taken for a placeholder.
         let text = template
             .replace("{{name}}", &name)
             .replace("{{library}}", &folder.replace('-', "_"))
             .replace("{{rust}}", env!("CARGO_PKG_RUST_VERSION"))
             .replace("{{dependencies}}", &dependencies);
-        if let Err(error) = write(&Path::new(&folder).join(file), &text) {
+        if let Err(error) = write_file(&Path::new(&folder).join(&file), &text) {
             let _ = fs::remove_dir_all(&folder);
             return Err(format!("cannot write {folder}/{file}: {error}"));
         }
@@ -51,15 +55,8 @@ pub fn run(arguments: arguments::New) -> Result<ExitCode, String> {
     let printer = Printer::new(&io::stdout());
     print(&printer.text(&format!("wrote {folder}, which takes tfacc from {source}")))?;
     if source.is_local() {
-        print("note: its CI workflow needs a source that other machines can reach; see Cargo.toml")?;
+        print("note: its CI workflows need a source that other machines can reach; see Cargo.toml")?;
     }
     print(&format!("next: cd {folder} && cargo test"))?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn write(file: &Path, text: &str) -> io::Result<()> {
-    if let Some(folder) = file.parent() {
-        fs::create_dir_all(folder)?;
-    }
-    fs::write(file, text)
 }
