@@ -50,6 +50,7 @@ mod explore;
 mod gotest;
 mod os;
 mod plugins;
+mod recording;
 pub mod report;
 mod runner;
 mod settings;

@@ -16,7 +16,7 @@ trials! {
         the_architecture_page_lists_the_folders_in_order, every_form_of_import_is_seen, a_circle_is_seen;
 }
 
-const HARNESS_ORDER: [&str; 19] = [
+const HARNESS_ORDER: [&str; 20] = [
     "os",
     "support",
     "settings",
@@ -26,6 +26,7 @@ const HARNESS_ORDER: [&str; 19] = [
     "check",
     "case",
     "store",
+    "recording",
     "driver",
     "plugins",
     "census",

@@ -35,6 +35,7 @@ mod manual;
 mod mocks;
 mod modules;
 mod outside;
+mod recording;
 mod recovery;
 mod release;
 mod reports;
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
     match program.rsplit_once("/terraform-provider-").map(|(_, name)| name) {
         // A release adds its version to the name.
         Some("bookmarks" | "bookmarks_v1.2.3") => tfacc_sdk::serve::<bookmarks::Bookmarks>(),
+        Some("courier") => tfacc_sdk::serve::<recording::Courier>(),
         Some("faulty") => tfacc_sdk::serve::<faulty::Faulty>(),
         Some("habits") => tfacc_sdk::serve::<habits::Habits>(),
         Some("lax") => tfacc_sdk::serve::<absence::Lax>(),
@@ -97,6 +99,7 @@ fn main() -> ExitCode {
             manual::trials(),
             mocks::trials(),
             modules::trials(),
+            recording::trials(),
             recovery::trials(),
             release::trials(),
             reports::trials(),

@@ -10,7 +10,7 @@ use tfacc::report::{CaseReport, Status};
 macro_rules! trials {
     ($($how:ident: $($test:ident),+;)*) => {
         pub fn trials() -> Vec<tfacc_peers::Trial> {
-            let module = module_path!().rsplit("::").next().unwrap();
+            let module = module_path!().split_once("::").unwrap().1;
             let mut trials = Vec::new();
             $($(trials.extend(crate::support::trials!(@$how format!("{module}::{}", stringify!($test)), $test));)+)*
             trials

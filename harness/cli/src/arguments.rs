@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use tfacc::command::{Budget, CoverageForms, Leaks, Settings, parse_duration};
+use tfacc::command::{Budget, CoverageForms, Http, Leaks, Settings, parse_duration};
 use tfacc::report::Check;
 
 use crate::{docs, release};
@@ -192,6 +192,9 @@ pub struct Reporting {
     /// Record the leaks of these cases in the baseline, in place of failing on them
     #[arg(long)]
     pub write_baseline: bool,
+    /// record: store the providers' HTTP traffic; replay: answer it from what was stored; live: do neither
+    #[arg(long, value_name = "MODE")]
+    pub http: Option<Http>,
     /// Show every warning in full, and the survivors that are allowed or bounded
     #[arg(long, short)]
     pub verbose: bool,
@@ -217,6 +220,7 @@ impl Reporting {
         settings.leaks = self.leaks.unwrap_or(settings.leaks);
         settings.allowances_file = self.allowances.or(settings.allowances_file.take());
         settings.baseline_file = self.baseline.or(settings.baseline_file.take());
+        settings.http = self.http.or(settings.http);
         settings.write_baseline |= self.write_baseline;
         settings.grace = self.grace.unwrap_or(settings.grace);
         settings.junit = self.junit.or(settings.junit.take());

@@ -48,6 +48,7 @@ pub struct Case {
     pub(crate) skipped_checks: Vec<SkippedCheck>,
     pub(crate) skip_on_errors: Vec<Expected>,
     pub(crate) initial_state: Option<PathBuf>,
+    pub(crate) recording: Option<PathBuf>,
     pub(crate) workspace: WorkspaceName,
     pub(crate) engines: Option<Vec<String>>,
     pub(crate) deny_warnings: bool,
@@ -85,6 +86,7 @@ impl Case {
             skipped_checks: Vec::new(),
             skip_on_errors: Vec::new(),
             initial_state: None,
+            recording: None,
             workspace: WorkspaceName::default(),
             engines: None,
             deny_warnings: false,
@@ -147,6 +149,14 @@ impl Case {
     /// Starts from a copy of this state file. **Teardown destroys what it holds.**
     pub fn state(mut self, file: impl AsRef<Path>) -> Self {
         self.initial_state = Some(absolute(file.as_ref()));
+        self
+    }
+
+    /// Answers the provider's HTTP requests from this file, with no network and no need for `TF_ACC`.
+    ///
+    /// A run with `TFACC_HTTP=record` writes the file, without credentials. It needs the feature `record`.
+    pub fn recording(mut self, file: impl AsRef<Path>) -> Self {
+        self.recording = Some(absolute(file.as_ref()));
         self
     }
 

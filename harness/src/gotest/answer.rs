@@ -200,8 +200,10 @@ impl Answer<'_> {
             timeout: self.job.settings.start_timeout,
             collector: Collector::Free,
             children: Children::default(),
+            of_this_run: self.job.proxy_variables.clone(),
         });
-        let env = self.request.variables_of_test();
+        let mut env = self.request.variables_of_test();
+        env.retain(|name, _| !self.job.proxy_variables.contains_key(name));
         let mut member = |name: &str, place| {
             let origin = Origin { name: name.into(), place, env: env.clone() };
             let acquaintance = directory.acquaintances.entry(name.into()).or_default().clone();

@@ -15,6 +15,7 @@ use crate::case::provider::Place;
 use crate::census::judgement::{Evidence, Judgement};
 use crate::report::secrets::Scrubber;
 use crate::report::{CaseReport, Failure, GoTest, Phase, Report, Status, StepReport, Verdict, free_text};
+use crate::settings::Http;
 use crate::store::inventory::{Entry, Fate, Inventory};
 use crate::supervisor::{cleanup, dispose};
 use crate::support::lock;
@@ -293,5 +294,8 @@ fn rerun(name: &str, module: &Module, job: &Job) -> String {
     } else {
         String::new()
     };
-    format!("TF_ACC=1 tfacc go{engine} test {} -run {}", shell(&module.package), shell(&levels.join("/")))
+    // To record one test again would drop all others from the package's recording.
+    let command =
+        if job.settings.http == Some(Http::Replay) { "tfacc go --http replay" } else { "TF_ACC=1 tfacc go" };
+    format!("{command}{engine} test {} -run {}", shell(&module.package), shell(&levels.join("/")))
 }

@@ -17,10 +17,11 @@ use super::go_output::{Reader, make_verbose};
 use super::messages::{Job, Request, call_back, listen_for, read_line};
 use super::module::Module;
 use super::package::Package;
+use super::recorded;
 use crate::os::descendants::Guardian;
 use crate::os::local_socket::{Listener, Socket, hung_up};
 use crate::os::supervised::Supervised;
-use crate::report::{Failure, Phase, Report, Status};
+use crate::report::{CaseReport, Failure, Phase, Report, Status};
 use crate::supervisor::socket_dir;
 use crate::support::environment::variable;
 use crate::support::event_loop::EventLoop;
@@ -66,13 +67,24 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
 
     let mut command = Command::new(&binary);
     command.args(arguments).env("TF_ACC_TERRAFORM_PATH", stand_in).env("TMPDIR", &temp_dir);
-    command.env("GODEBUG", go_debug(variable("GODEBUG").as_deref()));
+    let go_debug = go_debug(variable("GODEBUG").as_deref());
+    command.env("GODEBUG", &go_debug);
+    let directory = env::current_dir().unwrap_or_default();
+    let mode = recorded::mode_in(&directory, job);
+    let start_proxy = |mode| recorded::start(&directory, mode, scratch.path(), &mut command, &go_debug);
+    let session = mode.map(start_proxy).transpose()?;
+    let proxy_variables = session.as_ref().map(|session| session.diversion().variables).unwrap_or_default();
     let started = fs::create_dir(&temp_dir).and_then(|()| start(command, job));
     let (child, output) = started.map_err(|error| format!("cannot run {}: {error}", binary.display()))?;
 
-    let directory = env::current_dir().unwrap_or_default();
     let module = Module::around(&directory);
-    let package = Arc::new(Package::new(job.clone(), module, child.id(), scratch.path().into(), temp_dir));
+    let package = Arc::new(Package::new(
+        Job { proxy_variables, ..job.clone() },
+        module,
+        child.id(),
+        scratch.path().into(),
+        temp_dir,
+    ));
     // Each command holds a share in it.
     let commands = Arc::new(RwLock::new(()));
     accept_commands(listener, Arc::clone(&package), Arc::clone(&commands))?;
@@ -106,7 +118,24 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
     // The last census looks for files in the scratch folder, so it comes first.
     let report = package.conclude(has_passed.then_some(Status::Passed));
     keep_if_asked(scratch);
-    Ok(settle(report, status, &Module::around(&directory), job))
+    let module = Module::around(&directory);
+    let (mut report, mut status) = settle(report, status, &module, job);
+    if let Some((session, mode)) = session.zip(mode) {
+        let mut findings = session.end_package(&package.take_secrets(), &report);
+        // The summary leaves failed checks to Go's own output, which knows nothing of these.
+        for failure in &mut findings.failures {
+            failure.phase = Phase::Setup;
+        }
+        report.warnings.extend(findings.warnings);
+        if !findings.failures.is_empty() {
+            report
+                .cases
+                .push(CaseReport { failures: findings.failures, ..Cases::case_of_package(&module, job) });
+            status = status.max(1);
+        }
+        recorded::note_mode(&mut report, mode, &module.package);
+    }
+    Ok((report, status))
 }
 
 fn start(mut command: Command, job: &Job) -> io::Result<(Supervised, io::PipeReader)> {

@@ -40,6 +40,8 @@ pub(crate) struct Job {
     pub plugin_dirs: Vec<PathBuf>,
     /// Whether `go test` runs the binaries. It joins their two streams of output.
     pub is_under_go: bool,
+    /// Those that a host adds, if it records or replays.
+    pub proxy_variables: BTreeMap<String, String>,
 }
 
 /// One command, as the stand-in was given it.

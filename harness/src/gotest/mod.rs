@@ -23,6 +23,7 @@ mod module;
 mod package;
 mod real_cli;
 mod reattach;
+mod recorded;
 mod seat;
 mod session;
 pub(crate) mod stand_in;

@@ -20,6 +20,7 @@ use super::real_cli::RealCli;
 use super::reattach::Reattached;
 use super::seat::Seat;
 use super::session::Session;
+use crate::report::secrets::{Secret, Secrets};
 use crate::report::{Failure, Phase, Report, Status};
 use crate::support::event_loop::EventLoop;
 use crate::support::wait::{Deadline, poll_until};
@@ -40,6 +41,8 @@ pub(super) struct Package {
     /// The oldest first.
     sessions: Mutex<Vec<Arc<Session>>>,
     cases: Mutex<Cases>,
+    /// Of all its tests, if it has a recording to keep them out of.
+    secrets: Mutex<Secrets>,
 }
 
 impl Package {
@@ -54,6 +57,7 @@ impl Package {
             floor,
             sessions: Mutex::default(),
             cases: Mutex::default(),
+            secrets: Mutex::default(),
         }
     }
 
@@ -110,6 +114,13 @@ impl Package {
             Ok(Answer { job, module, scratch, session, seat, request, reattached, events, stop }.give()?)
         });
         seat.leave();
+        if !job.proxy_variables.is_empty() {
+            session.calls.secrets.with(|of_test| {
+                for text in of_test.texts() {
+                    lock(&self.secrets).add(Secret::Text(text.into()));
+                }
+            });
+        }
 
         let mut notes = lock(&session.notes);
         notes.time_in_providers += seat.time_in_providers();
@@ -163,6 +174,10 @@ impl Package {
             poll_until(Deadline::after(FINDING_CALLER), || lock(floor).process.caller_of(request.pid));
         let caller = found.flatten().ok_or(unknown)?;
         Ok(Caller { site: caller.site.map(|site| self.module.shorten(&site)), ..caller })
+    }
+
+    pub fn take_secrets(&self) -> Secrets {
+        std::mem::take(&mut lock(&self.secrets))
     }
 
     pub fn test_ended(&self, result: TestResult) {

@@ -14,7 +14,7 @@ use crate::census::hosted::TestCensus;
 use crate::plugins::calls::Calls;
 use crate::report::Failure;
 use crate::report::progress::{Event, Progress, SharedSecrets};
-use crate::settings::Engine;
+use crate::settings::{Engine, Http};
 use crate::store::inventory::{Entry, Inventory};
 use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir};
 use crate::support::lock;
@@ -65,6 +65,9 @@ impl Session {
         };
         let (run, live) = RunDir::create(&record)
             .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
+        if job.settings.http == Some(Http::Replay) {
+            run.disown()?;
+        }
         let mut inventory = Inventory::read(&run.inventory())?;
         inventory.note(Entry::Began);
         let calls = Calls::new(inventory, &engine, SharedSecrets::new(&Unheard), None);

@@ -33,6 +33,12 @@ pub(crate) fn private_permissions() -> Permissions {
     Permissions::from_mode(0o700)
 }
 
+/// Those of an ordinary file, before the user's mask.
+#[cfg(feature = "record")]
+pub(crate) fn shared_permissions() -> Permissions {
+    Permissions::from_mode(0o666)
+}
+
 /// Opens a file for appending. If it is new, only this user may read it.
 pub(crate) fn append_privately(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).mode(0o600).open(path)

@@ -1,5 +1,6 @@
 //! Starts plugin binaries.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -57,6 +58,8 @@ pub(crate) struct Launcher {
     pub timeout: Duration,
     pub collector: Collector,
     pub children: Children,
+    /// Variables that a later cleanup must not have, unlike those of an origin.
+    pub of_this_run: BTreeMap<String, String>,
 }
 
 impl Launcher {
@@ -106,6 +109,7 @@ impl Launcher {
             }
         }
         variables.extend(self.logs.child_environment().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(self.of_this_run.clone());
         variables.extend(users);
         variables
     }

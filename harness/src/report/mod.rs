@@ -106,6 +106,9 @@ pub struct CaseReport {
     pub directory: Option<PathBuf>,
     /// How long it took.
     pub seconds: f64,
+    /// Whether a recording stood in for the API.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
     /// What only a Go test has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub go: Option<GoTest>,

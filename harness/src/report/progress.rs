@@ -10,7 +10,7 @@ use super::{Document, Failure, Phase, StepReport, Teardown};
 use crate::coverage::Coverage;
 use crate::support::lock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) enum Stage {
     Starting,
     Step(usize),

@@ -94,6 +94,10 @@ impl Secrets {
         self.texts.is_empty() && self.keys.is_empty()
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.texts.iter().map(String::as_str)
+    }
+
     /// However short it is.
     pub fn has_text(&self, text: &str) -> bool {
         self.texts.contains(text)
@@ -118,7 +122,7 @@ impl Secrets {
     }
 }
 
-fn is_long(text: &str) -> bool {
+pub(crate) fn is_long(text: &str) -> bool {
     text.chars().nth(SHORTEST - 1).is_some()
 }
 
@@ -178,7 +182,7 @@ fn is_within_mask(text: &str, position: usize) -> bool {
     starts.into_iter().any(|start| text.as_bytes()[start..].starts_with(MASK.as_bytes()))
 }
 
-fn stands_alone(before: &str, after: &str) -> bool {
+pub(crate) fn stands_alone(before: &str, after: &str) -> bool {
     let is_of_word = |character: char| character.is_alphanumeric() || character == '_';
     !before.ends_with(is_of_word) && !after.starts_with(is_of_word)
 }

@@ -19,7 +19,7 @@ use crate::os::files::is_executable;
 use crate::report::{CaseReport, Report};
 use crate::settings::baseline::Cases;
 use crate::settings::{Engine, random};
-pub use crate::settings::{Leaks, Settings, parse_duration};
+pub use crate::settings::{Http, Leaks, Settings, parse_duration};
 use crate::store::run_dir::{Launcher, Recipe, RunDir};
 use crate::supervisor::cleanup::Found;
 use crate::supervisor::signals::Hold;
@@ -186,6 +186,9 @@ impl Run {
             Ok(case) => case,
             Err(why) => return not_begun(name, name, why),
         };
+        if matches!(settings.http, Some(Http::Record | Http::Replay)) {
+            case.recording.get_or_insert_with(|| absolute(&Path::new(name).join("recording.json")));
+        }
         options::warn_of_overruled(&mut case, &self.times_given);
         Assignment {
             name,

@@ -13,7 +13,7 @@ use crate::explore::choices::Choices;
 use crate::explore::exploration::{Census, Explorer, Outlet};
 use crate::explore::reports::as_example;
 use crate::report::{CaseReport, Check, Report, Status};
-use crate::settings::{Leaks, Settings};
+use crate::settings::{Http, Leaks, Settings};
 use crate::store::run_dir::{Launcher, Recipe};
 use crate::supervisor::signals;
 use crate::support::guarded;
@@ -34,6 +34,9 @@ pub fn explore<T>(
             return Err("the check upgrade needs an older release; name it with --from".into());
         }
         _ => {}
+    }
+    if matches!(run.settings.http, Some(Http::Record | Http::Replay)) {
+        return Err("an exploration needs the real API, so it can neither record nor replay".into());
     }
     let launcher = run.prepare()?;
     let explorer = Explorer::new(choices, &run.settings, &launcher.recipe.providers);
@@ -110,7 +113,11 @@ impl Visit<'_> {
 
     fn run_case(&self, directory: &Path, census: Census) -> CaseReport {
         self.has_begun.store(true, Ordering::Relaxed);
-        let mut settings = Settings { engines: vec![self.engine.clone()], ..self.run.settings.clone() };
+        let mut settings = Settings {
+            engines: vec![self.engine.clone()],
+            http: Some(Http::Live),
+            ..self.run.settings.clone()
+        };
         let mut launcher = self.launcher.clone();
         if census == Census::Brief {
             settings = Settings {

@@ -11,7 +11,7 @@ use crate::gotest::host::{self, HOST};
 use crate::gotest::{Job, baseline_name, launch, stand_in};
 use crate::report::{Report, Status};
 use crate::settings::baseline::Cases;
-use crate::settings::{self, Engine, Settings};
+use crate::settings::{self, Engine, Http, Settings};
 use crate::support::environment::variable;
 use crate::support::files::{absolute, name_of};
 
@@ -56,6 +56,8 @@ impl GoRun {
             return Err(format!("a Go suite runs on one engine at a time, not on {engine}"));
         }
         settings.engines = vec![engine.clone()];
+        // Without steps, a recording cannot tell the census's reads from the test's.
+        settings.repeat_reads &= !matches!(settings.http, Some(Http::Record | Http::Replay));
         adoption::load(&mut settings, Cases::TestsOf("go".into()))?;
         for directory in &plugin_dirs {
             require_directory("plugin directory", directory)?;
@@ -65,6 +67,7 @@ impl GoRun {
             fallback: settings::usual_cli()?,
             plugin_dirs: plugin_dirs.iter().map(|directory| absolute(directory)).collect(),
             is_under_go: matches!(tests, GoTests::Packages(_)),
+            proxy_variables: Default::default(),
             settings,
         };
         let arguments = match tests {
@@ -87,7 +90,10 @@ fn conclude(report: &mut Report, settings: &Settings) {
     }
     if report.cases.iter().any(|case| case.step_count > 0) {
         adoption::warn_of_stale_allowances(settings, report);
-    } else if !settings::acceptance() && report.count(Status::Skipped) > 0 {
+    } else if !settings::acceptance()
+        && settings.http != Some(Http::Replay)
+        && report.count(Status::Skipped) > 0
+    {
         report.warnings.push("TF_ACC is not set, so Go skips the acceptance tests".into());
     }
     if let Some(version) = variable("TF_ACC_TERRAFORM_VERSION") {

@@ -52,7 +52,9 @@ impl Printer {
             Status::Skipped => "SKIP",
         };
         let reason = case.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let title = inert(&format!("{} on {} ({:.2}s){reason}", case.name, case.engine, case.seconds));
+        let replayed = if case.replayed { ", replayed" } else { "" };
+        let title =
+            inert(&format!("{} on {} ({:.2}s{replayed}){reason}", case.name, case.engine, case.seconds));
         if let Some(earlier) = case.scenario.as_ref().and_then(|scenario| scenario.same_as.as_ref()) {
             return format!(
                 "{} {title}: the same cause as {}",

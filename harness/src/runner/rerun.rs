@@ -6,10 +6,11 @@ use super::command::Run;
 use super::this_target;
 use crate::case::builder::Case;
 use crate::settings::{Leaks, Settings};
+use crate::supervisor::needs_tf_acc;
 use crate::support::environment::variable;
 use crate::support::text::shell;
 
-/// A setting that changes which leaks fail, with both of its spellings.
+/// A setting that changes what fails, with both of its spellings.
 struct Choice {
     flag: &'static str,
     variable: &'static str,
@@ -17,7 +18,7 @@ struct Choice {
     value: Option<String>,
 }
 
-fn leak_choices(settings: &Settings) -> Vec<Choice> {
+fn choices_of(settings: &Settings) -> Vec<Choice> {
     let mut choices = Vec::new();
     let mut add = |flag, variable, value| choices.push(Choice { flag, variable, value });
     if settings.strict {
@@ -35,12 +36,16 @@ fn leak_choices(settings: &Settings) -> Vec<Choice> {
     if settings.write_baseline {
         add("--write-baseline", "TFACC_WRITE_BASELINE", None);
     }
+    if let Some(http) = settings.http {
+        add("--http", "TFACC_HTTP", Some(http.name().into()));
+    }
     choices
 }
 
 /// The `tfacc run` command for one of the cases of `run`.
 pub(super) fn with_tfacc(run: &Run, name: &str, case: &Case, engines: &[String]) -> String {
-    let mut command = String::from(if case.live { "TF_ACC=1 tfacc run" } else { "tfacc run" });
+    let mut command =
+        String::from(if needs_tf_acc(case, &run.settings) { "TF_ACC=1 tfacc run" } else { "tfacc run" });
     let mut option = |flag: &str, value: &str| {
         // After a space, such a value would be taken for the next flag.
         let separator = if value.starts_with('-') { '=' } else { ' ' };
@@ -75,7 +80,7 @@ pub(super) fn with_tfacc(run: &Run, name: &str, case: &Case, engines: &[String])
         }
     }
     let mut switches = String::new();
-    for choice in leak_choices(&run.settings) {
+    for choice in choices_of(&run.settings) {
         match choice.value {
             Some(value) => option(choice.flag, &value),
             None => switches += &format!(" {}", choice.flag),
@@ -87,11 +92,11 @@ pub(super) fn with_tfacc(run: &Run, name: &str, case: &Case, engines: &[String])
 
 /// The `cargo test` command for one case of this test binary.
 pub(super) fn with_cargo(settings: &Settings, name: &str, case: &Case, engines: &[String]) -> String {
-    let mut variables = String::from(if case.live { "TF_ACC=1 " } else { "" });
+    let mut variables = String::from(if needs_tf_acc(case, settings) { "TF_ACC=1 " } else { "" });
     if case.engines.is_none() && engines != ["embedded"] {
         variables += &format!("TFACC_ENGINE={} ", shell(&engines.join(",")));
     }
-    for choice in leak_choices(settings) {
+    for choice in choices_of(settings) {
         variables += &format!("{}={} ", choice.variable, shell(choice.value.as_deref().unwrap_or("1")));
     }
     variables + &cargo_test(name)

@@ -14,6 +14,7 @@ use crate::os::descendants::Guardian;
 use crate::report::text::{Detail, Style};
 use crate::report::{CaseReport, Report, Status, junit};
 use crate::settings::{self, Settings, random};
+use crate::supervisor::needs_tf_acc;
 use crate::supervisor::signals::Hold;
 use crate::support::{guarded, lock, say};
 use crate::worker;
@@ -103,7 +104,8 @@ fn run_cases(suite: Suite, settings: Settings) -> ExitCode {
         }
         random::begin(&name);
         let (case, recorded) = replay::apart(|| guarded(|| Ok(build())));
-        let is_gated = case.as_ref().is_ok_and(|case| case.live && !settings::acceptance());
+        let is_gated =
+            case.as_ref().is_ok_and(|case| needs_tf_acc(case, &shared.settings) && !settings::acceptance());
         let recorded = [replay::recorded(), recorded].concat();
         let shared = Arc::clone(&shared);
         let trial = Trial::ignorable_test(name.clone(), move || shared.run(&name, case, &recorded));

@@ -53,6 +53,36 @@ impl FromStr for Leaks {
     }
 }
 
+/// What becomes of a provider's HTTP traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Http {
+    /// It goes to the API, and is recorded.
+    Record,
+    /// A recording answers it.
+    Replay,
+    /// It goes to the API, and any recording is left aside.
+    Live,
+}
+
+impl Http {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Record => "record",
+            Self::Replay => "replay",
+            Self::Live => "live",
+        }
+    }
+}
+
+impl FromStr for Http {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = [Self::Record, Self::Replay, Self::Live].into_iter().find(|choice| choice.name() == text);
+        named.ok_or_else(|| format!("{text:?} is none of record, replay and live"))
+    }
+}
+
 /// What applies to every case of a run. A case's own settings win.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -84,6 +114,8 @@ pub struct Settings {
     pub leaks: Leaks,
     /// Whether the census may repeat reads, to tell a pool from a leak.
     pub repeat_reads: bool,
+    /// What to do with recordings. By default, a case that names one replays it.
+    pub http: Option<Http>,
     /// The file of allowances for every case, as the user wrote its path.
     pub allowances_file: Option<PathBuf>,
     /// The file of known leaks, as the user wrote its path.
@@ -111,6 +143,7 @@ impl Settings {
             Some(text) => text.parse().map_err(|error| format!("TFACC_LEAKS: {error}"))?,
             None => Leaks::Fail,
         };
+        let http = variable("TFACC_HTTP").map(|text| text.parse()).transpose();
         Ok(Self {
             engines,
             strict: switch("TFACC_STRICT"),
@@ -126,6 +159,7 @@ impl Settings {
             coverage: false,
             leaks,
             repeat_reads: true,
+            http: http.map_err(|error| format!("TFACC_HTTP: {error}"))?,
             allowances_file: variable("TFACC_ALLOWANCES").map(PathBuf::from),
             baseline_file: variable("TFACC_BASELINE").map(PathBuf::from),
             write_baseline: switch("TFACC_WRITE_BASELINE"),

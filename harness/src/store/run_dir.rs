@@ -18,6 +18,7 @@ use crate::support::files::{absolute, write_json};
 
 pub(crate) const FORMAT: u32 = 2;
 const PREFIX: &str = "tfacc-run-";
+const DISOWNED: &str = "replay.json";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -98,6 +99,16 @@ impl RunDir {
 
     pub fn is_named_like_one(path: &Path) -> bool {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+    }
+
+    /// Hides the run from `cleanup`, which would take a recording's objects for real ones.
+    pub fn disown(&self) -> Result<(), String> {
+        let renamed = fs::rename(self.record(), self.0.join(DISOWNED));
+        renamed.map_err(|error| format!("cannot rename {}: {error}", self.record().display()))
+    }
+
+    pub fn is_disowned(&self) -> bool {
+        self.0.join(DISOWNED).exists()
     }
 
     pub fn record(&self) -> PathBuf {

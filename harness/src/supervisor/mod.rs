@@ -3,6 +3,7 @@
 pub(crate) mod cleanup;
 mod compare;
 mod process;
+mod recorded;
 pub(crate) mod signals;
 mod variables;
 mod watch;
@@ -13,10 +14,13 @@ use std::time::Instant;
 
 use tfacc_proto::grpc::SocketDir;
 
+pub(crate) use self::recorded::needs_tf_acc;
+use self::recorded::recording_mode;
 use self::watch::Watcher;
 use crate::case::builder::Case;
 use crate::case::provider::Place;
 use crate::case::validate::faults_of;
+use crate::recording::{Mode, Session};
 use crate::report::free_text;
 use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status};
@@ -47,8 +51,17 @@ impl Assignment<'_> {
     /// Runs the case on each engine in turn, since they may well use the same real names.
     pub fn run(&self) -> Vec<CaseReport> {
         let engines = self.case.engines.as_ref().unwrap_or(&self.settings.engines);
-        let mut reports: Vec<_> = engines.iter().map(|engine| self.run_on(engine)).collect();
-        compare::compare(&mut reports, || self.run_on(&engines[0]));
+        let mut mode = recording_mode(self.case, self.settings);
+        let mut reports = Vec::new();
+        for engine in engines {
+            let report = self.run_on(engine, mode);
+            // The further engines show that the new recording serves them too.
+            if mode == Some(Mode::Record) && report.status == Status::Passed {
+                mode = Some(Mode::Replay);
+            }
+            reports.push(report);
+        }
+        compare::compare(&mut reports, || self.run_on(&engines[0], mode));
         for report in &mut reports {
             let disagreed = report.failures.iter().any(|failure| failure.phase == Phase::Compare);
             let needed = if disagreed { engines } else { std::slice::from_ref(&report.engine) };
@@ -58,7 +71,7 @@ impl Assignment<'_> {
         reports
     }
 
-    fn run_on(&self, engine: &str) -> CaseReport {
+    fn run_on(&self, engine: &str, mode: Option<Mode>) -> CaseReport {
         let began = Instant::now();
         let mut report = CaseReport {
             name: self.name.into(),
@@ -77,7 +90,7 @@ impl Assignment<'_> {
         }
         if report.failures.is_empty()
             && report.reason.is_none()
-            && let Err(error) = self.supervise(engine, &mut report)
+            && let Err(error) = self.supervise(engine, mode, &mut report)
         {
             report.failures.push(Failure::new(Phase::Setup, error));
         }
@@ -93,17 +106,17 @@ impl Assignment<'_> {
         if self.case.skip.is_some() {
             return self.case.skip.clone();
         }
-        if self.case.live && !self.forced && !settings::acceptance() {
+        if needs_tf_acc(self.case, self.settings) && !self.forced && !settings::acceptance() {
             return Some(settings::NEEDS_TF_ACC.into());
         }
         signals::interrupted().then(|| "interrupted".into())
     }
 
-    fn supervise(&self, engine: &str, report: &mut CaseReport) -> Result<(), String> {
+    fn supervise(&self, engine: &str, mode: Option<Mode>, report: &mut CaseReport) -> Result<(), String> {
         let engine = Engine::find(engine)?;
         let sockets = socket_dir()?;
         let in_process = self.case.all_providers().any(|it| matches!(it.origin.place, Place::InProcess(_)));
-        let record = Record {
+        let mut record = Record {
             format: run_dir::FORMAT,
             name: self.name.into(),
             engine,
@@ -114,13 +127,22 @@ impl Assignment<'_> {
             variables: Some(variables::of_environment()),
             environment_values: self.case.environment_values.clone(),
         };
+        let session = recorded::start(self.case, mode, &mut record)?;
         let (run, _live) = RunDir::create(&record)
             .map_err(|error| format!("cannot make a directory in {}: {error}", RunDir::parent().display()))?;
+        if mode == Some(Mode::Replay) {
+            run.disown()?;
+            report.replayed = true;
+        }
 
         let mut watcher = Watcher::new(&run, &record, self.settings, Some(self.case), self.progress, report);
+        watcher.diversion = session.as_ref().map(Session::diversion);
         watcher.run();
-        watcher.finish();
+        let secrets = watcher.finish();
         dispose(&run, report, self.retry);
+        if let Some(session) = session {
+            recorded::end(session, &secrets, report);
+        }
         Ok(())
     }
 }
@@ -137,7 +159,11 @@ pub(crate) fn socket_dir() -> Result<SocketDir, String> {
 /// Removes the run's directory, unless something remains or the user wants it kept. What remains is read from
 /// the disk, so that it is right whatever became of the workers.
 pub(crate) fn dispose(run: &RunDir, report: &mut CaseReport, retry: &dyn Fn(&Path) -> String) {
-    let Remains { objects, unconfirmed } = Remains::on_disk(run);
+    let mut remains = Remains::on_disk(run);
+    if run.is_disowned() {
+        recorded::forget(std::mem::take(&mut remains), report);
+    }
+    let Remains { objects, unconfirmed } = remains;
     let teardown = &mut report.teardown;
     if !unconfirmed.is_empty() {
         let summary = format!(

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::cleanup;
 use super::process::News;
 use crate::os::signals::{EndRequest, EndRequests};
+use crate::store::run_dir::RunDir;
 use crate::support::{lock, say};
 
 pub(crate) const EXIT_STATUS: u8 = 130;
@@ -98,7 +99,7 @@ fn interrupt_workers() {
 }
 
 fn end_at_once() -> ! {
-    for directory in lock(&WORKERS).keys() {
+    for directory in lock(&WORKERS).keys().filter(|directory| !RunDir(directory.into()).is_disowned()) {
         say(&format!("not torn down; to destroy what remains: {}", cleanup::command(directory)));
     }
     std::process::exit(EXIT_STATUS.into())

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::process::{News, Worker};
 use super::signals::Subscription;
 use crate::case::builder::Case;
+use crate::recording::diversion::Diversion;
 use crate::report::log::readable;
 use crate::report::progress::Event;
 use crate::report::progress::Stage;
@@ -36,6 +37,8 @@ pub(super) struct Watcher<'a> {
     progress: &'a dyn Fn(&str),
     report: &'a mut CaseReport,
     secrets: Secrets,
+    /// Where its workers send their HTTP traffic.
+    pub diversion: Option<Diversion>,
     /// None until the worker has reached its case.
     position: Option<(Stage, Phase)>,
 }
@@ -58,7 +61,7 @@ impl<'a> Watcher<'a> {
         report: &'a mut CaseReport,
     ) -> Self {
         let secrets = Secrets::of_texts(&record.environment_values);
-        Self { run, record, settings, case, progress, report, secrets, position: None }
+        Self { run, record, settings, case, progress, report, secrets, diversion: None, position: None }
     }
 
     /// Runs the case, and has another worker tear it down if the first does not.
@@ -82,6 +85,7 @@ impl<'a> Watcher<'a> {
             directory: self.run.0.clone(),
             sockets: self.record.sockets.clone(),
             recipe: self.record.launcher.recipe.clone(),
+            diversion: self.diversion.clone(),
         };
         let (sender, news) = mpsc::channel();
         let mut worker = match Worker::spawn(self.record, &job, sender.clone()) {
@@ -240,7 +244,8 @@ impl<'a> Watcher<'a> {
         Remains::on_disk(self.run).objects.is_empty()
     }
 
-    pub fn finish(self) {
+    /// Returns the secrets that the workers have told of.
+    pub fn finish(self) -> Secrets {
         if !self.report.teardown.failures.is_empty() {
             self.report.teardown.status = Status::Failed;
         }
@@ -252,6 +257,7 @@ impl<'a> Watcher<'a> {
         if !self.settings.show_sensitive {
             self.secrets.scrubber().scrub_report(self.report);
         }
+        self.secrets
     }
 }
 

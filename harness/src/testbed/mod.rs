@@ -99,6 +99,7 @@ impl Testbed {
         let calls =
             Calls::new(Inventory::read(&run.inventory())?, engine, secrets.clone(), parts.kill_at_call);
         let launcher = Launcher {
+            of_this_run: Default::default(),
             work: run.work(),
             scratch: scratch.into(),
             logs: logs.clone(),

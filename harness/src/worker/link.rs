@@ -64,6 +64,9 @@ pub(super) struct Supervisor;
 impl Progress for Supervisor {
     fn tell(&self, event: Event) {
         if let Some(link) = &*LINK {
+            if let (Some(diversion), Event::Entered(stage, phase, _)) = (&link.job.diversion, &event) {
+                diversion.announce(*stage, *phase);
+            }
             let _ = files::write_json_line(&*lock(&link.socket), &event);
         }
     }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::recording::diversion::Diversion;
 use crate::settings::{Engine, Settings};
 use crate::store::run_dir::Recipe;
 
@@ -24,4 +25,5 @@ pub(crate) struct Job {
     pub directory: PathBuf,
     pub sockets: PathBuf,
     pub recipe: Recipe,
+    pub diversion: Option<Diversion>,
 }

@@ -4,6 +4,7 @@
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/testing.md")]
 #[doc = include_str!("../../../docs/steps.md")]
+#[doc = include_str!("../../../docs/recording.md")]
 mod examples {}
 
 #[cfg(test)]

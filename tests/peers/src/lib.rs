@@ -102,6 +102,11 @@ pub fn provider(name: &str) -> PathBuf {
     only_file(installed(&format!("current/plugins/registry.terraform.io/hashicorp/{name}")))
 }
 
+/// Vault's server, and a filesystem mirror with its provider. Only `.ci/long` installs them.
+pub fn vault() -> (PathBuf, PathBuf) {
+    (installed("vault/bin/vault"), installed("vault/plugins"))
+}
+
 /// terraform-provider-random 3.1.0, which leaks a stop-context merger per Configure call.
 pub fn old_random() -> PathBuf {
     only_file(installed("old/plugins/registry.terraform.io/hashicorp/random"))

@@ -42,6 +42,7 @@ pub(super) const SHAPE: Shape = Shape {
         "timeout",
         "grace",
         "state",
+        "recording",
         "workspace",
         "variables",
         "random_names",
@@ -124,6 +125,7 @@ fn read_case(file: &Arguments, case: &mut Case) {
     case.timeout = file.duration("timeout").or(case.timeout);
     case.grace = file.duration("grace").or(case.grace);
     case.initial_state = file.path("state").or(case.initial_state.take());
+    case.recording = file.path("recording").or(case.recording.take());
     if let Some(name) = file.parsed("workspace", str::parse) {
         case.workspace = name;
     }

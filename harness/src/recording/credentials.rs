@@ -1,0 +1,124 @@
+//! Tells credentials by their names and their shapes. No schema marks a token that a server hands back.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::Regex;
+
+use super::syntax::Part;
+
+/// Of a name in lower case, without its separators.
+const ENDINGS: [&str; 24] = [
+    "accesskey",
+    "accesskeyid",
+    "apikey",
+    "appkey",
+    "applicationkey",
+    "assertion",
+    "authkey",
+    "authorization",
+    "clientkey",
+    "cookie",
+    "credential",
+    "credentials",
+    "jwt",
+    "passphrase",
+    "passwd",
+    "password",
+    "privatekey",
+    "secret",
+    "secretid",
+    "secretkey",
+    "sessionid",
+    "signature",
+    "token",
+    "tokens",
+];
+
+/// Under one of these names, only a long value is taken for a credential.
+const VAGUE_NAMES: [&str; 5] = ["auth", "code", "key", "session", "sig"];
+const LONG: usize = 20;
+
+/// A name and its value in XML, in a link, in a form's part, or in JSON that is itself within a string.
+static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([A-Za-z][A-Za-z0-9_-]*)(?:>|="?|":\s*"|: |"\r\n\r\n)([^\s<>&?"',;=\\]+=*)"#).expect("a constant")
+});
+
+/// A private key, a JSON web token, and the password in a URL.
+static SHAPED: LazyLock<Regex> = LazyLock::new(|| {
+    let key = r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[^.]+?-----END [A-Z ]*PRIVATE KEY-----)";
+    let token = r"(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)";
+    let password = r#"://[^\s:/@"]*:([^\s/@"]+)@"#;
+    Regex::new(&[key, token, password].join("|")).expect("a constant")
+});
+
+fn bare(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase()
+}
+
+pub(super) fn is_credential(name: &str, value: &str) -> bool {
+    let name = bare(name);
+    let is_vague = VAGUE_NAMES.contains(&name.as_str());
+    let looks_random = value.len() >= LONG && !value.contains([' ', '.']) && value.contains(char::is_numeric);
+    ENDINGS.iter().any(|ending| name.ends_with(ending)) || (is_vague && looks_random)
+}
+
+pub(super) fn is_credential_header(name: &str) -> bool {
+    let name = bare(name);
+    // A rate limit may count `tokens`.
+    ENDINGS.iter().chain(&["auth", "key", "session"]).any(|ending| name.ends_with(ending)) && !name.ends_with("tokens")
+}
+
+/// The parts of `text` that are credentials because of where they stand, in order.
+pub(super) fn by_position(part: Part, text: &str) -> Vec<Range<usize>> {
+    let whole = 0..text.len();
+    let mut ranges = match part {
+        Part::Header("cookie") => cookie_values(text).collect(),
+        Part::Header("set-cookie") => cookie_values(text).take(1).collect(),
+        Part::Header(name) if is_credential_header(name) => vec![after_scheme(text)..text.len()],
+        Part::Value(name) if is_credential(name, text) => vec![whole],
+        _ => Vec::new(),
+    };
+    ranges.retain(|range| !range.is_empty());
+    ranges
+}
+
+/// Where the value of a header such as `Bearer abc` begins.
+fn after_scheme(value: &str) -> usize {
+    let is_scheme = |word: &str| ["basic", "bearer", "digest", "token"].contains(&word.to_lowercase().as_str());
+    value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(0, |(word, _)| word.len() + 1)
+}
+
+fn cookie_values(header: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut next = 0;
+    header.split(';').map(move |cookie| {
+        let start = next;
+        next += cookie.len() + 1;
+        start + cookie.find('=').map_or(0, |sign| sign + 1)..start + cookie.len()
+    })
+}
+
+/// All the credentials that `text` is seen to hold.
+pub(super) fn within(part: Part, text: &str) -> Vec<String> {
+    let mut found: Vec<String> = by_position(part, text).into_iter().map(|range| text[range].into()).collect();
+    if matches!(part, Part::Header(name) if is_credential_header(name)) {
+        // Under a scheme of the API's own, such as `SSWS abc`.
+        found.extend(text.rsplit([' ', '=']).find(|word| !word.is_empty()).filter(|_| !text.contains(';')).map(Into::into));
+        found.extend(of_basic_scheme(text));
+    }
+    for named in NAMED.captures_iter(text).filter(|named| is_credential(&named[1], &named[2])) {
+        found.push(named[2].into());
+    }
+    for shaped in SHAPED.captures_iter(text) {
+        found.extend(shaped.iter().skip(1).flatten().map(|credential| credential.as_str().into()));
+    }
+    found
+}
+
+/// The password, or the user's name where that is the key.
+fn of_basic_scheme(header: &str) -> Option<String> {
+    let pair = String::from_utf8(BASE64_STANDARD.decode(header.strip_prefix("Basic ")?).ok()?).ok()?;
+    let (user, password) = pair.split_once(':')?;
+    Some(if password.len() > 1 { password } else { user }.into())
+}
