@@ -74,7 +74,7 @@ pub use case::step_kinds::{
 };
 pub use check::matcher::Matcher;
 pub use check::matchers;
-pub use leakcheck::{Allowance, Bound, Kind, Selector, at_most};
+pub use leakcheck::{Allowance, Bound, Kind, NamingAllocator, Selector, at_most};
 #[doc(no_inline)]
 pub use report::Report;
 #[doc(hidden)]

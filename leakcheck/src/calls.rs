@@ -137,7 +137,7 @@ impl Window {
 }
 
 /// The most that can be said of whichever of `labels` it was.
-fn in_common(labels: &BTreeSet<String>) -> String {
+pub(crate) fn in_common(labels: &BTreeSet<String>) -> String {
     let whole: fn(&str) -> &str = |label| label;
     for shorten in [whole, without_index] {
         let shortened: BTreeSet<_> = labels.iter().map(|label| shorten(label)).collect();

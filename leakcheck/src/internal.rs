@@ -7,6 +7,7 @@ pub use crate::go::fuzz::{fuzz_go_reader, fuzz_go_seed};
 pub use crate::site::{begun_here, library_source};
 #[cfg(feature = "census")]
 pub use crate::{
+    census::hooks::mark_as_hooks_thread,
     census::process::ProcessExt,
     child::ChildExt,
     child::environment::{Collector, environment},

@@ -26,13 +26,14 @@
 //!
 //! # Features
 //!
-//! All are on by default. With none, the crate is only the labels, which a released program can keep.
+//! All but `own-allocator` are on by default. With none, the crate is only the labels, which a released program can keep.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `census` | watched runtimes, snapshots, allowances and settling |
 //! | `os` | threads, sockets, files and processes, on Linux |
-//! | `names` | source lines for unlabelled tasks and sockets. It installs a global allocator, so leave it out if you have your own. `LEAKCHECK_NAMES=off` switches it off for one run |
+//! | `names` | source lines for unlabelled tasks and sockets. If you have a global allocator, wrap it in a [`NamingAllocator`]. `LEAKCHECK_NAMES=off` switches it off for one run |
+//! | `own-allocator` | nothing on Linux with glibc. Elsewhere `names` installs a global allocator, and this keeps it from that |
 //! | `go` | the goroutines of a child process, on Linux. Start it with `GODEBUG=tracebackancestors=10`, and each has the line of its author's code that led to it |
 //! | `macros` | the test attribute |
 
@@ -48,6 +49,7 @@
 mod kind;
 mod label;
 mod marks;
+mod naming_allocator;
 mod scope;
 mod site;
 
@@ -74,6 +76,7 @@ mod switch;
 
 pub use kind::{Kind, UnknownKind};
 pub use label::{Guard, Label, Labelled};
+pub use naming_allocator::NamingAllocator;
 pub use scope::{Scoped, catching, during};
 pub use site::{begun_here, library_source};
 #[cfg(feature = "census")]

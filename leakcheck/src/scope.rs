@@ -3,12 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use crate::marks::{self, Identity};
+use crate::marks::{self, Identity, lock};
+
+/// The name of each call whose future is alive.
+static IN_FLIGHT: Mutex<Vec<Weak<Arc<str>>>> = Mutex::new(Vec::new());
 
 thread_local! {
     static CURRENT: RefCell<Scope> = const { RefCell::new(Scope { during: None, owner: None }) };
@@ -53,16 +56,44 @@ impl Scope {
 ///
 /// A census also warns when one poll of `future` blocks its runtime.
 pub fn during<F: Future>(call: impl Display, subject: impl Display, future: F) -> Scoped<F> {
-    let scope = marks::recording()
-        .then(|| Scope { during: Some(format!("{call} {subject}").trim().into()), owner: None });
-    Scoped { future, scope, role: Role::Call }
+    let name: Option<Arc<str>> = marks::recording().then(|| format!("{call} {subject}").trim().into());
+    let scope = name.clone().map(|name| Scope { during: Some(name), owner: None });
+    Scoped { future, scope, role: Role::Call, in_flight: name.map(enter_in_flight) }
+}
+
+fn enter_in_flight(call: Arc<str>) -> Arc<Arc<str>> {
+    let entry = Arc::new(call);
+    let mut in_flight = lock(&IN_FLIGHT);
+    in_flight.retain(|call| call.strong_count() > 0);
+    in_flight.push(Arc::downgrade(&entry));
+    entry
+}
+
+#[cfg(feature = "names")]
+fn calls_in_flight() -> Vec<Arc<str>> {
+    lock(&IN_FLIGHT).iter().filter_map(Weak::upgrade).map(|call| Arc::clone(&*call)).collect()
+}
+
+#[cfg(feature = "names")]
+pub(crate) fn is_in_flight(call: &Arc<str>) -> bool {
+    calls_in_flight().iter().any(|other| Arc::ptr_eq(other, call))
+}
+
+/// The call for which a worker acts that `begun_by` began. Once that has returned, it is whichever is in flight.
+#[cfg(feature = "names")]
+pub(crate) fn call_at_work(begun_by: &Arc<str>) -> Arc<str> {
+    let calls = calls_in_flight();
+    if calls.is_empty() || calls.iter().any(|call| Arc::ptr_eq(call, begun_by)) {
+        return begun_by.clone();
+    }
+    crate::calls::in_common(&calls.iter().map(ToString::to_string).collect()).into()
 }
 
 /// Declares that the caller catches and reports a panic in `future`, so a census does not.
 ///
 /// It catches nothing itself, and does not extend to the tasks that `future` spawns.
 pub fn catching<F: Future>(future: F) -> Scoped<F> {
-    Scoped { future, scope: None, role: Role::Catching }
+    Scoped { future, scope: None, role: Role::Catching, in_flight: None }
 }
 
 #[cfg_attr(not(feature = "census"), allow(dead_code))]
@@ -86,6 +117,7 @@ pin_project! {
         future: F,
         scope: Option<Scope>,
         role: Role,
+        in_flight: Option<Arc<Arc<str>>>,
     }
 }
 
@@ -99,7 +131,7 @@ enum Role {
 
 impl<F> Scoped<F> {
     pub(crate) fn new(scope: Option<Scope>, future: F) -> Self {
-        Self { future, scope, role: Role::Heir }
+        Self { future, scope, role: Role::Heir, in_flight: None }
     }
 }
 

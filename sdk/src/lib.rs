@@ -64,6 +64,7 @@ mod serve;
 pub use call::context::{Context, Held};
 pub use call::session::Session;
 pub use call::task::Task;
+pub use leakcheck::NamingAllocator;
 pub use model::attributes::{Attributes, Plan, Stored};
 pub use model::computed::Computed;
 pub use model::convert::{Convert, Model};

@@ -42,6 +42,7 @@ mod reports;
 mod rust_leaks;
 mod secrets;
 mod simulation;
+mod sites;
 mod stacks;
 mod state_stores;
 mod steps;
@@ -65,6 +66,7 @@ fn main() -> ExitCode {
         Some("leaky") => tfacc_sdk::serve::<leaky::Leaky>(),
         Some("notes") => tfacc_sdk::serve::<notes::Notes>(),
         Some("pair") => found::serve_pair(),
+        Some("planter") => tfacc_sdk::serve::<sites::Planter>(),
         Some("quay") => tfacc_sdk::serve::<deferral::quay::Quay>(),
         Some("shelf") => state_stores::serve_shelf(),
         Some("zoo") => docs::serve_zoo(),
@@ -106,6 +108,7 @@ fn main() -> ExitCode {
             rust_leaks::trials(),
             secrets::trials(),
             simulation::trials(),
+            sites::trials(),
             state_stores::trials(),
             steps::trials(),
             suite::trials(),

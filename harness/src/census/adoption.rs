@@ -20,6 +20,13 @@ enum Allowed {
     Everything,
 }
 
+impl Allowed {
+    fn identity_of(&self, leak: &Leak) -> Identity {
+        let identity = Identity::of(&leak.survivor);
+        if let Self::Known(known) = self { identity.as_known(known) } else { identity }
+    }
+}
+
 impl Adoption {
     /// `settings` are a worker's, and so name one engine.
     pub fn new(settings: &Settings, case_name: &str) -> Self {
@@ -37,11 +44,11 @@ impl Adoption {
         let mut failed: Vec<_> = leaks.iter_mut().filter(|leak| leak.verdict == Verdict::Failed).collect();
         // Leaks of one identity stand or fall together, since the baseline cannot tell which of them is new.
         for leak in &failed {
-            let total = self.found.entry(Identity::of(&leak.survivor)).or_default();
+            let total = self.found.entry(self.baseline.identity_of(leak)).or_default();
             *total = total.saturating_add(leak.survivor.count);
         }
         for leak in &mut failed {
-            let identity = Identity::of(&leak.survivor);
+            let identity = self.baseline.identity_of(leak);
             let found = self.found.get(&identity).copied().unwrap_or(0);
             leak.baseline = match &self.baseline {
                 Allowed::Nothing => None,

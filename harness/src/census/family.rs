@@ -47,11 +47,12 @@ pub(super) enum Parents {
 pub(super) fn id_of(survivor: &Survivor) -> FamilyId {
     let kind = survivor.kind;
     let names_vary = matches!(kind, Kind::File | Kind::TempFile | Kind::Process | Kind::Thread);
-    let name = if names_vary && survivor.site.is_none() { String::new() } else { survivor.name.clone() };
+    let site = survivor.site.clone().filter(|_| !survivor.evidence.origin_is_a_hint);
+    let name = if names_vary && site.is_none() { String::new() } else { survivor.name.clone() };
     FamilyId {
         sort: Sort { kind, name },
-        site: survivor.site.clone(),
-        from_configure: survivor.site.is_none() && is_from_configure(survivor),
+        from_configure: site.is_none() && is_from_configure(survivor),
+        site,
     }
 }
 
@@ -64,7 +65,7 @@ pub(super) fn families(survivors: Vec<Survivor>) -> Vec<Family> {
 }
 
 fn labels(survivor: &Survivor) -> Vec<&String> {
-    if survivor.evidence.candidates.is_empty() {
+    if survivor.evidence.candidates.is_empty() && !survivor.evidence.origin_is_a_hint {
         survivor.during.keys().collect()
     } else {
         survivor.evidence.candidates.iter().collect()

@@ -39,6 +39,12 @@ impl Identity {
         let site = survivor.site.as_deref().unwrap_or_default();
         Self { kind: survivor.kind, name, file: LINE_OR_VERSION.replace_all(site, "").into_owned() }
     }
+
+    /// A baseline may have been written when no line could be found for this leak, and still covers it.
+    pub fn as_known(self, known: &Counts) -> Self {
+        let without_file = Self { file: String::new(), ..self.clone() };
+        if !known.contains_key(&self) && known.contains_key(&without_file) { without_file } else { self }
+    }
 }
 
 fn pattern(text: &str) -> Regex {

@@ -49,7 +49,9 @@ fn start() -> io::Result<Runtime> {
         earlier(info);
     }));
     // It has workers, since a mock must answer the provider while no hook runs.
-    Builder::new_multi_thread().worker_threads(2).thread_name(THREAD_NAME).enable_all().build()
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(2).thread_name(THREAD_NAME).enable_all();
+    builder.on_thread_start(leakcheck::internal::mark_as_hooks_thread).build()
 }
 
 /// Tokio catches a task's panic, so an assertion in a mock's handler would otherwise fail nothing.

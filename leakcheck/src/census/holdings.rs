@@ -6,10 +6,10 @@ use std::ops::Range;
 use super::hooks::Hooks;
 use super::tasks::{self, Tasks};
 use crate::kind::Kind;
-use crate::names::{self, ThreadPool};
-use crate::os::{self, Address, Baseline, Families, Fresh, Registration, Socket, Thread};
+use crate::names::{self, Beginning, Holding, ThreadPool};
+use crate::os::{self, Address, Baseline, Descendant, Families, Fresh, Registration, Socket, Thread};
 use crate::report::snapshot::Detail;
-use crate::report::tally::{Part, Tally, UNNAMED};
+use crate::report::tally::{Group, Part, Tally, UNNAMED};
 use crate::report::things;
 
 #[derive(Debug)]
@@ -109,10 +109,12 @@ impl Holdings {
         self.count_sockets(&mut fresh, detail, tally);
         self.count_threads(&fresh.threads, detail, tally);
         for descriptor in &fresh.descriptors {
-            things::file_group(tally, descriptor).add(1, None);
+            let beginning = beginning_of(Holding::Descriptor(descriptor.number), detail);
+            add_one(beginning, |site| things::file_group_at(tally, descriptor, site));
         }
         for descendant in &fresh.processes {
-            things::process_group(tally, &descendant.process).add(1, None);
+            let beginning = beginning_of_process(descendant, &fresh.processes, detail);
+            add_one(beginning, |site| things::process_group_at(tally, &descendant.process, site));
         }
     }
 
@@ -132,28 +134,58 @@ impl Holdings {
         let registrations = if is_naming { os::all_registrations(self.pid) } else { Vec::new() };
         for socket in &sockets {
             let registration = registrations.iter().find(|entry| entry.is_of_socket(&socket.descriptor));
-            add_socket(tally, socket, registration);
+            add_socket(tally, socket, registration, detail);
         }
     }
 
     fn count_threads(&self, threads: &[Thread], detail: Detail, tally: &mut Tally) {
-        let mut by_name = BTreeMap::<&str, usize>::new();
+        let mut by_name = BTreeMap::<&str, Vec<Option<Beginning>>>::new();
         for thread in threads {
-            *by_name.entry(things::thread_name(self.pid, thread)).or_default() += 1;
+            let beginning = beginning_of(Holding::Thread(thread.id), detail);
+            by_name.entry(things::thread_name(self.pid, thread)).or_default().push(beginning);
         }
         let is_naming = detail == Detail::Names && !threads.is_empty();
         if is_naming && let Some(pool) = names::rayon_pool(&self.exempt_pools) {
             // Rayon does not name its threads, so they all have the name of the thread that first used it.
-            let enough = by_name.iter_mut().filter(|(_, count)| **count >= pool.threads);
-            if let Some((_, count)) = enough.max_by_key(|(name, _)| **name == UNNAMED) {
-                *count -= pool.threads;
+            let enough = by_name.iter_mut().filter(|(_, alike)| alike.len() >= pool.threads);
+            if let Some((_, alike)) = enough.max_by_key(|(name, _)| **name == UNNAMED) {
+                alike.sort_by_key(|thread| thread.as_ref().is_some_and(is_rayons));
+                alike.truncate(alike.len() - pool.threads);
                 add_rayon_pool(tally, &pool);
             }
         }
-        for (name, count) in by_name.into_iter().filter(|(_, count)| *count > 0) {
-            tally.group(Kind::Thread, name, None).add(count, None);
+        for (name, alike) in by_name {
+            for beginning in alike {
+                add_one(beginning, |site| tally.group(Kind::Thread, name, site));
+            }
         }
     }
+}
+
+fn beginning_of(holding: Holding, detail: Detail) -> Option<Beginning> {
+    if detail == Detail::Names { names::beginning_of(holding) } else { None }
+}
+
+/// A child's own children began where it did.
+fn beginning_of_process(descendant: &Descendant, all: &[Descendant], detail: Detail) -> Option<Beginning> {
+    let parent_of = |child: &&Descendant| all.iter().find(|it| it.process.pid == child.process.parent);
+    let eldest = std::iter::successors(Some(descendant), parent_of).take(all.len()).last()?;
+    beginning_of(Holding::Process(eldest.process.pid), detail)
+}
+
+/// Adds a member to the group that `group_at` gives for its site.
+fn add_one<'a>(beginning: Option<Beginning>, group_at: impl FnOnce(Option<&str>) -> &'a mut Group) {
+    let Some(Beginning { during, place }) = beginning else {
+        group_at(None).add(1, None);
+        return;
+    };
+    let group = group_at(place.site.as_deref());
+    group.add(1, Some(&during)).stack(&place.callers);
+    group.survivor.evidence.origin_is_a_hint = true;
+}
+
+fn is_rayons(thread: &Beginning) -> bool {
+    thread.place.library.as_deref() == Some("rayon-core")
 }
 
 fn is_internet(address: &Address) -> bool {
@@ -167,9 +199,10 @@ fn add_rayon_pool(tally: &mut Tally, ThreadPool { threads, start }: &ThreadPool)
     group.survivor.evidence.origins = Some(1);
 }
 
-fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<&Registration>) {
+fn add_socket(tally: &mut Tally, socket: &Socket, registration: Option<&Registration>, detail: Detail) {
     let Some(trace) = registration.and_then(|registration| names::registration(registration.token)) else {
-        things::socket_group(tally, socket, None).add(1, None);
+        let beginning = beginning_of(Holding::Descriptor(socket.descriptor.number), detail);
+        add_one(beginning, |site| things::socket_group(tally, socket, site));
         return;
     };
     if tasks::is_part_of_client(&trace.scope, Some(&trace)) {

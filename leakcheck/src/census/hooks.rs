@@ -4,9 +4,18 @@
 //! appeared while the hook ran and no watched runtime waits for it, or if a hook's thread or event loop does.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::tasks::Tasks;
 use crate::os::{self, Address, Baseline, Descriptor, Fresh, HookMark, Lineage, Registration, Target};
+
+static ANY_MARKED_ITSELF: AtomicBool = AtomicBool::new(false);
+
+/// Makes the calling thread a hook's for good, whoever started it.
+pub fn mark_as_hooks_thread() {
+    ANY_MARKED_ITSELF.store(true, Ordering::Relaxed);
+    os::set_lineage(Lineage::Hook);
+}
 
 #[derive(Debug)]
 pub(super) struct Hooks {
@@ -58,7 +67,7 @@ impl Hooks {
     pub fn remove_theirs(&mut self, fresh: &mut Fresh, baseline: &mut Baseline) -> Vec<Address> {
         self.pollers.retain(|poller| baseline.descriptors.contains(poller));
         let mut threads = Vec::new();
-        if self.any_has_run {
+        if self.any_has_run || ANY_MARKED_ITSELF.load(Ordering::Relaxed) {
             let theirs = fresh.threads.extract_if(.., |thread| is_marked(self.pid, thread.id));
             threads.extend(theirs.map(|thread| thread.id));
             fresh.processes.retain(|descendant| !is_marked(descendant.process.pid, descendant.process.pid));

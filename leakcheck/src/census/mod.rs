@@ -6,7 +6,7 @@ pub(crate) mod attribute;
 mod driver;
 pub(crate) mod guard;
 mod holdings;
-mod hooks;
+pub(crate) mod hooks;
 pub(crate) mod incidents;
 mod neighbours;
 pub(crate) mod probe;

@@ -59,6 +59,7 @@ impl Runtime {
             // Unlike `on_thread_start`, this runs before `spawn_blocking` returns.
             .thread_name_fn(move || {
                 on_start.started.fetch_add(1, Ordering::SeqCst);
+                names::skip_next_thread();
                 name.clone()
             })
             .on_thread_start(os::stop_counting_thread)

@@ -1,39 +1,40 @@
-//! The allocator wrapper, and the only code that knows tokio's private layout.
+//! The table of live tasks, and the only code that knows tokio's private layout.
 //!
 //! A task is one allocation. It begins with a state word, and soon after come its scheduler's address and its
 //! id. [`calibrate`] finds those offsets in a task of its own, and checks the meaning of the state's bits.
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::Layout;
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::poll_fn;
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 
 use tokio::runtime::{Builder, Handle};
 
-use super::origin::Origin;
+use super::origin::{Origin, Parent, ParentKind};
 use super::task_number;
 use crate::marks::lock;
 use crate::scope::Scope;
 
 /// Also the least size of a recorded allocation, and so how much of one can be read.
-const ALIGNMENT: usize = 128;
+const ALIGNMENT: usize = crate::os::observer::OBSERVED_ALIGNMENT;
 const WORD: usize = size_of::<usize>();
-const DEEPEST_STACK: usize = 160;
 const RUNNING: usize = 0b01;
 const COMPLETE: usize = 0b10;
 
-#[global_allocator]
-static ALLOCATOR: Wrapper = Wrapper;
+static WRAPPED: AtomicBool = AtomicBool::new(false);
+/// How many records have an address in each bucket. `free` is not told a layout, and this spares it the lock.
+static BUCKETS: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; 4096];
 static ON: AtomicBool = AtomicBool::new(false);
 /// Nothing that is done under this lock allocates or frees with [`ALIGNMENT`].
 static TABLE: Mutex<Table> = Mutex::new(Table {
     records: BTreeMap::new(),
     tasks: BTreeMap::new(),
+    blocking: BTreeSet::new(),
     newest: BTreeMap::new(),
     offsets: None,
     next_serial: 0,
@@ -41,43 +42,68 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
 
 thread_local! {
     static UNTRACED: Cell<bool> = const { Cell::new(false) };
+    static HOLDS_TABLE: Cell<bool> = const { Cell::new(false) };
 }
 
-struct Wrapper;
+/// The locked table. Blocks are freed under the lock, and `free` must then not ask for it again.
+struct Locked(MutexGuard<'static, Table>);
 
-fn is_recorded(layout: Layout) -> bool {
-    layout.align() == ALIGNMENT && layout.size() >= ALIGNMENT && ON.load(Ordering::Relaxed)
+fn table() -> Locked {
+    HOLDS_TABLE.set(true);
+    Locked(lock(&TABLE))
 }
 
-// SAFETY: every request goes to `System` unchanged, and its answer is returned unchanged.
-unsafe impl GlobalAlloc for Wrapper {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller keeps `alloc`'s contract.
-        let block = unsafe { System.alloc(layout) };
-        if is_recorded(layout) && !block.is_null() && !UNTRACED.get() {
-            // SAFETY: the block is ours and this long. What an earlier task left in it must not be read.
-            unsafe { block.write_bytes(0, ALIGNMENT) };
-            untraced(|| record(block.expose_provenance()));
-        }
-        block
+impl Drop for Locked {
+    fn drop(&mut self) {
+        HOLDS_TABLE.set(false);
     }
+}
 
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller keeps `alloc_zeroed`'s contract.
-        unsafe { System.alloc_zeroed(layout) }
-    }
+impl Deref for Locked {
+    type Target = Table;
 
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        forget(block, layout);
-        // SAFETY: the caller keeps `dealloc`'s contract.
-        unsafe { System.dealloc(block, layout) }
+    fn deref(&self) -> &Table {
+        &self.0
     }
+}
 
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        forget(block, layout);
-        // SAFETY: the caller keeps `realloc`'s contract.
-        unsafe { System.realloc(block, layout, size) }
+impl DerefMut for Locked {
+    fn deref_mut(&mut self) -> &mut Table {
+        &mut self.0
     }
+}
+
+fn bucket_of(address: usize) -> &'static AtomicU32 {
+    &BUCKETS[address / ALIGNMENT % BUCKETS.len()]
+}
+
+/// Whether a `NamingAllocator` must [`record`] a block of this layout, and [`forget`] it.
+pub(crate) fn wrapper_records(layout: Layout) -> bool {
+    if layout.align() != ALIGNMENT || layout.size() < ALIGNMENT {
+        return false;
+    }
+    WRAPPED.store(true, Ordering::Relaxed);
+    true
+}
+
+/// Whether a `NamingAllocator` sees the blocks, so that nothing beneath it needs to.
+pub(super) fn is_wrapped() -> bool {
+    WRAPPED.load(Ordering::Relaxed)
+}
+
+/// Whether no block has been seen, though a task has been made.
+pub(super) fn is_bypassed() -> bool {
+    ON.load(Ordering::Relaxed) && next_serial() == 0
+}
+
+pub(super) fn is_untraced() -> bool {
+    UNTRACED.get()
+}
+
+/// From now on this thread records nothing, and takes no lock.
+pub(super) fn stop_on_this_thread() {
+    UNTRACED.set(true);
+    HOLDS_TABLE.set(true);
 }
 
 /// Runs `work` without recording what it allocates on this thread.
@@ -88,42 +114,49 @@ pub(crate) fn untraced<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-#[inline(never)]
-fn record(address: usize) {
-    let mut stack = [0; DEEPEST_STACK];
-    let mut depth = 0;
-    let visit = |frame: &backtrace::Frame| {
-        stack[depth] = frame.ip().addr();
-        depth += 1;
-        depth < DEEPEST_STACK
-    };
-    if crate::site::given().is_none() {
-        // SAFETY: the unwinders of x86_64 and aarch64 are thread-safe. The synchronised form shares a lock with
-        // symbolisation, which would stall every spawn while a report is being written.
-        unsafe { backtrace::trace_unsynchronized(visit) };
+/// # Safety
+/// `block` must be new, and [`ALIGNMENT`] bytes long or more.
+pub(crate) unsafe fn record(block: *mut u8) {
+    if ON.load(Ordering::Relaxed) && !UNTRACED.get() {
+        // SAFETY: the block is ours and this long. What an earlier task left in it must not be read.
+        unsafe { block.write_bytes(0, ALIGNMENT) };
+        untraced(|| enter(block.expose_provenance()));
     }
-    let origin = Arc::new(Origin::here(&stack[..depth], current_task()));
-    // The address of a thread-local tells threads apart, and asking for it allocates nothing.
-    let thread = UNTRACED.with(|flag| std::ptr::from_ref(flag).addr());
-    let mut table = lock(&TABLE);
+}
+
+fn enter(address: usize) {
+    let origin = Arc::new(Origin::here(Parent::current()));
+    let thread = this_thread();
+    let mut table = table();
     let serial = table.next_serial;
     table.next_serial += 1;
-    table.records.insert(address, Record { origin, serial, thread, task: None });
+    bucket_of(address).fetch_add(1, Ordering::Relaxed);
+    table.records.insert(address, Record { origin, serial, thread, task: None, blocking_task: None });
     if let Some(previous) = table.newest.insert(thread, address) {
         table.identify(previous);
     }
 }
 
-fn forget(block: *mut u8, layout: Layout) {
-    if !is_recorded(layout) {
+/// The address of a thread-local tells threads apart, and asking for it allocates nothing.
+fn this_thread() -> usize {
+    UNTRACED.with(|flag| std::ptr::from_ref(flag).addr())
+}
+
+/// Takes a block out of the table, if it is there, before it is freed.
+pub(crate) fn forget(address: usize) {
+    if bucket_of(address).load(Ordering::Relaxed) == 0 || HOLDS_TABLE.get() {
         return;
     }
-    let mut table = lock(&TABLE);
-    let Some(record) = table.records.remove(&block.addr()) else { return };
+    let mut table = table();
+    let Some(record) = table.records.remove(&address) else { return };
+    bucket_of(address).fetch_sub(1, Ordering::Relaxed);
+    if let Some(task) = record.blocking_task {
+        table.blocking.remove(&(task, address));
+    }
     if let Some(task) = record.task {
         table.tasks.remove(&task);
     }
-    if table.newest.get(&record.thread) == Some(&block.addr()) {
+    if table.newest.get(&record.thread) == Some(&address) {
         table.newest.remove(&record.thread);
     }
 }
@@ -133,12 +166,15 @@ struct Record {
     serial: u64,
     thread: usize,
     task: Option<u64>,
+    /// Its id, if it should be a blocking task. Nothing in one tells it from other blocks.
+    blocking_task: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
 struct Offsets {
     scheduler: usize,
     id: usize,
+    blocking_id: Option<usize>,
     scheduler_in_handle: usize,
 }
 
@@ -146,6 +182,8 @@ struct Table {
     records: BTreeMap<usize, Record>,
     /// The address of each task whose id has been read.
     tasks: BTreeMap<u64, usize>,
+    /// The id and address of each block that may be a blocking task.
+    blocking: BTreeSet<(u64, usize)>,
     /// Each thread's latest allocation, in which the id may not have been written yet.
     newest: BTreeMap<usize, usize>,
     offsets: Option<Offsets>,
@@ -162,6 +200,9 @@ impl Table {
     /// Reads the id of the task at `address`, if it is one.
     fn identify(&mut self, address: usize) {
         let Some(offsets) = self.offsets else { return };
+        if let Some(id) = offsets.blocking_id.and_then(|offset| self.word(address, offset)) {
+            self.enter_as_blocking(address, id as u64);
+        }
         let Some(scheduler) = self.word(address, offsets.scheduler) else { return };
         let Some(id) = self.word(address, offsets.id) else { return };
         let looks_like_a_task = scheduler > u16::MAX.into() && scheduler.is_multiple_of(WORD) && id != 0;
@@ -172,28 +213,52 @@ impl Table {
             self.tasks.insert(id as u64, address);
         }
     }
+
+    fn enter_as_blocking(&mut self, address: usize, id: u64) {
+        let Some(record) = self.records.get_mut(&address) else { return };
+        if let Some(earlier) = record.blocking_task.replace(id) {
+            self.blocking.remove(&(earlier, address));
+        }
+        self.blocking.insert((id, address));
+    }
+
+    /// The task of this id, which must be running.
+    fn find(&self, task: u64) -> Option<Parent> {
+        let parent = |address, kind| Some(Parent { origin: self.records.get(address)?.origin.clone(), kind });
+        if let Some(address) = self.tasks.get(&task) {
+            return parent(address, ParentKind::AsyncTask);
+        }
+        let is_running_block = |(_, address): &&(u64, usize)| {
+            let state = self.word(*address, 0).map(|state| state & (RUNNING | COMPLETE));
+            state == Some(RUNNING)
+        };
+        let (_, address) = self.blocking.range((task, 0)..=(task, usize::MAX)).find(is_running_block)?;
+        parent(address, ParentKind::Thread)
+    }
 }
 
-fn current_task() -> Option<Arc<Origin>> {
-    let task = task_number(tokio::task::try_id()?);
-    let mut table = lock(&TABLE);
+/// Where the task began that this thread is running.
+pub(super) fn running(task: tokio::task::Id) -> Option<Parent> {
+    let task = task_number(task);
+    let mut table = table();
     if !table.tasks.contains_key(&task) {
         let newest: Vec<_> = table.newest.values().copied().collect();
         for address in newest {
             table.identify(address);
         }
     }
-    Some(table.records.get(table.tasks.get(&task)?)?.origin.clone())
+    table.find(task)
 }
 
 /// The scope in which the current task was spawned.
 pub(crate) fn inherited_scope() -> Scope {
-    current_task().map(|origin| origin.scope.clone()).unwrap_or_default()
+    let task = tokio::task::try_id().and_then(running).filter(|task| task.kind == ParentKind::AsyncTask);
+    task.map(|task| task.origin.scope.clone()).unwrap_or_default()
 }
 
 /// Allocations from now on have this serial or a later one.
 pub(crate) fn next_serial() -> u64 {
-    lock(&TABLE).next_serial
+    table().next_serial
 }
 
 /// A recorded allocation, read as if it were a task.
@@ -213,7 +278,7 @@ pub(super) enum Scheduled {
 
 /// The blocks from `first_serial` on that look like unfinished tasks.
 pub(super) fn unfinished(runtime: &Handle, wanted: Scheduled, first_serial: u64) -> Vec<Block> {
-    let table = lock(&TABLE);
+    let table = table();
     let Some(offsets) = table.offsets else { return Vec::new() };
     let scheduler = word_of(runtime, offsets.scheduler_in_handle);
     let mut blocks = Vec::new();
@@ -235,28 +300,32 @@ pub(super) fn unfinished(runtime: &Handle, wanted: Scheduled, first_serial: u64)
 
 /// The origins of all live allocations, less those with the `exempt` serials.
 pub(super) fn origins(exempt: &[Range<u64>]) -> Vec<Arc<Origin>> {
-    let table = lock(&TABLE);
+    let table = table();
     let is_exempt = |record: &Record| exempt.iter().any(|serials| serials.contains(&record.serial));
     table.records.values().filter(|record| !is_exempt(record)).map(|record| record.origin.clone()).collect()
 }
 
 /// The origin of an `Arc`'s contents, which follow its counts.
 pub(super) fn origin_of_shared(contents: usize) -> Option<Arc<Origin>> {
-    Some(lock(&TABLE).records.get(&contents.checked_sub(ALIGNMENT)?)?.origin.clone())
+    Some(table().records.get(&contents.checked_sub(ALIGNMENT)?)?.origin.clone())
 }
 
 /// Starts recording, and returns whether a task looks as expected. It must not run within a runtime.
 pub(super) fn calibrate() -> bool {
+    // A wrapper learns from this that it is one, before any block is recorded beneath it.
+    #[repr(align(128))]
+    struct Aligned(#[allow(dead_code)] u8);
+    drop(std::hint::black_box(Box::new(Aligned(0))));
     ON.store(cfg!(any(target_arch = "x86_64", target_arch = "aarch64")), Ordering::Relaxed);
     let offsets = find_offsets();
-    lock(&TABLE).offsets = offsets;
+    table().offsets = offsets;
     offsets.is_some()
 }
 
 /// Runs a task, and finds where in it the scheduler and the id are.
 fn find_offsets() -> Option<Offsets> {
     let runtime = untraced(|| Builder::new_current_thread().build()).ok()?;
-    let state = |address| Some(lock(&TABLE).word(address, 0)? & (RUNNING | COMPLETE));
+    let state = |address| Some(table().word(address, 0)? & (RUNNING | COMPLETE));
     let mut task = runtime.spawn(poll_fn(move |context| {
         let address = context.waker().data().addr();
         Poll::Ready((address, state(address)))
@@ -266,7 +335,7 @@ fn find_offsets() -> Option<Offsets> {
         return None;
     }
 
-    let table = lock(&TABLE);
+    let table = table();
     let holds = |offset: usize, value: Option<usize>| value.is_some() && table.word(address, offset) == value;
     let in_handle = (0..size_of::<Handle>()).step_by(WORD);
     let mut pairs = in_handle
@@ -277,7 +346,19 @@ fn find_offsets() -> Option<Offsets> {
     })?;
     let number = usize::try_from(task_number(task.id())).ok();
     let id = (scheduler..ALIGNMENT).step_by(WORD).find(|&offset| holds(offset, number))?;
-    Some(Offsets { scheduler, id, scheduler_in_handle })
+    drop(table);
+    let handle = runtime.handle().clone();
+    drop((task, runtime));
+    Some(Offsets { scheduler, id, blocking_id: find_blocking_id(&handle, scheduler), scheduler_in_handle })
+}
+
+/// A runtime that has `ended` still makes a blocking task, and starts no thread for it.
+fn find_blocking_id(ended: &Handle, scheduler: usize) -> Option<usize> {
+    let task = ended.spawn_blocking(|| ());
+    let number = usize::try_from(task_number(task.id())).ok()?;
+    let table = table();
+    let address = *table.newest.get(&this_thread())?;
+    (scheduler..ALIGNMENT).step_by(WORD).find(|&offset| table.word(address, offset) == Some(number))
 }
 
 fn word_of(handle: &Handle, offset: usize) -> Option<usize> {

@@ -1,10 +1,13 @@
-//! Names for tasks and sockets that have no label. Nothing here decides whether something survives.
+//! Names for what has no label. Nothing here decides whether something survives.
 //!
-//! Tokio aligns each task and each I/O registration to 128 bytes, and little else is. An allocator wrapper keeps
-//! the stack of every such allocation, and reads the header of a task to learn whether it still runs.
+//! Tokio aligns each task and each I/O registration to 128 bytes, and little else is. `allocator` keeps the stack of
+//! every such allocation, and reads the header of a task to learn whether it still runs. `holdings` keeps the stacks
+//! of descriptors, threads and processes.
 
 #[cfg(feature = "names")]
 mod allocator;
+#[cfg(feature = "names")]
+mod holdings;
 #[cfg(not(feature = "names"))]
 mod off;
 #[cfg(feature = "names")]
@@ -19,11 +22,13 @@ use std::sync::Arc;
 
 #[cfg(not(feature = "names"))]
 pub(crate) use off::{
-    blocking_tasks, inherited_scope, next_serial, rayon_pool, registration, start, tasks, untraced,
+    beginning_of, blocking_tasks, inherited_scope, next_serial, rayon_pool, registration, skip_next_thread,
+    start, tasks, untraced,
 };
 #[cfg(feature = "names")]
 pub(crate) use {
-    allocator::{inherited_scope, next_serial, untraced},
+    allocator::{forget, inherited_scope, next_serial, record, untraced, wrapper_records},
+    holdings::{beginning_of, skip_next_thread},
     traces::{blocking_tasks, rayon_pool, registration, start, tasks},
 };
 
@@ -37,6 +42,21 @@ pub(crate) struct Traced {
     pub task: u64,
     pub running: bool,
     pub scope: Scope,
+    pub place: Arc<Place>,
+}
+
+/// Something that the operating system lists, by its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Holding {
+    Descriptor(i32),
+    Thread(u32),
+    Process(u32),
+}
+
+/// When and where a [`Holding`] began.
+#[derive(Debug)]
+pub(crate) struct Beginning {
+    pub during: Arc<str>,
     pub place: Arc<Place>,
 }
 

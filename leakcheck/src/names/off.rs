@@ -4,10 +4,16 @@ use std::ops::Range;
 
 use tokio::runtime::Handle;
 
-use super::{ThreadPool, Traced};
+use super::{Beginning, Holding, ThreadPool, Traced};
 use crate::scope::Scope;
 
 pub(crate) fn start() {}
+
+pub(crate) fn skip_next_thread() {}
+
+pub(crate) fn beginning_of(_: Holding) -> Option<Beginning> {
+    None
+}
 
 pub(crate) fn untraced<T>(work: impl FnOnce() -> T) -> T {
     work()

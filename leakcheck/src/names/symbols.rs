@@ -45,12 +45,17 @@ enum Author {
     /// A path dependency that called `library_source`.
     Declared,
     Package(String),
+    /// The standard library, where it calls the global allocator.
+    Allocation,
 }
 
 impl Frame {
-    /// `None` for the standard library, for C and for this crate.
+    /// `None` for most of the standard library, for C and for this crate.
     fn new(path: &Path, line: u32) -> Option<Self> {
         let file = path.to_string_lossy().replace('\\', "/");
+        if file.ends_with("library/alloc/src/alloc.rs") {
+            return Some(Self { file, line, author: Author::Allocation });
+        }
         let standard = ["/rustc/", "/rust/deps/", "library/"].iter().any(|start| file.starts_with(start));
         if standard
             || file.contains("/rustlib/src/")
@@ -101,7 +106,13 @@ impl Cache {
             .iter()
             .flat_map(|&address| self.frames.entry(address).or_insert_with(|| resolve(address)).clone());
         let all = all.skip_while(|frame| frame.package() == Some("backtrace"));
-        all.take_while(|frame| !frame.is_in("tokio", "src/runtime/task/harness.rs")).collect()
+        let mut frames: Vec<_> =
+            all.take_while(|frame| !frame.is_in("tokio", "src/runtime/task/harness.rs")).collect();
+        // A global allocator of the user's is on the stack of every task, and has begun none.
+        if let Some(last) = frames.iter().rposition(|frame| frame.author == Author::Allocation) {
+            frames.drain(..=last);
+        }
+        frames
     }
 }
 

@@ -8,7 +8,9 @@ use std::thread;
 use tokio::runtime::Handle;
 
 use super::allocator::{self, Block, Scheduled};
+use super::holdings::Recorder;
 use super::{ThreadPool, Traced, symbols};
+use crate::os;
 
 static WORKING: OnceLock<Result<(), &'static str>> = OnceLock::new();
 
@@ -17,6 +19,7 @@ pub(crate) fn start() {
         if crate::switch::switched_off("LEAKCHECK_NAMES") {
             return Err("LEAKCHECK_NAMES is off");
         }
+        os::observer::observe(&Recorder);
         let calibrated = match Handle::try_current() {
             Ok(_) => thread::Builder::new()
                 .spawn(allocator::calibrate)
@@ -25,6 +28,8 @@ pub(crate) fn start() {
         };
         if calibrated {
             Ok(())
+        } else if allocator::is_bypassed() {
+            Err("the global allocator is not wrapped in a `NamingAllocator`")
         } else {
             Err("the allocator wrapper does not know this tokio or this processor")
         }
@@ -40,7 +45,9 @@ pub(crate) fn tasks(runtime: &Handle, first_serial: u64) -> Result<Vec<Traced>, 
 /// A blocking task's header does not name its runtime, so its origin has to tell what and whose it is.
 pub(crate) fn blocking_tasks(runtime: &Handle) -> Vec<Traced> {
     let is_blocking_task = |Block { origin, running, .. }: &Block| {
-        *running && origin.runtime == Some(runtime.id()) && symbols::is_spawn_blocking(origin)
+        // A call's plain thread is in no runtime, and spawns through a handle.
+        let may_be_ours = origin.runtime.map_or(origin.call.is_some(), |id| id == runtime.id());
+        *running && may_be_ours && symbols::is_spawn_blocking(origin)
     };
     allocator::unfinished(runtime, Scheduled::Otherwise, 0)
         .into_iter()

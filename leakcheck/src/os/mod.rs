@@ -7,6 +7,8 @@
 mod baseline;
 #[cfg(all(target_os = "linux", feature = "os"))]
 mod linux;
+#[cfg(feature = "names")]
+pub(crate) mod observer;
 #[cfg(not(all(target_os = "linux", feature = "os")))]
 mod other;
 mod own_threads;

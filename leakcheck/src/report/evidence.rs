@@ -22,6 +22,8 @@ pub struct Evidence {
     pub under_once: bool,
     /// Whether it is rayon's global pool, or a single pool of hyper's, which may be that of a `static` client.
     pub shared_pool: bool,
+    /// Whether its site and calls are only for the report, and bear on no verdict.
+    pub origin_is_a_hint: bool,
     /// Whether it is a goroutine in `time.Sleep`.
     pub sleeping: bool,
 }

@@ -14,6 +14,14 @@ pub(crate) fn thread_name(pid: u32, thread: &Thread) -> &str {
 
 /// The group of a descriptor that is no socket.
 pub(crate) fn file_group<'a>(tally: &'a mut Tally, descriptor: &Descriptor) -> &'a mut Group {
+    file_group_at(tally, descriptor, None)
+}
+
+pub(crate) fn file_group_at<'a>(
+    tally: &'a mut Tally,
+    descriptor: &Descriptor,
+    site: Option<&str>,
+) -> &'a mut Group {
     let name = match &descriptor.target {
         Target::File(path) => &path.to_string_lossy(),
         Target::Socket { .. } => "socket",
@@ -22,7 +30,7 @@ pub(crate) fn file_group<'a>(tally: &'a mut Tally, descriptor: &Descriptor) -> &
         Target::Process => "pidfd",
         Target::Other(name) => name,
     };
-    tally.group(Kind::File, name, None)
+    tally.group(Kind::File, name, site)
 }
 
 pub(crate) fn socket_group<'a>(tally: &'a mut Tally, socket: &Socket, site: Option<&str>) -> &'a mut Group {
@@ -45,6 +53,14 @@ pub(crate) fn bare_socket_group<'a>(tally: &'a mut Tally, socket: &Socket) -> &'
 }
 
 pub(crate) fn process_group<'a>(tally: &'a mut Tally, process: &ProcessInfo) -> &'a mut Group {
+    process_group_at(tally, process, None)
+}
+
+pub(crate) fn process_group_at<'a>(
+    tally: &'a mut Tally,
+    process: &ProcessInfo,
+    site: Option<&str>,
+) -> &'a mut Group {
     let state = if process.dead { ", ended but never waited for" } else { "" };
-    tally.group(Kind::Process, &process.name, None).note(&format!("pid {}{state}", process.pid))
+    tally.group(Kind::Process, &process.name, site).note(&format!("pid {}{state}", process.pid))
 }
