@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileTypeExt;
 
-use rustix::fs::{Mode, OFlags, RawDir, getxattr, open, readlinkat};
+use rustix::fs::{Mode, OFlags, RawDir, open, readlinkat};
 use rustix::io::Errno;
 
 use super::{read, word_after};
@@ -40,13 +40,6 @@ pub(crate) fn descriptors(pid: u32) -> io::Result<BTreeSet<Descriptor>> {
 /// What one descriptor is open on.
 pub(crate) fn target_of(pid: u32, descriptor: i32) -> Option<Target> {
     Some(target(&fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()?.to_string_lossy()))
-}
-
-/// Asks the socket itself, where describing it would walk all the sockets of the system.
-pub(crate) fn is_unix_socket(pid: u32, descriptor: i32) -> bool {
-    let mut protocol = [0; 32];
-    let asked = getxattr(format!("/proc/{pid}/fd/{descriptor}"), "system.sockprotoname", &mut protocol[..]);
-    asked.is_ok() && protocol.starts_with(b"UNIX")
 }
 
 fn target(link: &str) -> Target {

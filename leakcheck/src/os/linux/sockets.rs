@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 
 use procfs::net::{TcpNetEntry, TcpState, UdpNetEntry};
 use procfs::process::Process;
+use rustix::fs::getxattr;
+use rustix::io::Errno;
 
 use super::read;
 use crate::os::{Address, Descriptor, Families, Socket, SocketKind, Target};
@@ -19,56 +21,85 @@ struct Row {
     remote: Option<SocketAddr>,
 }
 
-type ReadTable = fn(&Process) -> Option<Vec<Row>>;
+/// One of the kernel's tables.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Table {
+    Unix,
+    Tcp,
+    Tcp6,
+    Udp,
+    Udp6,
+}
 
-const UNIX_TABLES: &[ReadTable] = &[unix_rows];
-const ALL_TABLES: &[ReadTable] = &[
-    unix_rows,
-    |process| Some(process.tcp().ok()?.iter().map(tcp_row).collect()),
-    |process| Some(process.tcp6().ok()?.iter().map(tcp_row).collect()),
-    |process| Some(process.udp().ok()?.iter().map(udp_row).collect()),
-    |process| Some(process.udp6().ok()?.iter().map(udp_row).collect()),
-];
+impl Table {
+    const ALL: &[Self] = &[Self::Unix, Self::Tcp, Self::Tcp6, Self::Udp, Self::Udp6];
+
+    fn rows(self, pid: u32) -> Option<Vec<Row>> {
+        let process = || Process::new(pid.cast_signed()).ok();
+        Some(match self {
+            Self::Unix => unix_rows(pid)?,
+            Self::Tcp => process()?.tcp().ok()?.iter().map(tcp_row).collect(),
+            Self::Tcp6 => process()?.tcp6().ok()?.iter().map(tcp_row).collect(),
+            Self::Udp => process()?.udp().ok()?.iter().map(udp_row).collect(),
+            Self::Udp6 => process()?.udp6().ok()?.iter().map(udp_row).collect(),
+        })
+    }
+}
+
+/// The tables that may list a socket. It is asked for its protocol, since a TCP table takes milliseconds to read.
+fn tables_of(pid: u32, descriptor: i32) -> &'static [Table] {
+    let mut buffer = [0_u8; 32];
+    let asked = getxattr(format!("/proc/{pid}/fd/{descriptor}"), "system.sockprotoname", &mut buffer[..]);
+    match asked.map(|length| &buffer[..length]) {
+        Ok(protocol) if protocol.starts_with(b"UNIX") => &[Table::Unix],
+        Ok(b"TCP\0") => &[Table::Tcp],
+        Ok(b"TCPv6\0") => &[Table::Tcp6],
+        Ok(b"UDP\0") => &[Table::Udp],
+        Ok(b"UDPv6\0") => &[Table::Udp6],
+        Err(Errno::NOENT) => &[],
+        Ok(_) | Err(_) => Table::ALL,
+    }
+}
+
+pub(crate) fn is_unix_socket(pid: u32, descriptor: i32) -> bool {
+    tables_of(pid, descriptor) == [Table::Unix]
+}
 
 /// Describes the sockets among `descriptors`. Of several descriptors of one socket, it keeps the first.
 pub(crate) fn describe_sockets(pid: u32, descriptors: Vec<Descriptor>, families: Families) -> Vec<Socket> {
     let mut wanted = BTreeMap::new();
     for descriptor in descriptors {
         if let Target::Socket { inode } = descriptor.target {
-            wanted.entry(inode).or_insert(descriptor);
+            wanted.entry(inode).or_insert_with(|| (tables_of(pid, descriptor.number), descriptor));
         }
     }
     let tables = match families {
         Families::None => &[],
-        Families::Unix => UNIX_TABLES,
-        Families::All => ALL_TABLES,
+        Families::Unix => &[Table::Unix][..],
+        Families::All => Table::ALL,
     };
     let mut sockets = Vec::new();
-    for read_table in tables {
-        if wanted.is_empty() {
-            break;
+    for table in tables {
+        if !wanted.values().any(|(its_tables, _)| its_tables.contains(table)) {
+            continue;
         }
-        let Ok(process) = Process::new(pid.cast_signed()) else { break };
-        for Row { inode, kind, local, remote } in read_table(&process).unwrap_or_default() {
-            if let Some(descriptor) = wanted.remove(&inode) {
+        for Row { inode, kind, local, remote } in table.rows(pid).unwrap_or_default() {
+            if let Some((_, descriptor)) = wanted.remove(&inode) {
                 sockets.push(Socket { descriptor, kind, local, remote });
             }
         }
     }
-    for descriptor in wanted.into_values() {
-        let kind = unlisted_kind(pid, &descriptor);
-        sockets.push(Socket { descriptor, kind, local: None, remote: None });
+    for (its_tables, descriptor) in wanted.into_values() {
+        sockets.push(Socket { descriptor, kind: unlisted_kind(its_tables), local: None, remote: None });
     }
     sockets
 }
 
 /// A connection leaves the tables when both sides have shut it down, but must keep its name.
-fn unlisted_kind(pid: u32, descriptor: &Descriptor) -> SocketKind {
-    let path = format!("/proc/{pid}/fd/{}", descriptor.number);
-    let mut protocol = [0_u8; 32];
-    match rustix::fs::getxattr(path, "system.sockprotoname", &mut protocol) {
-        Ok(_) if protocol.starts_with(b"TCP") => SocketKind::TcpConnection,
-        Ok(_) if protocol.starts_with(b"UDP") => SocketKind::Udp,
+fn unlisted_kind(its_tables: &[Table]) -> SocketKind {
+    match its_tables {
+        [Table::Tcp | Table::Tcp6] => SocketKind::TcpConnection,
+        [Table::Udp | Table::Udp6] => SocketKind::Udp,
         _ => SocketKind::Unknown,
     }
 }
@@ -90,8 +121,8 @@ fn internet_row(inode: u64, kind: SocketKind, local: SocketAddr, remote: SocketA
 }
 
 /// `procfs` drops the flag that marks a listener, and cuts a path at its first space.
-fn unix_rows(process: &Process) -> Option<Vec<Row>> {
-    let table = read(&format!("/proc/{}/net/unix", process.pid))?;
+fn unix_rows(pid: u32) -> Option<Vec<Row>> {
+    let table = read(&format!("/proc/{pid}/net/unix"))?;
     Some(table.lines().filter_map(unix_row).collect())
 }
 
