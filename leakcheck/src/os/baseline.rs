@@ -16,6 +16,8 @@ pub(crate) struct Baseline {
     pub descriptors: BTreeSet<Descriptor>,
     /// Each child's id and start time.
     children: BTreeSet<(u32, u64)>,
+    /// All the threads of the latest listing.
+    listed_threads: Vec<u32>,
 }
 
 /// What a process has gained since its baseline.
@@ -41,9 +43,10 @@ impl Baseline {
         let now = Listing::of(pid)?;
         Ok(Self {
             pid,
-            threads: now.threads.into_iter().collect(),
+            threads: now.threads.iter().copied().collect(),
             descriptors: now.descriptors,
             children: now.children.iter().map(identity).collect(),
+            listed_threads: now.threads,
         })
     }
 
@@ -87,24 +90,36 @@ impl Baseline {
     }
 
     fn look(&mut self) -> Result<Fresh, String> {
-        let mut now = Listing::of(self.pid)?;
-        // Numbers are reused, so what has gone must not vouch for its successor.
-        self.descriptors.retain(|descriptor| now.descriptors.contains(descriptor));
-        now.descriptors.retain(|open| !self.descriptors.contains(open) && !open.is_incidental());
-        now.children.retain(|child| !self.children.contains(&identity(child)));
-        let processes = with_their_descendants(now.children);
+        if !super::has_only_threads(self.pid, &self.listed_threads) {
+            self.listed_threads = super::thread_ids(self.pid).map_err(explain)?;
+        }
+        let descriptors = self.fresh_descriptors()?;
+        let mut children = super::children(self.pid, &self.listed_threads);
+        children.retain(|child| !self.children.contains(&identity(child)));
+        let processes = with_their_descendants(children);
 
         // The kernel's count is of one instant, and its list is not.
         let mut missed_a_thread =
-            super::thread_count(self.pid).is_some_and(|count| count > now.threads.len());
+            super::thread_count(self.pid).is_some_and(|count| count > self.listed_threads.len());
         let mut threads = Vec::new();
-        for id in now.threads.into_iter().filter(|id| !self.threads.contains(id)) {
+        for &id in self.listed_threads.iter().filter(|id| !self.threads.contains(id)) {
             match super::thread_name(self.pid, id) {
                 Some(name) => threads.push(Thread { id, name: Some(name) }),
                 None => missed_a_thread = true,
             }
         }
-        Ok(Fresh { threads, descriptors: now.descriptors.into_iter().collect(), processes, missed_a_thread })
+        Ok(Fresh { threads, descriptors, processes, missed_a_thread })
+    }
+
+    fn fresh_descriptors(&mut self) -> Result<Vec<Descriptor>, String> {
+        if super::has_only_descriptors(self.pid, &self.descriptors) {
+            return Ok(Vec::new());
+        }
+        let mut open = open_descriptors(self.pid)?;
+        // Numbers are reused, so what has gone must not vouch for its successor.
+        self.descriptors.retain(|descriptor| open.contains(descriptor));
+        open.retain(|descriptor| !self.descriptors.contains(descriptor) && !descriptor.is_incidental());
+        Ok(open.into_iter().collect())
     }
 }
 
@@ -123,14 +138,19 @@ impl Fresh {
 impl Listing {
     fn of(pid: u32) -> Result<Self, String> {
         let threads = super::thread_ids(pid).map_err(explain)?;
-        let descriptors = super::descriptors(pid).map_err(explain)?;
-        // A process that has not been waited for can still be listed, and looks clean.
-        if descriptors.is_empty() && super::process_info(pid).is_none_or(|process| process.dead) {
-            return Err(EXITED.into());
-        }
+        let descriptors = open_descriptors(pid)?;
         let children = super::children(pid, &threads);
         Ok(Self { threads, descriptors, children })
     }
+}
+
+fn open_descriptors(pid: u32) -> Result<BTreeSet<Descriptor>, String> {
+    let descriptors = super::descriptors(pid).map_err(explain)?;
+    // A process that has not been waited for can still be listed, and looks clean.
+    if descriptors.is_empty() && super::process_info(pid).is_none_or(|process| process.dead) {
+        return Err(EXITED.into());
+    }
+    Ok(descriptors)
 }
 
 pub(crate) fn listeners_among(pid: u32, descriptors: Vec<Descriptor>) -> Vec<Address> {

@@ -102,6 +102,14 @@ pub(crate) fn thread_count(_pid: u32) -> Option<usize> {
     None
 }
 
+pub(crate) fn has_only_threads(_pid: u32, _known: &[u32]) -> bool {
+    false
+}
+
+pub(crate) fn has_only_descriptors(_pid: u32, _known: &BTreeSet<Descriptor>) -> bool {
+    false
+}
+
 pub(crate) fn thread_name(_pid: u32, _thread: u32) -> Option<String> {
     None
 }

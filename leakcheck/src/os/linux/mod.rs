@@ -6,6 +6,7 @@
 mod descriptors;
 mod epoll;
 mod processes;
+mod roll_call;
 mod sockets;
 mod threads;
 
@@ -15,6 +16,7 @@ use std::io::{self, Read};
 pub(crate) use descriptors::*;
 pub(crate) use epoll::*;
 pub(crate) use processes::*;
+pub(crate) use roll_call::*;
 pub(crate) use sockets::*;
 pub(crate) use threads::*;
 
@@ -25,6 +27,13 @@ fn read(path: &str) -> Option<String> {
     let mut bytes = Vec::with_capacity(4096);
     file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The text of a file under `/proc` that is one short line, which a single read gives whole.
+fn read_line(path: &str) -> Option<String> {
+    let mut bytes = [0; 256];
+    let length = File::open(path).ok()?.read(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
 }
 
 /// The word that follows `key` in `text`.

@@ -11,7 +11,7 @@ use procfs::process::{Process, Stat};
 use rustix::io::Errno;
 use rustix::process::{WaitId, WaitIdOptions, getpid, set_child_subreaper, waitid};
 
-use super::{numbered_entries, read, word_after};
+use super::{numbered_entries, read, read_line};
 use crate::os::{Descendant, ProcessInfo};
 
 /// Some kernels are built without `children` files.
@@ -62,7 +62,7 @@ fn is_childless() -> bool {
 
 /// The id that the system gave out last. While it stays the same, nothing has started a process.
 pub(crate) fn newest_process_id() -> Option<u32> {
-    read("/proc/loadavg")?.split_whitespace().last()?.parse().ok()
+    read_line("/proc/loadavg")?.split_whitespace().last()?.parse().ok()
 }
 
 /// Makes the orphans among this process's descendants its children, and not those of init.
@@ -76,9 +76,11 @@ pub(crate) fn stop_adopting_orphans() {
 
 /// Anonymous memory only: pages of the program file come and go with the page cache.
 pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
-    let status = read(&format!("/proc/{pid}/status"))?;
-    let kibibytes: u64 = word_after(&status, "\nRssAnon:")?.parse().ok()?;
-    kibibytes.checked_mul(1024)
+    let sizes = read_line(&format!("/proc/{pid}/statm"))?;
+    let mut pages = sizes.split(' ').skip(1).map(str::parse::<u64>);
+    let resident = pages.next()?.ok()?;
+    let backed_by_files = pages.next()?.ok()?;
+    resident.checked_sub(backed_by_files)?.checked_mul(rustix::param::page_size() as u64)
 }
 
 pub(crate) fn open_program(pid: u32) -> io::Result<File> {

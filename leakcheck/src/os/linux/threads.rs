@@ -10,7 +10,7 @@ use rustix::process::{
     MachineCheckMemoryCorruptionKillPolicy, set_machine_check_memory_corruption_kill_policy,
 };
 
-use super::{numbered_entries, read};
+use super::{numbered_entries, read, read_line};
 use crate::os::Lineage;
 
 pub(crate) fn current_thread() -> Option<u32> {
@@ -28,7 +28,7 @@ pub(crate) fn thread_count(pid: u32) -> Option<usize> {
 }
 
 pub(crate) fn thread_name(pid: u32, thread: u32) -> Option<String> {
-    let name = read(&format!("/proc/{pid}/task/{thread}/comm"))?;
+    let name = read_line(&format!("/proc/{pid}/task/{thread}/comm"))?;
     Some(name.trim_end_matches('\n').into())
 }
 
