@@ -10,7 +10,8 @@ trials! {
         two_configurations_never_share_a_process, each_plan_and_apply_configures_anew_and_none_sends_stop,
         a_process_gets_no_call_after_stop, what_each_configure_leaves_is_no_leak,
         a_provider_need_not_bear_a_second_configure, a_provider_behind_a_script_is_under_census,
-        a_cache_of_the_whole_process_fails_no_step, an_instance_has_ended_before_the_next_is_configured;
+        a_cache_of_the_whole_process_fails_no_step, an_instance_has_ended_before_the_next_is_configured,
+        a_slow_validation_is_asked_for_once_in_each_step, a_provider_need_not_bear_a_withheld_validation;
 }
 
 /// One line of the journal.
@@ -145,4 +146,26 @@ fn an_instance_has_ended_before_the_next_is_configured(engine: &str) {
         place.write("case/main.tf", config);
         run(&place, engine, 0);
     }
+}
+
+fn a_slow_validation_is_asked_for_once_in_each_step(engine: &str) {
+    let place = Place::new();
+    let config = provider(&place, "east", "validation = \"slow\"") + &thing("ticker", "repaired = true");
+    place.write("case/1/main.tf", &config).write("case/2/main.tf", &config);
+    let report = run(&place, engine, 0).json();
+
+    assert_eq!(journal(&place).iter().filter(|entry| entry.call == "validate").count(), 2);
+    // Teardown got only the repeated answer.
+    let teardown = &report["cases"][0]["teardown"];
+    assert_eq!(teardown["diagnostics"][0]["summary"], "the region is old", "{teardown}");
+}
+
+fn a_provider_need_not_bear_a_withheld_validation(engine: &str) {
+    let place = Place::new();
+    // What Configure leaves makes each operation take a new process.
+    let settings = "validation = \"needed\"\n  leak = \"database\"";
+    let config = provider(&place, "east", settings) + &thing("ticker", "repaired = true");
+    place.write("case/main.tf", config);
+    run(&place, engine, 0);
+    place.assert_tidy();
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tfacc_proto::Rpc;
 use tfacc_value::Path;
@@ -111,6 +111,11 @@ impl Calls {
     /// Whether a call in flight is a create, a read, an update or a delete.
     pub fn action_of(&self, id: u64) -> Option<Call> {
         lock(&self.in_flight).get(&id)?.call
+    }
+
+    /// How long a call has been in flight.
+    pub fn time_of(&self, id: u64) -> Option<Duration> {
+        Some(lock(&self.in_flight).get(&id)?.began.elapsed())
     }
 
     pub fn begin(&self, id: u64, call: InFlight) {

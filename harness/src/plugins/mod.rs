@@ -18,4 +18,5 @@ pub(crate) mod replay;
 pub(crate) mod resolve;
 pub(crate) mod set;
 mod tap;
+mod validations;
 pub(crate) mod view;

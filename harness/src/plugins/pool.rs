@@ -19,6 +19,7 @@ use tfacc_value::Value;
 use super::calls::Calls;
 use super::launcher::Launcher;
 use super::process::{PluginProcess, Role};
+use super::validations::Validations;
 use crate::case::provider::{Origin, Place};
 use crate::support::lock;
 
@@ -40,6 +41,7 @@ pub(super) struct Pool {
     launcher: Arc<Launcher>,
     calls: Arc<Calls>,
     schemas: OnceLock<Arc<Schemas>>,
+    pub validations: Validations,
     state: Mutex<State>,
     /// Held while a process is chosen, so that calls which arrive together start only one.
     choosing: tokio::sync::Mutex<()>,
@@ -76,6 +78,7 @@ impl Pool {
             launcher,
             calls,
             schemas: OnceLock::new(),
+            validations: Validations::default(),
             state: Mutex::default(),
             choosing: tokio::sync::Mutex::default(),
         }
@@ -178,6 +181,7 @@ impl Pool {
 
     /// Configures none of today's processes again, since a variable of the whole process may hold a cache.
     pub fn distrust_processes(&self) {
+        self.validations.forget();
         for member in &mut lock(&self.state).members {
             member.is_stale = member.times_configured > 0 && !member.process.keeps_connections_apart();
         }
@@ -196,17 +200,22 @@ impl Pool {
         self.processes().into_iter().find(|process| process.call_ended(id))
     }
 
-    /// Makes a Configure call that failed in `process` again, in a new one, if `process` had been configured before.
+    /// Makes a Configure call that failed in `process` again, as Terraform would have made it.
     ///
-    /// Terraform never configures a process twice, so a provider need not bear that.
+    /// Terraform never configures a process twice, nor one that has not validated, so a provider need not bear that.
     pub async fn configure_afresh(&self, process: &PluginProcess, wire: &Wire) -> Option<Reply> {
-        let was_reused = |member: &Member| member.process.id == process.id && member.times_configured > 1;
-        if process.keeps_connections_apart() || !lock(&self.state).members.iter().any(was_reused) {
+        let is_reused = |member: &Member| member.process.id == process.id && member.times_configured > 1;
+        let was_reused = lock(&self.state).members.iter().any(is_reused);
+        let validation = self.validations.blame(wire.connection);
+        if process.keeps_connections_apart() || (!was_reused && validation.is_none()) {
             return None;
         }
-        lock(&self.state).single_use = true;
+        lock(&self.state).single_use |= was_reused;
         self.retire(process).await;
         let fresh = self.choose(wire.connection, Some(wire)).await.ok()?;
+        if let Some(request) = validation {
+            let _ = send(&fresh, Rpc::ValidateProviderConfig, request).await;
+        }
         fresh.call_began(wire, None);
         let reply = send(&fresh, wire.rpc, wire.bytes.clone()).await;
         fresh.call_ended(wire.id);

@@ -135,6 +135,12 @@ impl PluginSet {
         }
     }
 
+    pub fn forget_validations(&self) {
+        for pool in self.pools() {
+            pool.validations.forget();
+        }
+    }
+
     /// Returns whether that changes anything.
     pub fn stop_reusing(&self) -> bool {
         self.pools().filter(|pool| pool.stop_reusing()).count() > 0

@@ -203,6 +203,18 @@ impl ProviderTap {
         Err(Status::aborted(format!("{summary}: {error}")))
     }
 
+    /// A provider on our SDK validates on the instance, which each connection has to itself.
+    fn note_validation(&self, wire: &Wire, process: &PluginProcess, answer: &Bytes) {
+        if wire.rpc == Rpc::ValidateProviderConfig
+            && !process.keeps_connections_apart()
+            && let Some(schemas) = self.pool.schemas()
+            && contents::error_in(wire, answer, schemas).is_none()
+            && let Some(took) = self.calls.time_of(wire.id)
+        {
+            self.pool.validations.note(wire, answer, took);
+        }
+    }
+
     fn is_failed_configure(&self, wire: &Wire, reply: &Reply) -> bool {
         match (reply, self.pool.schemas()) {
             _ if wire.rpc != Rpc::ConfigureProvider => false,
@@ -242,12 +254,15 @@ impl Tap for ProviderTap {
             began: Instant::now(),
         };
         self.calls.begin(wire.id, call);
-        Box::pin(async { None })
+        Box::pin(std::future::ready(self.pool.validations.repeat(wire).map(Ok)))
     }
 
     fn after<'a>(&'a self, wire: &'a Wire, reply: &'a mut Reply) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             let process = self.pool.call_ended(wire.id);
+            if let (Some(process), Ok(answer)) = (&process, &reply) {
+                self.note_validation(wire, process, answer);
+            }
             if self.is_failed_configure(wire, reply)
                 && let Some(process) = &process
                 && let Some(second_reply) = self.pool.configure_afresh(process, wire).await

@@ -77,6 +77,7 @@ fn set_up(step: &mut Running) -> Result<(), Halt> {
         step.testbed.expect_drift();
     }
     install_configuration(step)?;
+    step.testbed.expect_other_files();
     refuse_unread_files(step.testbed)?;
     attach_plugins(step.testbed, &[])?;
     for address in &step.spec.taints {

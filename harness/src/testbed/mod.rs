@@ -234,6 +234,11 @@ impl Testbed {
         self.plugins.distrust_processes();
     }
 
+    /// Has the providers validate their configurations again, since a step brings files of its own.
+    pub fn expect_other_files(&self) {
+        self.plugins.forget_validations();
+    }
+
     /// Gives every later operation new processes. Returns whether an earlier one had a used process.
     pub fn stop_reusing_processes(&self) -> bool {
         self.plugins.stop_reusing()
