@@ -1,10 +1,26 @@
-//! Notes where the command is built from, which is where `tfacc new` takes the SDK and the harness from.
+//! Says how to link the command, and notes where it is built from.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    link_at_a_fixed_address();
+    note_source();
+}
+
+/// The command starts itself again for each case, and to relocate it takes a millisecond each time.
+fn link_at_a_fixed_address() {
+    let is = |variable: &str, value: &str| env::var(variable).is_ok_and(|set| set == value);
+    let is_static =
+        env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
+    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && !is_static {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+}
+
+/// `tfacc new` takes the SDK and the harness from where the command was built.
+fn note_source() {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     // A checkout, or else a folder of unpacked packages.
     let levels_up = if package.ends_with("harness/cli") { 2 } else { 1 };

@@ -40,6 +40,7 @@
 //! | read results | [`Case::run`] and [`report`] |
 //!
 //! It runs on Unix. The census sees most on Linux, and says what it did not check elsewhere.
+#![cfg_attr(not(feature = "command"), allow(dead_code, unused_imports))]
 
 mod case;
 mod census;
@@ -77,6 +78,7 @@ pub use check::matchers;
 pub use leakcheck::{Allowance, Bound, Kind, NamingAllocator, Selector, at_most};
 #[doc(no_inline)]
 pub use report::Report;
+#[cfg(feature = "command")]
 #[doc(hidden)]
 pub use runner::command;
 pub use runner::replay::once;
