@@ -58,6 +58,13 @@ impl Child {
         Self::open(pid, GoMemory::Unread)
     }
 
+    /// Like [`new`](Self::new) for an emulator that runs the Go program in `file`, which is for another processor.
+    #[cfg(feature = "go")]
+    #[doc(hidden)]
+    pub fn emulated(pid: u32, file: &std::path::Path) -> Self {
+        Self { go: go::Program::emulated(pid, file), ..Self::without_memory(pid) }
+    }
+
     #[cfg_attr(not(feature = "go"), allow(unused_variables))]
     fn open(pid: u32, memory: GoMemory) -> Self {
         let baseline = Baseline::take(pid);

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::File;
+use std::path::Path;
 
 use crate::os;
 
@@ -96,6 +97,10 @@ pub(super) struct Live(File);
 impl Live {
     pub fn program(pid: u32) -> Option<Self> {
         os::open_program(pid).ok().map(Self)
+    }
+
+    pub fn file(path: &Path) -> Option<Self> {
+        File::open(path).ok().map(Self)
     }
 
     pub fn memory(pid: u32) -> Result<Self, String> {

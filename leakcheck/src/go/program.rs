@@ -41,17 +41,28 @@ struct Reader {
 impl Program {
     /// `None` if the process is not a Go program.
     pub fn open(pid: u32) -> Option<Self> {
-        Self::with_reader(pid, |executable| Reader::attach(pid, executable))
+        Self::with_reader(pid, &Live::program(pid)?, |mut executable| {
+            executable.relocate(os::entry_point(pid).ok_or("the process's entry point cannot be read")?);
+            Reader::attach(pid, &executable)
+        })
+    }
+
+    /// The program in `file`, which the emulator `pid` runs at the addresses that the file names.
+    pub fn emulated(pid: u32, file: &std::path::Path) -> Option<Self> {
+        Self::with_reader(pid, &Live::file(file)?, |executable| Reader::attach(pid, &executable))
     }
 
     pub fn without_memory(pid: u32) -> Option<Self> {
-        Self::with_reader(pid, |_| Err("reading memory is switched off".into()))
+        Self::with_reader(pid, &Live::program(pid)?, |_| Err("reading memory is switched off".into()))
     }
 
-    fn with_reader(pid: u32, attach: impl FnOnce(Executable) -> Result<Reader, String>) -> Option<Self> {
-        let file = Live::program(pid)?;
-        let executable = Executable::read(&file)?;
-        let build_info = BuildInfo::find(&file, &executable);
+    fn with_reader(
+        pid: u32,
+        file: &Live,
+        attach: impl FnOnce(Executable) -> Result<Reader, String>,
+    ) -> Option<Self> {
+        let executable = Executable::read(file)?;
+        let build_info = BuildInfo::find(file, &executable);
         let reader = attach(executable);
         if build_info.is_none() && reader.is_err() {
             return None;
@@ -117,10 +128,9 @@ fn note_first_seen(first_seen: &mut FirstSeen<u64>, goroutines: &[Goroutine], wi
 }
 
 impl Reader {
-    fn attach(pid: u32, mut executable: Executable) -> Result<Self, String> {
+    fn attach(pid: u32, executable: &Executable) -> Result<Self, String> {
         let memory = Live::memory(pid)?;
-        executable.relocate(os::entry_point(pid).ok_or("the process's entry point cannot be read")?);
-        let mut scheduler = with_retries(|| Scheduler::find(&memory, &executable))?;
+        let mut scheduler = with_retries(|| Scheduler::find(&memory, executable))?;
         let baseline = goroutines(pid, &mut scheduler)?.iter().map(|goroutine| goroutine.id).collect();
         Ok(Self { scheduler, baseline })
     }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::arch::Processor;
 use super::elf::Executable;
 use super::goroutine::{Ancestor, Frame, Goroutine, MAIN_GOROUTINE};
 use super::memory::{self, Memory, Paged, half_word_in, word_in, words};
@@ -37,6 +38,7 @@ const DEAD_EXTRA: u32 = 11;
 
 #[derive(Debug)]
 pub(super) struct Scheduler {
+    processor: Processor,
     tables: Tables,
     /// The address of the slice `runtime.allgs`.
     list: u64,
@@ -91,7 +93,7 @@ struct Reading<'a, M> {
 impl Scheduler {
     /// The list is the slice, among the zeroed globals, whose first goroutine began in `runtime.main`.
     pub fn find(memory: &impl Memory, executable: &Executable) -> Result<Self, &'static str> {
-        arch::check_memory_is_understood(executable.machine)?;
+        let processor = Processor::of(executable.machine)?;
         let tables =
             Tables::find(memory, executable).ok_or("this Go's function tables are not understood")?;
         for (address, block) in
@@ -102,6 +104,7 @@ impl Scheduler {
                 if is_slice && let Some(layout) = calibrate(memory, &tables, array) {
                     let list = address.wrapping_add(8 * index as u64);
                     return Ok(Self {
+                        processor,
                         tables,
                         list,
                         layout,
@@ -243,7 +246,7 @@ impl<M: Memory> Reading<'_, M> {
         while goroutine.frames.len() < DEEPEST_STACK {
             let call = self.call(return_address)?;
             goroutine.frames.push(call.frame.clone());
-            let caller = arch::caller(&stack, offset, call.frame_size)?;
+            let caller = self.scheduler.processor.caller(&stack, offset, call.frame_size)?;
             if let Some(receiver) = caller.first_argument {
                 objects::read_receiver(self.memory, &call.frame.function, receiver, goroutine);
             }

@@ -24,6 +24,8 @@ enum Format {
 #[derive(Debug)]
 pub(super) struct Tables {
     format: Format,
+    /// The size of the shortest instruction. The tables measure code in it.
+    instruction_bytes: u64,
     names: u64,
     units: u64,
     files: u64,
@@ -72,15 +74,22 @@ impl Tables {
         if module[0] == 0 || !has_slice || !executable.contains(module[0]) {
             return None;
         }
-        let format = match memory.word(module[0])?.to_le_bytes() {
-            [0xfb, 0xff, 0xff, 0xff, 0, 0, 1, 8] => Format::Single,
-            [0xfa, 0xff, 0xff, 0xff, 0, 0, 1, 8] => Format::Split,
-            [0xf0 | 0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8] => Format::Relative,
+        let [version, 0xff, 0xff, 0xff, 0, 0, instruction_bytes @ (1 | 4), 8] =
+            memory.word(module[0])?.to_le_bytes()
+        else {
+            return None;
+        };
+        let instruction_bytes = instruction_bytes.into();
+        let format = match version {
+            0xfb => Format::Single,
+            0xfa => Format::Split,
+            0xf0 | 0xf1 => Format::Relative,
             _ => return None,
         };
         let tables = match format {
             Format::Single => Self {
                 format,
+                instruction_bytes,
                 names: module[0],
                 units: module[6],
                 files: module[0],
@@ -93,6 +102,7 @@ impl Tables {
             },
             Format::Split | Format::Relative => Self {
                 format,
+                instruction_bytes,
                 names: module[1],
                 units: module[4],
                 files: module[7],
@@ -148,7 +158,7 @@ impl Tables {
         memory.text(self.names.wrapping_add(function.name.into()))
     }
 
-    /// How far the stack pointer at `pc` lies below the function's return address.
+    /// How far the function has moved the stack pointer at `pc`.
     pub fn frame_size(&self, memory: &impl Memory, function: &Function, pc: u64) -> Option<u64> {
         self.value_at(memory, function.frame_sizes, function.entry, pc).map(u64::from)
     }
@@ -169,7 +179,7 @@ impl Tables {
             return None;
         }
         let address = self.values.wrapping_add(table.into());
-        let offset = pc.checked_sub(entry)?;
+        let offset = pc.checked_sub(entry)? / self.instruction_bytes;
         for length in [256, 4 << 10, 64 << 10, LONGEST_TABLE] {
             if let Some(value) = decode(&memory.some_bytes(address, length)?, offset) {
                 return Some(value);
@@ -179,7 +189,7 @@ impl Tables {
     }
 }
 
-/// A table is pairs of varints: a zigzag change of the value, and for how many bytes of code it then holds.
+/// A table is pairs of varints: a zigzag change of the value, and for how much code it then holds.
 fn decode(mut bytes: &[u8], offset: u64) -> Option<u32> {
     let mut value = -1_i32;
     let mut end = 0_u64;

@@ -54,9 +54,28 @@ fn assert_only_pooled(leak: &str, snapshot: &Snapshot) {
 }
 
 pub fn the_gallery_is_judged_right() {
+    judge_the_gallery(fixture, Child::new);
+}
+
+/// It needs `qemu-aarch64`, which `.ci/long arm64` installs.
+pub fn the_gallery_is_judged_right_on_arm64() {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = folder.path().join("leaky");
+    let mut build = tfacc_peers::go();
+    build.args(["build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o"]).arg(&binary);
+    build.env("GOARCH", "arm64").current_dir(tfacc_peers::workspace().join("fixtures/go/leaky"));
+    assert!(build.status().unwrap().success());
+    let start = || {
+        let mut emulator = Command::new("qemu-aarch64");
+        Helper::start(emulator.arg(&binary).arg("stdin").env("LEAKY_NATIVE", fixture_binary()))
+    };
+    judge_the_gallery(start, |pid| Child::emulated(pid, &binary));
+}
+
+fn judge_the_gallery(start: impl Fn() -> Helper, watch: impl Fn(u32) -> Child) {
     for exhibit @ (leak, ..) in GALLERY {
-        let mut program = fixture();
-        let mut child = Child::new(program.process.id());
+        let mut program = start();
+        let mut child = watch(program.process.id());
         program.order(&format!("{leak} repaired"));
         let repaired = child.settle(PATIENCE / 3, &allowing_a_pool());
         assert_only_pooled(leak, &repaired);

@@ -101,6 +101,10 @@ fn main() -> ExitCode {
             providers::old_randoms_dump_shows_its_mergers,
             providers::current_providers_are_clean,
         ],
+        with_peers![go::the_gallery_is_judged_right_on_arm64]
+            .into_iter()
+            .map(|test| test.with_ignored_flag(true))
+            .collect(),
     ];
     let linux = cfg!(target_os = "linux");
     let on_linux = on_linux.map(|group| {
