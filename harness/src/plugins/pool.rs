@@ -206,15 +206,17 @@ impl Pool {
     pub async fn configure_afresh(&self, process: &PluginProcess, wire: &Wire) -> Option<Reply> {
         let is_reused = |member: &Member| member.process.id == process.id && member.times_configured > 1;
         let was_reused = lock(&self.state).members.iter().any(is_reused);
-        let validation = self.validations.blame(wire.connection);
-        if process.keeps_connections_apart() || (!was_reused && validation.is_none()) {
+        let validation = self.validations.latest_of(wire.connection);
+        let has_validated = validation.as_ref().is_none_or(|it| it.process == Some(process.id));
+        if process.keeps_connections_apart() || (!was_reused && has_validated) {
             return None;
         }
+        self.validations.always_ask();
         lock(&self.state).single_use |= was_reused;
         self.retire(process).await;
         let fresh = self.choose(wire.connection, Some(wire)).await.ok()?;
-        if let Some(request) = validation {
-            let _ = send(&fresh, Rpc::ValidateProviderConfig, request).await;
+        if let Some(validation) = validation {
+            let _ = send(&fresh, Rpc::ValidateProviderConfig, validation.request).await;
         }
         fresh.call_began(wire, None);
         let reply = send(&fresh, wire.rpc, wire.bytes.clone()).await;

@@ -211,7 +211,7 @@ impl ProviderTap {
             && contents::error_in(wire, answer, schemas).is_none()
             && let Some(took) = self.calls.time_of(wire.id)
         {
-            self.pool.validations.note(wire, answer, took);
+            self.pool.validations.note(wire, answer, process.id, took);
         }
     }
 

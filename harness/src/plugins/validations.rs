@@ -1,4 +1,4 @@
-//! The answers of a provider that is slow to validate its own configuration.
+//! Which process has validated each connection's provider configuration, and the answers of a slow provider.
 //!
 //! An engine asks twice in each plan, and aws takes seconds each time. So within one step the first answer stands.
 //! A provider that answers quickly gets every call, as it does from Terraform.
@@ -21,18 +21,27 @@ pub(super) struct Validations(Mutex<State>);
 struct State {
     /// By the request's message.
     answers: HashMap<Bytes, Bytes>,
-    /// The requests that did not reach the provider, by their connection.
-    withheld: HashMap<u64, Bytes>,
-    is_switched_off: bool,
+    /// The latest of each connection.
+    latest: HashMap<u64, Validation>,
+    always_asks: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Validation {
+    pub request: Bytes,
+    /// The id of the process that answered. None if the answer was a repeated one.
+    pub process: Option<usize>,
 }
 
 impl Validations {
-    /// Notes an answer without errors, which the provider `took` so long to give.
-    pub fn note(&self, wire: &Wire, answer: &Bytes, took: Duration) {
+    /// Notes an answer without errors, which `process` `took` so long to give.
+    pub fn note(&self, wire: &Wire, answer: &Bytes, process: usize, took: Duration) {
         let mut state = lock(&self.0);
-        if took >= SLOW && !state.is_switched_off {
-            state.answers.insert(wire.bytes.clone(), answer.clone());
+        let request = wire.bytes.clone();
+        if took >= SLOW && !state.always_asks {
+            state.answers.insert(request.clone(), answer.clone());
         }
+        state.latest.insert(wire.connection, Validation { request, process: Some(process) });
     }
 
     /// The answer that stands in for the provider's, if there is one.
@@ -42,25 +51,25 @@ impl Validations {
         }
         let mut state = lock(&self.0);
         let answer = state.answers.get(&wire.bytes)?.clone();
-        state.withheld.insert(wire.connection, wire.bytes.clone());
+        state.latest.insert(wire.connection, Validation { request: wire.bytes.clone(), process: None });
         Some(answer)
+    }
+
+    pub fn latest_of(&self, connection: u64) -> Option<Validation> {
+        lock(&self.0).latest.get(&connection).cloned()
     }
 
     /// Call it when an answer may have changed, as when a file that the configuration names may have.
     pub fn forget(&self) {
         let mut state = lock(&self.0);
         state.answers.clear();
-        state.withheld.clear();
+        state.latest.clear();
     }
 
-    /// Returns the request that was withheld from a connection whose Configure has failed.
-    ///
-    /// The provider may depend on that call, so none is withheld from then on.
-    pub fn blame(&self, connection: u64) -> Option<Bytes> {
+    /// Repeats no answer from now on, since the provider may depend on the call.
+    pub fn always_ask(&self) {
         let mut state = lock(&self.0);
-        let request = state.withheld.remove(&connection)?;
-        state.is_switched_off = true;
+        state.always_asks = true;
         state.answers.clear();
-        Some(request)
     }
 }
