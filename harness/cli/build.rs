@@ -21,6 +21,12 @@ fn link_at_a_fixed_address() {
 
 /// `tfacc new` takes the SDK and the harness from where the command was built.
 fn note_source() {
+    println!("cargo::rerun-if-env-changed=TFACC_SOURCE_GIT");
+    println!("cargo::rerun-if-env-changed=TFACC_SOURCE_REV");
+    // A released binary is used far from the folder that it was built in.
+    if let (Ok(url), Ok(commit)) = (env::var("TFACC_SOURCE_GIT"), env::var("TFACC_SOURCE_REV")) {
+        return note_repository(&url, &commit);
+    }
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     // A checkout, or else a folder of unpacked packages.
     let levels_up = if package.ends_with("harness/cli") { 2 } else { 1 };
@@ -28,8 +34,7 @@ fn note_source() {
     // Cargo marks its own copies, and deletes them when it likes.
     if root.join(".cargo-ok").exists() {
         if let Some((url, commit)) = fetched_url(root).zip(commit(root)) {
-            println!("cargo::rustc-env=TFACC_BUILT_FROM_GIT={url}");
-            println!("cargo::rustc-env=TFACC_BUILT_FROM_REV={commit}");
+            note_repository(&url, &commit);
         }
     } else if let Some(root) = root.to_str()
         && !root.contains(char::is_control)
@@ -37,6 +42,11 @@ fn note_source() {
     {
         println!("cargo::rustc-env=TFACC_BUILT_FROM_PATH={root}");
     }
+}
+
+fn note_repository(url: &str, commit: &str) {
+    println!("cargo::rustc-env=TFACC_BUILT_FROM_GIT={url}");
+    println!("cargo::rustc-env=TFACC_BUILT_FROM_REV={commit}");
 }
 
 /// Cargo clones `git/checkouts/NAME/COMMIT` from `git/db/NAME`, and only that knows the URL.
