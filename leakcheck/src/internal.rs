@@ -16,6 +16,7 @@ pub use crate::{
 };
 #[cfg(feature = "go")]
 pub use crate::{
+    go::access::{MemoryBar, memory_bar},
     go::{Caller, Runner},
     suite::{STAND_IN, TestProcess, Visit, go_debug},
 };

@@ -15,6 +15,7 @@ mod coverage;
 mod deferral;
 mod diagnostics;
 mod docs;
+mod doctor;
 mod explore;
 mod explore_command;
 mod false_passes;
@@ -83,6 +84,7 @@ fn main() -> ExitCode {
             coverage::trials(),
             diagnostics::trials(),
             docs::trials(),
+            doctor::trials(),
             explore::trials(),
             explore_command::trials(),
             false_passes::trials(),

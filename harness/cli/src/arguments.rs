@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use tfacc::command::{Budget, CoverageForms, Http, Leaks, Settings, parse_duration};
 use tfacc::report::Check;
 
-use crate::{docs, release};
+use crate::{docs, doctor, release};
 
 pub const PREFIX: &str = "terraform-provider-";
 
@@ -93,6 +93,9 @@ pub enum Command {
     /// Turn built binaries into what a registry takes: zips, a manifest, checksums and their signature
     #[command(after_help = release::EXAMPLES)]
     Release(release::Release),
+    /// Say what this machine can check, what it cannot, and what to change
+    #[command(after_help = doctor::EXIT_STATUS)]
+    Doctor(doctor::Doctor),
     /// Print a completion script
     #[command(after_help = "Example:\n  source <(tfacc completions bash)")]
     Completions {

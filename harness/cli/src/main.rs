@@ -3,6 +3,7 @@
 mod arguments;
 mod cleanup;
 mod docs;
+mod doctor;
 mod explore;
 mod go;
 mod new;
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
         Command::New(arguments) => new::run(arguments),
         Command::Docs(arguments) => docs::run(arguments),
         Command::Release(arguments) => release::run(arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "tfacc", &mut script);

@@ -1,7 +1,6 @@
 //! A child that gets the signals which ask this process to end, so that this process outlives it and can report.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -75,6 +74,7 @@ impl Supervised {
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn end_when_orphaned(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
     let arm = || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?);
     // SAFETY: between fork and exec the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(arm) };

@@ -91,7 +91,7 @@ impl Launcher {
         let plugin = Arc::new(launch.start_async().await.map_err(|error| error.to_string())?);
         lock(&self.children.plugins).push(Arc::downgrade(&plugin));
         let endpoint = plugin.endpoint().clone();
-        let host = Host::Child(Box::new(ChildHost::new(plugin, temp_dir)));
+        let host = Host::Child(Box::new(ChildHost::new(plugin, binary, temp_dir)));
         Ok(PluginProcess::new(&origin.name, role, endpoint, host))
     }
 

@@ -1,7 +1,7 @@
 //! One running plugin: a child, a server within this process, or one that a Go test serves.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -70,8 +70,8 @@ pub(crate) struct ChildHost {
 }
 
 impl ChildHost {
-    pub fn new(plugin: Arc<Plugin>, temp_dir: PathBuf) -> Self {
-        let view = View::of(&plugin, temp_dir.clone());
+    pub fn new(plugin: Arc<Plugin>, binary: &Path, temp_dir: PathBuf) -> Self {
+        let view = View::of(&plugin, binary, temp_dir.clone());
         Self { has_census_service: view.within.is_some(), view: Mutex::new(view), plugin, temp_dir }
     }
 

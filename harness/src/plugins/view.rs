@@ -1,7 +1,7 @@
 //! The ways in which a child is seen by the census.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use leakcheck::internal::ChildExt;
@@ -18,8 +18,9 @@ pub(crate) struct View {
 }
 
 impl View {
-    pub fn of(plugin: &Plugin, temp_dir: PathBuf) -> Self {
+    pub fn of(plugin: &Plugin, binary: &Path, temp_dir: PathBuf) -> Self {
         let mut outside = Child::new(plugin.serving_pid());
+        outside.set_program(binary);
         outside.set_temp_dir(&temp_dir);
         Self { outside, within: plugin.census(), temp_dir }
     }

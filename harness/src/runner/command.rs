@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use super::coverage::CoverageForms;
+pub use super::doctor::{Diagnosis, Health, diagnose};
 pub use super::explore::explore;
 pub use super::go::{GoRun, GoTests};
 pub use super::options::TimeOption;

@@ -3,6 +3,7 @@
 mod adoption;
 pub mod command;
 mod coverage;
+mod doctor;
 mod explore;
 mod filters;
 mod go;

@@ -5,7 +5,7 @@ pub(crate) mod environment;
 pub(crate) mod sockets;
 pub(crate) mod temp_dir;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::appearances::Appearances;
 use self::sockets::Sockets;
@@ -164,6 +164,9 @@ pub trait ChildExt {
     /// Names the child's `TMPDIR`. What is in it now is the baseline, and later entries are survivors.
     fn set_temp_dir(&mut self, path: impl Into<PathBuf>);
 
+    /// Names the file that was started. Where the system shows nothing, as on macOS, only that tells a Go program.
+    fn set_program(&mut self, file: &Path);
+
     /// Notes that a call is about to be sent. A label reads like `ApplyResourceChange random_pet.a[0]`.
     fn call_began(&mut self, id: u64, label: &str);
 
@@ -180,6 +183,14 @@ pub trait ChildExt {
 impl ChildExt for Child {
     fn set_temp_dir(&mut self, path: impl Into<PathBuf>) {
         self.temp_dir = Some(TempDir::new(path.into()));
+    }
+
+    #[cfg_attr(not(feature = "go"), allow(unused_variables))]
+    fn set_program(&mut self, file: &Path) {
+        #[cfg(feature = "go")]
+        if self.baseline.is_err() && self.go.is_none() {
+            self.go = go::Program::known_by_file(self.pid, file);
+        }
     }
 
     fn call_began(&mut self, id: u64, label: &str) {

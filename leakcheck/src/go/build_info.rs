@@ -1,5 +1,7 @@
 //! What Go's linker notes in a program's file about how it was built.
 
+use std::io::Read;
+
 use super::elf::Executable;
 use super::memory::{self, Memory, varint, word_in};
 
@@ -33,6 +35,30 @@ impl BuildInfo {
         let modules = list_of_modules(file, executable, offset).unwrap_or_default();
         Some(Self { module: main_module(&String::from_utf8_lossy(&modules)) })
     }
+
+    /// Searches a whole file of any format, such as Mach-O. It finds what Go 1.18 and later write.
+    pub fn search(mut file: impl Read) -> Option<Self> {
+        const BLOCK: u64 = 1 << 20;
+        let mut block = Vec::new();
+        loop {
+            let is_last = file.by_ref().take(BLOCK).read_to_end(&mut block).ok()? < BLOCK as usize;
+            // What begins near the end of a block is looked at with the next.
+            let searched = if is_last { block.len() } else { block.len() - BYTES_READ };
+            let mut starts =
+                (0..searched).step_by(ALIGNMENT).filter(|&start| block[start..].starts_with(MARK));
+            // A program that reads Go programs holds the mark too, but no version after it.
+            let found = starts
+                .find_map(|start| texts_after(&block[start..]).filter(|(version, _)| is_go_version(version)));
+            if let Some((_, modules)) = found {
+                let modules = String::from_utf8_lossy(&modules[..modules.len().min(BYTES_READ)]);
+                return Some(Self { module: main_module(&modules) });
+            }
+            if is_last {
+                return None;
+            }
+            block.drain(..searched);
+        }
+    }
 }
 
 /// The start of the list that `go version -m` prints.
@@ -42,9 +68,18 @@ fn list_of_modules(file: &impl Memory, executable: &Executable, offset: u64) -> 
         let string = executable.offset_of(word_in(&info, MODULES_POINTER)?)?;
         return file.some_bytes(executable.offset_of(file.word(string)?)?, BYTES_READ);
     }
-    let mut texts = info.get(HEADER_BYTES..)?;
+    texts_after(&info).map(|(_, modules)| modules.into())
+}
+
+/// The version of Go, and what follows it.
+fn texts_after(header: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut texts = header.get(HEADER_BYTES..)?;
     let version_length = varint(&mut texts)?;
-    texts.get(version_length as usize..).map(Vec::from)
+    texts.split_at_checked(version_length as usize)
+}
+
+fn is_go_version(text: &[u8]) -> bool {
+    text.starts_with(b"go1") || text.starts_with(b"devel")
 }
 
 fn main_module(modules: &str) -> Option<String> {

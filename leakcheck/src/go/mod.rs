@@ -9,6 +9,7 @@
 //! | group them | `classify`, with `http` and `grpc` |
 //! | in a test binary, find the test behind each | `suite`, with `testing` |
 
+pub(crate) mod access;
 mod arch;
 mod author;
 mod build_info;

@@ -1,6 +1,8 @@
 //! A running Go program.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::path::Path;
 
 use super::author::Author;
 use super::build_info::BuildInfo;
@@ -54,6 +56,13 @@ impl Program {
 
     pub fn without_memory(pid: u32) -> Option<Self> {
         Self::with_reader(pid, &Live::program(pid)?, |_| Err("reading memory is switched off".into()))
+    }
+
+    /// For a system that shows nothing of a process. `None` if the file that was started is not a Go program.
+    pub fn known_by_file(pid: u32, file: &Path) -> Option<Self> {
+        let module = BuildInfo::search(File::open(file).ok()?)?.module;
+        let reader = Err("memory cannot be read on this system".into());
+        Some(Self { pid, module, reader, first_seen: FirstSeen::default(), connections: Vec::new() })
     }
 
     fn with_reader(

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+use leakcheck::internal::ChildExt;
 use leakcheck::{Allowance, Child, Kind, Probe, Rules, Snapshot, Verdict, at_most};
 
 use crate::support::{BRIEFLY, Helper, PATIENCE, eventually, is_marked};
@@ -152,6 +153,41 @@ pub fn a_dump_gives_the_same_verdicts() {
             assert!(explains(exhibit, &dumped), "{dumped}")
         }
     }
+}
+
+pub fn where_no_process_can_be_seen_the_file_tells_a_go_program() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    std::fs::write(path("go.mod"), "module example.test/p\n").unwrap();
+    std::fs::write(path("main.go"), "package main\nfunc main() {}\n").unwrap();
+    let mut build = tfacc_peers::go();
+    build.args(["build", "-ldflags=-s -w", "-o", "mach-o"]).env("GOOS", "darwin").env("GOARCH", "arm64");
+    assert!(build.current_dir(&folder).status().unwrap().success());
+    let started_from = |file: &Path| {
+        // No process has this id, so it is as hidden as any on macOS.
+        let mut child = Child::new(u32::MAX);
+        child.set_program(file);
+        child
+    };
+    let child = started_from(&path("mach-o"));
+    assert!(child.needs_dump());
+    // Without its version, only the name of the main module tells that `api` is a library.
+    let dump = LABELLED_DUMP.replace("@v1.0.0", "");
+    let knows_the_module = |child: &Child| child.read_dump(&dump).to_string().contains("provider.go:21");
+    assert!(knows_the_module(&child) && !knows_the_module(&Child::new(u32::MAX)));
+
+    let program = std::fs::read(path("mach-o")).unwrap();
+    let mark = program.windows(14).position(|bytes| bytes == b"\xff Go buildinf:").unwrap();
+    let info = &program[mark..mark + 1024];
+    for before in ((1 << 20) - 1056..=1 << 20).step_by(16) {
+        std::fs::write(path("moved"), [&vec![0; before], info].concat()).unwrap();
+        assert!(knows_the_module(&started_from(&path("moved"))), "at {before}");
+    }
+    for length in 0..36 {
+        std::fs::write(path("cut"), &info[..length]).unwrap();
+        assert!(!started_from(&path("cut")).needs_dump());
+    }
+    assert!(!started_from(&std::env::current_exe().unwrap()).needs_dump());
 }
 
 /// A seeded stream of numbers.

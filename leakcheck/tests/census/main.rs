@@ -79,6 +79,7 @@ fn main() -> ExitCode {
         with_peers![
             gallery::has_the_same_verdicts_when_stripped,
             go::the_gallery_is_judged_right,
+            go::where_no_process_can_be_seen_the_file_tells_a_go_program,
             go::an_allowed_client_does_not_cover_its_streams,
             go::a_goroutine_that_respawns_itself_is_never_missed,
             go::the_reader_attaches_at_every_start,
