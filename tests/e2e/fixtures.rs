@@ -31,8 +31,10 @@ fn api() -> Fixture<MockServer> {
     })
 }
 
-async fn requests(api: Fixture<MockServer>) -> Result<usize> {
-    Ok(api.get()?.received_requests().await.ok_or("the mock keeps no requests")?.len())
+async fn expect_requests(api: Fixture<MockServer>, count: usize) -> Result {
+    let requests = api.get()?.received_requests().await.ok_or("the mock keeps no requests")?;
+    assert_eq!(requests.len(), count);
+    Ok(())
 }
 
 fn things(count: usize, habit: &str) -> String {
@@ -46,11 +48,12 @@ fn in_both_places(engine: &str) -> [Case; 2] {
 
 fn checks_and_hooks_see_the_mock_that_the_provider_calls(engine: &str) {
     let api = api();
-    let expect = move |count| async move |_: &_| Ok(assert_eq!(requests(api).await?, count));
+    let expect = move |count| async move |_: &_| expect_requests(api, count).await;
     // The client is never dropped, and is the test's own.
     let call = async move |_: &_| {
         let client = Box::leak(Box::new(reqwest::Client::builder().no_proxy().build()?));
-        Ok(drop(client.get(api.get()?.uri()).send().await?))
+        client.get(api.get()?.uri()).send().await?;
+        Ok(())
     };
     for case in in_both_places(engine) {
         let first = apply(things(2, "own_client")).before_async(expect(0)).check_async(expect(2));
@@ -163,7 +166,7 @@ fn a_mock_that_verifies_as_it_is_dropped_fails_the_case() {
 }
 
 fn a_panic_in_a_fixtures_task_fails_the_step() {
-    let server = fixture(async || Ok(drop(tokio::spawn(async { panic!("a wrong header") }).await)));
+    let server = fixture(async || Ok(tokio::spawn(async { panic!("a wrong header") }).await.is_err()));
     let report = fails(faulty("embedded").fixture(server).step(apply(TEXT)), &["a wrong header"]);
     assert_eq!(report.steps[0].status, Status::Failed);
 }
@@ -223,7 +226,7 @@ fn on_two_engines(case: Case) -> Case {
 fn each_engine_has_a_fixture_of_its_own() {
     let api = api();
     let config = things(1, "own_client") + "output \"url\" { value = var.url }";
-    let step = apply(config).check_async(async move |_| Ok(assert_eq!(requests(api).await?, 1)));
+    let step = apply(config).check_async(async move |_| expect_requests(api, 1).await);
     let [case, _] = in_both_places("embedded");
     passes(on_two_engines(case).fixture(api).step(step));
 }

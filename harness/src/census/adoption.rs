@@ -23,7 +23,7 @@ enum Allowed {
 impl Allowed {
     fn identity_of(&self, leak: &Leak) -> Identity {
         let identity = Identity::of(&leak.survivor);
-        if let Self::Known(known) = self { identity.as_known(known) } else { identity }
+        if let Self::Known(known) = self { identity.or_without_file(known) } else { identity }
     }
 }
 

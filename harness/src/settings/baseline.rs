@@ -41,7 +41,7 @@ impl Identity {
     }
 
     /// A baseline may have been written when no line could be found for this leak, and still covers it.
-    pub fn as_known(self, known: &Counts) -> Self {
+    pub fn or_without_file(self, known: &Counts) -> Self {
         let without_file = Self { file: String::new(), ..self.clone() };
         if !known.contains_key(&self) && known.contains_key(&without_file) { without_file } else { self }
     }
@@ -285,5 +285,18 @@ mod tests {
         let entries = merge(entries, &[("terraform", Counts::new(), Coverage::Whole)]);
         assert_eq!(counts(&entries), [2, 0]);
         assert!(merge(entries, &[("embedded", Counts::new(), Coverage::Whole)]).is_empty());
+    }
+
+    #[test]
+    fn an_entry_without_a_file_covers_a_leak_that_has_gained_a_line() {
+        let of =
+            |site: Option<&str>| Identity::of(&Survivor::new(Kind::Thread, "t", site.map(Into::into), 1));
+        let found = of(Some("src/a.rs:1"));
+        let entry_among = |known: &[&Identity]| {
+            found.clone().or_without_file(&known.iter().map(|identity| ((*identity).clone(), 1)).collect())
+        };
+        assert_eq!(entry_among(&[&of(None)]), of(None));
+        assert_eq!(entry_among(&[&of(None), &found]), found);
+        assert_eq!(entry_among(&[&of(Some("src/b.rs:1"))]), found);
     }
 }

@@ -81,6 +81,7 @@ macro_rules! jump {
 /// On these processors a variadic argument is passed as any other is, so `open` and `fcntl` declare theirs.
 macro_rules! interpose {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $([$while_looking_up:expr])? = |$real:ident| $body:expr;)*) => {$(
+        #[allow(clippy::unused_unit)]
         unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
             static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
             let mut next = NEXT.load(Ordering::Relaxed);
