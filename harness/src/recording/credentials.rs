@@ -72,12 +72,12 @@ pub(super) fn is_credential_header(name: &str) -> bool {
 
 /// The parts of `text` that are credentials because of where they stand, in order.
 pub(super) fn by_position(part: Part, text: &str) -> Vec<Range<usize>> {
-    let whole = 0..text.len();
+    let from = |start: usize| start..text.len();
     let mut ranges = match part {
         Part::Header("cookie") => cookie_values(text).collect(),
         Part::Header("set-cookie") => cookie_values(text).take(1).collect(),
-        Part::Header(name) if is_credential_header(name) => vec![after_scheme(text)..text.len()],
-        Part::Value(name) if is_credential(name, text) => vec![whole],
+        Part::Header(name) if is_credential_header(name) => vec![from(after_scheme(text))],
+        Part::Value(name) if is_credential(name, text) => vec![from(0)],
         _ => Vec::new(),
     };
     ranges.retain(|range| !range.is_empty());

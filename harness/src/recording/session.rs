@@ -67,7 +67,7 @@ impl Session {
 
     /// Judges a replay, or stores the recording of a case that has passed.
     pub fn end_case(self, secrets: &Secrets, case: &CaseReport) -> Findings {
-        let (mut log, mut findings) = self.stop();
+        let (mut log, mut findings) = self.stop(secrets);
         let has_passed = case.status == Status::Passed && findings.failures.is_empty();
         match &self.traffic.source {
             Source::Recording(player) => {
@@ -91,16 +91,18 @@ impl Session {
 
     /// The same for a package of Go tests. Only some of them may have been chosen to run, and they may need no HTTP.
     pub fn end_package(self, secrets: &Secrets, package: &Report) -> Findings {
-        let (log, mut findings) = self.stop();
+        let (log, mut findings) = self.stop(secrets);
         let has_passed = package.status() == Status::Passed && findings.failures.is_empty();
-        if log.requests == 0 && package.cases.iter().any(|test| test.step_count > 0) {
+        // Without TF_ACC only unit tests run, and their traffic must not take the place of a recording.
+        let ran_a_provider = package.cases.iter().any(|test| test.step_count > 0);
+        if log.requests == 0 && ran_a_provider {
             findings.warnings.push(format!("no request came for {}\n{WHO_BYPASSES}", self.file.display()));
         }
         match &self.traffic.source {
             Source::Recording(player) => {
                 findings.failures.extend(self.judge_misses(log.misses, &lock(player).tracks, secrets));
             }
-            Source::Api(_) if has_passed && !log.exchanges.is_empty() => {
+            Source::Api(_) if has_passed && ran_a_provider && !log.exchanges.is_empty() => {
                 findings.failures.extend(self.store(log.exchanges, secrets).err());
             }
             Source::Api(_) => {}
@@ -109,7 +111,7 @@ impl Session {
     }
 
     /// What has passed through, and what the proxy could not carry.
-    fn stop(&self) -> (Log, Findings) {
+    fn stop(&self, secrets: &Secrets) -> (Log, Findings) {
         let mut log = std::mem::take(&mut *lock(&self.traffic.log));
         let mut findings = Findings::default();
         for server in self.proxy.silent_tunnels() {
@@ -121,6 +123,11 @@ impl Session {
         }
         for outage in &log.outages {
             findings.warnings.push(format!("the proxy got no answer, and gave the provider a 502\n{outage}"));
+        }
+        // The name of a host may be sensitive.
+        let scrubber = secrets.scrubber();
+        for text in findings.failures.iter_mut().map(|failure| &mut failure.detail).chain(&mut findings.warnings) {
+            scrubber.scrub(text);
         }
         (log, findings)
     }

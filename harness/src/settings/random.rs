@@ -12,8 +12,9 @@ static FRESH_SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..1_000_000_00
 static DRAWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static SEED: Mutex<Seed> = Mutex::new(Seed::Unused(None));
 
-/// In a worker that replays, the name that its case had when it was recorded.
-pub(crate) const RECORDED_NAME: &str = "TFACC_RECORDED_AS";
+/// In a worker that replays: its case's name, and the name under which that was recorded.
+pub(crate) const PRESENT_NAME: &str = "TFACC_REPLAYED_CASE";
+pub(crate) const RECORDED_NAME: &str = "TFACC_RECORDED_CASE";
 
 enum Seed {
     /// With whom to tell of its first use.
@@ -36,7 +37,8 @@ pub(crate) fn seed() -> Result<u64, String> {
 /// Mixes as FNV-1a does. std's hasher may change between releases, and a seed must keep giving the same names.
 fn sequence_for(test: &str) -> fastrand::Rng {
     let mut mixed = seed().unwrap_or(0);
-    for byte in variable(RECORDED_NAME).as_deref().unwrap_or(test).bytes() {
+    let recorded = variable(RECORDED_NAME).filter(|_| variable(PRESENT_NAME).as_deref() == Some(test));
+    for byte in recorded.as_deref().unwrap_or(test).bytes() {
         mixed = (mixed ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     }
     fastrand::Rng::with_seed(mixed)

@@ -15,7 +15,7 @@ use crate::check::snapshot;
 use crate::os::group::Leader;
 use crate::os::local_socket::{Socket, wait_for_close};
 use crate::report::progress::Event;
-use crate::settings::random::RECORDED_NAME;
+use crate::settings::random::{PRESENT_NAME, RECORDED_NAME};
 use crate::store::run_dir::Record;
 use crate::support::files::write_json_line;
 use crate::support::lock;
@@ -90,7 +90,8 @@ fn command_for(record: &Record, job: &Job) -> Command {
     command.env(WORKER_VARIABLE, std::process::id().to_string());
     command.env("TFACC_SEED", job.settings.seed.to_string());
     if let Some(diversion) = &job.diversion {
-        command.envs(&diversion.variables).env(RECORDED_NAME, &diversion.names.case);
+        command.envs(&diversion.variables);
+        command.env(PRESENT_NAME, &job.name).env(RECORDED_NAME, &diversion.names.case);
     }
     command.envs(snapshot::environment(&launcher.directory));
     if let Some(values) = &record.variables {
