@@ -1,7 +1,7 @@
 //! The mock API of the bookmarks example, for tests in which a stock CLI starts that provider.
 
 #[path = "../../fixtures/bookmarks/tests/mock/mod.rs"]
-mod mock;
+pub mod mock;
 
 use tokio::runtime::Runtime;
 

@@ -2,8 +2,6 @@
 
 mod cases;
 mod go;
-#[path = "../../../fixtures/bookmarks/tests/mock/mod.rs"]
-mod mock;
 mod secrecy;
 mod servers;
 mod vault;
@@ -11,6 +9,7 @@ mod vault;
 use std::process::Command;
 
 pub use self::secrecy::Courier;
+use crate::bookmarks_api::mock;
 use crate::outside::Place;
 use crate::support::provider_binary;
 
