@@ -59,8 +59,9 @@ async fn plan_with(
     operation.session.recycle_unconfigured().await;
 
     // An `import` block does not say which configuration of a provider a stored object belongs to.
-    let undeclared = state.resources.keys().find(|address| inputs.config.awaits_generation(address));
-    if let Some(address) = undeclared.filter(|_| mode == PlanMode::Destroy) {
+    if mode == PlanMode::Destroy
+        && let Some(address) = state.resources.keys().find(|address| inputs.config.awaits_generation(address))
+    {
         return walk::without_configuration(address);
     }
     if mode == PlanMode::Destroy && refresh && !state.resources.is_empty() {

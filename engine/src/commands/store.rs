@@ -35,9 +35,10 @@ pub(super) async fn open(operation: &Operation, config: &Config, access: Access)
     store.lock_id = take_lock(operation, &store, access).await?;
     *operation.storage.store() = Some(store.clone());
     store.pulled = pull(operation, &store).await?;
-    store.copy = copy_of(&operation.root, &store.pulled).or_else(|error| {
+    let copy = copy_of(&operation.root, &store.pulled).or_else(|error| {
         fail("Failed to load state", format!("A copy of the state could not be written: {error}."))
     })?;
+    store.copy = Some(copy);
     *operation.storage.store() = Some(store);
     Ok(())
 }
@@ -76,14 +77,7 @@ async fn connect(operation: &Operation, config: &Config) -> Fallible<Option<Open
     let response = provider.configure_state_store(request).await;
     operation.warn_or_fail(response.diagnostics)?;
     let chunk_size = response.capabilities;
-    Ok(Some(OpenStore {
-        provider,
-        type_name,
-        chunk_size,
-        lock_id: None,
-        copy: PathBuf::new(),
-        pulled: Vec::new(),
-    }))
+    Ok(Some(OpenStore { provider, type_name, chunk_size, lock_id: None, copy: None, pulled: Vec::new() }))
 }
 
 fn state_id(operation: &Operation) -> String {
@@ -151,20 +145,17 @@ pub(super) async fn close(operation: &Operation) -> Fallible {
 }
 
 async fn send_copy(operation: &Operation, store: &OpenStore) -> Fallible {
-    // There is no copy if the state could not be fetched.
-    if store.copy.as_os_str().is_empty() {
-        return Ok(());
-    }
-    let bytes = fs::read(&store.copy).map_err(|error| {
-        let detail = format!("Error saving state: cannot read {}: {error}", store.copy.display());
+    let Some(copy) = &store.copy else { return Ok(()) };
+    let bytes = fs::read(copy).map_err(|error| {
+        let detail = format!("Error saving state: cannot read {}: {error}", copy.display());
         Diagnostic::error("Failed to save state", detail).with_cause(Cause::StateNotSaved)
     })?;
     if bytes != store.pulled
         && let Err(errors) = push(operation, store, bytes).await
     {
         let unsent = operation.root.join(UNSENT);
-        let was_moved = !unsent.exists() && fs::rename(&store.copy, &unsent).is_ok();
-        let kept = if was_moved { &unsent } else { &store.copy };
+        let was_moved = !unsent.exists() && fs::rename(copy, &unsent).is_ok();
+        let kept = if was_moved { &unsent } else { copy };
         let detail = format!(
             "Error saving state: {}\n\nThe state has been written to {}.",
             in_one_text(&errors),
@@ -174,6 +165,6 @@ async fn send_copy(operation: &Operation, store: &OpenStore) -> Fallible {
             .with_cause(Cause::StateNotSaved)
             .into());
     }
-    let _ = fs::remove_file(&store.copy);
+    let _ = fs::remove_file(copy);
     Ok(())
 }

@@ -22,7 +22,8 @@ pub(crate) struct OpenStore {
     pub type_name: String,
     pub chunk_size: ChunkSize,
     pub lock_id: Option<String>,
-    pub copy: PathBuf,
+    /// None until the state has been fetched.
+    pub copy: Option<PathBuf>,
     /// What the store held at the start.
     pub pulled: Vec<u8>,
 }
@@ -46,6 +47,7 @@ impl Storage {
     }
 
     fn file(&self) -> PathBuf {
-        self.store().as_ref().map_or(&self.own_file, |store| &store.copy).clone()
+        let copy = self.store().as_ref().and_then(|store| store.copy.clone());
+        copy.unwrap_or_else(|| self.own_file.clone())
     }
 }

@@ -14,17 +14,17 @@ use crate::walk::calls::{Instance, generate};
 /// The error for an import that has no block to go by, and that gets none generated.
 pub(super) fn undeclared(instance: &Instance) -> Fallible {
     let name = &instance.name;
+    let imports = &instance.context.config.root().imports;
+    let import = imports.iter().find(|import| import.resource == instance.address.resource);
+    if import.is_some_and(|import| import.for_each.is_some()) {
+        return without_configuration(name);
+    }
     let detail = format!(
         "The configuration for the given import target {name} does not exist. If you wish to automatically \
          generate config for this resource, use the -generate-config-out option within terraform plan. \
          Otherwise, make sure the target resource exists within your configuration. For example:\n\n  \
          terraform plan -generate-config-out=generated.tf"
     );
-    let imports = &instance.context.config.root().imports;
-    let import = imports.iter().find(|import| import.resource == instance.address.resource);
-    if import.is_some_and(|import| import.for_each.is_some()) {
-        return without_configuration(name);
-    }
     let mut error = Diagnostic::error("Configuration for import target does not exist", detail);
     error.span = import.map(|import| import.to.span().clone());
     Err(error.into())
