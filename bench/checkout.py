@@ -10,6 +10,8 @@ from pathlib import Path
 from timing import ROOT, Run, timed
 
 LAST_RELEASE = "fc1d6e7"
+# That example has a test named `acc` too.
+WORKSPACE = ["--locked", "--workspace", "--exclude=terraform-provider-bookmarks"]
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3}
 
 
@@ -18,8 +20,6 @@ def build(folder: Path, *options: str) -> dict[str, Path]:
     command = ["cargo", "build", "--message-format=json-render-diagnostics", *options]
     lines = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     built = [message for message in map(json.loads, lines) if message.get("executable")]
-    # Other examples have a test of the same name.
-    built = [message for message in built if "/bookmarks" not in message["package_id"]]
     return {message["target"]["name"]: Path(message["executable"]) for message in built}
 
 
@@ -38,15 +38,14 @@ class Checkout:
         self.root = root
         self.scratch = scratch
         scratch.mkdir()
-        packages = ["--package=tfacc-cli", "--package=terraform-provider-notes"]
-        release = build(root, "--locked", "--release", *packages, "--bin=tfacc", "--test=acc")
+        release = build(root, *WORKSPACE, "--release", "--bin=tfacc", "--test=acc", "--bench=census")
         self.tfacc = release["tfacc"]
         self.release_test = release["acc"]
-        self.census_bench = build(root, "--locked", "--release", "--package=leakcheck", "--bench=census")["census"]
+        self.census_bench = release["census"]
 
     @cached_property
     def unoptimised_test(self) -> Path:
-        return build(self.root, "--locked", "--workspace", "--test=acc")["acc"]
+        return build(self.root, *WORKSPACE, "--test=acc")["acc"]
 
     @cached_property
     def new_crate(self) -> Path:

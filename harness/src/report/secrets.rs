@@ -129,12 +129,21 @@ pub(crate) fn is_long(text: &str) -> bool {
 /// Each way in which a secret may be written.
 pub(crate) fn forms_of(secret: &str) -> Vec<String> {
     let mut forms = vec![secret.to_owned()];
-    for quoted in [tfacc_value::quote(secret), Json::from(secret).to_string(), format!("{secret:?}")] {
-        forms.push(quoted[1..quoted.len() - 1].into());
+    for once in escaped(secret) {
+        // A failed assertion quotes a text that may be JSON already.
+        forms.extend(escaped(&once));
+        forms.push(once);
     }
+    forms.dedup();
     // A log or a source line may show one line of a key by itself.
     forms.extend(secret.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST).map(str::to_owned));
     forms
+}
+
+/// `text` as it stands between the quotes of HCL, JSON and Rust.
+fn escaped(text: &str) -> [String; 3] {
+    let quoted = [tfacc_value::quote(text), Json::from(text).to_string(), format!("{text:?}")];
+    quoted.map(|quoted| quoted[1..quoted.len() - 1].into())
 }
 
 enum Searcher {
@@ -208,5 +217,14 @@ impl Scrubber {
         for text in free_text::of(case) {
             self.scrub(text);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_secret_is_known_within_quoted_json() {
+        let forms = super::forms_of(r#"pass"word"#);
+        assert!(forms.contains(&r#"pass\\\"word"#.into()), "{forms:?}");
     }
 }
