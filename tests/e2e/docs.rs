@@ -15,7 +15,8 @@ use crate::support::{provider_binary, says, trials};
 trials! {
     plain: the_examples_pages_are_up_to_date, every_kind_of_member_is_shown, each_kind_of_stale_page_fails_the_check,
         what_an_author_wrote_is_never_changed, a_hand_written_page_can_have_its_schema_kept,
-        files_saved_on_windows_give_the_same_pages, a_wrong_call_writes_nothing;
+        files_saved_on_windows_give_the_same_pages, a_wrong_call_writes_nothing,
+        only_an_unedited_page_is_removed;
     with_peers: a_go_provider_gets_its_pages;
 }
 
@@ -134,6 +135,18 @@ fn each_kind_of_stale_page_fails_the_check() {
     place.write("docs/data-sources/gone.md", &page);
     is_stale("left over: docs/data-sources/gone.md");
     assert!(!place.path("docs/data-sources/gone.md").exists());
+}
+
+fn only_an_unedited_page_is_removed() {
+    let place = Place::new();
+    exits(0, &mut docs(&place, "notes", &[]));
+    let page = place.read("docs/resources/note.md");
+    let edited = format!("{page}\nMy notes.\n");
+    place.write("docs/resources/id_notes.md", &edited);
+    place.write("docs/resources/gone.md", format!("\u{feff}{}", page.replace('\n', "\r\n")));
+    exits(0, &mut docs(&place, "notes", &[]))
+        .says(&["removed docs/resources/gone.md", "id_notes.md is left over, but was edited"]);
+    assert_eq!(place.read("docs/resources/id_notes.md"), edited);
 }
 
 fn what_an_author_wrote_is_never_changed() {

@@ -47,6 +47,7 @@ pub fn main() -> ExitCode {
         "cycle" => {
             Suite::new().sweeper(folder_sweeper("a").after("b")).sweeper(folder_sweeper("b").after("a"))
         }
+        "recorded" => Suite::new().case("case", crate::recording::case_with_variables_of_its_own),
         "load" => crate::load::suite(),
         "careless" => crate::careless::suite(),
         place @ ("in_process" | "child") => {

@@ -17,7 +17,7 @@ use crate::report::secrets::Scrubber;
 use crate::report::{CaseReport, Failure, GoTest, Phase, Report, Status, StepReport, Verdict, free_text};
 use crate::settings::Http;
 use crate::store::inventory::{Entry, Fate, Inventory};
-use crate::supervisor::{cleanup, dispose};
+use crate::supervisor::{cleanup, dispose, take_for_real};
 use crate::support::lock;
 use crate::support::text::{counted, shell};
 
@@ -188,7 +188,7 @@ impl Ended {
             ..StepReport::default()
         });
         self.evidence.push(census.finish());
-        account_for_objects(session, has_passed, report);
+        account_for_objects(session, has_passed, job, report);
 
         let step_says_more = report.steps.iter().any(|step| !step.failures.is_empty());
         let says_more = !has_passed || step_says_more || report.directory.is_some();
@@ -239,7 +239,7 @@ impl Ended {
 }
 
 /// Names what the test has left, and keeps its run if that is anything.
-fn account_for_objects(session: &Session, has_passed: bool, report: &mut CaseReport) {
+fn account_for_objects(session: &Session, has_passed: bool, job: &Job, report: &mut CaseReport) {
     let mut inventory = session.calls.inventory();
     if has_passed {
         // A step may change the provider's configuration, and the test has checked its own destroy.
@@ -250,6 +250,13 @@ fn account_for_objects(session: &Session, has_passed: bool, report: &mut CaseRep
         }
     }
     let _ = inventory.catch_up();
+    if session.run.is_disowned()
+        && job.requests.so_far() == session.earlier_requests
+        && let Err(error) = take_for_real(&session.run, report)
+    {
+        report.failures.push(Failure::new(Phase::Destroy, error));
+        return;
+    }
     let mut own = CaseReport::default();
     dispose(&session.run, &mut own, &|directory| cleanup_command(directory, &inventory));
     report.warnings.extend(own.warnings);
@@ -294,8 +301,11 @@ fn rerun(name: &str, module: &Module, job: &Job) -> String {
     } else {
         String::new()
     };
+    let package = shell(&module.package);
+    if job.settings.http == Some(Http::Replay) {
+        // By itself, the test would draw other random names than it did among the others.
+        return format!("tfacc go --http replay{engine} test {package}");
+    }
     // To record one test again would drop all others from the package's recording.
-    let command =
-        if job.settings.http == Some(Http::Replay) { "tfacc go --http replay" } else { "TF_ACC=1 tfacc go" };
-    format!("{command}{engine} test {} -run {}", shell(&module.package), shell(&levels.join("/")))
+    format!("TF_ACC=1 tfacc go{engine} test {package} -run {}", shell(&levels.join("/")))
 }

@@ -74,12 +74,13 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
     let start_proxy = |mode| recorded::start(&directory, mode, scratch.path(), &mut command, &go_debug);
     let session = mode.map(start_proxy).transpose()?;
     let proxy_variables = session.as_ref().map(|session| session.diversion().variables).unwrap_or_default();
+    let requests = session.as_ref().map(|session| session.requests()).unwrap_or_default();
     let started = fs::create_dir(&temp_dir).and_then(|()| start(command, job));
     let (child, output) = started.map_err(|error| format!("cannot run {}: {error}", binary.display()))?;
 
     let module = Module::around(&directory);
     let package = Arc::new(Package::new(
-        Job { proxy_variables, ..job.clone() },
+        Job { proxy_variables, requests, ..job.clone() },
         module,
         child.id(),
         scratch.path().into(),
@@ -120,7 +121,8 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
     keep_if_asked(scratch);
     let module = Module::around(&directory);
     let (mut report, mut status) = settle(report, status, &module, job);
-    if let Some((session, mode)) = session.zip(mode) {
+    if let Some((mut session, mode)) = session.zip(mode) {
+        session.note_variables(package.take_variables());
         let mut findings = session.end_package(&package.take_secrets(), &report);
         // The summary leaves failed checks to Go's own output, which knows nothing of these.
         for failure in &mut findings.failures {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::os::files::link_to;
 use crate::os::local_socket::{Listener, Socket};
+use crate::recording::RequestCount;
 use crate::settings::{Engine, Settings};
 use crate::support::environment::variable;
 
@@ -42,6 +43,9 @@ pub(crate) struct Job {
     pub is_under_go: bool,
     /// Those that a host adds, if it records or replays.
     pub proxy_variables: BTreeMap<String, String>,
+    /// Those that have reached the host's proxy.
+    #[serde(skip)]
+    pub requests: RequestCount,
 }
 
 /// One command, as the stand-in was given it.

@@ -1,5 +1,6 @@
 //! The tests of one package while they run: finds the test behind each command, and has the command answered.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -43,6 +44,8 @@ pub(super) struct Package {
     cases: Mutex<Cases>,
     /// Of all its tests, if it has a recording to keep them out of.
     secrets: Mutex<Secrets>,
+    /// Those that its tests have set, likewise.
+    variables: Mutex<BTreeSet<(String, String)>>,
 }
 
 impl Package {
@@ -58,6 +61,7 @@ impl Package {
             sessions: Mutex::default(),
             cases: Mutex::default(),
             secrets: Mutex::default(),
+            variables: Mutex::default(),
         }
     }
 
@@ -115,6 +119,7 @@ impl Package {
         });
         seat.leave();
         if !job.proxy_variables.is_empty() {
+            lock(&self.variables).extend(request.variables_of_test());
             session.calls.secrets.with(|of_test| {
                 for text in of_test.texts() {
                     lock(&self.secrets).add(Secret::Text(text.into()));
@@ -178,6 +183,10 @@ impl Package {
 
     pub fn take_secrets(&self) -> Secrets {
         std::mem::take(&mut lock(&self.secrets))
+    }
+
+    pub fn take_variables(&self) -> BTreeSet<(String, String)> {
+        std::mem::take(&mut lock(&self.variables))
     }
 
     pub fn test_ended(&self, result: TestResult) {

@@ -29,6 +29,8 @@ pub(super) struct Session {
     directories: Mutex<BTreeMap<PathBuf, Arc<Mutex<Directory>>>>,
     pub census: Mutex<TestCensus>,
     pub notes: Mutex<Notes>,
+    /// How many had reached the proxy when the test began.
+    pub earlier_requests: usize,
 }
 
 /// What its commands have to say for the report.
@@ -82,6 +84,7 @@ impl Session {
             directories: Mutex::default(),
             census: Mutex::default(),
             notes: Mutex::default(),
+            earlier_requests: job.requests.so_far(),
         })
     }
 

@@ -95,7 +95,7 @@ impl Launcher {
         Ok(PluginProcess::new(&origin.name, role, endpoint, host))
     }
 
-    /// A later variable replaces an earlier one, so the user's come last.
+    /// A later variable replaces an earlier one, so the user's come late. They must not lead around a proxy.
     fn variables(&self, origin: &Origin, binary: &Path) -> Vec<(String, String)> {
         let users_tune_collector = origin.env.contains_key("GOGC") || origin.env.contains_key("GOMEMLIMIT");
         let collector = if users_tune_collector { Collector::Free } else { self.collector };
@@ -109,8 +109,8 @@ impl Launcher {
             }
         }
         variables.extend(self.logs.child_environment().map(|(name, value)| (name.into(), value.into())));
-        variables.extend(self.of_this_run.clone());
         variables.extend(users);
+        variables.extend(self.of_this_run.clone());
         variables
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::diversion::Diversion;
-use super::{Mode, Names};
+use super::{Mode, Names, RequestCount};
 use crate::report::findings::Findings;
 use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Report};
@@ -16,6 +16,14 @@ impl Session {
     }
 
     pub fn diversion(&self) -> Diversion {
+        match *self {}
+    }
+
+    pub fn requests(&self) -> RequestCount {
+        match *self {}
+    }
+
+    pub fn note_variables(&mut self, _: impl IntoIterator<Item = (String, String)>) {
         match *self {}
     }
 

@@ -17,6 +17,9 @@ pub(super) const HOW_TO_RECORD: &str = "run with TFACC_HTTP=record, or --http re
 pub(super) const WHO_BYPASSES: &str = "A provider must honour HTTP_PROXY and HTTPS_PROXY. Go ignores them for localhost and \
                                        127.0.0.1, so give a local server a name such as api.localhost.";
 
+pub(super) const IF_OWN_SERVER: &str = "If the chosen tests only use a server of their own, run them without \
+                                        --http replay, or together with a test that was recorded.";
+
 const LONGEST_LINE: usize = 300;
 const MOST_LINES: usize = 30;
 

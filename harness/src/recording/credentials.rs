@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::syntax::Part;
+use crate::report::secrets::is_long;
 
 /// Of a name in lower case, without its separators.
 const ENDINGS: [&str; 24] = [
@@ -40,10 +41,20 @@ const ENDINGS: [&str; 24] = [
 const VAGUE_NAMES: [&str; 5] = ["auth", "code", "key", "session", "sig"];
 const LONG: usize = 20;
 
-/// A name and its value in XML, in a link, in a form's part, or in JSON that is itself within a string.
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"([A-Za-z][A-Za-z0-9_-]*)(?:>|="?|":\s*"|: |"\r\n\r\n)([^\s<>&?"',;=\\]+=*)"#).expect("a constant")
+/// The ways in which a name and its value stand in a text. The first group is the name, and one other the value.
+static NAMED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    let name = "([A-Za-z][A-Za-z0-9_-]*)";
+    let word = format!(r#"{name}(?:>|="?|":\s*"|: )([^\s<>&?"',;=\\]+=*)"#);
+    // An attribute in XML, or JSON that is itself within a string.
+    let quoted = format!(r#"{name}(?:\s*=|"\s*:)\s*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')"#);
+    let attributes = r"(?:\s(?:[^<>]*[^<>/])?)?";
+    let contents = r"(?:<!\[CDATA\[((?s:.*?))\]\]>|([^<]+)</)";
+    let element = format!(r"<(?:[A-Za-z0-9_.-]+:)?{name}{attributes}>\s*(?:<[Vv]alue>\s*)?{contents}");
+    let part_of_form = r#"; ?name="([^"\r\n]+)"(?:\r\n[^\r\n]+)*\r\n\r\n([^\r\n]+)"#.into();
+    [word, quoted, element, part_of_form].map(|pattern| Regex::new(&pattern).expect("a constant"))
 });
+
+static XML_ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new("&(#?[A-Za-z0-9]+);").expect("a constant"));
 
 /// A private key, a JSON web token, and the password in a URL.
 static SHAPED: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,10 +89,16 @@ pub(super) fn by_position(part: Part, text: &str) -> Vec<Range<usize>> {
         Part::Header("set-cookie") => cookie_values(text).take(1).collect(),
         Part::Header(name) if is_credential_header(name) => vec![from(after_scheme(text))],
         Part::Value(name) if is_credential(name, text) => vec![from(0)],
+        Part::Number(name) if is_credential(name, text) && !is_count(name, text) => vec![from(0)],
         _ => Vec::new(),
     };
     ranges.retain(|range| !range.is_empty());
     ranges
+}
+
+/// Such as `"max_tokens": 4096`, or `"has_password": 1`.
+fn is_count(name: &str, number: &str) -> bool {
+    bare(name).ends_with("tokens") || !is_long(number)
 }
 
 /// Where the value of a header such as `Bearer abc` begins.
@@ -107,13 +124,32 @@ pub(super) fn within(part: Part, text: &str) -> Vec<String> {
         found.extend(text.rsplit([' ', '=']).find(|word| !word.is_empty()).filter(|_| !text.contains(';')).map(Into::into));
         found.extend(of_basic_scheme(text));
     }
-    for named in NAMED.captures_iter(text).filter(|named| is_credential(&named[1], &named[2])) {
-        found.push(named[2].into());
+    for named in NAMED.iter().flat_map(|pattern| pattern.captures_iter(text)) {
+        let value = named.iter().skip(2).flatten().next().map_or("", |value| value.as_str().trim());
+        if is_credential(&named[1], value) {
+            found.extend([value.into(), without_xml_escapes(value)]);
+        }
     }
     for shaped in SHAPED.captures_iter(text) {
         found.extend(shaped.iter().skip(1).flatten().map(|credential| credential.as_str().into()));
     }
     found
+}
+
+fn without_xml_escapes(text: &str) -> String {
+    let character = |name: &str| match name {
+        "amp" => Some('&'),
+        "apos" => Some('\''),
+        "gt" => Some('>'),
+        "lt" => Some('<'),
+        "quot" => Some('"'),
+        _ => match name.strip_prefix("#x") {
+            Some(hex) => char::from_u32(u32::from_str_radix(hex, 16).ok()?),
+            None => char::from_u32(name.strip_prefix('#')?.parse().ok()?),
+        },
+    };
+    let replace = |escape: &Captures| character(&escape[1]).map_or_else(|| escape[0].to_owned(), String::from);
+    XML_ESCAPE.replace_all(text, replace).into()
 }
 
 /// The password, or the user's name where that is the key.

@@ -1,9 +1,11 @@
 //! The file of a recording.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::{fmt, fs};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::Names;
@@ -97,8 +99,26 @@ impl Recording {
         }
     }
 
+    /// Refuses a file that holds anything but a recording, since its name may have been mistyped.
+    pub fn require_replaceable(file: &Path) -> Result<(), String> {
+        let bytes = match fs::read(file) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            Err(error) => return Err(format!("cannot read {}: {error}", file.display())),
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(text).unwrap_or_default();
+        if text.is_empty() || ["format", "random_names", "exchanges"].iter().all(|name| members.contains_key(*name)) {
+            return Ok(());
+        }
+        let advice = "move or delete it, or give the recording another name";
+        Err(format!("{} is no recording of tfacc, and to record would overwrite it; {advice}", file.display()))
+    }
+
     /// Replaces the file whole or not at all.
     pub fn write(&self, file: &Path) -> Result<(), String> {
+        Self::require_replaceable(file)?;
         let writing = || -> io::Result<()> {
             let folder = file.parent().unwrap_or(Path::new("."));
             fs::create_dir_all(folder)?;

@@ -32,6 +32,9 @@ cfg_select! {
     }
 }
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Http;
@@ -62,4 +65,14 @@ pub(crate) struct Names {
     pub seed: u64,
     /// The case's name when it was recorded.
     pub case: String,
+}
+
+/// How many requests have reached a proxy. Clones share the count.
+#[derive(Clone, Default)]
+pub(crate) struct RequestCount(Arc<AtomicUsize>);
+
+impl RequestCount {
+    pub fn so_far(&self) -> usize {
+        self.0.load(Ordering::SeqCst)
+    }
 }

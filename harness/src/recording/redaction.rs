@@ -10,7 +10,7 @@ use hudsucker::hyper::Uri;
 use regex::Regex;
 use tfacc_value::Json;
 
-use super::message::{Body, Request, Response, is_local};
+use super::message::{Body, Header, Request, Response, is_local};
 use super::syntax::{self, Part};
 use super::{credentials, placeholder};
 use crate::report::secrets::{Secrets, forms_of, is_long, stands_alone};
@@ -25,18 +25,27 @@ static PERCENT_RUN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:[A-Za-z0-9_.~+*!$'(),;:@-]*%[0-9A-Fa-f]{2})+[A-Za-z0-9_.~+*!$'(),;:@-]*").expect("a constant")
 });
 
+/// Whether what looks like a credential is taken for one.
+type Counts = fn(Part, &str) -> bool;
+
 pub(super) struct Redactor {
     searcher: AhoCorasick,
     /// Each secret's number, in the order in which they were replaced.
     numbers: BTreeMap<String, usize>,
+    binaries_with_credentials: Vec<Vec<u8>>,
 }
 
 impl Redactor {
-    /// Knows the `declared` secrets, the credentials of the environment, and those that the messages hold.
-    pub fn new(declared: &Secrets, requests: &[&Request], responses: &[&Response]) -> Result<Self, String> {
-        let mut found: Vec<String> = of_environment().filter(|value| value.len() >= DISTINCT).collect();
+    /// Knows the `declared` secrets, the credentials `of_variables`, and those that the messages hold.
+    pub fn new(
+        declared: &Secrets,
+        of_variables: &[String],
+        requests: &[&Request],
+        responses: &[&Response],
+    ) -> Result<Self, String> {
+        let mut found: Vec<String> = of_variables.iter().filter(|value| value.len() >= DISTINCT).cloned().collect();
         let mut texts = BTreeSet::new();
-        let mut look = |part: Part, text: &str, counts: fn(Part, &str) -> bool| {
+        let mut look = |part: Part, text: &str, counts: Counts| {
             found.extend(credentials::within(part, text).into_iter().filter(|it| counts(part, it)));
             texts.insert(text.to_owned());
             text.to_owned()
@@ -48,13 +57,26 @@ impl Redactor {
             syntax::change_response(&mut Response::clone(response), &mut |part, text| look(part, text, may_be_made));
         }
 
+        let mut binaries_with_credentials = Vec::new();
+        let sent = requests.iter().map(|it| (&it.headers, &it.body, may_be_chosen as Counts));
+        let received = responses.iter().map(|it| (&it.headers, &it.body, may_be_made as Counts));
+        for (headers, body, counts) in sent.chain(received) {
+            let Some(Body::Binary(bytes)) = body else { continue };
+            let credentials = within_binary(headers, bytes, counts);
+            if !credentials.is_empty() {
+                binaries_with_credentials.push(bytes.clone());
+            }
+            found.extend(credentials);
+            texts.insert(String::from_utf8_lossy(bytes).into());
+        }
+
         let secrets = found.into_iter().chain(with_their_parts(declared));
         let mut forms: BTreeSet<String> = secrets.flat_map(|secret| encodings_of(&secret)).collect();
         let plain = searcher_for(&forms)?;
         for text in texts {
             forms.extend(runs_that_decode_to_a_secret(&text, &plain));
         }
-        Ok(Self { searcher: searcher_for(&forms)?, numbers: BTreeMap::new() })
+        Ok(Self { searcher: searcher_for(&forms)?, numbers: BTreeMap::new(), binaries_with_credentials })
     }
 
     pub fn redact_request(&mut self, request: &mut Request) {
@@ -67,7 +89,8 @@ impl Redactor {
 
     /// A placeholder of another length would ruin such a body.
     pub fn is_binary_with_a_secret(&self, body: Option<&Body>) -> bool {
-        matches!(body, Some(Body::Binary(bytes)) if holds_distinct(bytes, &self.searcher))
+        let Some(Body::Binary(bytes)) = body else { return false };
+        self.binaries_with_credentials.contains(bytes) || holds_distinct(bytes, &self.searcher)
     }
 
     fn redact(&mut self, part: Part, text: &str) -> String {
@@ -83,7 +106,7 @@ impl Redactor {
             let number = *self.numbers.entry(text[range.clone()].into()).or_insert(next);
             redacted += &text[copied..range.start];
             redacted += &match part {
-                Part::Number => placeholder::of_number(number),
+                Part::Number(_) => placeholder::of_number(number),
                 _ => placeholder::of_text(number),
             };
             copied = range.end;
@@ -107,7 +130,7 @@ fn may_be_chosen(part: Part, credential: &str) -> bool {
 /// Whether text that equals a secret is taken for it.
 fn counts(part: Part, text: &str, found: &Range<usize>) -> bool {
     match part {
-        Part::Number => found.len() == text.len(),
+        Part::Number(_) => found.len() == text.len(),
         Part::Structure => found.len() >= UNLIKE_A_NAME,
         // A secret `json` must not change how the body is read.
         Part::Header("content-type" | "content-length") => false,
@@ -115,12 +138,20 @@ fn counts(part: Part, text: &str, found: &Range<usize>) -> bool {
     }
 }
 
-fn of_environment() -> impl Iterator<Item = String> {
-    let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().ok().zip(value.into_string().ok())
-    };
-    let variables = std::env::vars_os().filter_map(as_text);
-    variables.filter(|(name, value)| credentials::is_credential(name, value)).map(|(_, value)| value)
+/// The credentials in a body that is no UTF-8. It may be Latin-1, or a form with a file.
+fn within_binary(headers: &[Header], bytes: &[u8], counts: Counts) -> Vec<String> {
+    let mut found = Vec::new();
+    syntax::changed_body(headers, &String::from_utf8_lossy(bytes), &mut |part, text| {
+        found.extend(credentials::within(part, text).into_iter().filter(|it| counts(part, it) && is_legible(it)));
+        text.to_owned()
+    });
+    found
+}
+
+/// Compressed data spells a name such as `jwt=` by chance, and noise follows.
+fn is_legible(text: &str) -> bool {
+    let is_noise = |c: &char| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
+    text.chars().filter(is_noise).count() * 4 <= text.chars().count()
 }
 
 /// A provider takes a sensitive JSON document apart, and sends its strings one by one.
@@ -199,3 +230,6 @@ fn runs_that_decode_to_a_secret(text: &str, searcher: &AhoCorasick) -> Vec<Strin
     }
     runs
 }
+
+#[cfg(test)]
+mod tests;

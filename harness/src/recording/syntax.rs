@@ -8,9 +8,12 @@ use serde::de::IgnoredAny;
 use super::message::{Body, Header, Request, Response};
 use super::placeholder;
 
-/// A string, with the colon that makes it a key, or else a number.
+/// A string, with the colon that makes it a key, or else a number or a brace.
 static JSON_TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")(\s*:)?|-?[0-9][0-9.eE+-]*"#).expect("a constant"));
+    LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")(\s*:)?|-?[0-9][0-9.eE+-]*|[{}]"#).expect("a constant"));
+
+/// These names say nothing, so a member that has one goes by the name of its object.
+const EMPTY_NAMES: [&str; 8] = ["content", "data", "plaintext", "raw", "string", "text", "value", "values"];
 
 /// Where a text stands.
 #[derive(Clone, Copy)]
@@ -20,8 +23,8 @@ pub(super) enum Part<'a> {
     Structure,
     /// A string under this name, which may be empty.
     Value(&'a str),
-    /// A number in JSON.
-    Number,
+    /// A number in JSON, under this name.
+    Number(&'a str),
 }
 
 /// Gives the text that takes the place of one. Both are without the escapes of JSON or of a form.
@@ -60,23 +63,36 @@ pub(super) fn change_response(response: &mut Response, change: Change) {
 
 fn change_contents(headers: &mut [Header], body: &mut Option<Body>, change: Change) {
     if let Some(Body::Text(text)) = body {
-        *text = match Syntax::of(headers, text) {
-            Syntax::Json => changed_json(text, change),
-            Syntax::Form => changed_form(text, change),
-            Syntax::Plain => change(Part::Value(""), text),
-        };
+        *text = changed_body(headers, text, change);
     }
     for Header { name, value } in headers {
         *value = change(Part::Header(name), value);
     }
 }
 
+pub(super) fn changed_body(headers: &[Header], text: &str, change: Change) -> String {
+    match Syntax::of(headers, text) {
+        Syntax::Json => changed_json(text, change),
+        Syntax::Form => changed_form(text, change),
+        Syntax::Plain => change(Part::Value(""), text),
+    }
+}
+
 fn changed_json(json: &str, change: Change) -> String {
     // The strings of an array have the name that comes before it.
     let mut name = String::new();
+    let mut names_of_objects = Vec::new();
     let replace = |token: &Captures| {
+        if &token[0] == "{" {
+            names_of_objects.push(name.clone());
+            return "{".into();
+        }
+        if &token[0] == "}" {
+            name = names_of_objects.pop().unwrap_or_default();
+            return "}".into();
+        }
         let Some(literal) = token.get(1).map(|literal| literal.as_str()) else {
-            let new = change(Part::Number, &token[0]);
+            let new = change(Part::Number(&name), &token[0]);
             return if new == token[0] { new } else { quoted(&new) };
         };
         // Half a surrogate pair is valid JSON, and no valid text.
@@ -85,7 +101,8 @@ fn changed_json(json: &str, change: Change) -> String {
         let new = change(if colon.is_empty() { Part::Value(&name) } else { Part::Structure }, &old);
         let is_number_again = placeholder::is_of_number(&old) && new.parse::<serde_json::Number>().is_ok();
         if !colon.is_empty() {
-            name.clone_from(&old);
+            let says_nothing = EMPTY_NAMES.iter().any(|empty| old.eq_ignore_ascii_case(empty));
+            name.clone_from(names_of_objects.last().filter(|_| says_nothing).unwrap_or(&old));
         }
         if new == old {
             return token[0].into();

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use http_body_util::{BodyExt, Limited};
 use hudsucker::hyper::{self, StatusCode};
 use tfacc_proto::BoxFuture;
 
+use super::RequestCount;
 use super::complaint::Miss;
 use super::format::{Exchange, Moment};
 use super::message::{Body, LARGEST_BODY, Request, Response, too_large};
@@ -21,6 +23,7 @@ pub(super) struct Traffic {
     pub source: Source,
     pub moment_file: PathBuf,
     pub log: Mutex<Log>,
+    pub requests: RequestCount,
 }
 
 /// Where answers come from.
@@ -38,7 +41,6 @@ pub(super) struct Log {
     pub faults: BTreeSet<String>,
     /// Why the API gave no answer to some requests.
     pub outages: BTreeSet<String>,
-    pub requests: usize,
 }
 
 impl Responder for Traffic {
@@ -56,7 +58,7 @@ impl Responder for Traffic {
 
 impl Traffic {
     async fn answer(&self, sent: hyper::Request<hudsucker::Body>, host: &str) -> Result<hyper::Response<Vec<u8>>, String> {
-        lock(&self.log).requests += 1;
+        self.requests.0.fetch_add(1, Ordering::SeqCst);
         let during = read_json(&self.moment_file).ok().map(|(stage, phase)| Moment { stage, phase });
         let (head, body) = sent.into_parts();
         if head.headers.get("upgrade").is_some_and(|protocol| protocol != "h2c") {

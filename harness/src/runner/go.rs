@@ -68,6 +68,7 @@ impl GoRun {
             plugin_dirs: plugin_dirs.iter().map(|directory| absolute(directory)).collect(),
             is_under_go: matches!(tests, GoTests::Packages(_)),
             proxy_variables: Default::default(),
+            requests: Default::default(),
             settings,
         };
         let arguments = match tests {

@@ -107,6 +107,13 @@ impl RunDir {
         renamed.map_err(|error| format!("cannot rename {}: {error}", self.record().display()))
     }
 
+    /// Undoes `disown`.
+    pub fn reclaim(&self) -> Result<(), String> {
+        let hidden = self.0.join(DISOWNED);
+        fs::rename(&hidden, self.record())
+            .map_err(|error| format!("cannot rename {}: {error}", hidden.display()))
+    }
+
     pub fn is_disowned(&self) -> bool {
         self.0.join(DISOWNED).exists()
     }

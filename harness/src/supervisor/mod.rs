@@ -14,8 +14,8 @@ use std::time::Instant;
 
 use tfacc_proto::grpc::SocketDir;
 
-pub(crate) use self::recorded::needs_tf_acc;
 use self::recorded::recording_mode;
+pub(crate) use self::recorded::{needs_tf_acc, take_for_real};
 use self::watch::Watcher;
 use crate::case::builder::Case;
 use crate::case::provider::Place;
@@ -139,6 +139,9 @@ impl Assignment<'_> {
         watcher.diversion = session.as_ref().map(Session::diversion);
         watcher.run();
         let secrets = watcher.finish();
+        if report.replayed && session.as_ref().is_some_and(|session| session.requests().so_far() == 0) {
+            take_for_real(&run, report)?;
+        }
         dispose(&run, report, self.retry);
         if let Some(session) = session {
             recorded::end(session, &secrets, report);

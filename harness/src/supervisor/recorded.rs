@@ -6,7 +6,7 @@ use crate::report::secrets::Secrets;
 use crate::report::{CaseReport, Failure, Phase, Status, Teardown};
 use crate::settings::Settings;
 use crate::store::remains::Remains;
-use crate::store::run_dir::Record;
+use crate::store::run_dir::{Record, RunDir};
 use crate::support::text::{counted, listed};
 
 pub(super) fn recording_mode(case: &Case, settings: &Settings) -> Option<Mode> {
@@ -21,7 +21,8 @@ pub(crate) fn needs_tf_acc(case: &Case, settings: &Settings) -> bool {
 pub(super) fn start(case: &Case, mode: Option<Mode>, record: &mut Record) -> Result<Option<Session>, String> {
     let Some((file, mode)) = case.recording.as_ref().zip(mode) else { return Ok(None) };
     let names = Names { seed: record.seed, case: record.name.clone() };
-    let session = Session::start(file, mode, names, &record.sockets)?;
+    let mut session = Session::start(file, mode, names, &record.sockets)?;
+    session.note_variables(case.all_providers().flat_map(|provider| provider.origin.env.clone()));
     if mode == Mode::Replay {
         record.seed = session.diversion().names.seed;
         // This process has built its case before it could know the seed, and so with other names than the worker's.
@@ -35,6 +36,15 @@ pub(super) fn end(session: Session, secrets: &Secrets, report: &mut CaseReport) 
     let findings = session.end_case(secrets, &report.clone().conclude());
     report.failures.extend(findings.failures);
     report.warnings.extend(findings.warnings);
+}
+
+/// For a replay that sent the proxy no request. Its objects cannot have come from the recording.
+pub(crate) fn take_for_real(run: &RunDir, report: &mut CaseReport) -> Result<(), String> {
+    let Remains { objects, unconfirmed } = Remains::on_disk(run);
+    if !objects.is_empty() || !unconfirmed.is_empty() {
+        report.warnings.push("a replay sent the proxy no request, so what it left is taken for real".into());
+    }
+    run.reclaim()
 }
 
 /// What a replay leaves is not real, so nobody is asked to destroy it.

@@ -7,6 +7,7 @@ pub(crate) mod reading;
 pub(crate) mod removal;
 pub(crate) mod wiring;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
@@ -60,6 +61,8 @@ pub(crate) struct Parts<'a> {
     pub work_lock: File,
     pub interrupt: CancellationToken,
     pub children: Children,
+    /// They lead to the proxy, if the case records or replays.
+    pub proxy_variables: BTreeMap<String, String>,
     pub progress: &'static dyn Progress,
 }
 
@@ -99,7 +102,7 @@ impl Testbed {
         let calls =
             Calls::new(Inventory::read(&run.inventory())?, engine, secrets.clone(), parts.kill_at_call);
         let launcher = Launcher {
-            of_this_run: Default::default(),
+            of_this_run: parts.proxy_variables,
             work: run.work(),
             scratch: scratch.into(),
             logs: logs.clone(),

@@ -122,6 +122,7 @@ impl Worker {
             work_lock: self.work_lock.try_clone().map_err(|error| format!("cannot share a lock: {error}"))?,
             interrupt: self.interrupt.clone(),
             children: self.children.clone(),
+            proxy_variables: job.diversion.clone().map(|diversion| diversion.variables).unwrap_or_default(),
             progress: &Supervisor,
         })
     }

@@ -18,7 +18,7 @@ trials! {
         a_request_that_was_not_recorded_fails_and_shows_the_nearest, a_recorded_write_that_is_left_out_fails,
         a_failed_recording_keeps_the_good_one, a_recording_that_cannot_be_used_is_named,
         a_recording_without_requests_is_refused, a_killed_replay_is_no_business_of_cleanup,
-        a_second_worker_tears_down_through_the_proxy;
+        a_second_worker_tears_down_through_the_proxy, what_a_replay_without_requests_leaves_is_cleaned_up;
 }
 
 const MAIN: &str = r#"
@@ -162,6 +162,19 @@ fn a_recording_without_requests_is_refused() {
     place.write("case/main.tf", place.file("a", ""));
     exits(1, &mut run(&place, "embedded", &["--http", "record"])).says(&["no request came", "api.localhost"]);
     assert!(!place.path(FILE).exists());
+}
+
+fn what_a_replay_without_requests_leaves_is_cleaned_up() {
+    let place = Place::new();
+    place.write("case/main.tf", place.file("a", &format!("locked_by = {:?}", place.path("lock"))));
+    place.write(FILE, r#"{"format": 1, "random_names": {"seed": 1, "case": "case"}, "exchanges": []}"#);
+    place.write("lock", "");
+    exits(1, &mut run(&place, "embedded", &["--http", "replay"])).says(&["taken for real", "tfacc cleanup"]);
+    assert!(place.path("a").exists());
+    fs::remove_file(place.path("lock")).unwrap();
+    exits(0, &mut place.tfacc(&["cleanup"]));
+    assert!(!place.path("a").exists());
+    place.assert_tidy();
 }
 
 /// The case with a command after its last step. The parent of a command is the case's process.

@@ -8,7 +8,7 @@ mod vault;
 
 use std::process::Command;
 
-pub use self::secrecy::Courier;
+pub use self::secrecy::{Courier, case_with_variables_of_its_own};
 use crate::bookmarks_api::mock;
 use crate::outside::Place;
 use crate::support::provider_binary;

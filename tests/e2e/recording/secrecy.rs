@@ -14,13 +14,13 @@ use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 use super::servers::Tripwire;
 use super::{FILE, lacks, run};
 use crate::outside::{Place, exits};
-use crate::support::{says, trials};
+use crate::support::{provider_binary, says, trials};
 
 trials! {
     plain:
         no_credential_is_stored_and_others_serve_in_a_replay, bodies_come_back_byte_for_byte,
         what_cannot_be_rid_of_secrets_is_not_stored, a_swallowed_miss_fails_and_shows_no_secret,
-        a_tunnel_leads_nowhere_in_a_replay;
+        a_tunnel_leads_nowhere_in_a_replay, a_providers_own_variables_neither_avoid_the_proxy_nor_are_stored;
 }
 
 /// A provider that sends whatever it is told to, once, and takes any answer.
@@ -157,6 +157,25 @@ fn replay(place: &Place, status: i32) -> String {
         ("TF_VAR_pin", "5555"),
     ]);
     exits(status, &mut command).text()
+}
+
+pub fn case_with_variables_of_its_own() -> tfacc::Case {
+    let courier = tfacc::prelude::binary(provider_binary("courier")).named("courier");
+    let courier = courier.env("NO_PROXY", "127.0.0.1").env("COURIER_TOKEN", "in-variable");
+    tfacc::Case::local(courier).steps_from("case").recording(FILE)
+}
+
+fn a_providers_own_variables_neither_avoid_the_proxy_nor_are_stored() {
+    let place = case(&[("a", r#"url = "${var.api}/in-variable""#)], &[]);
+    let runtime = Runtime::new().unwrap();
+    let server = runtime.block_on(MockServer::start());
+    for mode in ["record", "replay"] {
+        let mut command = place.suite("recorded", &[]);
+        command.env("TFACC_HTTP", mode).env("TF_VAR_api", server.uri());
+        exits(0, command.envs([("TF_VAR_password", PASSWORD), ("TF_VAR_pin", "73910462")]));
+    }
+    assert_eq!(runtime.block_on(server.received_requests()).unwrap().len(), 1);
+    lacks(&place.read(FILE), &["in-variable"]);
 }
 
 fn no_credential_is_stored_and_others_serve_in_a_replay() {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use sha2::{Digest, Sha256};
+
 use super::pages::{Kind, MARK, Page};
 use super::{entries, normalised};
 
@@ -25,6 +27,8 @@ pub struct Survey {
     pub changes: BTreeMap<PathBuf, Change>,
     /// The pages of which no part is ours.
     pub hand_written: Vec<PathBuf>,
+    /// The pages that have our mark and are left over, but may hold an author's work.
+    pub edited: Vec<PathBuf>,
 }
 
 /// A page in the folder.
@@ -41,7 +45,12 @@ impl Found {
     }
 
     fn is_generated(&self) -> bool {
-        self.text().lines().nth(1).is_some_and(|line| line.trim_end() == MARK)
+        self.text().lines().nth(1).is_some_and(|line| line.starts_with(MARK))
+    }
+
+    fn is_unedited(&self) -> bool {
+        let text = self.text();
+        text.lines().nth(1).is_some_and(|mark| with_checksum(&text.replacen(mark, MARK, 1)) == text)
     }
 
     /// Whether the registry would show it for `page`, whose own file is `file`.
@@ -49,6 +58,12 @@ impl Found {
         let by_full_name = page.kind != Kind::Provider && self.stem == file.with_file_name(&page.name);
         by_full_name || self.stem == file.with_extension("")
     }
+}
+
+/// A page with the checksum of its text after its mark.
+fn with_checksum(text: &str) -> String {
+    let checksum: String = Sha256::digest(text).iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    text.replacen(MARK, &format!("{MARK} ({checksum})"), 1)
 }
 
 pub fn survey(root: &Path, pages: &[Page]) -> Result<Survey, String> {
@@ -59,14 +74,15 @@ pub fn survey(root: &Path, pages: &[Page]) -> Result<Survey, String> {
         let file = root.join(&page.file);
         let authors: Vec<_> = others.extract_if(.., |found| found.stands_for(page, &file)).collect();
         if authors.is_empty() {
+            let text = with_checksum(&page.text);
             let change = match generated.extract_if(.., |found| found.file == file).next() {
-                Some(found) if found.text() == page.text => continue,
-                Some(_) => Change::Update(page.text.clone()),
+                Some(found) if found.text() == text => continue,
+                Some(_) => Change::Update(text),
                 // A file system may ignore case, and a link may lead nowhere.
                 None if file.symlink_metadata().is_ok() => {
                     return Err(format!("{} is in the way of the page of {}", file.display(), page.name));
                 }
-                None => Change::Create(page.text.clone()),
+                None => Change::Create(text),
             };
             survey.changes.insert(file, change);
         }
@@ -78,7 +94,13 @@ pub fn survey(root: &Path, pages: &[Page]) -> Result<Survey, String> {
             }
         }
     }
-    survey.changes.extend(generated.into_iter().map(|found| (found.file, Change::Remove)));
+    for found in generated {
+        if found.is_unedited() {
+            survey.changes.insert(found.file, Change::Remove);
+        } else {
+            survey.edited.push(found.file);
+        }
+    }
     survey.hand_written.extend(others.into_iter().map(|found| found.file));
     Ok(survey)
 }

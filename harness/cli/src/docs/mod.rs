@@ -63,6 +63,10 @@ pub fn run(arguments: Docs) -> Result<ExitCode, String> {
     for file in &survey.hand_written {
         tell(format!("not checked: {} is not tfacc's, and stays as it is", file.display()))?;
     }
+    for file in &survey.edited {
+        let advice = "delete it, or delete its second line to make it yours";
+        tell(format!("warning: {} is left over, but was edited and so stays: {advice}", file.display()))?;
+    }
     for (file, change) in &survey.changes {
         let (found, done) = match change {
             Change::Create(_) => ("missing:", "wrote"),
