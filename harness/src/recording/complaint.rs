@@ -34,7 +34,8 @@ pub(super) fn of_misses(first: &Miss, count: usize, tracks: &[Track], file: &Pat
     let sent = Lines::of(&first.request);
     let mut detail = vec![format!("{}{}", shown(&sent.0[0]), when(first.during))];
     let stage = first.during.map(|moment| moment.stage);
-    let nearness = |track: &&Track| (likeness(&track.lines, &sent), track.stage() == stage, !track.was_played);
+    let nearness =
+        |track: &&Track| (likeness(&track.lines, &sent), track.stage() == stage, !track.was_played);
     if let Some(nearest) = tracks.iter().rev().max_by_key(nearness) {
         let when = when(nearest.exchange.during);
         let differences = differences(&nearest.lines, &sent);
@@ -90,5 +91,8 @@ fn differences(recorded: &Lines, sent: &Lines) -> Vec<String> {
     let new: String = sent.0.iter().map(|line| format!("{}\n", as_recorded(line).unwrap_or(line))).collect();
     let diff = TextDiff::from_lines(&old, &new);
     let changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
-    changes.take(MOST_LINES).map(|change| format!("{} {}", change.tag(), shown(change.value().trim_end()))).collect()
+    changes
+        .take(MOST_LINES)
+        .map(|change| format!("{} {}", change.tag(), shown(change.value().trim_end())))
+        .collect()
 }

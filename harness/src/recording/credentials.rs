@@ -78,7 +78,8 @@ pub(super) fn is_credential(name: &str, value: &str) -> bool {
 pub(super) fn is_credential_header(name: &str) -> bool {
     let name = bare(name);
     // A rate limit may count `tokens`.
-    ENDINGS.iter().chain(&["auth", "key", "session"]).any(|ending| name.ends_with(ending)) && !name.ends_with("tokens")
+    ENDINGS.iter().chain(&["auth", "key", "session"]).any(|ending| name.ends_with(ending))
+        && !name.ends_with("tokens")
 }
 
 /// The parts of `text` that are credentials because of where they stand, in order.
@@ -103,7 +104,8 @@ fn is_count(name: &str, number: &str) -> bool {
 
 /// Where the value of a header such as `Bearer abc` begins.
 fn after_scheme(value: &str) -> usize {
-    let is_scheme = |word: &str| ["basic", "bearer", "digest", "token"].contains(&word.to_lowercase().as_str());
+    let is_scheme =
+        |word: &str| ["basic", "bearer", "digest", "token"].contains(&word.to_lowercase().as_str());
     value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(0, |(word, _)| word.len() + 1)
 }
 
@@ -118,10 +120,16 @@ fn cookie_values(header: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// All the credentials that `text` is seen to hold.
 pub(super) fn within(part: Part, text: &str) -> Vec<String> {
-    let mut found: Vec<String> = by_position(part, text).into_iter().map(|range| text[range].into()).collect();
+    let mut found: Vec<String> =
+        by_position(part, text).into_iter().map(|range| text[range].into()).collect();
     if matches!(part, Part::Header(name) if is_credential_header(name)) {
         // Under a scheme of the API's own, such as `SSWS abc`.
-        found.extend(text.rsplit([' ', '=']).find(|word| !word.is_empty()).filter(|_| !text.contains(';')).map(Into::into));
+        found.extend(
+            text.rsplit([' ', '='])
+                .find(|word| !word.is_empty())
+                .filter(|_| !text.contains(';'))
+                .map(Into::into),
+        );
         found.extend(of_basic_scheme(text));
     }
     for named in NAMED.iter().flat_map(|pattern| pattern.captures_iter(text)) {
@@ -148,7 +156,8 @@ fn without_xml_escapes(text: &str) -> String {
             None => char::from_u32(name.strip_prefix('#')?.parse().ok()?),
         },
     };
-    let replace = |escape: &Captures| character(&escape[1]).map_or_else(|| escape[0].to_owned(), String::from);
+    let replace =
+        |escape: &Captures| character(&escape[1]).map_or_else(|| escape[0].to_owned(), String::from);
     XML_ESCAPE.replace_all(text, replace).into()
 }
 

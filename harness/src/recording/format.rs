@@ -109,11 +109,16 @@ impl Recording {
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
         let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(text).unwrap_or_default();
-        if text.is_empty() || ["format", "random_names", "exchanges"].iter().all(|name| members.contains_key(*name)) {
+        if text.is_empty()
+            || ["format", "random_names", "exchanges"].iter().all(|name| members.contains_key(*name))
+        {
             return Ok(());
         }
         let advice = "move or delete it, or give the recording another name";
-        Err(format!("{} is no recording of tfacc, and to record would overwrite it; {advice}", file.display()))
+        Err(format!(
+            "{} is no recording of tfacc, and to record would overwrite it; {advice}",
+            file.display()
+        ))
     }
 
     /// Replaces the file whole or not at all.

@@ -88,7 +88,8 @@ impl Request {
         // The boundary between the parts of a form is random.
         for Header { value, .. } in headers.iter_mut().filter(|header| header.name == "content-type") {
             if let Some((kind, boundary)) = value.split_once("boundary=")
-                && let Ok(boundary) = regex::bytes::Regex::new(&format!("--{}", regex::escape(boundary.trim_matches('"'))))
+                && let Ok(boundary) =
+                    regex::bytes::Regex::new(&format!("--{}", regex::escape(boundary.trim_matches('"'))))
             {
                 bytes = boundary.replace_all(&bytes, b"--boundary").into();
                 *value = format!("{kind}boundary=boundary");
@@ -109,7 +110,12 @@ impl Request {
 }
 
 impl Response {
-    pub fn of(method: &Method, status: StatusCode, all_headers: &HeaderMap, body: &[u8]) -> Result<Self, String> {
+    pub fn of(
+        method: &Method,
+        status: StatusCode,
+        all_headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<Self, String> {
         let mut headers = headers_of(all_headers);
         headers.retain(|Header { name, .. }| {
             let is_stale_length = name == "content-length" && method != Method::HEAD;
@@ -122,7 +128,8 @@ impl Response {
 fn headers_of(map: &HeaderMap) -> Vec<Header> {
     let mut headers = Vec::new();
     for (name, value) in map.iter().filter(|(name, _)| !HEADERS_OF_CONNECTION.contains(&name.as_str())) {
-        headers.push(Header { name: name.to_string(), value: String::from_utf8_lossy(value.as_bytes()).into() });
+        headers
+            .push(Header { name: name.to_string(), value: String::from_utf8_lossy(value.as_bytes()).into() });
     }
     headers.sort_by(|one, other| one.name.cmp(&other.name));
     headers

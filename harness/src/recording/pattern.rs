@@ -16,17 +16,22 @@ impl Lines {
         let (place, query) = request.place_and_query();
         let mut lines = vec![format!("{} {place}", request.method)];
         add_form(&mut lines, "query", query);
-        for header in request.headers.iter().filter(|header| TELLING_HEADERS.contains(&header.name.as_str())) {
+        for header in request.headers.iter().filter(|header| TELLING_HEADERS.contains(&header.name.as_str()))
+        {
             lines.push(format!("header {} = {}", header.name, header.value));
         }
         match &request.body {
             None => {}
-            Some(Body::Binary(bytes)) => lines.push(format!("body in base64 = {}", BASE64_STANDARD.encode(bytes))),
-            Some(Body::Text(text)) => match (Syntax::of(&request.headers, text), serde_json::from_str(text)) {
-                (Syntax::Json, Ok(json)) => add_json(&mut lines, "body", &json),
-                (Syntax::Form, _) => add_form(&mut lines, "body", text),
-                _ => lines.push(format!("body = {text}")),
-            },
+            Some(Body::Binary(bytes)) => {
+                lines.push(format!("body in base64 = {}", BASE64_STANDARD.encode(bytes)))
+            }
+            Some(Body::Text(text)) => {
+                match (Syntax::of(&request.headers, text), serde_json::from_str(text)) {
+                    (Syntax::Json, Ok(json)) => add_json(&mut lines, "body", &json),
+                    (Syntax::Form, _) => add_form(&mut lines, "body", text),
+                    _ => lines.push(format!("body = {text}")),
+                }
+            }
         }
         Self(lines)
     }

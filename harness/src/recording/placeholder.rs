@@ -42,7 +42,8 @@ pub(super) fn bind(template: &str, text: &str) -> Option<Bindings> {
         let next = literals[index + 1];
         let shortest = rest.chars().next()?.len_utf8();
         let is_last = index + 2 == literals.len();
-        let further = if is_last { rest[shortest..].strip_suffix(next)?.len() } else { rest[shortest..].find(next)? };
+        let further =
+            if is_last { rest[shortest..].strip_suffix(next)?.len() } else { rest[shortest..].find(next)? };
         let (value, after) = rest.split_at(shortest + further);
         bindings.insert(placeholder.as_str().into(), value.into());
         rest = &after[next.len()..];

@@ -47,7 +47,9 @@ impl Track {
     fn changes(&self, read: &Request) -> bool {
         let written = self.exchange.request.place_and_query().0;
         let rest = written.strip_prefix(read.place_and_query().0.trim_end_matches('/'));
-        self.is_write && read.is_safe() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':']))
+        self.is_write
+            && read.is_safe()
+            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':']))
     }
 }
 
@@ -58,9 +60,12 @@ fn is_in_census(moment: Option<Moment>) -> bool {
 impl Player {
     /// A POST or a PUT that was seen during a plan is a read, such as a query or a login.
     pub fn new(exchanges: Vec<Exchange>) -> Self {
-        let only_reads = |moment: Moment| matches!(moment.phase, Phase::Plan | Phase::Replan | Phase::Refresh | Phase::Import);
+        let only_reads = |moment: Moment| {
+            matches!(moment.phase, Phase::Plan | Phase::Replan | Phase::Refresh | Phase::Import)
+        };
         let may_read = |exchange: &&Exchange| !matches!(exchange.request.method.as_str(), "DELETE" | "PATCH");
-        let planned = exchanges.iter().filter(may_read).filter(|exchange| exchange.during.is_some_and(only_reads));
+        let planned =
+            exchanges.iter().filter(may_read).filter(|exchange| exchange.during.is_some_and(only_reads));
         let reads: BTreeSet<Lines> = planned.map(|exchange| Lines::of(&exchange.request).outline()).collect();
         let mut tracks = Vec::new();
         for exchange in exchanges {
@@ -86,8 +91,8 @@ impl Player {
         for Track { exchange, lines, is_write, .. } in tracks.into_iter().rev() {
             if *is_write {
                 for answer in last_reads.values_mut() {
-*answer = None;
-}
+                    *answer = None;
+                }
             } else if let Some(last) = last_reads.get_mut(&(exchange.during.map(String::from), lines)) {
                 if *last == Some(&exchange.response) {
                     continue;
@@ -114,10 +119,14 @@ impl Player {
         track.was_played |= track.is_write || track.exchange.during == now;
         for recorded in &track.exchange.request.headers {
             let sent = request.headers.iter().find(|sent| sent.name == recorded.name);
-            self.hints.extend(sent.and_then(|sent| placeholder::bind(&recorded.value, &sent.value)).unwrap_or_default());
+            self.hints.extend(
+                sent.and_then(|sent| placeholder::bind(&recorded.value, &sent.value)).unwrap_or_default(),
+            );
         }
         let mut response = track.exchange.response.clone();
-        syntax::change_response(&mut response, &mut |_, text| placeholder::fill(text, |name| self.value_of(name)));
+        syntax::change_response(&mut response, &mut |_, text| {
+            placeholder::fill(text, |name| self.value_of(name))
+        });
         Some(response)
     }
 

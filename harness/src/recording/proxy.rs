@@ -52,8 +52,11 @@ impl Proxy {
         let tunnels = Arc::<Mutex<Tunnels>>::default();
         let handler = Handler { responder, tunnels: Arc::clone(&tunnels), tunnel: None };
 
-        let runtime =
-            runtime::Builder::new_multi_thread().worker_threads(1).thread_name("tfacc-proxy").enable_all().build()?;
+        let runtime = runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("tfacc-proxy")
+            .enable_all()
+            .build()?;
         let _entered = runtime.enter();
         let proxy = hudsucker::Proxy::builder()
             .with_listener(tokio::net::TcpListener::from_std(listener)?)
@@ -141,7 +144,8 @@ impl Signer {
     }
 }
 
-type ServerBuilder = hudsucker::rustls::ConfigBuilder<ServerConfig, hudsucker::rustls::server::WantsServerCert>;
+type ServerBuilder =
+    hudsucker::rustls::ConfigBuilder<ServerConfig, hudsucker::rustls::server::WantsServerCert>;
 
 fn server() -> Result<ServerBuilder, Box<dyn Error>> {
     let builder = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));

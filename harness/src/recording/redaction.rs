@@ -20,9 +20,11 @@ const DISTINCT: usize = 8;
 /// A shorter secret may be the name of a field too, as `password` is.
 const UNLIKE_A_NAME: usize = 12;
 
-static BASE64_RUN: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Za-z0-9+/_-]{11,}").expect("a constant"));
+static BASE64_RUN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[A-Za-z0-9+/_-]{11,}").expect("a constant"));
 static PERCENT_RUN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:[A-Za-z0-9_.~+*!$'(),;:@-]*%[0-9A-Fa-f]{2})+[A-Za-z0-9_.~+*!$'(),;:@-]*").expect("a constant")
+    Regex::new(r"(?:[A-Za-z0-9_.~+*!$'(),;:@-]*%[0-9A-Fa-f]{2})+[A-Za-z0-9_.~+*!$'(),;:@-]*")
+        .expect("a constant")
 });
 
 /// Whether what looks like a credential is taken for one.
@@ -43,7 +45,8 @@ impl Redactor {
         requests: &[&Request],
         responses: &[&Response],
     ) -> Result<Self, String> {
-        let mut found: Vec<String> = of_variables.iter().filter(|value| value.len() >= DISTINCT).cloned().collect();
+        let mut found: Vec<String> =
+            of_variables.iter().filter(|value| value.len() >= DISTINCT).cloned().collect();
         let mut texts = BTreeSet::new();
         let mut look = |part: Part, text: &str, counts: Counts| {
             found.extend(credentials::within(part, text).into_iter().filter(|it| counts(part, it)));
@@ -51,10 +54,14 @@ impl Redactor {
             text.to_owned()
         };
         for request in requests {
-            syntax::change_request(&mut Request::clone(request), &mut |part, text| look(part, text, may_be_chosen));
+            syntax::change_request(&mut Request::clone(request), &mut |part, text| {
+                look(part, text, may_be_chosen)
+            });
         }
         for response in responses {
-            syntax::change_response(&mut Response::clone(response), &mut |part, text| look(part, text, may_be_made));
+            syntax::change_response(&mut Response::clone(response), &mut |part, text| {
+                look(part, text, may_be_made)
+            });
         }
 
         let mut binaries_with_credentials = Vec::new();
@@ -142,7 +149,9 @@ fn counts(part: Part, text: &str, found: &Range<usize>) -> bool {
 fn within_binary(headers: &[Header], bytes: &[u8], counts: Counts) -> Vec<String> {
     let mut found = Vec::new();
     syntax::changed_body(headers, &String::from_utf8_lossy(bytes), &mut |part, text| {
-        found.extend(credentials::within(part, text).into_iter().filter(|it| counts(part, it) && is_legible(it)));
+        found.extend(
+            credentials::within(part, text).into_iter().filter(|it| counts(part, it) && is_legible(it)),
+        );
         text.to_owned()
     });
     found
@@ -165,7 +174,12 @@ fn with_their_parts(declared: &Secrets) -> Vec<String> {
         let is_bare = |uri: &Uri| uri.scheme().is_some() && uri.path() == "/" && !text.contains(['@', '?']);
         text.parse::<Uri>().is_ok_and(|uri| is_bare(&uri) && uri.host().is_some_and(is_local))
     };
-    declared.texts().chain(parts.texts()).filter(|text| is_long(text) && !is_local_url(text)).map(Into::into).collect()
+    declared
+        .texts()
+        .chain(parts.texts())
+        .filter(|text| is_long(text) && !is_local_url(text))
+        .map(Into::into)
+        .collect()
 }
 
 fn encodings_of(secret: &str) -> Vec<String> {
@@ -222,7 +236,8 @@ fn runs_that_decode_to_a_secret(text: &str, searcher: &AhoCorasick) -> Vec<Strin
     }
     for run in PERCENT_RUN.find_iter(&rest).map(|run| run.as_str()) {
         let decodes = |run: &str| {
-            form_urlencoded::parse(run.as_bytes()).any(|(decoded, _)| holds_distinct(decoded.as_bytes(), searcher))
+            form_urlencoded::parse(run.as_bytes())
+                .any(|(decoded, _)| holds_distinct(decoded.as_bytes(), searcher))
         };
         if decodes(run) || decodes(&run.replace('+', "%2B")) {
             runs.push(run.into());

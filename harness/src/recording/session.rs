@@ -48,20 +48,27 @@ impl Session {
             }
             Mode::Refuse => Source::Recording(Mutex::new(Player::new(Vec::new()))),
             Mode::Replay => {
-                let missing = || format!("there is no recording {}; to make it, {HOW_TO_RECORD}", file.display());
+                let missing =
+                    || format!("there is no recording {}; to make it, {HOW_TO_RECORD}", file.display());
                 let recording = Recording::read(file)?.ok_or_else(missing)?;
                 names = recording.random_names;
                 Source::Recording(Mutex::new(Player::new(recording.exchanges)))
             }
         };
         let moment_file = scratch.join("moment.json");
-        let traffic =
-            Arc::new(Traffic { source, moment_file, log: Mutex::default(), requests: RequestCount::default() });
+        let traffic = Arc::new(Traffic {
+            source,
+            moment_file,
+            log: Mutex::default(),
+            requests: RequestCount::default(),
+        });
         let proxy = Proxy::start(traffic.clone()).map_err(|error| cannot_start(&error))?;
         let certificate_file = scratch.join("proxy.pem");
         fs::write(&certificate_file, &proxy.certificate).map_err(|error| cannot_start(&error))?;
-        let mut session = Self { file: file.into(), names, certificate_file, traffic, proxy, of_variables: Vec::new() };
-        let as_text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
+        let mut session =
+            Self { file: file.into(), names, certificate_file, traffic, proxy, of_variables: Vec::new() };
+        let as_text =
+            |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
         session.note_variables(env::vars_os().filter_map(as_text));
         Ok(session)
     }
@@ -95,7 +102,8 @@ impl Session {
             Source::Recording(player) => {
                 // Teardown then starts from another state than it did in the recording.
                 if case.reason.is_some() || case.steps.iter().any(|step| step.status == Status::Failed) {
-                    log.misses.retain(|miss| miss.during.is_none_or(|moment| moment.stage != Stage::Teardown));
+                    log.misses
+                        .retain(|miss| miss.during.is_none_or(|moment| moment.stage != Stage::Teardown));
                 }
                 let tracks = &lock(player).tracks;
                 let missed = self.judge_misses(log.misses, tracks, secrets);
@@ -105,7 +113,9 @@ impl Session {
             Source::Api(_) if has_passed && log.exchanges.is_empty() => {
                 findings.failures.push(self.failure("no request came to be recorded").detail(WHO_BYPASSES));
             }
-            Source::Api(_) if has_passed => findings.failures.extend(self.store(log.exchanges, secrets).err()),
+            Source::Api(_) if has_passed => {
+                findings.failures.extend(self.store(log.exchanges, secrets).err())
+            }
             Source::Api(_) => {}
         }
         findings
@@ -122,7 +132,9 @@ impl Session {
                 let detail = format!("The tests may have used the real API. {WHO_BYPASSES}\n{IF_OWN_SERVER}");
                 findings.failures.push(self.failure("no request came to be replayed").detail(detail));
             } else {
-                findings.warnings.push(format!("no request came for {}\n{WHO_BYPASSES}", self.file.display()));
+                findings
+                    .warnings
+                    .push(format!("no request came for {}\n{WHO_BYPASSES}", self.file.display()));
             }
         }
         match &self.traffic.source {
@@ -142,7 +154,8 @@ impl Session {
         let mut log = std::mem::take(&mut *lock(&self.traffic.log));
         let mut findings = Findings::default();
         for server in self.proxy.silent_tunnels() {
-            let why = "the provider connected and sent no request; it must speak HTTP/1.1 and trust SSL_CERT_FILE";
+            let why =
+                "the provider connected and sent no request; it must speak HTTP/1.1 and trust SSL_CERT_FILE";
             log.faults.insert(format!("{server}: {why}"));
         }
         for fault in &log.faults {
@@ -153,7 +166,9 @@ impl Session {
         }
         // The name of a host may be sensitive.
         let scrubber = secrets.scrubber();
-        for text in findings.failures.iter_mut().map(|failure| &mut failure.detail).chain(&mut findings.warnings) {
+        for text in
+            findings.failures.iter_mut().map(|failure| &mut failure.detail).chain(&mut findings.warnings)
+        {
             scrubber.scrub(text);
         }
         (log, findings)
@@ -178,23 +193,34 @@ impl Session {
             return Some(self.failure("no request came to be replayed").detail(WHO_BYPASSES));
         }
         let was_skipped = |track: &Track| match track.stage() {
-            Some(Stage::Step(index)) => case.steps.get(index).is_some_and(|step| step.status == Status::Skipped),
+            Some(Stage::Step(index)) => {
+                case.steps.get(index).is_some_and(|step| step.status == Status::Skipped)
+            }
             _ => false,
         };
-        let unsent: Vec<_> = tracks.iter().filter(|it| it.is_write && !it.was_played && !was_skipped(it)).collect();
+        let unsent: Vec<_> =
+            tracks.iter().filter(|it| it.is_write && !it.was_played && !was_skipped(it)).collect();
         (!unsent.is_empty()).then(|| complaint::of_unsent(&unsent, &self.file))
     }
 
     fn store(&self, mut exchanges: Vec<Exchange>, secrets: &Secrets) -> Result<(), Failure> {
         let not_stored = |why: String| self.failure("the recording was not stored").detail(why);
-        let (requests, responses): (Vec<_>, Vec<_>) = exchanges.iter().map(|it| (&it.request, &it.response)).unzip();
-        let mut redactor = Redactor::new(secrets, &self.of_variables, &requests, &responses).map_err(not_stored)?;
+        let (requests, responses): (Vec<_>, Vec<_>) =
+            exchanges.iter().map(|it| (&it.request, &it.response)).unzip();
+        let mut redactor =
+            Redactor::new(secrets, &self.of_variables, &requests, &responses).map_err(not_stored)?;
         for Exchange { request, response, .. } in &mut exchanges {
             redactor.redact_request(request);
             redactor.redact_response(response);
-            if [&request.body, &response.body].iter().any(|body| redactor.is_binary_with_a_secret(body.as_ref())) {
+            if [&request.body, &response.body]
+                .iter()
+                .any(|body| redactor.is_binary_with_a_secret(body.as_ref()))
+            {
                 let place = request.place_and_query().0;
-                return Err(not_stored(format!("a binary body of {} {place} holds a secret", request.method)));
+                return Err(not_stored(format!(
+                    "a binary body of {} {place} holds a secret",
+                    request.method
+                )));
             }
         }
         let essentials = Player::new(exchanges).essentials();
@@ -220,11 +246,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("recording.json");
         let mut session = recording_to(&file).unwrap();
-        session.note_variables([("A_TOKEN".into(), "9kLmQ2pZ7w".into()), ("A_ZONE".into(), "eu-west-1".into())]);
+        session
+            .note_variables([("A_TOKEN".into(), "9kLmQ2pZ7w".into()), ("A_ZONE".into(), "eu-west-1".into())]);
         let url = "https://api.example/eu-west-1/9kLmQ2pZ7w".into();
         let request = Request { method: "GET".into(), url, headers: Vec::new(), body: None };
         let response = Response { status: 200, headers: Vec::new(), body: None };
-        assert!(session.store(vec![Exchange { during: None, request, response }], &Secrets::default()).is_ok());
+        assert!(
+            session.store(vec![Exchange { during: None, request, response }], &Secrets::default()).is_ok()
+        );
         assert!(fs::read_to_string(&file).unwrap().contains("/eu-west-1/tfaccSecret00001"));
     }
 

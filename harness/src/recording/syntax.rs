@@ -9,8 +9,9 @@ use super::message::{Body, Header, Request, Response};
 use super::placeholder;
 
 /// A string, with the colon that makes it a key, or else a number or a brace.
-static JSON_TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")(\s*:)?|-?[0-9][0-9.eE+-]*|[{}]"#).expect("a constant"));
+static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"("(?:[^"\\]|\\.)*")(\s*:)?|-?[0-9][0-9.eE+-]*|[{}]"#).expect("a constant")
+});
 
 /// These names say nothing, so a member that has one goes by the name of its object.
 const EMPTY_NAMES: [&str; 8] = ["content", "data", "plaintext", "raw", "string", "text", "value", "values"];
@@ -39,7 +40,8 @@ pub(super) enum Syntax {
 impl Syntax {
     /// Many clients send JSON under another type, or none.
     pub fn of(headers: &[Header], text: &str) -> Self {
-        let is_form = |Header { name, value }: &Header| name == "content-type" && value.contains("form-urlencoded");
+        let is_form =
+            |Header { name, value }: &Header| name == "content-type" && value.contains("form-urlencoded");
         if serde_json::from_str::<IgnoredAny>(text).is_ok() {
             Self::Json
         } else if headers.iter().any(is_form) {

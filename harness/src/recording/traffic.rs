@@ -57,7 +57,11 @@ impl Responder for Traffic {
 }
 
 impl Traffic {
-    async fn answer(&self, sent: hyper::Request<hudsucker::Body>, host: &str) -> Result<hyper::Response<Vec<u8>>, String> {
+    async fn answer(
+        &self,
+        sent: hyper::Request<hudsucker::Body>,
+        host: &str,
+    ) -> Result<hyper::Response<Vec<u8>>, String> {
         self.requests.0.fetch_add(1, Ordering::SeqCst);
         let during = read_json(&self.moment_file).ok().map(|(stage, phase)| Moment { stage, phase });
         let (head, body) = sent.into_parts();
@@ -87,7 +91,12 @@ impl Traffic {
         Ok(answer)
     }
 
-    fn replay(&self, player: &mut Player, request: Request, during: Option<Moment>) -> Result<hyper::Response<Vec<u8>>, String> {
+    fn replay(
+        &self,
+        player: &mut Player,
+        request: Request,
+        during: Option<Moment>,
+    ) -> Result<hyper::Response<Vec<u8>>, String> {
         let Some(recorded) = player.answer(&request, during) else {
             if !player.is_census_read(&request, during) {
                 lock(&self.log).misses.push(Miss { request, during });

@@ -9,7 +9,12 @@ fn moment(text: &str) -> Option<Moment> {
 fn request(text: &str) -> Request {
     let words: Vec<_> = text.split(' ').collect();
     let body = words.get(2).map(|body| Body::Text(body.to_string()));
-    Request { method: words[0].into(), url: format!("https://api.example{}", words[1]), headers: Vec::new(), body }
+    Request {
+        method: words[0].into(),
+        url: format!("https://api.example{}", words[1]),
+        headers: Vec::new(),
+        body,
+    }
 }
 
 /// Each row is a moment, a request and its answer.
@@ -82,12 +87,18 @@ fn a_post_that_a_plan_sends_is_a_read_which_the_census_may_repeat() {
 #[test]
 fn an_answer_of_an_earlier_step_serves_until_its_object_is_written() {
     let [read, delete] = [(PLAN, "GET /a", "there"), ("step 2, apply", "DELETE /a", "ok")];
-    replays(&[read, delete], &[read, ("step 2, plan", "GET /a", "there"), delete, ("step 2, replan", "GET /a", NONE)]);
+    replays(
+        &[read, delete],
+        &[read, ("step 2, plan", "GET /a", "there"), delete, ("step 2, replan", "GET /a", NONE)],
+    );
 }
 
 #[test]
 fn requests_that_differ_only_in_a_secret_keep_their_own_answers() {
-    let recorded = [(PLAN, "GET /?token=tfaccSecret00001", "tfaccSecret00001 is 1"), (PLAN, "GET /?token=tfaccSecret00002", "2")];
+    let recorded = [
+        (PLAN, "GET /?token=tfaccSecret00001", "tfaccSecret00001 is 1"),
+        (PLAN, "GET /?token=tfaccSecret00002", "2"),
+    ];
     let [one, two] = [(PLAN, "GET /?token=x", "x is 1"), (PLAN, "GET /?token=y", "2")];
     replays(&recorded, &[one, two, one, two, two]);
 }

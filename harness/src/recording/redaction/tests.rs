@@ -1,7 +1,12 @@
 use super::*;
 
 fn request(body: Body) -> Request {
-    Request { method: "POST".into(), url: "https://api.example/".into(), headers: Vec::new(), body: Some(body) }
+    Request {
+        method: "POST".into(),
+        url: "https://api.example/".into(),
+        headers: Vec::new(),
+        body: Some(body),
+    }
 }
 
 fn redacted(text: &str) -> String {
