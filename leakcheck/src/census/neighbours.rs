@@ -63,7 +63,7 @@ impl Neighbours {
         }
         unchecked.push(ORPHANS.into());
         vec![format!(
-            "{}: other tests run in this process; run this one alone to check them",
+            "{}: other tests run in this process; to check them, run this one alone, with --exact or --test-threads=1",
             listed(&unchecked)
         )]
     }
