@@ -10,7 +10,7 @@ use super::author::Author;
 use super::build_info::BuildInfo;
 use super::elf::Executable;
 use super::memory::{Live, Memory, word_in};
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, Selection};
 use super::{classify, idle};
 use crate::calls::FirstSeen;
 use crate::os;
@@ -52,7 +52,7 @@ fn read(file: &impl Memory, memory: &impl Memory, entry: u64) -> Option<Vec<Surv
     executable.relocate(entry);
     let mut scheduler = Scheduler::find(memory, &executable).ok()?;
     scheduler.ids(memory);
-    let goroutines = scheduler.goroutines(memory)?;
+    let goroutines = scheduler.goroutines(memory, Selection::All)?;
     let author = Author::new(module.as_deref(), &goroutines);
     let goroutines = idle::beyond(goroutines, &BTreeSet::new());
     let mut tally = Tally::default();

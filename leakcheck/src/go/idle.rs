@@ -15,6 +15,11 @@ pub(super) fn beyond(goroutines: Vec<Goroutine>, baseline: &BTreeSet<u64>) -> Ve
     rest
 }
 
+/// Whether its id and its creator alone show that [`beyond`] leaves it out.
+pub(super) fn is_plainly_idle(goroutine: &Goroutine, baseline: &BTreeSet<u64>) -> bool {
+    baseline.contains(&goroutine.id) || is_gos(goroutine) || plugin::serves_the_host(goroutine)
+}
+
 /// A dump has no baseline, so those of the start-up are known by who began them.
 pub(super) fn beyond_start_up(mut goroutines: Vec<Goroutine>) -> Vec<Goroutine> {
     let without_parent = goroutines.extract_if(.., |goroutine| goroutine.parent.is_none()).collect();

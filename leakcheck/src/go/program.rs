@@ -9,7 +9,7 @@ use super::build_info::BuildInfo;
 use super::elf::Executable;
 use super::goroutine::Goroutine;
 use super::memory::Live;
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, Selection};
 use super::sockets::{OpenSocket, Unclaimed};
 use super::{classify, dump, idle};
 use crate::calls::{FirstSeen, Window};
@@ -19,6 +19,7 @@ use crate::report::tally::Tally;
 
 /// The list of goroutines can move while it is being read.
 const TRIES_TO_READ: usize = 3;
+const UNREADABLE: &str = "their list cannot be read";
 
 #[derive(Debug)]
 pub(crate) struct Program {
@@ -108,7 +109,7 @@ impl Program {
         tally: &mut Tally,
     ) -> Option<String> {
         let read = match &mut self.reader {
-            Ok(reader) => goroutines(self.pid, &mut reader.scheduler).map(|all| (all, &reader.baseline)),
+            Ok(reader) => reader.goroutines(self.pid).map(|all| (all, &reader.baseline)),
             Err(reason) => Err(format!("{reason}; a SIGQUIT dump at the end shows them")),
         };
         let (all, baseline) = match read {
@@ -139,16 +140,17 @@ fn note_first_seen(first_seen: &mut FirstSeen<u64>, goroutines: &[Goroutine], wi
 impl Reader {
     fn attach(pid: u32, executable: &Executable) -> Result<Self, String> {
         let memory = Live::memory(pid)?;
-        let mut scheduler = with_retries(|| Scheduler::find(&memory, executable))?;
-        let baseline = goroutines(pid, &mut scheduler)?.iter().map(|goroutine| goroutine.id).collect();
-        Ok(Self { scheduler, baseline })
+        let scheduler = with_retries(|| Scheduler::find(&memory, executable))?;
+        let baseline = with_retries(|| scheduler.all_ids(&memory).ok_or(UNREADABLE))?;
+        Ok(Self { scheduler, baseline: baseline.into_iter().collect() })
     }
-}
 
-/// The memory file is opened each time, so that it is never a survivor in a census of this process.
-fn goroutines(pid: u32, scheduler: &mut Scheduler) -> Result<Vec<Goroutine>, String> {
-    let memory = Live::memory(pid)?;
-    with_retries(|| scheduler.goroutines(&memory).ok_or_else(|| "their list cannot be read".into()))
+    /// The memory file is opened each time, so that it is never a survivor in a census of this process.
+    fn goroutines(&mut self, pid: u32) -> Result<Vec<Goroutine>, String> {
+        let memory = Live::memory(pid)?;
+        let selection = Selection::AllBeyond(&self.baseline);
+        with_retries(|| self.scheduler.goroutines(&memory, selection).ok_or_else(|| UNREADABLE.into()))
+    }
 }
 
 pub(super) fn with_retries<T, E>(mut read: impl FnMut() -> Result<T, E>) -> Result<T, E> {

@@ -1,6 +1,6 @@
 //! The runtime's list of all goroutines. Its place and its records' layout are found, not tabulated.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::arch::Processor;
@@ -8,7 +8,7 @@ use super::elf::Executable;
 use super::goroutine::{Ancestor, Frame, Goroutine, MAIN_GOROUTINE};
 use super::memory::{self, Memory, Paged, half_word_in, word_in, words};
 use super::tables::Tables;
-use super::{arch, objects, testing};
+use super::{arch, idle, objects, testing};
 
 const MOST_GOROUTINES: u64 = 1 << 22;
 /// More are too slow to list after every call.
@@ -51,8 +51,10 @@ pub(super) struct Scheduler {
 
 /// Which goroutines to read.
 #[derive(Clone, Copy)]
-pub(super) enum Selection {
+pub(super) enum Selection<'a> {
     All,
+    /// All. Those that are plainly idle, given this baseline, have only their id and their creator.
+    AllBeyond(&'a BTreeSet<u64>),
     /// Those whose `go` statement is in such a function.
     BegunBy(fn(&str) -> bool),
     /// Those of the tests, without their ancestors.
@@ -87,7 +89,7 @@ struct Reading<'a, M> {
     memory: &'a M,
     /// The same memory, for the tables, which do not change.
     code: Paged<'a, M>,
-    selection: Selection,
+    selection: Selection<'a>,
 }
 
 impl Scheduler {
@@ -117,9 +119,9 @@ impl Scheduler {
         Err("this Go's list of goroutines was not found")
     }
 
-    /// The goroutines that have not ended. The main one is always among them.
-    pub fn goroutines(&mut self, memory: &impl Memory) -> Option<Vec<Goroutine>> {
-        let goroutines = self.select(memory, Selection::All)?;
+    /// The goroutines that have not ended, for a `selection` of all. The main one is always among them.
+    pub fn goroutines(&mut self, memory: &impl Memory, selection: Selection) -> Option<Vec<Goroutine>> {
+        let goroutines = self.select(memory, selection)?;
         goroutines.iter().any(|goroutine| goroutine.id == MAIN_GOROUTINE).then_some(goroutines)
     }
 
@@ -160,11 +162,20 @@ impl Scheduler {
 
     /// The ids of the goroutines that have not ended, for a fraction of the cost. `None` if there are very many.
     pub fn ids(&self, memory: &impl Memory) -> Option<Vec<u64>> {
+        self.ids_among(memory, MOST_GOROUTINES_AT_A_GLANCE)
+    }
+
+    /// Like [`ids`](Self::ids), however many there are. The main goroutine's is always among them.
+    pub fn all_ids(&self, memory: &impl Memory) -> Option<Vec<u64>> {
+        self.ids_among(memory, MOST_GOROUTINES).filter(|ids| ids.contains(&MAIN_GOROUTINE))
+    }
+
+    fn ids_among(&self, memory: &impl Memory, most_records: u64) -> Option<Vec<u64>> {
         // Records lie side by side, so a page holds several.
         let pages = Paged::new(memory);
         let mut record = vec![0; self.layout.id + 8];
         let mut ids = Vec::new();
-        for address in self.records(memory, MOST_GOROUTINES_AT_A_GLANCE)? {
+        for address in self.records(memory, most_records)? {
             pages.fill(address, &mut record)?;
             if self.layout.is_alive(&record)? {
                 ids.push(word_in(&record, self.layout.id)?);
@@ -196,7 +207,7 @@ impl<M: Memory> Reading<'_, M> {
     fn selects(&mut self, record: &[u8]) -> Option<bool> {
         let layout = self.scheduler.layout;
         let is_creator = match self.selection {
-            Selection::All | Selection::Stacks => return Some(true),
+            Selection::All | Selection::AllBeyond(_) | Selection::Stacks => return Some(true),
             Selection::Test(id) => return Some(word_in(record, layout.id)? == id),
             Selection::DescendantsOf(ancestor) => return self.descends_from(record, ancestor),
             Selection::BegunBy(is_creator) => is_creator,
@@ -222,11 +233,18 @@ impl<M: Memory> Reading<'_, M> {
             id: word_in(record, layout.id)?,
             waiting: matches!(layout.status(record)?, WAITING | IN_SYSCALL | LEAKED),
             creator: self.frame(word_in(record, layout.creator)?).unwrap_or_default(),
-            // An entry is no return address, so this steps into its first instruction.
-            start: self.frame(word_in(record, layout.start)?.wrapping_add(1)),
             stack_top: word_in(record, STACK_TOP)?,
             ..Goroutine::default()
         };
+        // The main goroutine's stack tells which code is the author's.
+        if let Selection::AllBeyond(baseline) = self.selection
+            && goroutine.id != MAIN_GOROUTINE
+            && idle::is_plainly_idle(&goroutine, baseline)
+        {
+            return Some(goroutine);
+        }
+        // An entry is no return address, so this steps into its first instruction.
+        goroutine.start = self.frame(word_in(record, layout.start)?.wrapping_add(1));
         if !matches!(self.selection, Selection::Tests | Selection::Test(_) | Selection::Stacks) {
             goroutine.ancestors = self.ancestors(word_in(record, layout.ancestors)?).unwrap_or_default();
         }

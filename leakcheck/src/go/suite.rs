@@ -71,7 +71,9 @@ impl Suite {
         let mut executable = program.ok_or("the test's program cannot be read")?;
         executable.relocate(os::entry_point(pid).ok_or("the process's entry point cannot be read")?);
         let mut scheduler = with_retries(|| Scheduler::find(&memory, &executable))?;
-        let all = with_retries(|| scheduler.goroutines(&memory).ok_or("their list cannot be read"))?;
+        let all = with_retries(|| {
+            scheduler.goroutines(&memory, Selection::All).ok_or("their list cannot be read")
+        })?;
         if all.iter().all(|goroutine| goroutine.ancestors.is_empty()) {
             return Err("GODEBUG turns tracebackancestors off, so nothing tells their tests".into());
         }
