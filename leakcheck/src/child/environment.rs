@@ -5,7 +5,7 @@ use std::{env, fs};
 
 /// How many ancestors each goroutine remembers. A gRPC transport's goroutines are the deepest in common use.
 const ANCESTORS: usize = 10;
-/// How much a program may allocate, beyond its own size, before its collector runs all the same.
+/// How much a program may allocate, beyond what it keeps from its start, before its collector runs all the same.
 /// The collector runs ever more often as the live heap nears this. A thousand `random_pet` keep about 200 MiB alive.
 const HEAP_ALLOWANCE: u64 = 512 << 20;
 
@@ -41,7 +41,9 @@ fn variables(
     let user_tunes_collector = users_setting("GOGC").is_some() || users_setting("GOMEMLIMIT").is_some();
     if collector == Collector::Held && !user_tunes_collector {
         variables.push(("GOGC".into(), "off".into()));
-        variables.push(("GOMEMLIMIT".into(), (HEAP_ALLOWANCE + program_size).to_string()));
+        // The aws provider, with its schemas, keeps less than this.
+        let kept_from_the_start = program_size / 4;
+        variables.push(("GOMEMLIMIT".into(), (HEAP_ALLOWANCE + kept_from_the_start).to_string()));
     }
     variables
 }
