@@ -65,13 +65,13 @@ impl Holdings {
 
     /// Exempts what descends from `hook`, and not what the `watched` runtimes begin meanwhile.
     pub fn exempt_hook<T>(&mut self, hook: impl FnOnce() -> T, watched: &[Tasks]) -> T {
-        let Some(hooks) = &mut self.hooks else { return self.exempt(hook) };
+        let (Some(hooks), Ok(baseline)) = (&mut self.hooks, &mut self.baseline) else {
+            return self.exempt(hook);
+        };
         let first_trace = names::next_serial();
-        let (result, opened) = hooks.run(hook, watched);
+        let (result, opened) = hooks.run(hook, watched, baseline);
         self.exempt_pools.push(first_trace..names::next_serial());
-        if let Ok(baseline) = &mut self.baseline {
-            self.exempt_listeners.extend(hooks.adopt(opened, baseline));
-        }
+        self.exempt_listeners.extend(hooks.adopt(opened, baseline));
         result
     }
 

@@ -4,6 +4,7 @@
 //! appeared while the hook ran and no watched runtime waits for it, or if a hook's thread or event loop does.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::tasks::Tasks;
@@ -37,16 +38,20 @@ impl Hooks {
     }
 
     /// Runs a hook. Returns its result, and the descriptors that it has left open.
-    pub fn run<T>(&mut self, hook: impl FnOnce() -> T, watched: &[Tasks]) -> (T, Vec<Descriptor>) {
-        let before = os::descriptors(self.pid);
+    pub fn run<T>(
+        &mut self,
+        hook: impl FnOnce() -> T,
+        watched: &[Tasks],
+        baseline: &Baseline,
+    ) -> (T, Vec<Descriptor>) {
+        let before = self.open_descriptors(&baseline.descriptors);
         let mark = HookMark::set();
         let result = hook();
         drop(mark);
         self.any_has_run = true;
 
-        let (Ok(before), Ok(after)) = (before, os::descriptors(self.pid)) else {
-            return (result, Vec::new());
-        };
+        let Ok(before) = before else { return (result, Vec::new()) };
+        let Ok(after) = self.open_descriptors(&before) else { return (result, Vec::new()) };
         let mut opened: Vec<_> = after.difference(&before).cloned().collect();
         if !opened.is_empty() {
             let pollers = watched.iter().filter_map(|tasks| os::poller_of(&tasks.watch.handle));
@@ -54,6 +59,14 @@ impl Hooks {
             opened.retain(|descriptor| !is_among(&providers, descriptor));
         }
         (result, opened)
+    }
+
+    /// They are listed only if they are not the `expected` ones.
+    fn open_descriptors(&self, expected: &BTreeSet<Descriptor>) -> io::Result<BTreeSet<Descriptor>> {
+        if os::has_only_descriptors(self.pid, expected) {
+            return Ok(expected.clone());
+        }
+        os::descriptors(self.pid)
     }
 
     /// Moves a hook's descriptors into the baseline. Returns the addresses on which they listen.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::watch::Watch;
 use crate::marks::lock;
-use crate::os;
+use crate::{names, os};
 
 const TOO_LONG: Duration = Duration::from_millis(250);
 /// On a busy machine, or where the wait for a processor cannot be measured, load alone can make a poll slow.
@@ -22,7 +22,7 @@ pub(crate) fn timed<T>(call: &str, poll: impl FnOnce() -> T) -> T {
     let queued_before = match QUEUED.get() {
         Some((asked, queued)) if asked.elapsed() < ANSWER_LASTS => queued,
         _ => {
-            let queued = os::time_queued();
+            let queued = time_queued();
             QUEUED.set(Some((Instant::now(), queued)));
             queued
         }
@@ -31,7 +31,7 @@ pub(crate) fn timed<T>(call: &str, poll: impl FnOnce() -> T) -> T {
     let result = poll();
     let took = began.elapsed();
     if took >= TOO_LONG {
-        let queued = queued_before.zip(os::time_queued()).map(|(before, after)| after.saturating_sub(before));
+        let queued = queued_before.zip(time_queued()).map(|(before, after)| after.saturating_sub(before));
         if let Some(blocked) = blocked(took, queued) {
             for watch in Watch::current() {
                 lock(&watch.incidents).stalled(call, blocked);
@@ -39,6 +39,11 @@ pub(crate) fn timed<T>(call: &str, poll: impl FnOnce() -> T) -> T {
         }
     }
     result
+}
+
+/// It opens a file within the user's call, which would otherwise be given a stack trace.
+fn time_queued() -> Option<Duration> {
+    names::untraced(os::time_queued)
 }
 
 /// How long a poll blocked, if that is too long. Where its thread waited for a processor, so did whatever it

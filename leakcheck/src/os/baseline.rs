@@ -90,7 +90,8 @@ impl Baseline {
     }
 
     fn look(&mut self) -> Result<Fresh, String> {
-        if !super::has_only_threads(self.pid, &self.listed_threads) {
+        let has_other_threads = !super::has_only_threads(self.pid, &self.listed_threads);
+        if has_other_threads {
             self.listed_threads = super::thread_ids(self.pid).map_err(explain)?;
         }
         let descriptors = self.fresh_descriptors()?;
@@ -99,8 +100,8 @@ impl Baseline {
         let processes = with_their_descendants(children);
 
         // The kernel's count is of one instant, and its list is not.
-        let mut missed_a_thread =
-            super::thread_count(self.pid).is_some_and(|count| count > self.listed_threads.len());
+        let mut missed_a_thread = has_other_threads
+            && super::thread_count(self.pid).is_some_and(|count| count > self.listed_threads.len());
         let mut threads = Vec::new();
         for &id in self.listed_threads.iter().filter(|id| !self.threads.contains(id)) {
             match super::thread_name(self.pid, id) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use procfs::FromRead;
-use procfs::process::{Schedstat, Stat, StatFlags};
+use procfs::process::{Stat, StatFlags};
 use rustix::process::{
     MachineCheckMemoryCorruptionKillPolicy, set_machine_check_memory_corruption_kill_policy,
 };
@@ -45,8 +45,9 @@ pub(crate) fn rename_thread(thread: u32, name: &str) {
 
 /// How long this thread has waited for a processor, in all.
 pub(crate) fn time_queued() -> Option<Duration> {
-    let statistics = Schedstat::from_file("/proc/thread-self/schedstat").ok()?;
-    Some(Duration::from_nanos(statistics.run_delay))
+    let statistics = read_line("/proc/thread-self/schedstat")?;
+    let nanoseconds = statistics.split(' ').nth(1)?.parse().ok()?;
+    Some(Duration::from_nanos(nanoseconds))
 }
 
 /// Marks the calling thread.
