@@ -4,24 +4,24 @@ use tfacc_value::Json;
 
 use super::secrets::{MASK, Scrubber, Secrets};
 
-/// The members that have a mask beside them, each with that mask's name.
-const MASKED: [(&str, &str); 6] = [
-    ("config_values", "config_sensitive"),
-    ("values", "sensitive_values"),
-    ("before", "before_sensitive"),
-    ("after", "after_sensitive"),
-    ("value", "sensitive"),
-    ("default", "sensitive"),
-];
-
 /// The member of `object` that says where its member `name` is sensitive.
 fn mask_of<'a>(object: &'a Json, name: &str) -> Option<&'a Json> {
-    let (_, mask) = MASKED.iter().find(|(masked, _)| *masked == name)?;
-    object.members().get(*mask)
+    let mask = match name {
+        "config_values" => "config_sensitive",
+        "values" => "sensitive_values",
+        "before" => "before_sensitive",
+        "after" => "after_sensitive",
+        "value" | "default" => "sensitive",
+        _ => return None,
+    };
+    object.members().get(mask)
 }
 
 /// Takes note of the sensitive values in a plan or a state.
 pub(crate) fn learn(document: &Json, secrets: &mut Secrets) {
+    if !matches!(document, Json::Object(_) | Json::Array(_)) {
+        return;
+    }
     // In a module call, the callee says which arguments are sensitive.
     for (name, variable) in document["module"]["variables"].members() {
         if variable["sensitive"].is_true() {

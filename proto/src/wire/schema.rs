@@ -39,7 +39,13 @@ fn write_type(ty: &Type) -> Vec<u8> {
 }
 
 fn read_type(bytes: &[u8]) -> Result<Type, Error> {
-    Type::from_json(&Json::from_slice(bytes)?)
+    // A large provider has hundreds of thousands of attributes, and nearly all have one of these types.
+    match bytes {
+        br#""string""# => Ok(Type::String),
+        br#""number""# => Ok(Type::Number),
+        br#""bool""# => Ok(Type::Bool),
+        _ => Type::from_json(&Json::from_slice(bytes)?),
+    }
 }
 
 fn write_each<T, W>(items: &BTreeMap<String, T>, write: impl Fn(&T) -> W) -> BTreeMap<String, W> {

@@ -277,6 +277,12 @@ impl Block {
         Type::object(attributes.chain(self.blocks.iter().map(|(name, block)| (name, block.implied_type()))))
     }
 
+    /// Whether the [implied type](Self::implied_type) has a dynamic part, without building it.
+    fn has_dynamic(&self) -> bool {
+        self.attributes.values().any(|attribute| attribute.implied_type().has_dynamic())
+            || self.blocks.values().any(|nested| nested.block.has_dynamic())
+    }
+
     /// The value of a block in which nothing is written.
     pub fn empty_value(&self) -> Value {
         let attributes = self.attributes.iter().map(|(name, a)| (name, Value::null(a.implied_type())));
@@ -300,7 +306,7 @@ impl Block {
             if self.attributes.contains_key(name) {
                 return Err(Error::new("is both an attribute and a block"));
             }
-            if nested.nesting == Nesting::Set && nested.block.implied_type().has_dynamic() {
+            if nested.nesting == Nesting::Set && nested.block.has_dynamic() {
                 return Err(Error::new("a set of blocks cannot hold attributes of dynamic type"));
             }
             if nested.max_items != 0 && nested.min_items > nested.max_items {
