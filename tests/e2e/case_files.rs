@@ -191,8 +191,9 @@ fn snapshots_are_accepted_and_compared() {
     place
         .write("case/1/main.tf", file("a", "content = \"old\""))
         .write("case/tfacc.hcl", "step \"s\" {\nconfig = \"1\"\nsnapshot \"made\" {}\n}");
-    exits(1, &mut place.run("embedded", &["case"]))
+    let missing = exits(1, &mut place.run("embedded", &["case"]))
         .says(&["made.snap does not exist", "INSTA_UPDATE=always"]);
+    assert!(!missing.text().contains("panicked"), "{}", missing.text());
     exits(0, place.run("embedded", &["case"]).env("INSTA_UPDATE", "always"));
     exits(0, &mut place.run("embedded", &["case"]));
     place.write("case/1/main.tf", file("a", "content = \"new\""));

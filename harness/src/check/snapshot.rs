@@ -12,7 +12,7 @@ use super::{CheckContext, failure};
 use crate::report::Failure;
 use crate::report::secrets::Secrets;
 use crate::settings::random;
-use crate::support::guarded;
+use crate::support::guarded_quietly;
 use crate::view::action::Action;
 use crate::view::address;
 use crate::view::diff::{Show, steps_of};
@@ -71,7 +71,7 @@ impl Snapshot {
         settings.set_snapshot_path(&self.folder);
         settings.set_prepend_module_to_snapshot(false);
         settings.set_omit_expression(true);
-        let compared = guarded(|| {
+        let compared = guarded_quietly(|| {
             settings.bind(|| insta::assert_snapshot!(self.name.as_str(), actual));
             Ok(())
         });

@@ -8,10 +8,11 @@ pub(crate) mod text;
 pub(crate) mod wait;
 
 use std::any::Any;
+use std::cell::Cell;
 use std::error::Error;
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 /// No lock in this crate guards anything that a panic could leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -39,6 +40,26 @@ pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> std::result::Resul
         Ok(outcome) => outcome.map_err(|error| with_causes(&*error)),
         Err(payload) => Err(format!("it panicked: {}", panic_message(&*payload))),
     }
+}
+
+/// Like [`guarded`], for a library that answers with a panic. Neither its message nor a backtrace is printed.
+pub(crate) fn guarded_quietly<T>(work: impl FnOnce() -> Result<T>) -> std::result::Result<T, String> {
+    thread_local! {
+        static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+    }
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| {
+        let earlier = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_QUIET.get() {
+                earlier(info);
+            }
+        }));
+    });
+    IS_QUIET.set(true);
+    let outcome = guarded(work);
+    IS_QUIET.set(false);
+    outcome
 }
 
 fn with_causes(error: &dyn Error) -> String {
