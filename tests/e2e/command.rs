@@ -92,6 +92,8 @@ fn it_has_help_version_and_completions() {
         concat!("tfacc ", env!("CARGO_PKG_VERSION"))
     );
     exits(0, &mut place.tfacc(&["run", "--help"])).says(&["Examples:", "130 interrupted"]);
+    let help = exits(0, &mut place.tfacc(&["explore", "--help"])).says(&["[default: report]"]).text();
+    assert!(!help.contains("--baseline") && !help.contains("--http"), "{help}");
     place.write(
         "completions",
         exits(0, &mut place.tfacc(&["completions", "bash"])).says(&["--plugin-dir"]).stdout,

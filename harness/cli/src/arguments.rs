@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, Args, Parser, Subcommand};
 use tfacc::command::{Budget, CoverageForms, Http, Leaks, Settings, parse_duration};
 use tfacc::report::Check;
 
@@ -77,6 +77,8 @@ pub enum Command {
     Go(Box<Go>),
     /// Find a provider's bugs from its schema and one example of each resource
     #[command(after_help = EXPLORE_EXAMPLES)]
+    #[command(mut_arg("baseline", hidden), mut_arg("write_baseline", hidden), mut_arg("http", hidden))]
+    #[command(mut_arg("leaks", |leaks| leaks.help("fail, or report: show leaks, and go on [default: report]")))]
     Explore(Box<Explore>),
     /// Take providers through the steps of some cases, and fail on what they leak
     #[command(after_help = RUN_EXAMPLES)]
@@ -102,6 +104,11 @@ pub enum Command {
         /// The shell that the script is for
         shell: clap_complete::Shell,
     },
+}
+
+/// For an option of `run` that another command refuses.
+fn hidden(option: Arg) -> Arg {
+    option.hide(true)
 }
 
 #[derive(Args)]
