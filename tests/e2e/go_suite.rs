@@ -224,7 +224,9 @@ fn what_a_panic_leaves_is_named_and_cleaned_up() {
         "tfacc cleanup",
         "--provider shop=PATH",
     ]);
-    exits(1, &mut place.tfacc(&["cleanup"])).says(&["--provider shop=PATH"]);
+    let report = exits(1, &mut place.tfacc(&["cleanup", "--json"])).json();
+    let retry = report["cases"][0]["teardown"]["retry"].as_str().unwrap();
+    assert!(retry.ends_with(" --provider shop=PATH"), "{retry}");
     // A variable that a step of the test has set gives the file this name.
     assert!(place.path("a.upstairs").exists());
     exits(0, &mut clean_up(&place));

@@ -1,7 +1,6 @@
 //! Makes a case of the report out of each Go test.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use leakcheck::internal::TestProcess;
@@ -11,12 +10,11 @@ use super::go_output::TestResult;
 use super::messages::Job;
 use super::module::Module;
 use super::session::Session;
-use crate::case::provider::Place;
 use crate::census::judgement::{Evidence, Judgement};
 use crate::report::secrets::Scrubber;
 use crate::report::{CaseReport, Failure, GoTest, Phase, Report, Status, StepReport, Verdict, free_text};
 use crate::settings::Http;
-use crate::store::inventory::{Entry, Fate, Inventory};
+use crate::store::inventory::{Entry, Fate};
 use crate::supervisor::{cleanup, dispose, take_for_real};
 use crate::support::lock;
 use crate::support::text::{counted, shell};
@@ -258,7 +256,7 @@ fn account_for_objects(session: &Session, has_passed: bool, job: &Job, report: &
         return;
     }
     let mut own = CaseReport::default();
-    dispose(&session.run, &mut own, &|directory| cleanup_command(directory, &inventory));
+    dispose(&session.run, &mut own, &|directory| cleanup::command_with_providers(directory, &inventory));
     report.warnings.extend(own.warnings);
     let teardown = own.teardown;
     if teardown.status != Status::Failed {
@@ -280,18 +278,6 @@ fn account_for_objects(session: &Session, has_passed: bool, job: &Job, report: &
     report.teardown.unconfirmed.extend(teardown.unconfirmed);
     report.teardown.retry = teardown.retry;
     report.directory = own.directory;
-}
-
-fn cleanup_command(directory: &Path, inventory: &Inventory) -> String {
-    let setups = inventory.existing().into_iter().filter_map(|id| inventory.setup_of(id));
-    // A binary that a CLI has installed goes with the test's directory.
-    let origins = setups.map(|setup| &setup.origin).filter(|origin| match &origin.place {
-        Place::Binary(path) => path.components().any(|part| part.as_os_str() == ".terraform"),
-        _ => true,
-    });
-    let names: BTreeSet<_> = origins.map(|origin| &origin.name).collect();
-    let options: String = names.into_iter().map(|name| format!(" --provider {}=PATH", shell(name))).collect();
-    cleanup::command(directory) + &options
 }
 
 fn rerun(name: &str, module: &Module, job: &Job) -> String {

@@ -1,5 +1,6 @@
 //! Destroys what dead runs left behind.
 
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,20 @@ use crate::support::text::shell;
 /// The command that cleans up one directory.
 pub(crate) fn command(directory: &Path) -> String {
     format!("tfacc cleanup {}", shell(&directory.to_string_lossy()))
+}
+
+/// The same, with an option for each provider that went with a Go test.
+pub(crate) fn command_with_providers(directory: &Path, inventory: &Inventory) -> String {
+    let setups = inventory.existing().into_iter().filter_map(|id| inventory.setup_of(id));
+    let origins = setups.map(|setup| &setup.origin).filter(|origin| match &origin.place {
+        Place::Attached => true,
+        // A binary that a CLI has installed goes with the test's directory.
+        Place::Binary(path) => path.components().any(|part| part.as_os_str() == ".terraform"),
+        Place::Mirror(_) | Place::InProcess(_) | Place::Echo => false,
+    });
+    let names: BTreeSet<_> = origins.map(|origin| &origin.name).collect();
+    let options: String = names.into_iter().map(|name| format!(" --provider {}=PATH", shell(name))).collect();
+    command(directory) + &options
 }
 
 /// A run whose supervisor is gone.
@@ -133,7 +148,11 @@ impl DeadRun {
         if let Err(error) = self.tear_down(record, settings, launcher, &mut report) {
             report.failures.push(Failure::new(Phase::Setup, error));
         }
-        super::dispose(&self.directory, &mut report, &command);
+        let retry = |directory: &Path| match Inventory::read(&self.directory.inventory()) {
+            Ok(inventory) => command_with_providers(directory, &inventory),
+            Err(_) => command(directory),
+        };
+        super::dispose(&self.directory, &mut report, &retry);
         if !settings.show_sensitive {
             Secrets::of_texts(&record.environment_values).scrubber().scrub_report(&mut report);
         }
