@@ -2,17 +2,18 @@
 
 use std::fs;
 
+use rustix::process::Signal;
 use tfacc::prelude::*;
 use tfacc_peers::write_script;
 
-use crate::outside::{Place, exits};
+use crate::outside::{Place, exits, start};
 use crate::support::{fails, faulty, file, passes, trials};
 
 trials! {
     each_engine: a_plan_takes_the_previous_configuration;
     plain: commands_run_in_order_and_see_the_state, a_command_has_no_shell_unless_it_asks,
         a_failed_command_fails_its_step_and_teardown_runs, a_wrong_hook_is_refused_before_anything_runs,
-        an_after_hook_runs_only_once_its_step_has_passed;
+        an_after_hook_runs_only_once_its_step_has_passed, a_command_is_asked_to_end_at_an_interrupt;
 }
 
 fn a_plan_takes_the_previous_configuration(engine: &str) {
@@ -71,6 +72,27 @@ fn a_failed_command_fails_its_step_and_teardown_runs() {
         assert!(!ran.says(&["an `after` hook failed", "tfacc.hcl:3", phrase]).text().contains("hush-hush"));
         assert!(!place.path("a").exists());
     }
+    place.assert_tidy();
+}
+
+fn a_command_is_asked_to_end_at_an_interrupt() {
+    let place = Place::new();
+    let [began, ended] = ["began", "ended"].map(|name| place.path(name));
+    let script = format!(
+        "trap 'touch {}; exit 1' TERM; touch {}; sleep 1000 & wait",
+        ended.display(),
+        began.display()
+    );
+    place.write("case/main.tf", place.file("a", ""));
+    place.write(
+        "case/tfacc.hcl",
+        format!("step \"s\" {{\nconfig = \".\"\nafter {{ shell = {script:?} }}\n}}"),
+    );
+    let mut started = start(&mut place.run("embedded", &["case"]));
+    started.wait_for(&began);
+    started.signal(Signal::TERM);
+    started.exits(130).says(&["interrupted", "sh was stopped"]);
+    assert!(ended.exists() && !place.path("a").exists());
     place.assert_tidy();
 }
 

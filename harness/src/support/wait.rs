@@ -1,6 +1,9 @@
 //! Waiting, always with a deadline.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
 
 /// Far enough off to mean never, and near enough that no clock overflows.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -40,4 +43,33 @@ pub(crate) fn poll_until<T>(deadline: Deadline, mut attempt: impl FnMut() -> Opt
         }
     }
     None
+}
+
+thread_local! {
+    static CUTOFF: RefCell<Option<Cutoff>> = const { RefCell::new(None) };
+}
+
+/// When a hook should give up. It reaches the hook through its thread, since a hook's signature has no room for it.
+pub(crate) struct Cutoff {
+    pub deadline: Deadline,
+    pub interrupt: Option<CancellationToken>,
+}
+
+impl Cutoff {
+    /// Makes it this thread's while `hook` runs.
+    pub fn during<T>(self, hook: impl FnOnce() -> T) -> T {
+        CUTOFF.set(Some(self));
+        let outcome = hook();
+        CUTOFF.set(None);
+        outcome
+    }
+
+    /// Whether this thread has one that has been reached.
+    pub fn is_due() -> bool {
+        CUTOFF.with_borrow(|cutoff| cutoff.as_ref().is_some_and(Self::is_reached))
+    }
+
+    fn is_reached(&self) -> bool {
+        self.deadline.passed() || self.interrupt.as_ref().is_some_and(CancellationToken::is_cancelled)
+    }
 }

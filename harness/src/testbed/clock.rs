@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::report::Phase;
 use crate::report::progress::{Event, Progress, Stage};
-use crate::support::wait::Deadline;
+use crate::support::wait::{Cutoff, Deadline};
 
 /// A deadline, and its name for the message when it passes.
 #[derive(Clone)]
@@ -107,6 +107,13 @@ impl Clock {
     /// Teardown goes on through an interrupt.
     fn heeds_interrupt(&self) -> bool {
         self.stage != Stage::Teardown
+    }
+
+    pub fn cutoff(&self) -> Cutoff {
+        Cutoff {
+            deadline: self.deadline(),
+            interrupt: self.heeds_interrupt().then(|| self.interrupt.clone()),
+        }
     }
 
     pub fn is_time_up(&self) -> bool {

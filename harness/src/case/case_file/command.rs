@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,13 +14,16 @@ use tfacc_value::{Type, Value};
 use super::environment;
 use super::reader::Arguments;
 use crate::case::{Hook, Sited};
-use crate::support::wait::{Deadline, poll_until};
+use crate::os;
+use crate::support::wait::{Cutoff, Deadline, poll_until};
 use crate::support::{Result, say};
 use crate::view::state::{State, as_text};
 
 const SHAPE: Shape = Shape { required: &[], optional: &["command", "shell", "env", "timeout"], blocks: &[] };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// Less than the supervisor waits for a worker whose time is up.
+const TIME_TO_END: Duration = Duration::from_secs(5);
 
 /// Its expressions may refer to resources, so they wait for the state.
 struct CommandHook {
@@ -69,14 +72,14 @@ impl CommandHook {
         let mut output = tempfile::tempfile()?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         let mut child = command.spawn().map_err(|error| format!("cannot start {program}: {error}"))?;
-        let ending = match poll_until(Deadline::after(self.timeout), || child.try_wait().transpose()) {
-            Some(status) => status?,
-            None => {
-                child.kill()?;
-                child.wait()?;
-                let time = format_duration(self.timeout);
-                return Err(format!("{program} did not end within {time}\n{}", printed(&mut output)?).into());
-            }
+        let deadline = Deadline::after(self.timeout);
+        poll_until(deadline, || (has_ended(&mut child) || Cutoff::is_due()).then_some(()));
+        let Some(ending) = child.try_wait()? else {
+            stop(&mut child)?;
+            let time = format_duration(self.timeout);
+            let fate =
+                if deadline.passed() { format!("did not end within {time}") } else { "was stopped".into() };
+            return Err(format!("{program} {fate}\n{}", printed(&mut output)?).into());
         };
         let printed = printed(&mut output)?;
         if !ending.success() {
@@ -143,6 +146,18 @@ impl CommandHook {
             |errors: tfacc_value::Diagnostics| environment::unset_in(expr).unwrap_or(errors.to_string());
         expr.evaluate(&scope).map(|value| value.unmarked_deep()).map_err(explain)
     }
+}
+
+fn has_ended(child: &mut Child) -> bool {
+    !matches!(child.try_wait(), Ok(None))
+}
+
+/// Asks first, since a script may have something to clean up.
+fn stop(child: &mut Child) -> std::io::Result<()> {
+    os::ask_to_end(child.id());
+    poll_until(Deadline::after(TIME_TO_END), || has_ended(child).then_some(()));
+    child.kill()?;
+    child.wait().map(drop)
 }
 
 fn text_of(value: &Value) -> Option<String> {
