@@ -1,6 +1,9 @@
 //! A Go provider must not be able to tell tfacc from Terraform. Each test reads the provider's own journal.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use crate::outside::{Place, Ran, exits};
 use crate::support::trials;
@@ -11,7 +14,9 @@ trials! {
         a_process_gets_no_call_after_stop, what_each_configure_leaves_is_no_leak,
         a_provider_need_not_bear_a_second_configure, a_provider_behind_a_script_is_under_census,
         a_cache_of_the_whole_process_fails_no_step, an_instance_has_ended_before_the_next_is_configured,
-        a_slow_validation_is_asked_for_once_in_each_step, a_provider_need_not_bear_a_withheld_validation;
+        a_slow_validation_is_asked_for_once_in_each_step, a_provider_need_not_bear_a_withheld_validation,
+        only_cases_that_are_alike_share_a_slow_validation, slow_schemas_are_shared_only_if_the_provider_allows,
+        a_large_providers_next_processes_start_ahead, no_process_from_before_a_hook_serves_after_it;
 }
 
 /// One line of the journal.
@@ -154,7 +159,7 @@ fn a_slow_validation_is_asked_for_once_in_each_step(engine: &str) {
     place.write("case/1/main.tf", &config).write("case/2/main.tf", &config);
     let report = run(&place, engine, 0).json();
 
-    assert_eq!(journal(&place).iter().filter(|entry| entry.call == "validate").count(), 2);
+    assert_eq!(count(&place, "validate"), 2);
     // Teardown got only the repeated answer.
     let teardown = &report["cases"][0]["teardown"];
     assert_eq!(teardown["diagnostics"][0]["summary"], "the region is old", "{teardown}");
@@ -167,5 +172,87 @@ fn a_provider_need_not_bear_a_withheld_validation(engine: &str) {
     let config = provider(&place, "east", settings) + &thing("ticker", "repaired = true");
     place.write("case/main.tf", config);
     run(&place, engine, 0);
+    place.assert_tidy();
+}
+
+fn count(place: &Place, call: &str) -> usize {
+    journal(place).iter().filter(|entry| entry.call == call).count()
+}
+
+fn in_turn(place: &Place, engine: &str, name: &str, binary: &Path, cases: &[&str]) -> Command {
+    let provider = format!("{name}={}", binary.display());
+    let mut command =
+        place.tfacc(&["run", "--json", "--jobs=1", "--engine", engine, "--provider", &provider]);
+    command.args(cases);
+    command
+}
+
+fn only_cases_that_are_alike_share_a_slow_validation(engine: &str) {
+    let place = Place::new();
+    let config =
+        |region| provider(&place, region, "validation = \"slow\"") + &thing("ticker", "repaired = true");
+    for case in ["first", "alike", "with-a-file", "with-a-hook"] {
+        place.write(&format!("{case}/main.tf"), config("east"));
+    }
+    place.write("elsewhere/main.tf", config("west")).write("with-a-file/credentials", "");
+    place.write("with-a-hook/tfacc.hcl", "step \"s\" {\nconfig = \".\"\nbefore { shell = \"true\" }\n}");
+    let cases = ["first", "alike", "with-a-file", "with-a-hook", "elsewhere"];
+    let report =
+        exits(0, &mut in_turn(&place, engine, "leaky", &tfacc_peers::go_fixture("leaky"), &cases)).json();
+
+    assert_eq!(count(&place, "validate"), 4);
+    let step = &report["cases"][1]["steps"][0];
+    assert_eq!(step["diagnostics"][0]["summary"], "the region is old", "{step}");
+}
+
+fn slow_schemas_are_shared_only_if_the_provider_allows(engine: &str) {
+    let processes_asked = |schemas: &str| {
+        let place = Place::new();
+        let config = "provider \"nested\" {}";
+        place.write("first/main.tf", config).write("second/main.tf", config);
+        let binary = tfacc_peers::go_fixture("nested");
+        let mut command = in_turn(&place, engine, "nested", &binary, &["first", "second"]);
+        exits(0, command.env("NESTED_JOURNAL", place.path("journal")).env("NESTED_SCHEMAS", schemas));
+        journal(&place).into_iter().map(|entry| entry.process).collect::<BTreeSet<_>>().len()
+    };
+    assert_eq!(processes_asked("optional"), 1);
+    assert_eq!(processes_asked("required"), 2);
+}
+
+/// A case on a binary of 100 MiB, whose Configure leaves something, so that each operation takes a new process.
+fn on_a_large_provider(place: &Place, engine: &str) -> Command {
+    let binary = place.path("terraform-provider-leaky");
+    fs::copy(tfacc_peers::go_fixture("leaky"), &binary).unwrap();
+    fs::File::options().write(true).open(&binary).unwrap().set_len(100 << 20).unwrap();
+    let settings = "validation = \"overlapped\"\n  leak = \"database\"";
+    place.write("case/main.tf", provider(place, "east", settings) + &thing("ticker", "repaired = true"));
+    let mut command = in_turn(place, engine, "leaky", &binary, &["case"]);
+    command.env("LEAKY_JOURNAL", place.path("journal"));
+    command
+}
+
+fn a_large_providers_next_processes_start_ahead(engine: &str) {
+    let place = Place::new();
+    exits(0, &mut on_a_large_provider(&place, engine));
+
+    let configured = journal(&place).into_iter().filter(|entry| entry.call == "configure");
+    let processes: BTreeSet<_> = configured.map(|entry| entry.process).collect();
+    assert_eq!(processes.len(), count(&place, "configure"));
+    assert_eq!(processes.len(), count(&place, "start"), "none is started in vain");
+    place.assert_tidy();
+}
+
+fn no_process_from_before_a_hook_serves_after_it(engine: &str) {
+    let place = Place::new();
+    let hook = format!("after {{ shell = \"echo 0 - hook - >>{}\" }}", place.path("journal").display());
+    place.write("case/tfacc.hcl", format!("step \"s\" {{\nconfig = \".\"\n{hook}\n}}"));
+    exits(0, &mut on_a_large_provider(&place, engine));
+
+    let later: Vec<_> = journal(&place).into_iter().skip_while(|entry| entry.call != "hook").collect();
+    let processes_with = |call: &str| -> BTreeSet<_> {
+        later.iter().filter(|entry| entry.call == call).map(|entry| &entry.process).collect()
+    };
+    assert!(!processes_with("configure").is_empty(), "{later:#?}");
+    assert!(processes_with("configure").is_subset(&processes_with("start")), "{later:#?}");
     place.assert_tidy();
 }

@@ -11,6 +11,7 @@ use tfacc_value::Path;
 use tokio::sync::Notify;
 
 use super::exposure::Exposure;
+use super::shared_answers::SharedAnswers;
 use crate::case::step_kinds::Call;
 use crate::coverage::recorder::Recorder;
 use crate::driver::Underway;
@@ -29,6 +30,7 @@ pub(crate) struct Calls {
     pub secrets: SharedSecrets,
     pub exposure: Exposure,
     pub coverage: Recorder,
+    pub shared_answers: SharedAnswers,
     /// The number of the call after which a test wants the provider killed.
     kill_at: Option<usize>,
     /// Whether a CLI makes the calls.
@@ -87,6 +89,7 @@ impl Calls {
             secrets,
             coverage: Recorder::default(),
             exposure: Exposure::default(),
+            shared_answers: SharedAnswers::default(),
             kill_at,
             proxied: engine.cli.is_some(),
             answered: AtomicUsize::new(0),

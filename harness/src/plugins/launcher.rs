@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use leakcheck::internal::{Collector, environment};
-use tfacc_proto::host::{Launch, Plugin};
+use tfacc_proto::host::{Launch, Plugin, Starting};
 
 use super::logs::Logs;
 use super::process::{ChildHost, Host, PluginProcess, Role};
@@ -20,6 +20,7 @@ use crate::support::lock;
 #[derive(Clone, Default)]
 pub(crate) struct Children {
     plugins: Arc<Mutex<Vec<Weak<Plugin>>>>,
+    spares: Arc<Mutex<Vec<Weak<Starting>>>>,
     orphans: Arc<Mutex<Vec<Orphans>>>,
 }
 
@@ -32,6 +33,10 @@ impl Children {
         lock(&self.plugins).iter().filter_map(Weak::upgrade).collect()
     }
 
+    pub fn spares(&self) -> Vec<Arc<Starting>> {
+        lock(&self.spares).iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn orphan_ids(&self) -> Vec<u32> {
         lock(&self.orphans).iter().flat_map(Orphans::ids).collect()
     }
@@ -40,6 +45,9 @@ impl Children {
     pub fn kill_all(&self) {
         for plugin in self.plugins() {
             plugin.kill();
+        }
+        for spare in self.spares() {
+            spare.kill();
         }
         for orphans in lock(&self.orphans).drain(..) {
             orphans.kill();
@@ -78,21 +86,45 @@ impl Launcher {
         role: Role,
         temp_dir: PathBuf,
     ) -> Result<Arc<PluginProcess>, String> {
+        let started = self.launch_of(origin, binary, &temp_dir).start_async().await;
+        Ok(self.take_charge(started.map_err(|error| error.to_string())?, origin, binary, role, temp_dir))
+    }
+
+    /// Starts a provider, and does not wait for it.
+    pub fn begin(&self, origin: &Origin, binary: &Path, temp_dir: &Path) -> Option<Arc<Starting>> {
+        let starting = Arc::new(self.launch_of(origin, binary, temp_dir).begin().ok()?);
+        lock(&self.children.spares).push(Arc::downgrade(&starting));
+        Some(starting)
+    }
+
+    /// Takes the baseline of a plugin that has just given its handshake.
+    pub fn take_charge(
+        &self,
+        plugin: Plugin,
+        origin: &Origin,
+        binary: &Path,
+        role: Role,
+        temp_dir: PathBuf,
+    ) -> Arc<PluginProcess> {
+        let plugin = Arc::new(plugin);
+        lock(&self.children.plugins).push(Arc::downgrade(&plugin));
+        let endpoint = plugin.endpoint().clone();
+        let host = Host::Child(Box::new(ChildHost::new(plugin, binary, temp_dir)));
+        PluginProcess::new(&origin.name, role, endpoint, host)
+    }
+
+    fn launch_of(&self, origin: &Origin, binary: &Path, temp_dir: &Path) -> Launch {
         let mut launch = Launch::new(binary)
             .current_dir(&self.work)
             .sockets_in(&self.scratch)
-            .temp_dir(&temp_dir)
+            .temp_dir(temp_dir)
             .log_to(self.logs.sink())
             .with_census()
             .timeout(self.timeout);
         for (name, value) in self.variables(origin, binary) {
             launch = launch.env(name, value);
         }
-        let plugin = Arc::new(launch.start_async().await.map_err(|error| error.to_string())?);
-        lock(&self.children.plugins).push(Arc::downgrade(&plugin));
-        let endpoint = plugin.endpoint().clone();
-        let host = Host::Child(Box::new(ChildHost::new(plugin, binary, temp_dir)));
-        Ok(PluginProcess::new(&origin.name, role, endpoint, host))
+        launch
     }
 
     /// A later variable replaces an earlier one, so the user's come late. They must not lead around a proxy.

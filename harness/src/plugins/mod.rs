@@ -17,6 +17,8 @@ pub(crate) mod process;
 pub(crate) mod replay;
 pub(crate) mod resolve;
 pub(crate) mod set;
+pub(crate) mod shared_answers;
+mod spares;
 mod tap;
 mod validations;
 pub(crate) mod view;

@@ -5,7 +5,7 @@
 //! Stop. The census retires a process that holds anything.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ use tfacc_value::Value;
 use super::calls::Calls;
 use super::launcher::Launcher;
 use super::process::{PluginProcess, Role};
+use super::shared_answers::Question;
+use super::spares::Spares;
 use super::validations::Validations;
 use crate::case::provider::{Origin, Place};
 use crate::support::lock;
@@ -41,7 +43,10 @@ pub(super) struct Pool {
     launcher: Arc<Launcher>,
     calls: Arc<Calls>,
     schemas: OnceLock<Arc<Schemas>>,
+    /// Their message, if it was slow to come. It is offered to other cases once it is known to be sound.
+    slow_schemas: Mutex<Option<Bytes>>,
     pub validations: Validations,
+    pub spares: Option<Arc<Spares>>,
     state: Mutex<State>,
     /// Held while a process is chosen, so that calls which arrive together start only one.
     choosing: tokio::sync::Mutex<()>,
@@ -53,7 +58,7 @@ struct State {
     routes: HashMap<u64, Arc<PluginProcess>>,
     configurations: Configurations,
     /// Those of retired processes. A successor inherits one, since a plan may name a file in it.
-    spare_temp_dirs: Vec<PathBuf>,
+    free_temp_dirs: Vec<PathBuf>,
     /// Set once the provider has shown that it cannot be configured twice in one process.
     single_use: bool,
     /// Whether a process that is not on our SDK has been configured twice.
@@ -74,10 +79,12 @@ struct Member {
 impl Pool {
     pub fn new(origin: Origin, launcher: Arc<Launcher>, calls: Arc<Calls>) -> Self {
         Self {
+            spares: Spares::of(&origin, &launcher),
             origin,
             launcher,
             calls,
             schemas: OnceLock::new(),
+            slow_schemas: Mutex::default(),
             validations: Validations::default(),
             state: Mutex::default(),
             choosing: tokio::sync::Mutex::default(),
@@ -92,7 +99,18 @@ impl Pool {
         self.schemas.get()
     }
 
+    pub fn note_slow_schemas(&self, answer: &Bytes) {
+        if self.schemas().is_none() {
+            *lock(&self.slow_schemas) = Some(answer.clone());
+        }
+    }
+
     pub fn learn(&self, schemas: Arc<Schemas>) {
+        let slow = lock(&self.slow_schemas).take();
+        if let Some(answer) = slow.filter(|_| schemas.capabilities.get_provider_schema_optional) {
+            let question = Question { origin: &self.origin, rpc: Rpc::GetProviderSchema, request: &[] };
+            self.calls.shared_answers.offer(&question, &answer);
+        }
         let _ = self.schemas.set(schemas);
     }
 
@@ -127,15 +145,39 @@ impl Pool {
         let Place::Binary(binary) = &self.origin.place else {
             return Err(format!("the provider {} is no longer served", self.origin.name));
         };
-        let spare = lock(&self.state).spare_temp_dirs.pop();
-        let temp_dir = spare.map_or_else(|| self.launcher.new_temp_dir(), Ok)?;
-        let process = self.launcher.start(&self.origin, binary, role, temp_dir).await?;
+        let inherited = lock(&self.state).free_temp_dirs.pop();
+        let temp_dir = inherited.map_or_else(|| self.launcher.new_temp_dir(), Ok)?;
+        let process = match self.take_spare(&temp_dir).await {
+            Some(spare) => spare,
+            None => self.launcher.start(&self.origin, binary, role, temp_dir).await?,
+        };
         self.add(Arc::clone(&process));
         // Terraform asks each process for its schemas, unless the provider says that it does not depend on that.
         if self.schemas().is_some_and(|schemas| !schemas.capabilities.get_provider_schema_optional) {
             let _ = send(&process, Rpc::GetProviderSchema, Bytes::new()).await;
         }
         Ok(process)
+    }
+
+    async fn take_spare(&self, temp_dir: &Path) -> Option<Arc<PluginProcess>> {
+        self.spares.as_ref()?.take(temp_dir).await
+    }
+
+    /// The work of starting a process for each of the next `operations`, unless one process will serve them all.
+    pub fn start_spares(&self, operations: usize) -> Option<impl Future<Output = ()> + use<>> {
+        let spares = Arc::clone(self.spares.as_ref()?);
+        let state = lock(&self.state);
+        if state.configurations == Configurations::Several || (state.has_reused && !state.single_use) {
+            return None;
+        }
+        let (count, temp_dir) = match &state.members[..] {
+            [] => (operations, state.free_temp_dirs.last()?),
+            [only] if !only.process.keeps_connections_apart() => {
+                (operations.saturating_sub(1), &only.process.child()?.temp_dir)
+            }
+            _ => return None,
+        };
+        Some(spares.start(count, temp_dir.clone()))
     }
 
     /// Takes a process out of use. Returns whether it was one of this pool's.
@@ -146,7 +188,7 @@ impl Pool {
         };
         state.members.remove(position);
         state.routes.retain(|_, routed| routed.id != process.id);
-        state.spare_temp_dirs.extend(process.child().map(|child| child.temp_dir.clone()));
+        state.free_temp_dirs.extend(process.child().map(|child| child.temp_dir.clone()));
         true
     }
 
@@ -182,6 +224,9 @@ impl Pool {
     /// Configures none of today's processes again, since a variable of the whole process may hold a cache.
     pub fn distrust_processes(&self) {
         self.validations.forget();
+        if let Some(spares) = &self.spares {
+            spares.distrust();
+        }
         for member in &mut lock(&self.state).members {
             member.is_stale = member.times_configured > 0 && !member.process.keeps_connections_apart();
         }

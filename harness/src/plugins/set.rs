@@ -130,14 +130,32 @@ impl PluginSet {
 
     /// Call it when the world may have changed behind the providers' backs.
     pub fn distrust_processes(&self) {
+        self.calls.shared_answers.close();
         for pool in self.pools() {
             pool.distrust_processes();
         }
     }
 
     pub fn forget_validations(&self) {
+        self.calls.shared_answers.close();
         for pool in self.pools() {
             pool.validations.forget();
+        }
+    }
+
+    /// The work of starting the spares of each large provider in use.
+    pub fn start_spares(&self, operations: usize) -> Vec<impl Future<Output = ()> + use<>> {
+        let in_use = self.plugins.iter().filter(|plugin| plugin.in_use);
+        in_use.filter_map(|plugin| plugin.pool.start_spares(operations)).collect()
+    }
+
+    pub fn may_have_spares(&self) -> bool {
+        self.pools().any(|pool| pool.spares.is_some())
+    }
+
+    pub async fn dismiss_spares(&self) {
+        for spares in self.pools().filter_map(|pool| pool.spares.as_ref()) {
+            spares.dismiss().await;
         }
     }
 
@@ -190,6 +208,9 @@ impl PluginSet {
         census.exempt_threads_named(Launch::THREAD);
         for plugin in self.launcher.children.plugins() {
             census.exempt_plugin(plugin.pid(), &plugin.fds());
+        }
+        for spare in self.launcher.children.spares() {
+            census.exempt_plugin(spare.pid(), &spare.fds());
         }
         for orphan in self.launcher.children.orphan_ids() {
             census.exempt_plugin(orphan, &[]);

@@ -18,6 +18,7 @@ use super::exposure::Author;
 use super::legacy;
 use super::pool::Pool;
 use super::process::PluginProcess;
+use super::shared_answers::{Question, SLOW};
 use crate::case::step_kinds::Call;
 use crate::driver::diagnostics;
 use crate::os;
@@ -203,15 +204,37 @@ impl ProviderTap {
         Err(Status::aborted(format!("{summary}: {error}")))
     }
 
-    /// A provider on our SDK validates on the instance, which each connection has to itself.
-    fn note_validation(&self, wire: &Wire, process: &PluginProcess, answer: &Bytes) {
-        if wire.rpc == Rpc::ValidateProviderConfig
-            && !process.keeps_connections_apart()
-            && let Some(schemas) = self.pool.schemas()
+    fn question<'a>(&'a self, wire: &'a Wire) -> Question<'a> {
+        Question { origin: self.pool.origin(), rpc: wire.rpc, request: &wire.bytes }
+    }
+
+    /// Keeps what need not be asked again. A provider on our SDK is always asked, since it validates on the instance.
+    fn note_for_repeating(&self, wire: &Wire, process: &PluginProcess, answer: &Bytes) {
+        let is_repeatable = matches!(wire.rpc, Rpc::GetProviderSchema | Rpc::ValidateProviderConfig);
+        if !is_repeatable || process.keeps_connections_apart() {
+            return;
+        }
+        let Some(took) = self.calls.time_of(wire.id) else { return };
+        if wire.rpc == Rpc::GetProviderSchema {
+            if took >= SLOW {
+                self.pool.note_slow_schemas(answer);
+            }
+        } else if let Some(schemas) = self.pool.schemas()
             && contents::error_in(wire, answer, schemas).is_none()
-            && let Some(took) = self.calls.time_of(wire.id)
         {
             self.pool.validations.note(wire, answer, process.id, took);
+            if took >= SLOW {
+                self.calls.shared_answers.offer(&self.question(wire), answer);
+            }
+        }
+    }
+
+    fn repeated_answer(&self, wire: &Wire) -> Option<Bytes> {
+        let of_another_case = || self.calls.shared_answers.find(&self.question(wire));
+        match wire.rpc {
+            Rpc::GetProviderSchema => of_another_case(),
+            Rpc::ValidateProviderConfig => self.pool.validations.repeat(wire, of_another_case),
+            _ => None,
         }
     }
 
@@ -254,14 +277,14 @@ impl Tap for ProviderTap {
             began: Instant::now(),
         };
         self.calls.begin(wire.id, call);
-        Box::pin(std::future::ready(self.pool.validations.repeat(wire).map(Ok)))
+        Box::pin(std::future::ready(self.repeated_answer(wire).map(Ok)))
     }
 
     fn after<'a>(&'a self, wire: &'a Wire, reply: &'a mut Reply) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             let process = self.pool.call_ended(wire.id);
             if let (Some(process), Ok(answer)) = (&process, &reply) {
-                self.note_validation(wire, process, answer);
+                self.note_for_repeating(wire, process, answer);
             }
             if self.is_failed_configure(wire, reply)
                 && let Some(process) = &process

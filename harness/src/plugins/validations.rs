@@ -1,18 +1,16 @@
 //! Which process has validated each connection's provider configuration, and the answers of a slow provider.
 //!
 //! An engine asks twice in each plan, and aws takes seconds each time. So within one step the first answer stands.
-//! A provider that answers quickly gets every call, as it does from Terraform.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use tfacc_proto::Bytes;
 use tfacc_proto::host::Call as Wire;
-use tfacc_proto::{Bytes, Rpc};
 
+use super::shared_answers::SLOW;
 use crate::support::lock;
-
-const SLOW: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Validations(Mutex<State>);
@@ -44,13 +42,13 @@ impl Validations {
         state.latest.insert(wire.connection, Validation { request, process: Some(process) });
     }
 
-    /// The answer that stands in for the provider's, if there is one.
-    pub fn repeat(&self, wire: &Wire) -> Option<Bytes> {
-        if wire.rpc != Rpc::ValidateProviderConfig {
+    /// The answer that stands in for the provider's, if this step or `another_case` has one.
+    pub fn repeat(&self, wire: &Wire, another_case: impl FnOnce() -> Option<Bytes>) -> Option<Bytes> {
+        let mut state = lock(&self.0);
+        if state.always_asks {
             return None;
         }
-        let mut state = lock(&self.0);
-        let answer = state.answers.get(&wire.bytes)?.clone();
+        let answer = state.answers.get(&wire.bytes).cloned().or_else(another_case)?;
         state.latest.insert(wire.connection, Validation { request: wire.bytes.clone(), process: None });
         Some(answer)
     }

@@ -32,11 +32,20 @@ pub(crate) enum Event {
     Failed(Failure),
     Warned(String),
     Covered(Coverage),
+    Answered(SlowAnswer),
     TornDown(Box<Teardown>),
     /// The worker has nothing more to do.
     Done,
     /// The worker cannot go on, has said why, and leaves teardown to another.
     GaveUp,
+}
+
+/// What a provider took long to say, kept for later cases.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SlowAnswer {
+    pub question: String,
+    /// In base64.
+    pub answer: String,
 }
 
 /// Hears each event at once, since the process that runs the case may die at any time.

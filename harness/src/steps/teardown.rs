@@ -32,6 +32,7 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
         // No step has touched a state that the case was given, so its objects are not the case's to destroy.
         let _ = std::fs::remove_file(testbed.run.state_in(&case_run.case.workspace));
     }
+    testbed.dismiss_spares();
     // The worker that takes over may need what a fixture keeps outside this process.
     if matches!(ending, Ending::Finished) {
         fixtures::stop(case_run, testbed);

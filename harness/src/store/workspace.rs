@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tfacc_engine::internal::Inspection;
+use tfacc_engine::internal::{Inspection, is_configuration_file};
 use tfacc_hcl::did_you_mean;
 use tfacc_value::Value;
 
@@ -153,6 +153,13 @@ impl Workspace {
     /// Whether the working directory may need more providers, or more configurations of one, than it is known to.
     pub fn may_need_more(&self) -> bool {
         self.inspection.partial || self.has_query
+    }
+
+    /// Whether the working directory was given no file that a provider would read.
+    pub fn holds_only_configuration(&self) -> bool {
+        let is_for_engine =
+            |name: &str| is_configuration_file(name) || matches!(name, VARIABLES | "tfacc.hcl");
+        self.installed.iter().all(|file| is_for_engine(&files::name_of(file)))
     }
 
     fn write_down(&self, number: usize, variables: &Variables, kept: &Kept) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Runs each case in a worker process, and sees to it that the case is torn down whatever becomes of the worker.
 
+mod answers;
 pub(crate) mod cleanup;
 mod compare;
 mod process;

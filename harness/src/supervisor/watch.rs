@@ -5,8 +5,9 @@ use std::process::ExitStatus;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::answers;
 use super::process::{News, Worker};
-use super::signals::Subscription;
+use super::signals::{self, Subscription};
 use crate::case::builder::Case;
 use crate::recording::diversion::Diversion;
 use crate::report::log::readable;
@@ -86,6 +87,8 @@ impl<'a> Watcher<'a> {
             sockets: self.record.sockets.clone(),
             recipe: self.record.launcher.recipe.clone(),
             diversion: self.diversion.clone(),
+            answers: answers::all(),
+            company: signals::company(),
         };
         let (sender, news) = mpsc::channel();
         let mut worker = match Worker::spawn(self.record, &job, sender.clone()) {
@@ -183,6 +186,7 @@ impl<'a> Watcher<'a> {
             Event::Failed(failure) => self.report.failures.push(failure),
             Event::Warned(warning) => self.report.warnings.push(warning),
             Event::Covered(coverage) => self.report.coverage.merge(coverage),
+            Event::Answered(answer) => answers::keep(answer),
             Event::TornDown(mut teardown) => {
                 // An earlier worker may have failed at it.
                 teardown.failures.splice(..0, self.report.teardown.failures.drain(..));

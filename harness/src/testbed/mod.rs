@@ -14,6 +14,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use leakcheck::internal::{Collector, ProcessExt};
+use serde::{Deserialize, Serialize};
 use tfacc_value::Json;
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +29,7 @@ use crate::plugins::calls::Calls;
 use crate::plugins::launcher::{Children, Launcher};
 use crate::plugins::logs::Logs;
 use crate::plugins::set::PluginSet;
+use crate::plugins::shared_answers::SharedAnswers;
 use crate::report::findings::Findings;
 use crate::report::progress::{Progress, SharedSecrets};
 use crate::report::{About, Document, Failure, masking};
@@ -64,6 +66,15 @@ pub(crate) struct Parts<'a> {
     /// They lead to the proxy, if the case records or replays.
     pub proxy_variables: BTreeMap<String, String>,
     pub progress: &'static dyn Progress,
+    pub answers: SharedAnswers,
+    pub company: Company,
+}
+
+/// Whether other cases run beside this one, and so have a use for the other cores.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Company {
+    Alone,
+    OtherCases,
 }
 
 pub(crate) struct Testbed {
@@ -90,6 +101,7 @@ pub(crate) struct Testbed {
     census: Census,
     identity: Option<Identity>,
     stop_wait: Duration,
+    company: Company,
 }
 
 impl Testbed {
@@ -99,8 +111,9 @@ impl Testbed {
         let secrets = SharedSecrets::new(progress);
         let driver =
             Driver::new(engine, Places { run: &run, temporary: scratch, log: logs.path(), work_lock })?;
-        let calls =
+        let mut calls =
             Calls::new(Inventory::read(&run.inventory())?, engine, secrets.clone(), parts.kill_at_call);
+        calls.shared_answers = parts.answers;
         let launcher = Launcher {
             of_this_run: parts.proxy_variables,
             work: run.work(),
@@ -129,6 +142,7 @@ impl Testbed {
             happened: Events::default(),
             identity: None,
             stop_wait: settings.stop_wait,
+            company: parts.company,
         })
     }
 
@@ -160,7 +174,11 @@ impl Testbed {
         site: &str,
         hook: impl FnOnce() -> crate::support::Result<T>,
     ) -> Result<T, Halt> {
-        let outcome = self.as_users_code(|| guarded(hook));
+        let cutoff = self.clock.cutoff();
+        let outcome = self.as_users_code(|| cutoff.during(|| guarded(hook)));
+        if outcome.is_err() && self.clock.is_time_up() {
+            self.time_up();
+        }
         let failure = Failure::new(self.clock.phase(), format!("{what} failed")).at(site);
         outcome.map_err(|error| self.note(failure.detail(error)))
     }
@@ -240,6 +258,22 @@ impl Testbed {
     /// Has the providers validate their configurations again, since a step brings files of its own.
     pub fn expect_other_files(&self) {
         self.plugins.forget_validations();
+        self.dismiss_spares();
+    }
+
+    /// Starts processes ahead for so many `operations` of large providers, if no other case wants the cores.
+    pub fn expect_operations(&self, operations: usize) {
+        if self.company == Company::Alone {
+            for starting in self.plugins.start_spares(operations) {
+                self.events.run_beside(starting);
+            }
+        }
+    }
+
+    pub fn dismiss_spares(&self) {
+        if self.plugins.may_have_spares() {
+            self.events.run(self.plugins.dismiss_spares());
+        }
     }
 
     /// Gives every later operation new processes. Returns whether an earlier one had a used process.

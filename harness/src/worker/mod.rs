@@ -16,6 +16,7 @@ use crate::case::builder::Case;
 use crate::case::step::Task;
 use crate::census::Terms;
 use crate::plugins::launcher::Children;
+use crate::plugins::shared_answers::SharedAnswers;
 use crate::report::progress::{Event, Progress, Stage};
 use crate::report::{Failure, Phase};
 use crate::steps::case_run::{CaseRun, Ending, Purpose};
@@ -109,6 +110,11 @@ impl Worker {
         let run = RunDir(job.directory.clone());
         std::env::set_current_dir(run.work())
             .map_err(|error| format!("cannot enter {}: {error}", run.work().display()))?;
+        // A recording must hold the traffic of every call, and each case has a proxy of its own.
+        let answers = match job.diversion {
+            Some(_) => SharedAnswers::default(),
+            None => SharedAnswers::new(&job.answers, &Supervisor),
+        };
         Testbed::new(Parts {
             engine: &job.engine,
             settings: &job.settings,
@@ -124,6 +130,8 @@ impl Worker {
             children: self.children.clone(),
             proxy_variables: job.diversion.clone().map(|diversion| diversion.variables).unwrap_or_default(),
             progress: &Supervisor,
+            answers,
+            company: job.company,
         })
     }
 }

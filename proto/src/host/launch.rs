@@ -11,6 +11,7 @@ use super::Endpoint;
 use super::log::{Log, Sink, printable};
 use super::process::{Process, State};
 use super::running::{Plugin, Running};
+use super::starting::Starting;
 use crate::grpc::SocketDir;
 use crate::handshake::COOKIE;
 use crate::security::{HOST_CERTIFICATE, Identity, Security};
@@ -25,7 +26,7 @@ pub struct Launch {
     current_dir: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     protocols: Vec<Protocol>,
-    timeout: Duration,
+    pub(super) timeout: Duration,
     socket_parent: Option<PathBuf>,
     temp_dir: Option<PathBuf>,
     sink: Option<Sink>,
@@ -142,7 +143,19 @@ impl Launch {
 
     /// [`start`](Self::start) for async code.
     pub async fn start_async(self) -> Result<Plugin, LaunchError> {
-        let mut running = self.spawn(None)?;
+        let running = self.spawn(None)?;
+        self.complete(running).await
+    }
+
+    /// Starts the plugin, and leaves its handshake for later.
+    #[doc(hidden)]
+    pub fn begin(self) -> Result<Starting, LaunchError> {
+        let running = self.spawn(None)?;
+        running.process.wait(self.timeout, |state| state.pid != 0 || state.ended);
+        Ok(Starting { launch: self, running })
+    }
+
+    pub(super) async fn complete(&self, mut running: Running) -> Result<Plugin, LaunchError> {
         running.process.wait_async(self.timeout, has_spoken).await;
         if let Some(identity) = running.identity_for_second_try() {
             running.end();
@@ -255,6 +268,6 @@ impl Launch {
     }
 }
 
-fn has_spoken(state: &State) -> bool {
+pub(super) fn has_spoken(state: &State) -> bool {
     state.first_line.is_some() || state.ended
 }

@@ -11,6 +11,7 @@ mod process;
 mod provisioner;
 mod proxy;
 mod running;
+mod starting;
 mod tap;
 mod transfer;
 
@@ -23,6 +24,7 @@ pub use running::Plugin;
 pub use {
     link::Router,
     log::Log,
+    starting::Starting,
     tap::{Call, Reply, Tap},
 };
 
