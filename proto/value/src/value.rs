@@ -54,6 +54,16 @@ struct Inside {
     parts: u32,
 }
 
+impl Inside {
+    fn add(&mut self, child: &Value) {
+        self.marks |= child.marks_deep();
+        self.unknown |= child.inside.unknown;
+        self.depth = self.depth.max(child.inside.depth.saturating_add(1));
+        self.size = self.size.saturating_add(child.inside.size);
+        self.parts = self.parts.saturating_add(child.inside.parts).saturating_add(1);
+    }
+}
+
 pub(crate) fn normalized(text: String) -> String {
     if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes {
         text
@@ -69,22 +79,28 @@ fn by_name<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Ar
 impl Value {
     fn new(data: Data) -> Self {
         let clamp = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
-        let mut value = Self { data, marks: Marks::NONE, inside: Inside::default() };
-        let text = match &value.data {
+        let text = match &data {
             Data::String(text) => text.len(),
             Data::Number(number) => number.places(),
-            _ => value.entries().map_or(0, |entries| entries.keys().map(String::len).sum()),
+            _ => 0,
         };
-        let mut inside = Inside { unknown: !value.is_known(), size: clamp(text + 1), ..Inside::default() };
-        for child in value.children() {
-            inside.marks |= child.marks_deep();
-            inside.unknown |= child.inside.unknown;
-            inside.depth = inside.depth.max(child.inside.depth.saturating_add(1));
-            inside.size = inside.size.saturating_add(child.inside.size);
-            inside.parts = inside.parts.saturating_add(child.inside.parts).saturating_add(1);
+        let unknown = matches!(data, Data::Unknown(..));
+        let mut inside = Inside { unknown, size: clamp(text + 1), ..Inside::default() };
+        match &data {
+            Data::List(_, elements) | Data::Set(_, elements) | Data::Tuple(elements) => {
+                for element in elements.iter() {
+                    inside.add(element);
+                }
+            }
+            Data::Map(_, entries) | Data::Object(entries) => {
+                for (name, entry) in entries.iter() {
+                    inside.size = inside.size.saturating_add(clamp(name.len()));
+                    inside.add(entry);
+                }
+            }
+            _ => {}
         }
-        value.inside = inside;
-        value
+        Self { data, marks: Marks::NONE, inside }
     }
 
     /// The null of a type.
@@ -331,7 +347,12 @@ impl Value {
                 entries.iter().map(|(k, v)| (k, replace(Some(&Step::Key(k.clone())), v))),
             ),
             Data::Object(entries) => {
-                Self::object(entries.iter().map(|(k, v)| (k, replace(Some(&Step::Attribute(k.clone())), v))))
+                // A copy is already in order, which a new map would have to find out.
+                let mut attributes = BTreeMap::clone(entries);
+                for (name, attribute) in &mut attributes {
+                    *attribute = replace(Some(&Step::Attribute(name.clone())), attribute);
+                }
+                Self::new(Data::Object(Arc::new(attributes)))
             }
             _ => return self.clone(),
         };
