@@ -15,7 +15,8 @@ trials! {
         a_provider_need_not_bear_a_second_configure, a_provider_behind_a_script_is_under_census,
         a_cache_of_the_whole_process_fails_no_step, an_instance_has_ended_before_the_next_is_configured,
         a_slow_validation_is_asked_for_once_in_each_step, a_provider_need_not_bear_a_withheld_validation,
-        only_cases_that_are_alike_share_a_slow_validation, slow_schemas_are_shared_only_if_the_provider_allows,
+        only_cases_that_are_alike_share_a_slow_validation, a_case_that_leaks_shares_no_answer,
+        slow_schemas_are_shared_only_if_the_provider_allows,
         a_large_providers_next_processes_start_ahead, no_process_from_before_a_hook_serves_after_it;
 }
 
@@ -203,6 +204,17 @@ fn only_cases_that_are_alike_share_a_slow_validation(engine: &str) {
     assert_eq!(count(&place, "validate"), 4);
     let step = &report["cases"][1]["steps"][0];
     assert_eq!(step["diagnostics"][0]["summary"], "the region is old", "{step}");
+}
+
+fn a_case_that_leaks_shares_no_answer(engine: &str) {
+    let place = Place::new();
+    let config = provider(&place, "east", "validation = \"slow\"") + &thing("ticker", "count = 3");
+    place.write("first/main.tf", &config).write("second/main.tf", &config);
+    let mut command =
+        in_turn(&place, engine, "leaky", &tfacc_peers::go_fixture("leaky"), &["first", "second"]);
+    exits(0, command.args(["--leaks=report", "--grace=100ms"]));
+
+    assert_eq!(count(&place, "validate"), 2);
 }
 
 fn slow_schemas_are_shared_only_if_the_provider_allows(engine: &str) {

@@ -2,6 +2,7 @@
 //!
 //! aws takes seconds for each. A case takes part only while it has done nothing that could change an answer.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -10,7 +11,8 @@ use base64::prelude::BASE64_STANDARD;
 use tfacc_proto::{Bytes, Rpc};
 
 use crate::case::provider::Origin;
-use crate::report::progress::{Event, Progress, SlowAnswer};
+use crate::report::progress::SlowAnswer;
+use crate::support::lock;
 
 /// A provider that answers sooner gets every call, as it does from Terraform.
 pub(super) const SLOW: Duration = Duration::from_millis(500);
@@ -19,9 +21,9 @@ pub(super) const SLOW: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub(crate) struct SharedAnswers {
     known: &'static [SlowAnswer],
-    /// Hears of new answers.
-    progress: Option<&'static dyn Progress>,
     is_open: AtomicBool,
+    /// The new answers. None if later cases are not to have them.
+    offered: Mutex<Option<Vec<SlowAnswer>>>,
 }
 
 /// A call, and the provider that it goes to.
@@ -41,8 +43,8 @@ impl Question<'_> {
 }
 
 impl SharedAnswers {
-    pub fn new(known: &'static [SlowAnswer], progress: &'static dyn Progress) -> Self {
-        Self { known, progress: Some(progress), is_open: AtomicBool::new(false) }
+    pub fn new(known: &'static [SlowAnswer]) -> Self {
+        Self { known, is_open: AtomicBool::new(false), offered: Mutex::new(Some(Vec::new())) }
     }
 
     pub fn open(&self) {
@@ -64,9 +66,19 @@ impl SharedAnswers {
 
     /// Offers later cases an answer that was [`SLOW`], and holds no error.
     pub(super) fn offer(&self, question: &Question, answer: &[u8]) {
-        if let Some(progress) = self.progress.filter(|_| self.is_open.load(Ordering::Relaxed)) {
-            let answer = BASE64_STANDARD.encode(answer);
-            progress.tell(Event::Answered(SlowAnswer { question: question.text(), answer }));
+        if self.is_open.load(Ordering::Relaxed)
+            && let Some(offered) = &mut *lock(&self.offered)
+        {
+            offered.push(SlowAnswer { question: question.text(), answer: BASE64_STANDARD.encode(answer) });
         }
+    }
+
+    /// Call it at a leak. These very calls may have caused it, and then every case must show it.
+    pub fn withhold(&self) {
+        *lock(&self.offered) = None;
+    }
+
+    pub fn take_offered(&self) -> Vec<SlowAnswer> {
+        lock(&self.offered).take().unwrap_or_default()
     }
 }

@@ -44,6 +44,11 @@ pub(super) fn run(case_run: &CaseRun, testbed: &mut Testbed) -> Ending {
             testbed.progress.tell(Event::Warned(warning));
         }
     }
+    if case_run.ran_every_step && failures.is_empty() {
+        for answer in testbed.calls().shared_answers.take_offered() {
+            testbed.progress.tell(Event::Answered(answer));
+        }
+    }
     let status = match failures.is_empty() {
         _ if !any_step_began => Status::Skipped,
         true => Status::Passed,

@@ -32,7 +32,7 @@ use crate::plugins::set::PluginSet;
 use crate::plugins::shared_answers::SharedAnswers;
 use crate::report::findings::Findings;
 use crate::report::progress::{Progress, SharedSecrets};
-use crate::report::{About, Document, Failure, masking};
+use crate::report::{About, Document, Failure, Verdict, masking};
 use crate::settings::{Engine, Settings};
 use crate::store::inventory::Inventory;
 use crate::store::remains::Remains;
@@ -293,6 +293,9 @@ impl Testbed {
         self.report_exits();
         let time = self.census.time_needed(&self.plugins);
         let findings = self.clock.pause_for(time, || self.census.after_step(&self.plugins, after));
+        if findings.leaks.iter().any(|leak| leak.verdict != Verdict::Bounded && !leak.survivor.by_go_sdk) {
+            self.calls().shared_answers.withhold();
+        }
         self.findings.append(findings);
         self.report_exits();
     }

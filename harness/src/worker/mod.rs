@@ -113,7 +113,7 @@ impl Worker {
         // A recording must hold the traffic of every call, and each case has a proxy of its own.
         let answers = match job.diversion {
             Some(_) => SharedAnswers::default(),
-            None => SharedAnswers::new(&job.answers, &Supervisor),
+            None => SharedAnswers::new(&job.answers),
         };
         Testbed::new(Parts {
             engine: &job.engine,
