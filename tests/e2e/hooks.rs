@@ -83,11 +83,8 @@ fn a_command_is_asked_to_end_at_an_interrupt() {
         ended.display(),
         began.display()
     );
-    place.write("case/main.tf", place.file("a", ""));
-    place.write(
-        "case/tfacc.hcl",
-        format!("step \"s\" {{\nconfig = \".\"\nafter {{ shell = {script:?} }}\n}}"),
-    );
+    place.write("case/main.tf", place.file("a", "")).write("case/script", script);
+    place.write("case/tfacc.hcl", "step \"s\" {\nconfig = \".\"\nafter { shell = \"sh script && true\" }\n}");
     let mut started = start(&mut place.run("embedded", &["case"]));
     started.wait_for(&began);
     started.signal(Signal::TERM);

@@ -17,7 +17,7 @@ trials! {
         a_slow_validation_is_asked_for_once_in_each_step, a_provider_need_not_bear_a_withheld_validation,
         only_cases_that_are_alike_share_a_slow_validation, a_case_that_leaks_shares_no_answer,
         slow_schemas_are_shared_only_if_the_provider_allows,
-        a_large_providers_next_processes_start_ahead, no_process_from_before_a_hook_serves_after_it;
+        a_large_providers_next_processes_start_ahead, no_process_from_before_a_change_serves_after_it;
 }
 
 /// One line of the journal.
@@ -254,17 +254,20 @@ fn a_large_providers_next_processes_start_ahead(engine: &str) {
     place.assert_tidy();
 }
 
-fn no_process_from_before_a_hook_serves_after_it(engine: &str) {
+fn no_process_from_before_a_change_serves_after_it(engine: &str) {
     let place = Place::new();
     let hook = format!("after {{ shell = \"echo 0 - hook - >>{}\" }}", place.path("journal").display());
-    place.write("case/tfacc.hcl", format!("step \"s\" {{\nconfig = \".\"\n{hook}\n}}"));
+    let steps = format!("step \"a\" {{\nconfig = \".\"\n{hook}\n}}\nstep \"b\" {{ config = \".\" }}");
+    place.write("case/tfacc.hcl", steps);
     exits(0, &mut on_a_large_provider(&place, engine));
 
-    let later: Vec<_> = journal(&place).into_iter().skip_while(|entry| entry.call != "hook").collect();
-    let processes_with = |call: &str| -> BTreeSet<_> {
-        later.iter().filter(|entry| entry.call == call).map(|entry| &entry.process).collect()
-    };
-    assert!(!processes_with("configure").is_empty(), "{later:#?}");
-    assert!(processes_with("configure").is_subset(&processes_with("start")), "{later:#?}");
+    for change in ["create", "hook"] {
+        let later: Vec<_> = journal(&place).into_iter().skip_while(|entry| entry.call != change).collect();
+        let processes_with = |call: &str| -> BTreeSet<_> {
+            later.iter().filter(|entry| entry.call == call).map(|entry| &entry.process).collect()
+        };
+        assert!(!processes_with("configure").is_empty(), "{later:#?}");
+        assert!(processes_with("configure").is_subset(&processes_with("start")), "{later:#?}");
+    }
     place.assert_tidy();
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use leakcheck::internal::children_of_this_process;
-use rustix::process::{Signal, WaitOptions, kill_process, waitpid};
+use leakcheck::Child;
+use leakcheck::internal::{ChildExt, children_of_this_process};
+use rustix::process::{Signal, WaitOptions, kill_process, test_kill_process, waitpid};
 
-use super::orphans::pid_of;
+use super::orphans::{Orphans, pid_of};
 
 /// A process that starts its successors faster than they are killed is given up on after this many.
 const MOST_GENERATIONS: usize = 10_000;
@@ -47,5 +48,37 @@ impl Guardian {
 impl Drop for Guardian {
     fn drop(&mut self) {
         end_all(BTreeSet::new());
+    }
+}
+
+/// The descendants of a command, such as the script that a shell has started.
+pub(crate) struct Offspring {
+    command: u32,
+    members: Vec<u32>,
+}
+
+impl Offspring {
+    /// Sends SIGTERM to them and to `command`, a child that has not been waited for.
+    pub fn ask_to_end(command: u32) -> Self {
+        let members = Child::without_memory(command).descendants();
+        for pid in [command].iter().chain(&members).copied().filter_map(pid_of) {
+            let _ = kill_process(pid, Signal::TERM);
+        }
+        Self { command, members }
+    }
+
+    /// This process adopts them as their parents end.
+    pub fn have_ended(&mut self) -> bool {
+        let is_alive = |pid| {
+            let _ = waitpid(Some(pid), WaitOptions::NOHANG);
+            test_kill_process(pid).is_ok()
+        };
+        self.members.retain(|id| pid_of(*id).is_some_and(is_alive));
+        self.members.is_empty()
+    }
+
+    /// Call it once the command has ended.
+    pub fn kill(self) {
+        Orphans::of(self.command, self.members).kill();
     }
 }

@@ -13,7 +13,7 @@ pub(crate) mod worker;
 
 use std::env::consts::{ARCH, OS};
 
-pub(crate) use self::orphans::{Orphans, ask_for_dump, ask_to_end};
+pub(crate) use self::orphans::{Orphans, ask_for_dump};
 
 /// This system, as Go names it.
 pub(crate) fn platform() -> String {

@@ -49,13 +49,6 @@ pub(crate) fn ask_for_dump(id: u32) {
     }
 }
 
-/// Sends SIGTERM to a child that has not been waited for.
-pub(crate) fn ask_to_end(id: u32) {
-    if let Some(pid) = pid_of(id) {
-        let _ = kill_process(pid, Signal::TERM);
-    }
-}
-
 pub(super) fn pid_of(id: u32) -> Option<Pid> {
     Pid::from_raw(id.try_into().ok()?)
 }

@@ -36,6 +36,7 @@ pub(crate) struct Calls {
     /// Whether a CLI makes the calls.
     pub proxied: bool,
     answered: AtomicUsize,
+    changes: AtomicUsize,
     pub a_delete_failed: AtomicBool,
     pub seen: Mutex<Seen>,
     /// Signalled when a call begins or ends.
@@ -93,6 +94,7 @@ impl Calls {
             kill_at,
             proxied: engine.cli.is_some(),
             answered: AtomicUsize::new(0),
+            changes: AtomicUsize::new(0),
             a_delete_failed: AtomicBool::new(false),
             seen: Mutex::default(),
             changed: Notify::new(),
@@ -104,6 +106,17 @@ impl Calls {
 
     pub fn inventory(&self) -> MutexGuard<'_, Inventory> {
         lock(&self.inventory)
+    }
+
+    /// Notes that a write or a user's code is about to change the world. What was learned before may then be wrong.
+    pub fn note_change(&self) {
+        self.changes.fetch_add(1, Ordering::Relaxed);
+        self.shared_answers.close();
+    }
+
+    /// How many have been noted.
+    pub fn changes(&self) -> usize {
+        self.changes.load(Ordering::Relaxed)
     }
 
     /// Counts an answer, and returns whether it is the one after which the provider is to be killed.

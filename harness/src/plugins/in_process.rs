@@ -41,7 +41,7 @@ impl Servers {
         let listener = self.listen(census)?;
         let endpoint = Endpoint::new(listener.address(), server.protocol()).named(&origin.name);
         let accepting = server.clone();
-        self.events.run_beside(async move {
+        self.events.keep_accepting(async move {
             if let Err(error) = accepting.accept(&listener, runtime.handle()).await {
                 say(&format!("tfacc: a provider's listener failed: {error}"));
             }
@@ -54,7 +54,7 @@ impl Servers {
         let listener = self.listen(census)?;
         let address = listener.address();
         let runtime = self.events.runtime.handle().clone();
-        self.events.run_beside(async move {
+        self.events.keep_accepting(async move {
             let error = endpoint.proxy(&listener, &runtime).await;
             say(&format!("tfacc: a proxy failed: {error}"));
         });

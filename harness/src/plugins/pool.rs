@@ -46,7 +46,7 @@ pub(super) struct Pool {
     /// Their message, if it was slow to come. It is offered to other cases once it is known to be sound.
     slow_schemas: Mutex<Option<Bytes>>,
     pub validations: Validations,
-    pub spares: Option<Arc<Spares>>,
+    pub spares: Option<Spares>,
     state: Mutex<State>,
     /// Held while a process is chosen, so that calls which arrive together start only one.
     choosing: tokio::sync::Mutex<()>,
@@ -79,7 +79,7 @@ struct Member {
 impl Pool {
     pub fn new(origin: Origin, launcher: Arc<Launcher>, calls: Arc<Calls>) -> Self {
         Self {
-            spares: Spares::of(&origin, &launcher),
+            spares: Spares::of(&origin, &launcher, &calls),
             origin,
             launcher,
             calls,
@@ -149,8 +149,11 @@ impl Pool {
         let temp_dir = inherited.map_or_else(|| self.launcher.new_temp_dir(), Ok)?;
         let process = match self.take_spare(&temp_dir).await {
             Some(spare) => spare,
-            None => self.launcher.start(&self.origin, binary, role, temp_dir).await?,
+            None => self.launcher.start(&self.origin, binary, role, temp_dir.clone()).await?,
         };
+        if let Some(spares) = &self.spares {
+            spares.note_start(&temp_dir);
+        }
         self.add(Arc::clone(&process));
         // Terraform asks each process for its schemas, unless the provider says that it does not depend on that.
         if self.schemas().is_some_and(|schemas| !schemas.capabilities.get_provider_schema_optional) {
@@ -163,21 +166,24 @@ impl Pool {
         self.spares.as_ref()?.take(temp_dir).await
     }
 
-    /// The work of starting a process for each of the next `operations`, unless one process will serve them all.
-    pub fn start_spares(&self, operations: usize) -> Option<impl Future<Output = ()> + use<>> {
-        let spares = Arc::clone(self.spares.as_ref()?);
+    /// Starts a process for each of the next `operations`, unless one process will serve them all.
+    pub fn start_spares(&self, operations: usize) {
+        let Some(spares) = &self.spares else { return };
         let state = lock(&self.state);
         if state.configurations == Configurations::Several || (state.has_reused && !state.single_use) {
-            return None;
+            return;
         }
+        // Each successor inherits the temporary folder.
         let (count, temp_dir) = match &state.members[..] {
-            [] => (operations, state.free_temp_dirs.last()?),
+            [] => (operations, state.free_temp_dirs.last()),
             [only] if !only.process.keeps_connections_apart() => {
-                (operations.saturating_sub(1), &only.process.child()?.temp_dir)
+                (operations.saturating_sub(1), only.process.child().map(|child| &child.temp_dir))
             }
-            _ => return None,
+            _ => return,
         };
-        Some(spares.start(count, temp_dir.clone()))
+        if let Some(temp_dir) = temp_dir {
+            spares.start(count, temp_dir);
+        }
     }
 
     /// Takes a process out of use. Returns whether it was one of this pool's.
@@ -224,9 +230,6 @@ impl Pool {
     /// Configures none of today's processes again, since a variable of the whole process may hold a cache.
     pub fn distrust_processes(&self) {
         self.validations.forget();
-        if let Some(spares) = &self.spares {
-            spares.distrust();
-        }
         for member in &mut lock(&self.state).members {
             member.is_stale = member.times_configured > 0 && !member.process.keeps_connections_apart();
         }

@@ -130,23 +130,21 @@ impl PluginSet {
 
     /// Call it when the world may have changed behind the providers' backs.
     pub fn distrust_processes(&self) {
-        self.calls.shared_answers.close();
         for pool in self.pools() {
             pool.distrust_processes();
         }
     }
 
     pub fn forget_validations(&self) {
-        self.calls.shared_answers.close();
         for pool in self.pools() {
             pool.validations.forget();
         }
     }
 
-    /// The work of starting the spares of each large provider in use.
-    pub fn start_spares(&self, operations: usize) -> Vec<impl Future<Output = ()> + use<>> {
-        let in_use = self.plugins.iter().filter(|plugin| plugin.in_use);
-        in_use.filter_map(|plugin| plugin.pool.start_spares(operations)).collect()
+    pub fn start_spares(&self, operations: usize) {
+        for plugin in self.plugins.iter().filter(|plugin| plugin.in_use) {
+            plugin.pool.start_spares(operations);
+        }
     }
 
     pub fn may_have_spares(&self) -> bool {

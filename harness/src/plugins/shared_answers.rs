@@ -44,13 +44,10 @@ impl Question<'_> {
 
 impl SharedAnswers {
     pub fn new(known: &'static [SlowAnswer]) -> Self {
-        Self { known, is_open: AtomicBool::new(false), offered: Mutex::new(Some(Vec::new())) }
+        Self { known, is_open: AtomicBool::new(true), offered: Mutex::new(Some(Vec::new())) }
     }
 
-    pub fn open(&self) {
-        self.is_open.store(true, Ordering::Relaxed);
-    }
-
+    /// From now on the case neither takes nor offers an answer.
     pub fn close(&self) {
         self.is_open.store(false, Ordering::Relaxed);
     }

@@ -1,15 +1,18 @@
-//! Processes of a large provider that start while an earlier one is still at work.
+//! Processes of a large provider that start side by side, ahead of the operations that need them.
 //!
-//! A provider on the SDKv2 needs a new process for each operation, and aws takes a quarter of a second to start.
+//! A provider on the SDKv2 needs a new process for each operation, and aws takes a quarter of a second to start. A
+//! provider may read anything as it starts, so no spare serves once the world may have changed.
 
 use std::collections::VecDeque;
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tfacc_proto::host::Starting;
 
+use super::calls::Calls;
 use super::launcher::Launcher;
 use super::process::{PluginProcess, Role};
 use crate::case::provider::{Origin, Place};
@@ -24,85 +27,74 @@ pub(super) struct Spares {
     origin: Origin,
     binary: PathBuf,
     launcher: Arc<Launcher>,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
+    calls: Arc<Calls>,
     /// The eldest first.
-    started: VecDeque<Spare>,
-    /// How many more are to be started.
-    wanted: usize,
-    /// Set when those that were started may have read something that is no longer true.
-    are_stale: bool,
+    started: Mutex<VecDeque<Spare>>,
+    /// Set once the provider has shown that its processes cannot start side by side.
+    are_unfit: AtomicBool,
 }
 
 struct Spare {
     starting: Arc<Starting>,
     temp_dir: PathBuf,
+    /// [`Calls::changes`] when it began.
+    changes: usize,
 }
 
 impl Spares {
     /// None unless the provider is a large binary.
-    pub fn of(origin: &Origin, launcher: &Arc<Launcher>) -> Option<Arc<Self>> {
+    pub fn of(origin: &Origin, launcher: &Arc<Launcher>, calls: &Arc<Calls>) -> Option<Self> {
         let Place::Binary(binary) = &origin.place else { return None };
         if fs::metadata(binary).ok()?.len() < LARGE {
             return None;
         }
-        let launcher = Arc::clone(launcher);
-        Some(Arc::new(Self {
+        Some(Self {
             origin: origin.clone(),
             binary: binary.clone(),
-            launcher,
-            state: Mutex::default(),
-        }))
+            launcher: Arc::clone(launcher),
+            calls: Arc::clone(calls),
+            started: Mutex::default(),
+            are_unfit: AtomicBool::new(false),
+        })
     }
 
-    /// Starts `count` successors of the process that has `temp_dir`, one after another.
-    pub fn start(self: Arc<Self>, count: usize, temp_dir: PathBuf) -> impl Future<Output = ()> {
-        lock(&self.state).wanted = count;
-        async move {
-            // What a spare wrote there as it started would be blamed on the process that is at work.
-            while holds_no_file(&temp_dir)
-                && let Some(spoken) = self.begin_next(&temp_dir)
-            {
-                spoken.await;
-            }
+    /// Looks at the temporary folder of a process that has just started.
+    ///
+    /// A file that a spare wrote there as it started would be blamed on the process that is at work.
+    pub fn note_start(&self, temp_dir: &Path) {
+        if !holds_no_file(temp_dir) {
+            self.are_unfit.store(true, Ordering::Relaxed);
         }
     }
 
-    fn begin_next(&self, temp_dir: &Path) -> Option<impl Future<Output = ()> + use<>> {
-        let mut state = lock(&self.state);
-        state.wanted = state.wanted.checked_sub(1)?;
-        let starting = self.launcher.begin(&self.origin, &self.binary, temp_dir)?;
-        let spoken = starting.spoken();
-        state.started.push_back(Spare { starting, temp_dir: temp_dir.into() });
-        Some(spoken)
-    }
-
-    /// Gives out none of those that have been started.
-    pub fn distrust(&self) {
-        let mut state = lock(&self.state);
-        state.wanted = 0;
-        state.are_stale = true;
+    pub fn start(&self, count: usize, temp_dir: &Path) {
+        if self.are_unfit.load(Ordering::Relaxed) {
+            return;
+        }
+        for _ in 0..count {
+            let Some(starting) = self.launcher.begin(&self.origin, &self.binary, temp_dir) else { return };
+            let spare = Spare { starting, temp_dir: temp_dir.into(), changes: self.calls.changes() };
+            lock(&self.started).push_back(spare);
+        }
     }
 
     /// None if the caller must start a process itself. That one will also say why a spare could not start.
     pub async fn take(&self, temp_dir: &Path) -> Option<Arc<PluginProcess>> {
-        if lock(&self.state).are_stale {
-            self.dismiss().await;
+        let suits = |spare: &mut Spare| spare.changes == self.calls.changes() && spare.temp_dir == temp_dir;
+        let eldest = lock(&self.started).pop_front_if(suits);
+        if let Some(spare) = eldest {
+            match self.finish(spare).await {
+                Some(process) if !process.has_exited() => return Some(process),
+                _ => self.are_unfit.store(true, Ordering::Relaxed),
+            }
         }
-        let spare = lock(&self.state).started.pop_front_if(|spare| spare.temp_dir == temp_dir)?;
-        let process = self.finish(spare).await.filter(|process| !process.has_exited());
-        if process.is_none() {
-            self.dismiss().await;
-        }
-        process
+        self.dismiss().await;
+        None
     }
 
     /// Asks the rest to exit, since a provider may have something to clean up after its start.
     pub async fn dismiss(&self) {
-        let State { started, .. } = std::mem::take(&mut *lock(&self.state));
+        let started = std::mem::take(&mut *lock(&self.started));
         for spare in started {
             if let Ok(Some(process)) = tokio::time::timeout(LAST_WAIT, self.finish(spare)).await {
                 self.launcher.children.adopt(process.shut_down().await);
@@ -110,7 +102,7 @@ impl Spares {
         }
     }
 
-    async fn finish(&self, Spare { starting, temp_dir }: Spare) -> Option<Arc<PluginProcess>> {
+    async fn finish(&self, Spare { starting, temp_dir, .. }: Spare) -> Option<Arc<PluginProcess>> {
         let plugin = Arc::into_inner(starting)?.finish().await.ok()?;
         Some(self.launcher.take_charge(plugin, &self.origin, &self.binary, Role::Provider, temp_dir))
     }

@@ -12,6 +12,7 @@ use tfacc_proto::{BoxFuture, Bytes, Rpc};
 use tfacc_value::{Block, Diagnostic};
 
 use super::bookkeeper::{Bookkeeper, ResourceCall};
+use super::call_log::{Class, Effect};
 use super::calls::{ASIDE, Calls, InFlight};
 use super::contents::{self, has_secrets, note_secrets};
 use super::exposure::Author;
@@ -258,6 +259,9 @@ fn kill(process: &PluginProcess) {
 
 impl Tap for ProviderTap {
     fn before<'a>(&'a self, wire: &'a Wire) -> BoxFuture<'a, Option<Reply>> {
+        if Class::of(wire, None).is_some_and(|class| class.effect() == Effect::Write) {
+            self.calls.note_change();
+        }
         let request = self.read_request(wire);
         let action = contents::action_of(wire, request.as_ref());
         if let Err(error) = self.enter_in_inventory(wire, request.as_ref()) {

@@ -49,6 +49,7 @@ impl Validations {
             return None;
         }
         let answer = state.answers.get(&wire.bytes).cloned().or_else(another_case)?;
+        state.answers.insert(wire.bytes.clone(), answer.clone());
         state.latest.insert(wire.connection, Validation { request: wire.bytes.clone(), process: None });
         Some(answer)
     }

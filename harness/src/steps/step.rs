@@ -78,37 +78,17 @@ fn set_up(step: &mut Running, index: usize) -> Result<(), Halt> {
     }
     install_configuration(step)?;
     step.testbed.expect_other_files();
-    if index == 0 && is_like_any_other(step) {
-        step.testbed.calls().shared_answers.open();
+    let is_like_any_other =
+        index == 0 && !step.spec.expects_error() && step.testbed.workspace.holds_only_configuration();
+    if !is_like_any_other {
+        step.testbed.calls().shared_answers.close();
     }
     refuse_unread_files(step.testbed)?;
     attach_plugins(step.testbed, &[])?;
-    step.testbed.expect_operations(operations_ahead(step, index));
     for address in &step.spec.taints {
         taint(step.testbed, address)?;
     }
     Ok(())
-}
-
-/// Whether a provider's answers to another case hold for this first step too.
-fn is_like_any_other(step: &Running) -> bool {
-    let case = step.case_run.case;
-    let has_run_users_code =
-        !case.before.is_empty() || !case.fixtures.is_empty() || !step.spec.before.is_empty();
-    let needs_own_answers = case.deny_logged_secrets || step.spec.expects_error();
-    !has_run_users_code && !needs_own_answers && step.testbed.workspace.holds_only_configuration()
-}
-
-/// How many times a provider will at least be configured with the step's files, if all goes well.
-fn operations_ahead(step: &Running, index: usize) -> usize {
-    /// A plan, the apply and two more plans.
-    const OF_AN_APPLY: usize = 4;
-    /// A plan and its apply.
-    const OF_TEARDOWN: usize = 2;
-    let of_step =
-        if matches!(step.spec.task, Task::Apply) && !step.spec.expects_error() { OF_AN_APPLY } else { 1 };
-    let is_last = index + 1 == step.case_run.case.steps.len();
-    if is_last { of_step + OF_TEARDOWN } else { of_step }
 }
 
 fn install_configuration(step: &mut Running) -> Result<(), Halt> {

@@ -12,8 +12,11 @@ use crate::view::diff::{describe_plan, differences};
 use crate::view::plan::Plan;
 
 const GONE: &str = "takes as deleted what a refresh reports as gone";
+const PLAN_AND_APPLY: usize = 2;
+const REPLANS: usize = 2;
 
 pub(super) fn apply(step: &mut Running) -> Result<(), Halt> {
+    step.testbed.start_spares(PLAN_AND_APPLY);
     let plan = step.make_plan(Mode::Normal)?;
     warn_of_untracked(step, &plan);
     // A large plan takes much memory, and the next ones are as large.
@@ -58,6 +61,9 @@ pub(super) fn destroy(step: &mut Running) -> Result<(), Halt> {
 pub(super) fn apply_and_replan(step: &mut Running) -> Result<(), Halt> {
     step.change(Phase::Apply, Operation::Apply)?;
     step.check_state();
+    let is_last_step = step.case_run.case.steps.last().is_some_and(|last| std::ptr::eq(last, step.spec));
+    let teardown_is_next = is_last_step && step.spec.after.is_empty();
+    step.testbed.start_spares(if teardown_is_next { REPLANS + PLAN_AND_APPLY } else { REPLANS });
     let expected = Expectation::of(step, Subject::Replan { refreshed: true });
 
     let plan = replan(step, Subject::Replan { refreshed: false })?;

@@ -12,7 +12,6 @@ use super::process::News;
 use crate::os::signals::{EndRequest, EndRequests};
 use crate::store::run_dir::RunDir;
 use crate::support::{lock, say};
-use crate::testbed::Company;
 
 pub(crate) const EXIT_STATUS: u8 = 130;
 
@@ -25,11 +24,6 @@ static HOLDS: Mutex<usize> = Mutex::new(0);
 
 pub(crate) fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::SeqCst)
-}
-
-/// That of a worker which starts now.
-pub(super) fn company() -> Company {
-    if lock(&WORKERS).is_empty() { Company::Alone } else { Company::OtherCases }
 }
 
 /// Puts off the exit that a signal asks for. When the last hold is dropped after a signal, the process exits.

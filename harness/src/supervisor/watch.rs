@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::answers;
 use super::process::{News, Worker};
-use super::signals::{self, Subscription};
+use super::signals::Subscription;
 use crate::case::builder::Case;
 use crate::recording::diversion::Diversion;
 use crate::report::log::readable;
@@ -88,7 +88,6 @@ impl<'a> Watcher<'a> {
             recipe: self.record.launcher.recipe.clone(),
             diversion: self.diversion.clone(),
             answers: answers::all(),
-            company: signals::company(),
         };
         let (sender, news) = mpsc::channel();
         let mut worker = match Worker::spawn(self.record, &job, sender.clone()) {

@@ -6,22 +6,21 @@ use std::task::Poll;
 
 use leakcheck::Runtime;
 
-type Companion = Pin<Box<dyn Future<Output = ()>>>;
+type Acceptor = Pin<Box<dyn Future<Output = ()>>>;
 
 pub(crate) struct EventLoop {
     pub runtime: Runtime,
-    /// Accept loops and their like. They are no tasks, so a clean census counts zero.
-    companions: RefCell<Vec<Companion>>,
+    /// Accept loops are polled beside the work and are no tasks, so a clean census counts zero.
+    acceptors: RefCell<Vec<Acceptor>>,
 }
 
 impl EventLoop {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { runtime: Runtime::current_thread()?, companions: RefCell::default() })
+        Ok(Self { runtime: Runtime::current_thread()?, acceptors: RefCell::default() })
     }
 
-    /// Polls `companion` whenever there is other work, until it ends.
-    pub fn run_beside(&self, companion: impl Future<Output = ()> + 'static) {
-        self.companions.borrow_mut().push(Box::pin(companion));
+    pub fn keep_accepting(&self, acceptor: impl Future<Output = ()> + 'static) {
+        self.acceptors.borrow_mut().push(Box::pin(acceptor));
     }
 
     /// For work that has a deadline of its own.
@@ -31,18 +30,16 @@ impl EventLoop {
 
     /// Polls `work` until it ends, or else until `wake` does. Pass a pinned reference to go on with it later.
     pub fn until<T>(&self, work: impl Future<Output = T>, wake: impl Future) -> Option<T> {
-        let companions = std::future::poll_fn(|context| {
-            self.companions
-                .borrow_mut()
-                .retain_mut(|companion| companion.as_mut().poll(context).is_pending());
+        let accepting = std::future::poll_fn(|context| {
+            self.acceptors.borrow_mut().retain_mut(|acceptor| acceptor.as_mut().poll(context).is_pending());
             Poll::<()>::Pending
         });
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
                 outcome = work => Some(outcome),
-                // After the work, which may have added an accept loop that it now waits for.
-                () = companions => None,
+                // After the work, which may have added an acceptor that it now waits for.
+                () = accepting => None,
                 _ = wake => None,
             }
         })

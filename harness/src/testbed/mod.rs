@@ -14,7 +14,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use leakcheck::internal::{Collector, ProcessExt};
-use serde::{Deserialize, Serialize};
 use tfacc_value::Json;
 use tokio_util::sync::CancellationToken;
 
@@ -67,14 +66,6 @@ pub(crate) struct Parts<'a> {
     pub proxy_variables: BTreeMap<String, String>,
     pub progress: &'static dyn Progress,
     pub answers: SharedAnswers,
-    pub company: Company,
-}
-
-/// Whether other cases run beside this one, and so have a use for the other cores.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Company {
-    Alone,
-    OtherCases,
 }
 
 pub(crate) struct Testbed {
@@ -101,7 +92,6 @@ pub(crate) struct Testbed {
     census: Census,
     identity: Option<Identity>,
     stop_wait: Duration,
-    company: Company,
 }
 
 impl Testbed {
@@ -142,7 +132,6 @@ impl Testbed {
             happened: Events::default(),
             identity: None,
             stop_wait: settings.stop_wait,
-            company: parts.company,
         })
     }
 
@@ -164,6 +153,7 @@ impl Testbed {
 
     /// Runs a user's code. What it leaves behind is no leak of the provider's.
     pub fn as_users_code<T>(&mut self, code: impl FnOnce() -> T) -> T {
+        self.calls().note_change();
         self.census.own().exempt_own(code)
     }
 
@@ -261,12 +251,12 @@ impl Testbed {
         self.dismiss_spares();
     }
 
-    /// Starts processes ahead for so many `operations` of large providers, if no other case wants the cores.
-    pub fn expect_operations(&self, operations: usize) {
-        if self.company == Company::Alone {
-            for starting in self.plugins.start_spares(operations) {
-                self.events.run_beside(starting);
-            }
+    /// Has large providers start a process for each of the next `operations`. None but the last may write.
+    pub fn start_spares(&self, operations: usize) {
+        // No tap sees what a provisioner changes.
+        if self.workspace.inspection.provisioners.is_empty() {
+            self.dismiss_spares();
+            self.plugins.start_spares(operations);
         }
     }
 

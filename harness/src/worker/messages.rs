@@ -11,7 +11,6 @@ use crate::recording::diversion::Diversion;
 use crate::report::progress::SlowAnswer;
 use crate::settings::{Engine, Settings};
 use crate::store::run_dir::Recipe;
-use crate::testbed::Company;
 
 /// Set in a worker to its supervisor's process id, so that the worker's own children are not taken for one.
 pub(crate) const WORKER_VARIABLE: &str = "TFACC_WORKER_OF";
@@ -29,5 +28,4 @@ pub(crate) struct Job {
     pub recipe: Recipe,
     pub diversion: Option<Diversion>,
     pub answers: Vec<SlowAnswer>,
-    pub company: Company,
 }

@@ -110,11 +110,10 @@ impl Worker {
         let run = RunDir(job.directory.clone());
         std::env::set_current_dir(run.work())
             .map_err(|error| format!("cannot enter {}: {error}", run.work().display()))?;
-        // A recording must hold the traffic of every call, and each case has a proxy of its own.
-        let answers = match job.diversion {
-            Some(_) => SharedAnswers::default(),
-            None => SharedAnswers::new(&job.answers),
-        };
+        // A recording must hold the traffic of every call, and a search for secrets needs the log of each.
+        let needs_every_call = job.diversion.is_some() || case.deny_logged_secrets;
+        let may_share = !needs_every_call && !job.recover;
+        let answers = if may_share { SharedAnswers::new(&job.answers) } else { SharedAnswers::default() };
         Testbed::new(Parts {
             engine: &job.engine,
             settings: &job.settings,
@@ -131,7 +130,6 @@ impl Worker {
             proxy_variables: job.diversion.clone().map(|diversion| diversion.variables).unwrap_or_default(),
             progress: &Supervisor,
             answers,
-            company: job.company,
         })
     }
 }

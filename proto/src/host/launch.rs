@@ -26,7 +26,7 @@ pub struct Launch {
     current_dir: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     protocols: Vec<Protocol>,
-    pub(super) timeout: Duration,
+    timeout: Duration,
     socket_parent: Option<PathBuf>,
     temp_dir: Option<PathBuf>,
     sink: Option<Sink>,
@@ -268,6 +268,6 @@ impl Launch {
     }
 }
 
-pub(super) fn has_spoken(state: &State) -> bool {
+fn has_spoken(state: &State) -> bool {
     state.first_line.is_some() || state.ended
 }

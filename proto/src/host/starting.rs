@@ -1,6 +1,6 @@
 //! A plugin whose process runs, and whose handshake has not been read.
 
-use super::launch::{Launch, LaunchError, has_spoken};
+use super::launch::{Launch, LaunchError};
 use super::running::{Plugin, Running};
 use crate::os;
 
@@ -19,15 +19,6 @@ impl Starting {
     /// The host's descriptors for it.
     pub fn fds(&self) -> Vec<os::Descriptor> {
         self.running.process.with(|state| state.fds.clone())
-    }
-
-    /// Ends when it has printed a line or has ended, or when its time to start is over.
-    pub fn spoken(&self) -> impl Future<Output = ()> + use<> {
-        let process = self.running.process.clone();
-        let timeout = self.launch.timeout;
-        async move {
-            process.wait_async(timeout, has_spoken).await;
-        }
     }
 
     /// Kills it with its process group.

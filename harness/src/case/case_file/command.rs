@@ -14,7 +14,7 @@ use tfacc_value::{Type, Value};
 use super::environment;
 use super::reader::Arguments;
 use crate::case::{Hook, Sited};
-use crate::os;
+use crate::os::descendants::Offspring;
 use crate::support::wait::{Cutoff, Deadline, poll_until};
 use crate::support::{Result, say};
 use crate::view::state::{State, as_text};
@@ -154,10 +154,12 @@ fn has_ended(child: &mut Child) -> bool {
 
 /// Asks first, since a script may have something to clean up.
 fn stop(child: &mut Child) -> std::io::Result<()> {
-    os::ask_to_end(child.id());
-    poll_until(Deadline::after(TIME_TO_END), || has_ended(child).then_some(()));
+    let mut offspring = Offspring::ask_to_end(child.id());
+    poll_until(Deadline::after(TIME_TO_END), || (has_ended(child) && offspring.have_ended()).then_some(()));
     child.kill()?;
-    child.wait().map(drop)
+    child.wait()?;
+    offspring.kill();
+    Ok(())
 }
 
 fn text_of(value: &Value) -> Option<String> {
