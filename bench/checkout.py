@@ -10,8 +10,9 @@ from pathlib import Path
 from timing import ROOT, Run, timed
 
 LAST_RELEASE = "fc1d6e7"
-# That example has a test named `acc` too.
 WORKSPACE = ["--locked", "--workspace", "--exclude=terraform-provider-bookmarks"]
+# By itself, as a provider's test is. With the whole workspace it would link the command's features too.
+EXAMPLES_TEST = ["--locked", "--package=terraform-provider-notes", "--test=acc"]
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3}
 
 
@@ -38,14 +39,17 @@ class Checkout:
         self.root = root
         self.scratch = scratch
         scratch.mkdir()
-        release = build(root, *WORKSPACE, "--release", "--bin=tfacc", "--test=acc", "--bench=census")
+        release = build(root, *WORKSPACE, "--release", "--bin=tfacc", "--bench=census")
         self.tfacc = release["tfacc"]
-        self.release_test = release["acc"]
         self.census_bench = release["census"]
 
     @cached_property
+    def release_test(self) -> Path:
+        return build(self.root, *EXAMPLES_TEST, "--release")["acc"]
+
+    @cached_property
     def unoptimised_test(self) -> Path:
-        return build(self.root, *WORKSPACE, "--test=acc")["acc"]
+        return build(self.root, *EXAMPLES_TEST)["acc"]
 
     @cached_property
     def new_crate(self) -> Path:

@@ -32,3 +32,15 @@ pub(crate) fn kill_own_group() {
     let _ = kill_process_group(getpid(), Signal::KILL);
     kill_self();
 }
+
+/// Has every thread allocate from the main heap. Call it before any other thread starts.
+///
+/// glibc grows any further heap by one page for each system call, and a large provider's schemas take many thousands.
+#[allow(unsafe_code)]
+pub(crate) fn use_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes two numbers, and only changes where later blocks come from.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

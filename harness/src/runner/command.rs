@@ -33,6 +33,8 @@ use crate::worker;
 pub fn serve_if_worker() {
     super::go::serve_if_started_as_part();
     if let Some(job) = worker::link::job() {
+        // No provider runs in this process, so no threads compete for the heap.
+        crate::os::worker::use_one_heap();
         let case = if job.recover { Case::empty(job.name.clone()) } else { load(&job.name, &job.recipe) };
         worker::serve(job, case);
     }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use crate::report::progress::SlowAnswer;
 use crate::support::lock;
 
-/// Every worker is sent them all. The schemas of aws take a third of this.
+/// Every worker is sent them all. The schemas of aws take a fifth of this.
 const MOST_BYTES: usize = 48 << 20;
 
 /// The eldest first.

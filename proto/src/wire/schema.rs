@@ -1,6 +1,6 @@
 //! Schemas on the wire, in version 6.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use tfacc_value::{
     Attribute, AttributeType, Block, Error, Json, NestedBlock, NestedType, Nesting, Schema, Step, TextKind,
@@ -39,12 +39,21 @@ fn write_type(ty: &Type) -> Vec<u8> {
 }
 
 fn read_type(bytes: &[u8]) -> Result<Type, Error> {
-    // A large provider has hundreds of thousands of attributes, and nearly all have one of these types.
-    match bytes {
-        br#""string""# => Ok(Type::String),
-        br#""number""# => Ok(Type::Number),
-        br#""bool""# => Ok(Type::Bool),
-        _ => Type::from_json(&Json::from_slice(bytes)?),
+    Type::from_json(&Json::from_slice(bytes)?)
+}
+
+/// The types that have been read, by their text. A large provider has a few of them a hundred thousand times.
+#[derive(Default)]
+struct Types(HashMap<Vec<u8>, Type>);
+
+impl Types {
+    fn read(&mut self, text: Vec<u8>) -> Result<Type, Error> {
+        if let Some(known) = self.0.get(&text) {
+            return Ok(known.clone());
+        }
+        let ty = read_type(&text)?;
+        self.0.insert(text, ty.clone());
+        Ok(ty)
     }
 }
 
@@ -55,7 +64,7 @@ fn write_each<T, W>(items: &BTreeMap<String, T>, write: impl Fn(&T) -> W) -> BTr
 /// Converts named items, and names the one that fails.
 pub(super) fn try_each<W, T>(
     items: impl IntoIterator<Item = (String, W)>,
-    convert: impl Fn(W) -> Result<T, Error>,
+    mut convert: impl FnMut(W) -> Result<T, Error>,
 ) -> Result<BTreeMap<String, T>, Error> {
     let named = |(name, item): (String, W)| match convert(item) {
         Ok(item) => Ok((name, item)),
@@ -92,13 +101,16 @@ fn write_attributes(attributes: &BTreeMap<String, Attribute>) -> Vec<v6::schema:
     attributes.iter().map(write).collect()
 }
 
-fn read_attributes(attributes: Vec<v6::schema::Attribute>) -> Result<BTreeMap<String, Attribute>, Error> {
+fn read_attributes(
+    attributes: Vec<v6::schema::Attribute>,
+    types: &mut Types,
+) -> Result<BTreeMap<String, Attribute>, Error> {
     try_each(attributes.into_iter().map(|wire| (wire.name.clone(), wire)), |wire| {
         let mut attribute = match (wire.nested_type, wire.r#type.is_empty()) {
-            (None, false) => Attribute::new(read_type(&wire.r#type)?),
+            (None, false) => Attribute::new(types.read(wire.r#type)?),
             (Some(nested), true) => Attribute::new(NestedType {
                 nesting: read_nesting(nested.nesting)?,
-                attributes: read_attributes(nested.attributes)?,
+                attributes: read_attributes(nested.attributes, types)?,
             }),
             _ => return Err(Error::new("needs either a type or a nested type")),
         };
@@ -134,13 +146,13 @@ fn write_block(block: &Block) -> v6::schema::Block {
     }
 }
 
-fn read_block(wire: Option<v6::schema::Block>) -> Result<Block, Error> {
+fn read_block(wire: Option<v6::schema::Block>, types: &mut Types) -> Result<Block, Error> {
     let wire = wire.unwrap_or_default();
     let count = |count| usize::try_from(count).map_err(|_| Error::new("a negative number of blocks"));
-    let mut block = Block::new(read_attributes(wire.attributes)?);
+    let mut block = Block::new(read_attributes(wire.attributes, types)?);
     block.blocks =
         try_each(wire.block_types.into_iter().map(|wire| (wire.type_name.clone(), wire)), |wire| {
-            let mut nested = NestedBlock::new(read_nesting(wire.nesting)?, read_block(wire.block)?);
+            let mut nested = NestedBlock::new(read_nesting(wire.nesting)?, read_block(wire.block, types)?);
             nested.min_items = count(wire.min_items)?;
             nested.max_items = count(wire.max_items)?;
             Ok(nested)
@@ -156,10 +168,14 @@ pub(crate) fn write_schema(schema: &Schema) -> v6::Schema {
 }
 
 pub(crate) fn read_schema(wire: v6::Schema) -> Result<Schema, Error> {
+    read_schema_with(wire, &mut Types::default())
+}
+
+fn read_schema_with(wire: v6::Schema, types: &mut Types) -> Result<Schema, Error> {
     if wire.version < 0 {
         return Err(Error::new(format_args!("its version, {}, is negative", wire.version)));
     }
-    let block = read_block(wire.block)?;
+    let block = read_block(wire.block, types)?;
     block.check()?;
     Ok(Schema::new(wire.version, block))
 }
@@ -248,17 +264,19 @@ pub(crate) fn read_schemas(wire: v6::get_provider_schema::Response) -> Result<Sc
         move_resource_state,
         generate_resource_config,
     } = wire.server_capabilities.unwrap_or_default();
+    let mut types = Types::default();
+    let mut read = |schema| read_schema_with(schema, &mut types);
     Ok(Schemas {
-        provider: read_schema(wire.provider.unwrap_or_default())?,
-        provider_meta: wire.provider_meta.map(read_schema).transpose()?,
-        resources: try_each(wire.resource_schemas, read_schema)?,
+        provider: read(wire.provider.unwrap_or_default())?,
+        provider_meta: wire.provider_meta.map(&mut read).transpose()?,
+        resources: try_each(wire.resource_schemas, &mut read)?,
         identities: BTreeMap::new(),
-        data_sources: try_each(wire.data_source_schemas, read_schema)?,
-        ephemeral_resources: try_each(wire.ephemeral_resource_schemas, read_schema)?,
+        data_sources: try_each(wire.data_source_schemas, &mut read)?,
+        ephemeral_resources: try_each(wire.ephemeral_resource_schemas, &mut read)?,
         functions: try_each(wire.functions, read_function)?,
-        actions: try_each(wire.action_schemas, |action| read_schema(action.schema.unwrap_or_default()))?,
-        list_resources: try_each(wire.list_resource_schemas, read_schema)?,
-        state_stores: try_each(wire.state_store_schemas, read_schema)?,
+        actions: try_each(wire.action_schemas, |action| read(action.schema.unwrap_or_default()))?,
+        list_resources: try_each(wire.list_resource_schemas, &mut read)?,
+        state_stores: try_each(wire.state_store_schemas, &mut read)?,
         capabilities: Capabilities {
             plan_destroy,
             get_provider_schema_optional,
