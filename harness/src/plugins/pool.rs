@@ -272,6 +272,7 @@ impl Pool {
         Some(reply)
     }
 
+    /// Its future is made for every call, so those of starting and retiring, which are large and rare, are boxed.
     async fn choose(&self, connection: u64, wire: Option<&Wire>) -> Result<Arc<PluginProcess>, String> {
         let configure = wire.filter(|wire| wire.rpc == Rpc::ConfigureProvider);
         let routed = lock(&self.state).routes.get(&connection).cloned();
@@ -291,7 +292,7 @@ impl Pool {
     async fn any_process(&self) -> Result<Arc<PluginProcess>, String> {
         match self.processes().into_iter().find(|process| process.takes_calls()) {
             Some(process) => Ok(process),
-            None => self.start(Role::Provider).await,
+            None => Box::pin(self.start(Role::Provider)).await,
         }
     }
 
@@ -309,7 +310,7 @@ impl Pool {
                 return Ok(process);
             }
             // A new process suits any configuration.
-            let started = self.start(Role::Provider).await?;
+            let started = Box::pin(self.start(Role::Provider)).await?;
             if let Some(obituary) = started.obituary() {
                 return Err(obituary);
             }
@@ -323,7 +324,7 @@ impl Pool {
             if process.keeps_connections_apart() {
                 process.release_instances(CLOSING);
             } else if !is_clean(&process) {
-                self.retire(&process).await;
+                Box::pin(self.retire(&process)).await;
             }
         }
     }

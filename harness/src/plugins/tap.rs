@@ -292,7 +292,7 @@ impl Tap for ProviderTap {
             }
             if self.is_failed_configure(wire, reply)
                 && let Some(process) = &process
-                && let Some(second_reply) = self.pool.configure_afresh(process, wire).await
+                && let Some(second_reply) = Box::pin(self.pool.configure_afresh(process, wire)).await
             {
                 *reply = second_reply;
             }

@@ -44,9 +44,10 @@ impl Holdings {
     /// Prepares for a user's hooks, and takes any server that is already there for the user's mock.
     pub fn expect_hooks(&mut self) {
         self.hooks = Hooks::new();
-        let listeners = self.baseline.as_ref().map(Baseline::listeners).unwrap_or_default();
-        // A Unix listener is the harness's own, and the connections that it accepts can leak.
-        self.exempt_listeners.extend(listeners.into_iter().filter(is_internet));
+        if let Ok(baseline) = &self.baseline {
+            // A Unix listener is the harness's own, and the connections that it accepts can leak.
+            self.exempt_listeners.extend(baseline.listeners(Families::Internet));
+        }
     }
 
     /// Exempts all that appears while `open` runs.

@@ -8,7 +8,9 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::tasks::Tasks;
-use crate::os::{self, Address, Baseline, Descriptor, Fresh, HookMark, Lineage, Registration, Target};
+use crate::os::{
+    self, Address, Baseline, Descriptor, Families, Fresh, HookMark, Lineage, Registration, Target,
+};
 
 static ANY_MARKED_ITSELF: AtomicBool = AtomicBool::new(false);
 
@@ -73,7 +75,7 @@ impl Hooks {
     pub fn adopt(&mut self, descriptors: Vec<Descriptor>, baseline: &mut Baseline) -> Vec<Address> {
         self.pollers.extend(descriptors.iter().filter(|descriptor| is_poller(descriptor)).cloned());
         baseline.descriptors.extend(descriptors.iter().cloned());
-        os::listeners_among(self.pid, descriptors)
+        os::listeners_among(self.pid, descriptors, Families::All)
     }
 
     /// Takes what is a hook's out of `fresh`. Returns the addresses on which any of that listens.

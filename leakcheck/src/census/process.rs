@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::driver::Driver;
 use super::holdings::Holdings;
@@ -19,6 +19,9 @@ use crate::os::{self, Address};
 use crate::report::rules::Rules;
 use crate::report::snapshot::{Detail, Snapshot};
 use crate::report::tally::Tally;
+
+/// The task of a connection that has just been closed ends within this time, and a look at it would cost more.
+const MOMENT: Duration = Duration::from_micros(300);
 
 /// A census of this whole process: the tasks of some runtimes, and its threads, descriptors and descendants.
 ///
@@ -106,6 +109,14 @@ impl Process {
     pub(super) fn restart_pulses(&mut self) {
         for tasks in &mut self.runtimes {
             tasks.pulse.restart();
+        }
+    }
+
+    /// It does not sleep, since being woken takes longer than the wait.
+    fn let_tasks_end(&self, at_most: Duration) {
+        let began = Instant::now();
+        while self.runtimes.iter().any(Tasks::any_alive) && began.elapsed() < at_most {
+            std::thread::yield_now();
         }
     }
 
@@ -228,6 +239,7 @@ impl Probe for Process {
     }
 
     fn settle(&mut self, grace: Duration, rules: &Rules) -> Snapshot {
+        self.let_tasks_end(grace.min(MOMENT));
         self.restart_pulses();
         let snapshot = super::probe::settle(&mut Driving(self), grace, rules);
         for (_, driver) in &mut self.driven {

@@ -15,7 +15,7 @@ use crate::census::probe::Probe;
 #[cfg(feature = "go")]
 use crate::go;
 use crate::kind::Kind;
-use crate::os::{self, Baseline, Fresh};
+use crate::os::{self, Baseline, Families, Fresh};
 use crate::report::snapshot::{Detail, Snapshot};
 use crate::report::tally::Tally;
 use crate::report::things;
@@ -68,9 +68,10 @@ impl Child {
     #[cfg_attr(not(feature = "go"), allow(unused_variables))]
     fn open(pid: u32, memory: GoMemory) -> Self {
         let baseline = Baseline::take(pid);
+        let listeners = baseline.as_ref().map(|baseline| baseline.listeners(Families::All));
         Self {
             pid,
-            sockets: Sockets::new(pid, baseline.as_ref().map(Baseline::listeners).unwrap_or_default()),
+            sockets: Sockets::new(pid, listeners.unwrap_or_default()),
             calls: Calls::default(),
             appearances: Appearances::new(pid),
             temp_dir: None,

@@ -65,8 +65,8 @@ impl Baseline {
     }
 
     /// The addresses on which the baseline's sockets listen.
-    pub fn listeners(&self) -> Vec<Address> {
-        listeners_among(self.pid, self.descriptors.iter().cloned().collect())
+    pub fn listeners(&self, families: Families) -> Vec<Address> {
+        listeners_among(self.pid, self.descriptors.iter().cloned().collect(), families)
     }
 
     /// What is there now and was not before.
@@ -154,8 +154,8 @@ fn open_descriptors(pid: u32) -> Result<BTreeSet<Descriptor>, String> {
     Ok(descriptors)
 }
 
-pub(crate) fn listeners_among(pid: u32, descriptors: Vec<Descriptor>) -> Vec<Address> {
-    let sockets = super::describe_sockets(pid, descriptors, Families::All);
+pub(crate) fn listeners_among(pid: u32, descriptors: Vec<Descriptor>, families: Families) -> Vec<Address> {
+    let sockets = super::describe_sockets(pid, descriptors, families);
     sockets.iter().filter_map(Socket::listens_on).cloned().collect()
 }
 

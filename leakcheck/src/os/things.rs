@@ -114,6 +114,7 @@ pub(crate) enum Address {
 pub(crate) enum Families {
     None,
     Unix,
+    Internet,
     All,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use leakcheck::{Kind, Label};
 use tokio::runtime::Handle;
@@ -12,6 +12,8 @@ use crate::lock;
 
 /// What a leak report calls the task in which an instance closes.
 pub const CLOSE_HOOK: &str = "close hook";
+
+const MOMENT: Duration = Duration::from_micros(300);
 
 /// The instances of one server that wait to be closed. Until [`begin`](Self::begin), none waits.
 #[derive(Default)]
@@ -48,6 +50,11 @@ impl Holding {
                 drop(closing);
             };
             leakcheck::begun_here(|| held.runtime.spawn(task));
+        }
+        // Most hooks return in less time than it takes to sleep and be woken.
+        let began = Instant::now();
+        while *lock(&self.closing) > 0 && began.elapsed() < limit.min(MOMENT) {
+            std::thread::yield_now();
         }
         let waited = self.closed.wait_timeout_while(lock(&self.closing), limit, |count| *count > 0);
         let (count, _) = waited.unwrap_or_else(PoisonError::into_inner);

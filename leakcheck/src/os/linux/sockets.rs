@@ -76,6 +76,7 @@ pub(crate) fn describe_sockets(pid: u32, descriptors: Vec<Descriptor>, families:
     let tables = match families {
         Families::None => &[],
         Families::Unix => &[Table::Unix][..],
+        Families::Internet => &[Table::Tcp, Table::Tcp6, Table::Udp, Table::Udp6],
         Families::All => Table::ALL,
     };
     let mut sockets = Vec::new();

@@ -17,7 +17,12 @@ pub(crate) struct LocalStream {
     socket: AsyncFd<UnixStream>,
     /// A duplicate that waits for free space, for as long as there is none.
     stalled: Option<AsyncFd<UnixStream>>,
+    /// How much the next read asks for. That much must be zeroed first, and most messages are short.
+    read_size: usize,
 }
+
+const SHORT_READ: usize = 2 << 10;
+const LONG_READ: usize = 16 << 10;
 
 #[allow(deprecated, reason = "the descriptor is owned, and so stays open while it is registered")]
 fn register(socket: UnixStream, interest: Interest) -> io::Result<AsyncFd<UnixStream>> {
@@ -27,7 +32,7 @@ fn register(socket: UnixStream, interest: Interest) -> io::Result<AsyncFd<UnixSt
 impl LocalStream {
     /// `socket` must not block.
     pub(super) fn new(socket: UnixStream) -> io::Result<Self> {
-        Ok(Self { socket: register(socket, Interest::READABLE)?, stalled: None })
+        Ok(Self { socket: register(socket, Interest::READABLE)?, stalled: None, read_size: SHORT_READ })
     }
 }
 
@@ -38,9 +43,10 @@ pub(crate) async fn connect_local(path: &Path) -> io::Result<LocalStream> {
 
 impl AsyncRead for LocalStream {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let Self { socket, read_size, .. } = self.get_mut();
         loop {
-            let mut ready = ready!(self.socket.poll_read_ready(cx))?;
-            let wanted = buf.remaining().min(16 << 10);
+            let mut ready = ready!(socket.poll_read_ready(cx))?;
+            let wanted = buf.remaining().min(*read_size);
             let Ok(read) = ready.try_io(|socket| socket.get_ref().read(buf.initialize_unfilled_to(wanted)))
             else {
                 continue;
@@ -50,6 +56,7 @@ impl AsyncRead for LocalStream {
             if 0 < count && count < wanted {
                 ready.clear_ready();
             }
+            *read_size = if count < wanted { SHORT_READ } else { LONG_READ };
             buf.advance(count);
             return Poll::Ready(Ok(()));
         }
