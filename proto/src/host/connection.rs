@@ -16,10 +16,10 @@ use super::{Endpoint, Reply};
 use crate::grpc::{Code, RESOURCE_ADDRESS};
 use crate::message::*;
 use crate::rpc::Streams;
-use crate::wire::schema::{read_identities, read_schemas};
+use crate::wire::schema::read_identities;
 use crate::wire::v6::invoke_action::{Event, event};
-use crate::wire::{older, unpack, v6};
-use crate::{Broker, Protocol, Rpc, Schemas};
+use crate::wire::{schemas_reply, unpack, v6};
+use crate::{Broker, Rpc, Schemas};
 
 /// One connection to a provider, and so one instance of an SDK provider. Clones share it.
 #[derive(Clone)]
@@ -97,11 +97,7 @@ impl Connection {
                 .with_cause(tfacc_value::Cause::InvalidSchema)
         };
         let reply = self.send_checked(Rpc::GetProviderSchema, Bytes::new()).await?.bytes;
-        let wire = match self.endpoint().protocol() {
-            Protocol::V5 => unpack(&reply).map_err(Error::new).and_then(older::from_5::schemas),
-            Protocol::V6 => unpack(&reply).map_err(Error::new),
-        };
-        let mut schemas = wire.and_then(read_schemas).map_err(invalid)?;
+        let mut schemas = schemas_reply::read(&reply, self.endpoint().protocol()).map_err(invalid)?;
         if !schemas.diagnostics.has_errors() {
             let sent = self.call(Rpc::GetResourceIdentitySchemas, Bytes::new()).await;
             match sent.reply {

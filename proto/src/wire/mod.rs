@@ -25,6 +25,7 @@ mod generated {
 
 pub(crate) mod older;
 pub(crate) mod schema;
+pub(crate) mod schemas_reply;
 pub(crate) mod streams;
 pub(crate) mod value;
 

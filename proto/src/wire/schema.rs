@@ -44,7 +44,7 @@ fn read_type(bytes: &[u8]) -> Result<Type, Error> {
 
 /// The types that have been read, by their text. A large provider has a few of them a hundred thousand times.
 #[derive(Default)]
-struct Types(HashMap<Vec<u8>, Type>);
+pub(super) struct Types(HashMap<Vec<u8>, Type>);
 
 impl Types {
     fn read(&mut self, text: Vec<u8>) -> Result<Type, Error> {
@@ -171,7 +171,7 @@ pub(crate) fn read_schema(wire: v6::Schema) -> Result<Schema, Error> {
     read_schema_with(wire, &mut Types::default())
 }
 
-fn read_schema_with(wire: v6::Schema, types: &mut Types) -> Result<Schema, Error> {
+pub(super) fn read_schema_with(wire: v6::Schema, types: &mut Types) -> Result<Schema, Error> {
     if wire.version < 0 {
         return Err(Error::new(format_args!("its version, {}, is negative", wire.version)));
     }
@@ -257,7 +257,7 @@ pub(crate) fn write_schemas(schemas: &Schemas) -> v6::get_provider_schema::Respo
     }
 }
 
-pub(crate) fn read_schemas(wire: v6::get_provider_schema::Response) -> Result<Schemas, Error> {
+pub(super) fn read_schemas(wire: v6::get_provider_schema::Response) -> Result<Schemas, Error> {
     let v6::ServerCapabilities {
         plan_destroy,
         get_provider_schema_optional,
