@@ -55,10 +55,8 @@ impl Recorder {
         Json::from_slice(entry.to_string().as_bytes()).unwrap()
     }
 
-    /// The calls since the last time, but for those that fetch schemas, in order for each type.
-    ///
-    /// A call does not name its resource, so a scenario has one instance of each type.
-    fn take(&self) -> BTreeMap<String, Vec<(Rpc, Request)>> {
+    /// The calls since the last time, but for those that fetch schemas.
+    pub fn take(&self) -> CallsByType {
         let mut calls = BTreeMap::<_, Vec<_>>::new();
         let heard = std::mem::take(&mut *self.heard.0.lock().unwrap());
         // Terraform configures a provider in an apply even if it has nothing to ask of it.
@@ -86,15 +84,20 @@ impl Recorder {
                 (*rpc != Rpc::InvokeAction).then(|| format!("{request:?}"))
             });
         }
-        calls
+        CallsByType(calls)
     }
+}
 
-    /// For each type, how the calls that the two have heard differ.
+/// The calls for each type, in order. A call does not name its resource, so a scenario has one instance of each type.
+pub struct CallsByType(BTreeMap<String, Vec<(Rpc, Request)>>);
+
+impl CallsByType {
+    /// For each type, how the calls of the two differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let ours = self.take();
-        let theirs = other.take();
+        let ours = &self.0;
+        let theirs = &other.0;
         let difference = |name: &String| {
-            let [ours, theirs] = [&ours, &theirs].map(|calls| calls.get(name).map_or(&[][..], Vec::as_slice));
+            let [ours, theirs] = [ours, theirs].map(|calls| calls.get(name).map_or(&[][..], Vec::as_slice));
             let [a, b] =
                 [ours, theirs].map(|calls| calls.iter().map(|(rpc, _)| rpc.name()).collect::<Vec<_>>());
             if a != b {
