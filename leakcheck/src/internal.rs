@@ -17,9 +17,16 @@ pub use crate::{
 #[cfg(feature = "go")]
 pub use crate::{
     go::access::{MemoryBar, memory_bar},
+    go::informant::{INFORMANT_VARIABLE, informant_source},
     go::{Caller, Runner},
     suite::{STAND_IN, TestProcess, Visit, go_debug},
 };
+
+/// The ids of all that descend from a process. Empty where the system does not list them.
+#[cfg(feature = "census")]
+pub fn descendants_of(pid: u32) -> Vec<u32> {
+    crate::os::descendants(pid).iter().map(|descendant| descendant.process.pid).collect()
+}
 
 /// The ids of this process's children, alive or not yet waited for. Empty where the system does not list them.
 #[cfg(feature = "census")]

@@ -21,7 +21,7 @@ trials! {
         many_packages_run_with_gos_flags_and_none_from_its_cache, a_failed_test_prints_what_go_prints,
         a_baseline_or_an_allowance_lets_a_known_leak_pass, what_a_panic_leaves_is_named_and_cleaned_up,
         what_an_interrupt_leaves_is_named, an_external_provider_is_taken_at_a_version_that_fits,
-        only_a_refused_test_goes_to_a_real_cli, unreadable_memory_is_not_checked,
+        only_a_refused_test_goes_to_a_real_cli, a_binary_without_memory_or_dumps_is_not_checked,
         an_old_go_plugin_leaks_broker_receivers, a_wrong_call_is_refused, the_host_forgets_each_test_that_has_ended;
 }
 
@@ -68,11 +68,11 @@ pub fn cases(place: &Place) -> Vec<Value> {
 }
 
 #[track_caller]
-fn case(place: &Place, name: &str) -> Value {
+pub fn case(place: &Place, name: &str) -> Value {
     cases(place).into_iter().find(|case| case["name"] == name).unwrap_or_else(|| panic!("no case {name}"))
 }
 
-fn failed_leaks(case: &Value) -> Vec<&Value> {
+pub fn failed_leaks(case: &Value) -> Vec<&Value> {
     let leaks = case["steps"].as_array().unwrap().iter().flat_map(|step| step["leaks"].as_array().unwrap());
     leaks.filter(|leak| leak["verdict"] == "failed").collect()
 }
@@ -102,7 +102,7 @@ fn each_leak_is_charged_to_its_own_parallel_test(engine: &str) {
 }
 
 #[track_caller]
-fn leak_of(place: &Place, habit: &str, kind: &str, rpc: &str) -> Value {
+pub fn leak_of(place: &Place, habit: &str, kind: &str, rpc: &str) -> Value {
     let case = case(place, &format!("TestHabits/{habit}"));
     let leaks = failed_leaks(&case);
     assert!(!leaks.is_empty() && case["go"]["status"] == "passed", "{case}");
@@ -274,7 +274,7 @@ fn only_a_refused_test_goes_to_a_real_cli() {
     assert_eq!(case(&place, "TestMany/0")["go"]["refused"], Value::Null);
 }
 
-fn unreadable_memory_is_not_checked() {
+fn a_binary_without_memory_or_dumps_is_not_checked() {
     let place = Place::new();
     let mut command = trouble(&place, &[], "TestHabits/goroutine");
     exits(0, command.env("LEAKCHECK_GO_MEMORY", "off")).says(&[

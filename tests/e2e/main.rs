@@ -21,6 +21,7 @@ mod explore_command;
 mod false_passes;
 mod fixtures;
 mod found;
+mod go_dumps;
 mod go_leaks;
 mod go_library;
 mod go_suite;
@@ -90,6 +91,7 @@ fn main() -> ExitCode {
             false_passes::trials(),
             fixtures::trials(),
             found::trials(),
+            go_dumps::trials(),
             go_leaks::trials(),
             go_library::trials(),
             go_suite::trials(),

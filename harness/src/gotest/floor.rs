@@ -134,6 +134,10 @@ impl Floor {
 
     /// Whether the call may be sent. It asks again for as long as it is told to wait.
     pub fn ask(&mut self, seat: SeatId, class: &Class, wish: Wish) -> Admission {
+        // Turns are for files and processes, which dumps do not show.
+        if !self.process.reads_memory() {
+            return Admission::InCompany;
+        }
         if self.is_anothers(seat) {
             return Admission::Wait;
         }
@@ -232,6 +236,9 @@ impl Floor {
 
     /// Notes the files and processes that are new, and whose they are.
     pub fn glance(&mut self) {
+        if !self.process.reads_memory() {
+            return;
+        }
         let mut writers = std::mem::take(&mut self.loose_writers);
         for flight in self.in_flight.values().filter(|flight| flight.class.effect() == Effect::Write) {
             writers.extend(self.seats.get(&flight.seat).map(|occupant| occupant.test_id));

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::{Arc, RwLock};
 use std::{env, fs, thread};
 
-use leakcheck::internal::{STAND_IN, go_debug};
+use leakcheck::internal::{INFORMANT_VARIABLE, STAND_IN, go_debug};
 use tfacc_proto::grpc::SocketDir;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +16,7 @@ use super::cases::Cases;
 use super::go_output::{Reader, make_verbose};
 use super::messages::{Job, Request, call_back, listen_for, read_line};
 use super::module::Module;
-use super::package::Package;
+use super::package::{INFORMANT, Package};
 use super::recorded;
 use crate::os::descendants::Guardian;
 use crate::os::local_socket::{Listener, Socket, hung_up};
@@ -67,6 +67,7 @@ fn host(job: &Job, launcher: &Socket) -> Result<(Report, u8), String> {
 
     let mut command = Command::new(&binary);
     command.args(arguments).env("TF_ACC_TERRAFORM_PATH", stand_in).env("TMPDIR", &temp_dir);
+    command.env(INFORMANT_VARIABLE, scratch.path().join(INFORMANT));
     let go_debug = go_debug(variable("GODEBUG").as_deref());
     command.env("GODEBUG", &go_debug);
     let directory = env::current_dir().unwrap_or_default();

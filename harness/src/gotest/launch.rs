@@ -9,14 +9,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
+use super::go_flags::GoFlags;
 use super::host::HOST;
 use super::messages::{Job, listen_for, read_line};
+use super::overlay;
 use crate::os::descendants::Guardian;
 use crate::os::local_socket::{Listener, Socket};
 use crate::os::supervised::Supervised;
 use crate::report::{CaseReport, Failure, Phase, Report, Status};
 use crate::supervisor::{signals, socket_dir};
-use crate::support::environment::variable;
 use crate::support::files::write_json_line;
 use crate::support::lock;
 
@@ -34,7 +35,11 @@ pub(crate) fn run(job: &Job, arguments: &[OsString]) -> Result<(Report, u8), Str
     let _guardian = Guardian::begin();
     let folder = socket_dir()?;
     let (listener, host) = listen_for(HOST, folder.path())?;
-    let command = if job.is_under_go { go_test(&host, arguments)? } else { one_binary(&host, arguments) };
+    let command = if job.is_under_go {
+        go_test(&host, arguments, folder.path())?
+    } else {
+        one_binary(&host, arguments)
+    };
     let hosts = Arc::new(Hosts::default());
     let accepting = Arc::clone(&hosts);
     let own_job = job.clone();
@@ -68,24 +73,18 @@ pub(crate) fn run(job: &Job, arguments: &[OsString]) -> Result<(Report, u8), Str
 }
 
 /// With `-exec`, Go neither stores a result in its cache nor takes one from there.
-fn go_test(host: &Path, arguments: &[OsString]) -> Result<Command, String> {
-    let flags = variable("GOFLAGS").unwrap_or_default();
-    let for_go = arguments.iter().map(|it| it.to_string_lossy()).take_while(|it| it != "-args");
-    let is_exec = |word: &str| matches!(word.split('=').next(), Some("-exec" | "--exec"));
-    if for_go.chain(flags.split_whitespace().map(Into::into)).any(|word| is_exec(&word)) {
+fn go_test(host: &Path, arguments: &[OsString], scratch: &Path) -> Result<Command, String> {
+    let flags = GoFlags::new(arguments);
+    if flags.value_of("exec").is_some() {
         return Err(
             "tfacc runs each test binary itself, so go test can have no -exec; try `tfacc go exec`".into()
         );
     }
-    // Go wants `-C` first.
-    let leading = match arguments.first().map(|first| first.to_string_lossy()) {
-        Some(first) if first == "-C" => arguments.len().min(2),
-        Some(first) if first.starts_with("-C=") => 1,
-        _ => 0,
-    };
     let mut command = Command::new("go");
-    command.arg("test").args(&arguments[..leading]);
-    command.arg(format!("-exec=\"{}\"", host.display())).args(&arguments[leading..]);
+    command.arg("test").args(flags.directory());
+    command.arg(format!("-exec=\"{}\"", host.display()));
+    command.args(overlay::flag(&flags, scratch)?);
+    command.args(flags.others());
     Ok(command)
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use leakcheck::internal::INFORMANT_VARIABLE;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,8 @@ use crate::support::environment::variable;
 
 const SOCKET: &str = "socket";
 /// The beginnings of the variables that a command has from its library or from tfacc, and not from its test.
-const NOT_THE_TESTS: [&str; 13] = [
+const NOT_THE_TESTS: [&str; 14] = [
+    INFORMANT_VARIABLE,
     "TF_ACC_TERRAFORM_PATH",
     "TF_APPEND_USER_AGENT",
     "TF_DISABLE_PLUGIN_TLS",

@@ -8,11 +8,13 @@
 //! A stand-in hands its command to the host, which is the test's parent and so may read its memory.
 
 mod answer;
+mod caller;
 mod cases;
 mod command_line;
 mod directory;
 mod embedded;
 mod floor;
+mod go_flags;
 mod go_output;
 pub(crate) mod host;
 mod installation;
@@ -20,6 +22,7 @@ mod json_log;
 pub(crate) mod launch;
 mod messages;
 mod module;
+mod overlay;
 mod package;
 mod real_cli;
 mod reattach;

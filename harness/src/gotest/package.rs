@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
 
 use leakcheck::internal::{Caller, TestProcess};
 use tokio_util::sync::CancellationToken;
@@ -12,7 +11,6 @@ use tokio_util::sync::CancellationToken;
 use super::answer::Answer;
 use super::cases::Cases;
 use super::command_line::Command;
-use super::embedded;
 use super::floor::Floor;
 use super::go_output::TestResult;
 use super::messages::{Job, Reply, Request};
@@ -21,14 +19,14 @@ use super::real_cli::RealCli;
 use super::reattach::Reattached;
 use super::seat::Seat;
 use super::session::Session;
+use super::{caller, embedded};
 use crate::report::secrets::{Secret, Secrets};
 use crate::report::{Failure, Phase, Report, Status};
 use crate::support::event_loop::EventLoop;
-use crate::support::wait::{Deadline, poll_until};
 use crate::support::{guarded, lock};
 
-/// How long a test may take to begin reading the output of a command that it has started.
-const FINDING_CALLER: Duration = Duration::from_secs(5);
+/// The folder, in the scratch folder, through which a test binary gives dumps.
+pub(super) const INFORMANT: &str = "informant";
 
 pub(super) struct Package {
     job: Job,
@@ -142,7 +140,9 @@ impl Package {
 
     fn floor(&self) -> Result<&Arc<Mutex<Floor>>, String> {
         let open = || {
-            let process = TestProcess::open(self.pid, self.temp_dir.clone(), self.module.path.as_deref())?;
+            let module = self.module.path.as_deref();
+            let informant = self.scratch.join(INFORMANT);
+            let process = TestProcess::open(self.pid, self.temp_dir.clone(), module, &informant)?;
             Ok(Arc::new(Mutex::new(Floor::new(process))))
         };
         self.floor.get_or_init(open).as_ref().map_err(String::clone)
@@ -170,14 +170,7 @@ impl Package {
     }
 
     fn caller_of(&self, request: &Request) -> Result<Caller, String> {
-        let floor = self.floor()?;
-        let unknown = "no test is seen to run its commands";
-        if !lock(floor).process.may_have_called(request.pid) {
-            return Err(unknown.into());
-        }
-        let found =
-            poll_until(Deadline::after(FINDING_CALLER), || lock(floor).process.caller_of(request.pid));
-        let caller = found.flatten().ok_or(unknown)?;
+        let caller = caller::find(request, self.floor()?)?;
         Ok(Caller { site: caller.site.map(|site| self.module.shorten(&site)), ..caller })
     }
 

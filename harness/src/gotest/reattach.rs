@@ -69,6 +69,10 @@ impl Entry {
         Self::of_proxy(&Address::Unix("unused".into()), Protocol::V5)
     }
 
+    pub fn socket_path(&self) -> Option<&str> {
+        (self.addr.network == "unix").then_some(&self.addr.string)
+    }
+
     pub fn endpoint(&self) -> Result<Endpoint, String> {
         let protocol = match self.protocol_version {
             0 | 5 => Protocol::V5,

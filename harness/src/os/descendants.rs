@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use leakcheck::Child;
-use leakcheck::internal::{ChildExt, children_of_this_process};
+use leakcheck::internal::{children_of_this_process, descendants_of};
 use rustix::process::{Signal, WaitOptions, kill_process, test_kill_process, waitpid};
 
 use super::orphans::{Orphans, pid_of};
@@ -60,7 +59,7 @@ pub(crate) struct Offspring {
 impl Offspring {
     /// Sends SIGTERM to them and to `command`, a child that has not been waited for.
     pub fn ask_to_end(command: u32) -> Self {
-        let members = Child::without_memory(command).descendants();
+        let members = descendants_of(command);
         for pid in [command].iter().chain(&members).copied().filter_map(pid_of) {
             let _ = kill_process(pid, Signal::TERM);
         }

@@ -135,8 +135,10 @@ fn on_a_real_cli(report: &Report) -> Option<String> {
 fn totals(report: &Report, style: Style) -> String {
     let is_checked = |case: &&CaseReport| case.step_count > 0 && case.all_not_checked().next().is_none();
     let has_leaked = |case: &&CaseReport| case.all_failures().any(|failure| failure.about_leaks);
+    let partly_checked = report.cases.iter().filter(|case| case.step_count > 0 && !is_checked(case)).count();
+    let in_part = if partly_checked > 0 { format!(" and {partly_checked} in part") } else { String::new() };
     let counts = format!(
-        "{} passed, {} failed, {} skipped; {} checked for leaks, {} leaked",
+        "{} passed, {} failed, {} skipped; {} checked for leaks{in_part}, {} leaked",
         report.count(Status::Passed),
         report.count(Status::Failed),
         report.count(Status::Skipped),

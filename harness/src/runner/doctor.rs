@@ -106,7 +106,7 @@ fn goroutines(child: u32) -> Result<String, String> {
         ),
     };
     Err(format!(
-        "{why}\n`tfacc run` takes them from one dump as a case ends, and `tfacc go test` checks for no leak\n{advice}"
+        "{why}\n`tfacc run` takes them from one dump as a case ends, and `tfacc go test` from dumps, with Go 1.24 or later\n{advice}"
     ))
 }
 

@@ -215,6 +215,6 @@ impl ChildExt for Child {
     }
 
     fn descendants(&self) -> Vec<u32> {
-        os::descendants(self.pid).iter().map(|descendant| descendant.process.pid).collect()
+        crate::internal::descendants_of(self.pid)
     }
 }

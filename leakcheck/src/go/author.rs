@@ -18,8 +18,13 @@ impl Author {
     pub fn new(module: Option<&str>, goroutines: &[Goroutine]) -> Self {
         let frames =
             || goroutines.iter().flat_map(|goroutine| goroutine.frames.iter().chain([&goroutine.creator]));
-        let mut in_runtime = frames().filter(|frame| frame.function.starts_with("runtime."));
-        let standard_library = in_runtime.find_map(|frame| frame.file.strip_suffix("runtime/proc.go"));
+        let folder_above = |package: &str, file: &str| {
+            let mut in_package = frames().filter(|frame| frame.function.starts_with(package));
+            in_package.find_map(|frame| frame.file.strip_suffix(file))
+        };
+        // `runtime.Stack` leaves the runtime's frames out.
+        let standard_library = folder_above("runtime.", "runtime/proc.go")
+            .or_else(|| folder_above("testing.", "testing/testing.go"));
         let main = frames().find(|frame| frame.function == "main.main");
         Self {
             module: module.map(Into::into),

@@ -1,9 +1,9 @@
-//! The traceback that a Go program writes on SIGQUIT.
+//! The traceback that a Go program writes on SIGQUIT, or that `runtime.Stack` gives.
 
 use std::sync::Arc;
 
-use super::arch;
 use super::goroutine::{Ancestor, Frame, Goroutine, MAIN_GOROUTINE};
+use super::{arch, testing};
 
 /// A dump lists a thread's own stack under this id.
 const NO_GOROUTINE: u64 = 0;
@@ -17,20 +17,9 @@ pub(super) struct Dump {
 /// The last dump in `text`. Log lines may come before it, and within it.
 pub(super) fn parse(text: &str) -> Option<Dump> {
     let text = text.rsplit_once("SIGQUIT: quit").map_or(text, |(_, dump)| dump);
-    let mut goroutines = Vec::new();
-    let mut previous_line = "";
-    let mut has_end = false;
-    for line in text.lines() {
-        if let Some(goroutine) = header(line) {
-            goroutines.push(goroutine);
-            has_end = false;
-        } else if is_program_counter(line) {
-            has_end = true;
-        } else if let Some(goroutine) = goroutines.last_mut() {
-            add_line(goroutine, previous_line, line);
-        }
-        previous_line = line;
-    }
+    let mut goroutines = parse_stacks(text);
+    let mut after_last_header = text.lines().rev().take_while(|line| header(line).is_none());
+    let has_end = after_last_header.any(is_program_counter);
     if !has_end {
         // The last one may have been cut short.
         goroutines.pop();
@@ -41,6 +30,21 @@ pub(super) fn parse(text: &str) -> Option<Dump> {
         return None;
     }
     Some(Dump { goroutines, is_whole: has_start && has_end })
+}
+
+/// Every goroutine in `text`.
+pub(super) fn parse_stacks(text: &str) -> Vec<Goroutine> {
+    let mut goroutines = Vec::new();
+    let mut previous_line = "";
+    for line in text.lines() {
+        if let Some(goroutine) = header(line) {
+            goroutines.push(goroutine);
+        } else if let Some(goroutine) = goroutines.last_mut() {
+            add_line(goroutine, previous_line, line);
+        }
+        previous_line = line;
+    }
+    goroutines
 }
 
 /// The registers end a dump.
@@ -84,7 +88,7 @@ fn add_line(goroutine: &mut Goroutine, previous_line: &str, line: &str) {
                 goroutine.parent = parent.parse().ok();
             }
         }
-    } else if let Some((function, _arguments)) = previous_line.rsplit_once('(') {
+    } else if let Some((function, arguments)) = previous_line.rsplit_once('(') {
         let frame = frame(function, place);
         match goroutine.ancestors.last_mut() {
             Some(ancestor) => ancestor.frames.push(frame),
@@ -92,10 +96,19 @@ fn add_line(goroutine: &mut Goroutine, previous_line: &str, line: &str) {
                 if function != "runtime.goexit" {
                     goroutine.start = Some(frame.clone());
                 }
+                if function == testing::RUNNER {
+                    goroutine.test_address = first_word(arguments);
+                }
                 goroutine.frames.push(frame);
             }
         }
     }
+}
+
+/// None if Go is not sure of it, which it shows by a question mark.
+fn first_word(arguments: &str) -> Option<u64> {
+    let (first, _) = arguments.split_once(',')?;
+    u64::from_str_radix(first.strip_prefix("0x")?, 16).ok()
 }
 
 fn frame(function: &str, place: &str) -> Arc<Frame> {

@@ -37,6 +37,8 @@ pub(super) struct Goroutine {
     pub frames: Vec<Arc<Frame>>,
     /// The address just above its outermost frame, which only memory tells.
     pub stack_top: u64,
+    /// The address of the `testing.T` that it runs, which only a dump tells.
+    pub test_address: Option<u64>,
     /// Its parent first. Go records them only under `GODEBUG=tracebackancestors`.
     pub ancestors: Vec<Ancestor>,
     /// The descriptor that it waits for, which only memory tells.

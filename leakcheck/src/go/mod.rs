@@ -1,4 +1,4 @@
-//! The goroutines of another process: read from its memory while it runs, or from the dump it writes as it dies.
+//! The goroutines of another process: read from its memory while it runs, or from a dump.
 //!
 //! | Step | Files |
 //! |---|---|
@@ -7,7 +7,7 @@
 //! | leave out those of every plugin | `idle`, with `plugin` |
 //! | find the line and the call behind each | `origin`, with `author` |
 //! | group them | `classify`, with `http` and `grpc` |
-//! | in a test binary, find the test behind each | `suite`, with `testing` |
+//! | in a test binary, find the test behind each | `suite`, with `testing`; and `informant`, if its memory is not read |
 
 pub(crate) mod access;
 mod arch;
@@ -21,6 +21,7 @@ mod goroutine;
 mod grpc;
 mod http;
 mod idle;
+pub(crate) mod informant;
 mod memory;
 mod objects;
 mod origin;

@@ -16,9 +16,11 @@ pub(super) const AT_START_UP: [Share; 3] = [
     ("github.com/hashicorp/go-plugin.newGRPCStdioServer", 2),
 ];
 
+const ACCEPT_LOOP: &str = "google.golang.org/grpc.(*Server).Serve";
+
 /// The creators of what serves a connection. It lasts as long as the host keeps the connection open.
 const CONNECTION_CREATORS: [&str; 5] = [
-    "google.golang.org/grpc.(*Server).Serve",
+    ACCEPT_LOOP,
     "google.golang.org/grpc.(*Server).handleRawConn",
     "google.golang.org/grpc/internal/transport.NewServerTransport",
     "google.golang.org/grpc/internal/transport.newHTTP2Server",
@@ -100,9 +102,21 @@ fn rpc_handled_by(function: &str) -> Option<&str> {
 
 /// The id of the goroutine that served the plugin in which `goroutine` was begun.
 pub(super) fn server_of(goroutine: &Goroutine) -> Option<u64> {
-    let serves =
-        |ancestor: &&Ancestor| ancestor.frames.iter().any(|frame| frame.function == AFTER_HANDSHAKE.0);
-    goroutine.ancestors.iter().find(serves).map(|server| server.id)
+    goroutine.ancestors.iter().find(|ancestor| is_server(ancestor)).map(|server| server.id)
+}
+
+fn is_server(ancestor: &Ancestor) -> bool {
+    ancestor.frames.iter().any(|frame| frame.function == AFTER_HANDSHAKE.0)
+}
+
+pub(super) fn accepts_connections(function: &str) -> bool {
+    function == ACCEPT_LOOP
+}
+
+/// If `goroutine` waits for the first words on a new connection to a plugin: the ancestors of that plugin's server.
+pub(super) fn behind_silent_connection(goroutine: &Goroutine) -> Option<&[Ancestor]> {
+    let [_accept_loop, server, elders @ ..] = &goroutine.ancestors[..] else { return None };
+    (goroutine.is_in("grpc.(*Server).handleRawConn") && is_server(server)).then_some(elders)
 }
 
 /// Whether `function` begins the goroutines that read a command's output, in terraform-exec or without it.

@@ -19,7 +19,7 @@ use crate::report::tally::Tally;
 
 /// The list of goroutines can move while it is being read.
 const TRIES_TO_READ: usize = 3;
-const UNREADABLE: &str = "their list cannot be read";
+pub(super) const UNREADABLE: &str = "their list cannot be read";
 
 #[derive(Debug)]
 pub(crate) struct Program {

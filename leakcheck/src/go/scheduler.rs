@@ -66,6 +66,19 @@ pub(super) enum Selection<'a> {
     DescendantsOf(u64),
 }
 
+impl Selection<'_> {
+    /// For a goroutine that has been read whole, as from a dump.
+    pub fn includes(self, goroutine: &Goroutine) -> bool {
+        match self {
+            Self::All | Self::AllBeyond(_) | Self::Stacks => true,
+            Self::BegunBy(is_creator) => is_creator(&goroutine.creator.function),
+            Self::Tests => testing::begins_tests(&goroutine.creator.function),
+            Self::Test(id) => goroutine.id == id,
+            Self::DescendantsOf(id) => goroutine.ancestors.iter().any(|ancestor| ancestor.id == id),
+        }
+    }
+}
+
 /// Offsets in a goroutine's record.
 #[derive(Clone, Copy, Debug)]
 struct Layout {

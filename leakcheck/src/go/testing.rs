@@ -8,8 +8,8 @@ const OUTERMOST_BYTES: usize = 128;
 /// Enough of a `T` to hold its name in any Go.
 const TEST_BYTES: usize = 512;
 const LONGEST_NAME: u64 = 4096;
-/// Every `T` that runs holds this text, ahead of its name.
-const RUNNER: &str = "testing.tRunner";
+/// Runs a test, and is given its `T` first. Every `T` that runs holds this text, ahead of its name.
+pub(super) const RUNNER: &str = "testing.tRunner";
 /// A `time.Time` that has a monotonic reading begins with this bit.
 const MONOTONIC: u64 = 1 << 63;
 

@@ -6,7 +6,7 @@
 mod ownerless;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::ownerless::{Origin, Ownerless, Thing};
 use crate::calls::{Calls, FirstSeen};
@@ -24,6 +24,9 @@ pub const STAND_IN: &str = "tfacc-terraform";
 /// Five ancestors lie between a call and its test, and a gRPC client's goroutines have about as many below the call.
 const ANCESTORS: usize = 24;
 const STANDARD_OUTPUT: i32 = 1;
+const NO_INFORMANT: &str = "dumps come only from a package that `tfacc go test` has built, in or below its folder, with Go 1.24 or later";
+const BEYOND_DUMPS: &str =
+    "files, processes and sockets that no goroutine serves: a dump shows only goroutines";
 
 /// The value of `GODEBUG` for a test binary. The last of two equal settings wins, so the user's come last.
 pub fn go_debug(users: Option<&str>) -> String {
@@ -68,15 +71,31 @@ pub struct TestProcess {
 
 impl TestProcess {
     /// Call it once the binary runs its tests. `temp_dir` is its own, and `module` is the one under test.
+    /// `informant` is the folder that [`INFORMANT_VARIABLE`](crate::internal::INFORMANT_VARIABLE) has named to it.
     ///
     /// # Errors
     /// If its goroutines cannot be read. The text says why.
-    pub fn open(pid: u32, temp_dir: PathBuf, module: Option<&str>) -> Result<Self, String> {
-        if crate::switch::switched_off("LEAKCHECK_GO_MEMORY") {
-            return Err("reading memory is switched off".into());
-        }
-        let suite = Suite::open(pid, module)?;
+    pub fn open(pid: u32, temp_dir: PathBuf, module: Option<&str>, informant: &Path) -> Result<Self, String> {
+        let from_memory = if crate::switch::switched_off("LEAKCHECK_GO_MEMORY") {
+            Err("reading memory is switched off".into())
+        } else {
+            Suite::from_memory(pid, module)
+        };
+        let suite = from_memory.or_else(|reason| {
+            let no_dumps = || Err(format!("{reason}, and {NO_INFORMANT}"));
+            Suite::from_dumps(pid, module, informant).unwrap_or_else(no_dumps)
+        })?;
         Ok(Self { pid, suite, ownerless: Ownerless::new(pid, temp_dir), visits: 0 })
+    }
+
+    /// If not, it sees goroutines alone, and each look costs a dump.
+    pub fn reads_memory(&self) -> bool {
+        self.suite.reads_memory()
+    }
+
+    /// The test whose provider has the one connection on which nothing has been said. None while there are several.
+    pub fn caller_behind_silent_connection(&mut self) -> Option<Result<Option<Caller>, String>> {
+        self.suite.caller_behind_silent_connection()
     }
 
     /// Whether the process `command` is a child of this one that writes to a pipe. No other has a known caller.
@@ -179,7 +198,11 @@ impl TestProcess {
                 (_, None) => {}
             }
         }
-        self.count_goroutines(visit, Instances::Serving, bare_sockets, tally)
+        let mut snapshot = self.count_goroutines(visit, Instances::Serving, bare_sockets, tally);
+        if !self.reads_memory() {
+            snapshot.not_checked.push(BEYOND_DUMPS.into());
+        }
+        snapshot
     }
 
     /// What the providers of the test's earlier commands have left.
