@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,6 +30,8 @@ pub(super) struct Spares {
     calls: Arc<Calls>,
     /// The eldest first.
     started: Mutex<VecDeque<Spare>>,
+    /// How many more are to start, each when another is taken.
+    owed: AtomicUsize,
     /// Set once the provider has shown that its processes cannot start side by side.
     are_unfit: AtomicBool,
 }
@@ -54,6 +56,7 @@ impl Spares {
             launcher: Arc::clone(launcher),
             calls: Arc::clone(calls),
             started: Mutex::default(),
+            owed: AtomicUsize::new(0),
             are_unfit: AtomicBool::new(false),
         })
     }
@@ -67,15 +70,23 @@ impl Spares {
         }
     }
 
+    /// More at once than there are cores would only keep the first operation waiting. So the rest start one by one.
     pub fn start(&self, count: usize, temp_dir: &Path) {
-        if self.are_unfit.load(Ordering::Relaxed) {
+        let at_once = count.min(std::thread::available_parallelism().map_or(1, usize::from));
+        self.owed.store(count, Ordering::Relaxed);
+        for _ in 0..at_once {
+            self.start_next(temp_dir);
+        }
+    }
+
+    fn start_next(&self, temp_dir: &Path) {
+        if self.owed.load(Ordering::Relaxed) == 0 || self.are_unfit.load(Ordering::Relaxed) {
             return;
         }
-        for _ in 0..count {
-            let Some(starting) = self.launcher.begin(&self.origin, &self.binary, temp_dir) else { return };
-            let spare = Spare { starting, temp_dir: temp_dir.into(), changes: self.calls.changes() };
-            lock(&self.started).push_back(spare);
-        }
+        self.owed.fetch_sub(1, Ordering::Relaxed);
+        let Some(starting) = self.launcher.begin(&self.origin, &self.binary, temp_dir) else { return };
+        let spare = Spare { starting, temp_dir: temp_dir.into(), changes: self.calls.changes() };
+        lock(&self.started).push_back(spare);
     }
 
     /// None if the caller must start a process itself. That one will also say why a spare could not start.
@@ -84,7 +95,10 @@ impl Spares {
         let eldest = lock(&self.started).pop_front_if(suits);
         if let Some(spare) = eldest {
             match self.finish(spare).await {
-                Some(process) if !process.has_exited() => return Some(process),
+                Some(process) if !process.has_exited() => {
+                    self.start_next(temp_dir);
+                    return Some(process);
+                }
                 _ => self.are_unfit.store(true, Ordering::Relaxed),
             }
         }
