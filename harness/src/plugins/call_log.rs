@@ -30,6 +30,37 @@ pub(crate) enum Effect {
     Write,
 }
 
+impl Effect {
+    pub fn of(rpc: Rpc) -> Self {
+        match rpc {
+            Rpc::ConfigureProvider => Self::Configure,
+            Rpc::GetProviderSchema
+            | Rpc::GetResourceIdentitySchemas
+            | Rpc::GetFunctions
+            | Rpc::StopProvider
+            | Rpc::ValidateProviderConfig
+            | Rpc::ValidateResourceConfig
+            | Rpc::ValidateDataResourceConfig
+            | Rpc::ValidateEphemeralResourceConfig
+            | Rpc::UpgradeResourceState
+            | Rpc::UpgradeResourceIdentity
+            | Rpc::MoveResourceState
+            | Rpc::ReadResource
+            | Rpc::ReadDataSource
+            | Rpc::PlanResourceChange
+            | Rpc::ImportResourceState
+            | Rpc::ValidateActionConfig
+            | Rpc::PlanAction
+            | Rpc::ValidateListResourceConfig
+            | Rpc::ListResource
+            | Rpc::GenerateResourceConfig
+            | Rpc::CallFunction => Self::Read,
+            // Opening an ephemeral resource may take out a lease, so it is a write too.
+            _ => Self::Write,
+        }
+    }
+}
+
 impl Class {
     /// None for the calls that run no code of a provider's author: those for schemas, and Stop.
     pub fn of(wire: &Wire, action: Option<Call>) -> Option<Self> {
@@ -51,28 +82,7 @@ impl Class {
     }
 
     pub fn effect(&self) -> Effect {
-        match self.rpc {
-            Rpc::ConfigureProvider => Effect::Configure,
-            Rpc::ValidateProviderConfig
-            | Rpc::ValidateResourceConfig
-            | Rpc::ValidateDataResourceConfig
-            | Rpc::ValidateEphemeralResourceConfig
-            | Rpc::UpgradeResourceState
-            | Rpc::UpgradeResourceIdentity
-            | Rpc::MoveResourceState
-            | Rpc::ReadResource
-            | Rpc::ReadDataSource
-            | Rpc::PlanResourceChange
-            | Rpc::ImportResourceState
-            | Rpc::ValidateActionConfig
-            | Rpc::PlanAction
-            | Rpc::ValidateListResourceConfig
-            | Rpc::ListResource
-            | Rpc::GenerateResourceConfig
-            | Rpc::CallFunction => Effect::Read,
-            // Opening an ephemeral resource may take out a lease, so it is a write too.
-            _ => Effect::Write,
-        }
+        Effect::of(self.rpc)
     }
 }
 

@@ -12,7 +12,7 @@ use tfacc_proto::{BoxFuture, Bytes, Rpc};
 use tfacc_value::{Block, Diagnostic};
 
 use super::bookkeeper::{Bookkeeper, ResourceCall};
-use super::call_log::{Class, Effect};
+use super::call_log::Effect;
 use super::calls::{ASIDE, Calls, InFlight};
 use super::contents::{self, has_secrets, note_secrets};
 use super::exposure::Author;
@@ -259,7 +259,7 @@ fn kill(process: &PluginProcess) {
 
 impl Tap for ProviderTap {
     fn before<'a>(&'a self, wire: &'a Wire) -> BoxFuture<'a, Option<Reply>> {
-        if Class::of(wire, None).is_some_and(|class| class.effect() == Effect::Write) {
+        if Effect::of(wire.rpc) == Effect::Write {
             self.calls.note_change();
         }
         let request = self.read_request(wire);

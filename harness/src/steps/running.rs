@@ -17,6 +17,8 @@ pub(super) struct Running<'s, 'c> {
     pub case_run: &'s mut CaseRun<'c>,
     pub testbed: &'s mut Testbed,
     pub spec: &'c StepSpec,
+    /// Its place among the case's steps.
+    pub index: usize,
     pub report: StepReport,
     pub variables: BTreeMap<String, Value>,
     /// For each check, whether it has run.

@@ -29,13 +29,14 @@ pub(super) fn run<'c>(
         case_run,
         testbed,
         spec,
+        index,
         report: spec.blank_report(index),
         variables: BTreeMap::new(),
         ran: vec![false; spec.checks.len()],
     };
     let outcome = match reason_to_skip(&mut step) {
         Ok(Some(reason)) => return (StepReport { reason: Some(reason), ..step.report }, Ok(())),
-        Ok(None) => set_up(&mut step, index).and_then(|()| perform_task(&mut step)),
+        Ok(None) => set_up(&mut step).and_then(|()| perform_task(&mut step)),
         Err(halt) => Err(halt),
     };
     let outcome = expectations::judge(&mut step, outcome).and_then(|()| run_after_hooks(&mut step));
@@ -64,7 +65,7 @@ fn reason_to_skip(step: &mut Running) -> Result<Option<String>, Halt> {
     Ok(None)
 }
 
-fn set_up(step: &mut Running, index: usize) -> Result<(), Halt> {
+fn set_up(step: &mut Running) -> Result<(), Halt> {
     step.testbed.happened = Events::default();
     step.testbed.allow_deferral = step.spec.allow_deferral;
     if let Some(workspace) = &step.spec.workspace {
@@ -79,7 +80,7 @@ fn set_up(step: &mut Running, index: usize) -> Result<(), Halt> {
     install_configuration(step)?;
     step.testbed.expect_other_files();
     let is_like_any_other =
-        index == 0 && !step.spec.expects_error() && step.testbed.workspace.holds_only_configuration();
+        step.index == 0 && !step.spec.expects_error() && step.testbed.workspace.holds_only_configuration();
     if !is_like_any_other {
         step.testbed.calls().shared_answers.close();
     }

@@ -61,7 +61,7 @@ pub(super) fn destroy(step: &mut Running) -> Result<(), Halt> {
 pub(super) fn apply_and_replan(step: &mut Running) -> Result<(), Halt> {
     step.change(Phase::Apply, Operation::Apply)?;
     step.check_state();
-    let is_last_step = step.case_run.case.steps.last().is_some_and(|last| std::ptr::eq(last, step.spec));
+    let is_last_step = step.index + 1 == step.case_run.case.steps.len();
     let teardown_is_next = is_last_step && step.spec.after.is_empty();
     step.testbed.start_spares(if teardown_is_next { REPLANS + PLAN_AND_APPLY } else { REPLANS });
     let expected = Expectation::of(step, Subject::Replan { refreshed: true });

@@ -49,7 +49,7 @@ thread_local! {
     static CUTOFF: RefCell<Option<Cutoff>> = const { RefCell::new(None) };
 }
 
-/// When a hook should give up. It reaches the hook through its thread, since a hook's signature has no room for it.
+/// When work should give up. It reaches a hook through its thread, since a hook's signature has no room for it.
 pub(crate) struct Cutoff {
     pub deadline: Deadline,
     pub interrupt: Option<CancellationToken>,
@@ -69,7 +69,13 @@ impl Cutoff {
         CUTOFF.with_borrow(|cutoff| cutoff.as_ref().is_some_and(Self::is_reached))
     }
 
-    fn is_reached(&self) -> bool {
+    pub fn is_reached(&self) -> bool {
         self.deadline.passed() || self.interrupt.as_ref().is_some_and(CancellationToken::is_cancelled)
+    }
+
+    /// Ends when [`is_reached`](Self::is_reached) holds.
+    pub async fn reached(self) {
+        let interrupt = self.interrupt.unwrap_or_default();
+        interrupt.run_until_cancelled(self.deadline.reached()).await;
     }
 }

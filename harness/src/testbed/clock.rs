@@ -105,32 +105,13 @@ impl Clock {
     }
 
     /// Teardown goes on through an interrupt.
-    fn heeds_interrupt(&self) -> bool {
-        self.stage != Stage::Teardown
-    }
-
     pub fn cutoff(&self) -> Cutoff {
-        Cutoff {
-            deadline: self.deadline(),
-            interrupt: self.heeds_interrupt().then(|| self.interrupt.clone()),
-        }
+        let heeds_interrupt = self.stage != Stage::Teardown;
+        Cutoff { deadline: self.deadline(), interrupt: heeds_interrupt.then(|| self.interrupt.clone()) }
     }
 
     pub fn is_time_up(&self) -> bool {
-        self.deadline().passed() || (self.heeds_interrupt() && self.interrupt.is_cancelled())
-    }
-
-    /// Ends when [`is_time_up`](Self::is_time_up) holds.
-    pub fn time_is_up(&self) -> impl Future<Output = ()> + use<> {
-        let deadline = self.deadline();
-        let heeds_interrupt = self.heeds_interrupt();
-        let interrupt = self.interrupt.clone();
-        async move {
-            tokio::select! {
-                () = deadline.reached() => {}
-                () = interrupt.cancelled(), if heeds_interrupt => {}
-            }
-        }
+        self.cutoff().is_reached()
     }
 
     /// Notes that time is up, and says why.

@@ -200,7 +200,7 @@ impl Testbed {
         if self.clock.is_time_up() {
             return Err(self.time_up());
         }
-        if let Some(outcome) = self.events.until(work.as_mut(), self.clock.time_is_up()) {
+        if let Some(outcome) = self.events.until(work.as_mut(), self.clock.cutoff().reached()) {
             return Ok(outcome);
         }
         let halt = self.time_up();

@@ -84,7 +84,7 @@ pub(super) fn door_of(testbed: &mut Testbed, origin: Origin) -> Result<Door, Hal
     // The calls in flight must be read before `starting` is dropped, which abandons them.
     let (started, in_flight) = {
         let mut starting = pin!(testbed.plugins.start_provider(origin.clone(), testbed.census.own()));
-        let started = testbed.events.until(starting.as_mut(), testbed.clock.time_is_up());
+        let started = testbed.events.until(starting.as_mut(), testbed.clock.cutoff().reached());
         (started, calls.in_flight(Vec::new))
     };
     let Some(started) = started else {
@@ -98,7 +98,7 @@ pub(super) fn door_of(testbed: &mut Testbed, origin: Origin) -> Result<Door, Hal
 
 fn start_provisioner(testbed: &mut Testbed, origin: Origin) -> Result<Endpoint, Halt> {
     let starting = testbed.plugins.start_provisioner(origin.clone());
-    match testbed.events.until(starting, testbed.clock.time_is_up()) {
+    match testbed.events.until(starting, testbed.clock.cutoff().reached()) {
         Some(started) => testbed.or_fail(started),
         None => {
             testbed.time_up();
