@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use leakcheck::{Kind, Probe, Rules, Snapshot};
+use leakcheck::{Detail, Kind, Probe, Rules, Snapshot};
 
 use super::Tools;
 use super::family::{FamilyId, id_of};
@@ -80,6 +80,7 @@ impl Experiment<'_> {
         if replay.calls_in_a_round() == 0 {
             return Ok(Results::default());
         }
+        let usual_gaps = probe.look(Detail::Counts).not_checked;
         // The first round fills the pools of a new instance.
         tools.finish(deadline, replay.round())?;
         let pause = PAUSE.min(tools.grace);
@@ -102,6 +103,7 @@ impl Experiment<'_> {
             let is_last = is_enough && !is_first;
             let wait = if is_last { tools.grace } else { pause };
             batch.after = probe.settle(wait, &batch.tolerated());
+            require_sight(&batch.after, &usual_gaps)?;
             // A collection may have begun in the last round, and ended only now. Two in a row are unlikely.
             for _ in 0..2 {
                 if batch.swept.keys().any(|id| batch.closes_by_itself(id)) {
@@ -120,6 +122,14 @@ impl Experiment<'_> {
             before = batch.after;
             rounds = rounds_made;
         }
+    }
+}
+
+/// A look that failed shows no survivors, which must not be taken for no rise.
+fn require_sight(look: &Snapshot, usual_gaps: &[String]) -> Result<(), String> {
+    match look.not_checked.iter().find(|gap| !usual_gaps.contains(gap)) {
+        Some(gap) if look.survivors.is_empty() => Err(gap.clone()),
+        _ => Ok(()),
     }
 }
 
