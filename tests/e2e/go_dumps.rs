@@ -3,14 +3,18 @@
 use std::fs;
 use std::process::Command;
 
-use crate::go_suite::{case, leak_of, module, tfacc_go};
+use tfacc_peers::plugin_dir;
+
+use crate::go_suite::{case, failed_leaks, leak_of, module, tfacc_go};
 use crate::outside::{Place, exits};
 use crate::support::trials;
 
 trials! {
     with_peers:
         a_healthy_suite_passes_and_says_what_a_dump_cannot_show, each_leak_is_charged_to_its_own_parallel_test,
-        a_dump_that_would_be_too_large_is_not_checked, the_users_overlay_is_left_in_force,
+        a_dump_that_would_be_too_large_is_not_checked, a_leak_that_outgrows_the_dumps_still_fails,
+        one_pool_for_writes_that_overlap_passes, a_test_that_first_has_only_external_providers_is_checked,
+        the_users_overlay_is_left_in_force,
         go_builds_and_prints_what_it_would_without_dumps;
 }
 
@@ -58,6 +62,33 @@ fn a_dump_that_would_be_too_large_is_not_checked() {
     ]);
 }
 
+fn a_leak_that_outgrows_the_dumps_still_fails() {
+    let place = Place::new();
+    exits(1, &mut from_dumps(&place, &[], &["-vet=off", "./trouble", "-run", "TestFlood"]))
+        .says(&["whether repeated reads leave more", "too many for a dump"]);
+    assert_eq!(failed_leaks(&case(&place, "TestFlood")).len(), 1);
+}
+
+fn one_pool_for_writes_that_overlap_passes() {
+    let place = Place::new();
+    exits(0, &mut from_dumps(&place, &["--strict"], &["-vet=off", "./trouble", "-run", "TestOrders"]))
+        .says(&["1 passed", "share a Transport"]);
+}
+
+fn a_test_that_first_has_only_external_providers_is_checked() {
+    let place = Place::new();
+    let mirror = plugin_dir().display().to_string();
+    exits(
+        1,
+        &mut from_dumps(
+            &place,
+            &["--plugin-dir", &mirror],
+            &["-vet=off", "./trouble", "-run", "TestUpgrade"],
+        ),
+    );
+    assert_eq!(failed_leaks(&case(&place, "TestUpgrade")).len(), 1);
+}
+
 fn the_users_overlay_is_left_in_force() {
     let place = Place::new();
     place.write("added.go", "package prices\n\nimport \"testing\"\n\nfunc TestAdded(*testing.T) {}\n");
@@ -74,12 +105,13 @@ fn go_builds_and_prints_what_it_would_without_dumps() {
     let place = Place::new();
     place.write("m/go.mod", "module a.test/m\n\ngo 1.16\n");
     place.write("m/bare/bare.go", "package bare\n");
-    // It passes only with the informant in it, and if that has hidden itself from the test.
+    // It passes only with the informant in it, and if that hides itself from the tests.
     let test = r#"//go:build acceptance
 
 package tagged
 
 import (
+	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"testing"
@@ -91,6 +123,10 @@ func TestInformant(t *testing.T) {
 	}
 	if os.Getenv("LEAKCHECK_GO_INFORMANT") != "" {
 		t.Fatal("the variable is still set")
+	}
+	data := make([]byte, 32<<20)
+	if count := testing.AllocsPerRun(5, func() { sha256.Sum256(data) }); count > 0 {
+		t.Fatal(count, "allocations")
 	}
 }
 "#;

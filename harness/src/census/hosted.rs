@@ -32,6 +32,8 @@ pub(crate) trait CommandProbe: Probe {
     fn has_doubts(&mut self) -> bool;
     /// From now on, has other tests wait while a read is repeated.
     fn repeat_alone(&mut self);
+    /// Whether it sees which `Transport` holds a connection. A dump does not show that.
+    fn sees_pools(&self) -> bool;
 }
 
 /// A command whose calls are over.
@@ -84,7 +86,13 @@ impl TestCensus {
             *self.evidence.calls.entry(class.clone()).or_default() += calls.count(class);
         }
         self.resolve_doubts(probe, served, &calls, &tools);
-        for sighting in self.inspect(probe, served, &calls, &tools) {
+        for mut sighting in self.inspect(probe, served, &calls, &tools) {
+            if !probe.sees_pools() && sighting.may_be_one_pool() {
+                sighting.rule_bounded("there are no more than the calls that ran at once");
+                self.evidence
+                    .not_checked
+                    .insert("whether the connections that writes left share a Transport".into());
+            }
             if has_failed {
                 self.evidence.left_by_failures.extend(sighting.family.members.iter().map(Survivor::key));
             }

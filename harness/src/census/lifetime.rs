@@ -42,8 +42,15 @@ impl Sighting {
         self.why = why.into();
     }
 
+    /// Whether one pool would have opened as many, for the calls that ran at once.
+    pub fn may_be_one_pool(&self) -> bool {
+        self.standing == Standing::Suspect
+            && self.family.follows_overlap()
+            && self.family.count() <= self.overlap
+    }
+
     /// The lifetime of something bounded, in a process that has had one instance.
-    fn rule_bounded(&mut self, why: impl Into<String>) {
+    pub fn rule_bounded(&mut self, why: impl Into<String>) {
         let is_connection = self.family.all(|member| member.evidence.pooled);
         let per = if is_connection || self.family.is_from_configure() { Per::Instance } else { Per::Process };
         self.rule(Standing::Bounded, per, why);

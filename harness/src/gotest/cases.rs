@@ -75,7 +75,7 @@ impl Cases {
             test.status = Status::Failed;
         }
         ended.add(session, job);
-        self.unchecked.extend(session.caller.as_ref().err().map(|reason| format!("any leak: {reason}")));
+        self.unchecked.extend(session.caller().err().map(|reason| format!("any leak: {reason}")));
         let report = &ended.report;
         let needed_a_cli = report.go.as_ref().is_some_and(|test| test.refused.is_some());
         if report.all_failures().next().is_some() || report.directory.is_some() || needed_a_cli {
@@ -161,10 +161,10 @@ impl Ended {
     fn add(&mut self, session: &Session, job: &Job) {
         let census = std::mem::take(&mut *lock(&session.census));
         let mut notes = std::mem::take(&mut *lock(&session.notes));
-        let caller = session.caller.as_ref().ok();
-        self.test_id = caller.map(|caller| caller.test_id);
+        let caller = session.caller().ok();
+        self.test_id = caller.as_ref().map(|caller| caller.test_id);
         let report = &mut self.report;
-        report.site = caller.and_then(|caller| caller.site.clone()).unwrap_or_default();
+        report.site = caller.and_then(|caller| caller.site).unwrap_or_default();
         let test = report.go.get_or_insert_default();
         test.provider_seconds += notes.time_in_providers.as_secs_f64();
         test.refused = test.refused.take().or(notes.refused);

@@ -45,6 +45,10 @@ fn list_packages(flags: &GoFlags) -> String {
 fn write(packages: &str, folder: &Path) -> io::Result<PathBuf> {
     let mut added = BTreeMap::new();
     for (name, directory) in packages.lines().filter_map(|line| line.split_once(' ')) {
+        // Go refuses an overlay in its module cache, where each folder has a version.
+        if directory.contains("@v") {
+            continue;
+        }
         let source = folder.join(format!("{name}.go"));
         fs::write(&source, informant_source(name))?;
         added.insert(Path::new(directory).join(ADDED_FILE), source);

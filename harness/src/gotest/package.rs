@@ -106,7 +106,7 @@ impl Package {
         if let Ok(floor) = self.floor() {
             lock(floor).process.excuse_files(request.log_files());
         }
-        let seat = &Arc::new(Seat::take(self.floor().ok(), session.caller.as_ref().ok()));
+        let seat = &Arc::new(Seat::take(self.floor().ok(), session.caller().ok().as_ref()));
         let Self { job, module, scratch, .. } = self;
         let answered = guarded(|| {
             let reattached = &Reattached::of(request)?;
@@ -154,13 +154,17 @@ impl Package {
         // A directory is that of one test from its `init` on.
         let is_init = request.arguments.first().is_some_and(|name| name == "init");
         let in_directory = find(&|session| session.has_directory(&request.directory));
-        if let Some(session) = in_directory.filter(|session| !is_init || session.caller.is_err()) {
+        if let Some(session) = in_directory.clone().filter(|_| !is_init) {
             return Ok(session);
         }
         let caller = self.caller_of(request);
-        let runner_of = |caller: &Result<Caller, String>| caller.as_ref().ok().map(|caller| caller.runner);
-        if let Some(session) =
-            find(&|session| caller.is_ok() && runner_of(&session.caller) == runner_of(&caller))
+        // Dumps show a test only by its provider, which its first steps may lack.
+        if let Some(nameless) = in_directory.filter(|session| session.caller().is_err()) {
+            nameless.set_caller(caller);
+            return Ok(nameless);
+        }
+        if let Ok(Caller { runner, .. }) = caller
+            && let Some(session) = find(&|session| session.caller().is_ok_and(|known| known.runner == runner))
         {
             return Ok(session);
         }
@@ -184,14 +188,13 @@ impl Package {
 
     pub fn test_ended(&self, result: TestResult) {
         let mut sessions = lock(&self.sessions);
-        let test_of =
-            |session: &Session| session.caller.as_ref().ok().map(|it| (it.name.clone(), it.test_id));
+        let test_of = |session: &Session| session.caller().ok().map(|it| (it.name, it.test_id));
         // Under `-count` the next run of the test may have begun already.
         let test =
             sessions.iter().filter_map(|session| test_of(session)).find(|(name, _)| *name == result.name);
         let own = sessions.extract_if(.., |session| test.is_some() && test_of(session) == test).collect();
         let is_over =
-            |session: &mut Arc<Session>| session.caller.is_err() && session.has_removed_its_directories();
+            |session: &mut Arc<Session>| session.caller().is_err() && session.has_removed_its_directories();
         let nameless: Vec<_> = sessions.extract_if(.., is_over).collect();
         drop(sessions);
 
@@ -207,7 +210,7 @@ impl Package {
     pub fn conclude(&self, unheard: Option<Status>) -> Report {
         let mut cases = std::mem::take(&mut *lock(&self.cases));
         for session in lock(&self.sessions).drain(..) {
-            match &session.caller {
+            match session.caller() {
                 Ok(caller) => {
                     let result = TestResult { status: unheard, ..TestResult::unknown(&caller.name) };
                     cases.add_test(result, vec![session.clone()], &self.job);

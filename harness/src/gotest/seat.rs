@@ -154,6 +154,10 @@ impl CommandProbe for View<'_> {
         floor.with_visit(self.id, |process, visit| process.has_doubts(visit))
     }
 
+    fn sees_pools(&self) -> bool {
+        lock(self.floor).process.reads_memory()
+    }
+
     fn repeat_alone(&mut self) {
         lock(self.floor).suspect_writes(self.id);
         self.seat.repeats_alone.store(true, Ordering::Relaxed);

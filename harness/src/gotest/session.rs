@@ -20,8 +20,7 @@ use crate::store::run_dir::{self, Launcher, Recipe, Record, RunDir};
 use crate::support::lock;
 
 pub(super) struct Session {
-    /// The error says why the test is not known, and so has no census.
-    pub caller: Result<Caller, String>,
+    caller: Mutex<Result<Caller, String>>,
     pub run: RunDir,
     /// Keeps a cleanup away from the run.
     _live: File,
@@ -77,7 +76,7 @@ impl Session {
             calls.coverage.begin();
         }
         Ok(Self {
-            caller,
+            caller: Mutex::new(caller),
             run,
             _live: live,
             calls: Arc::new(calls),
@@ -86,6 +85,15 @@ impl Session {
             notes: Mutex::default(),
             earlier_requests: job.requests.so_far(),
         })
+    }
+
+    /// The error says why the test is not known, and so has no census.
+    pub fn caller(&self) -> Result<Caller, String> {
+        lock(&self.caller).clone()
+    }
+
+    pub fn set_caller(&self, caller: Result<Caller, String>) {
+        *lock(&self.caller) = caller;
     }
 
     /// A test has one directory for its steps, and one more for each import.

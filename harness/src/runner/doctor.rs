@@ -102,7 +102,8 @@ fn goroutines(child: u32) -> Result<String, String> {
         Some(MemoryBar::Unsupported(why)) => (why, "see docs/leaks.md for the systems that can"),
         Some(MemoryBar::Refused(error)) => (
             format!("a child's memory cannot be read: {error}"),
-            "set the sysctl kernel.yama.ptrace_scope to 1 or less, or give the container the capability SYS_PTRACE",
+            "set the sysctl kernel.yama.ptrace_scope to 1 or less, or give the container the capability SYS_PTRACE\n\
+             or set LEAKCHECK_GO_MEMORY=off, without which `tfacc go test` asks for no dumps here",
         ),
     };
     Err(format!(

@@ -7,6 +7,7 @@ import (
 	tfaccOS "os"
 	tfaccRuntime "runtime"
 	tfaccStrconv "strconv"
+	tfaccSyscall "syscall"
 	tfaccTesting "testing"
 	tfaccTime "time"
 	tfaccUnsafe "unsafe"
@@ -14,7 +15,10 @@ import (
 
 type tfaccInformant struct {
 	folder string
-	buffer []byte
+	// questions is the descriptor of a file to which tfacc appends them.
+	questions int
+	timer     *tfaccTime.Timer
+	buffer    []byte
 }
 
 func init() {
@@ -22,22 +26,31 @@ func init() {
 	folder := tfaccOS.Getenv(variable)
 	// A test may start its own binary again, and that process must not answer.
 	tfaccOS.Unsetenv(variable)
-	if tfaccOS.Mkdir(folder, 0700) == nil {
-		informant := &tfaccInformant{folder: folder, buffer: make([]byte, 1<<20)}
-		informant.attend()
+	if tfaccOS.Mkdir(folder, 0700) != nil {
+		return
 	}
+	flags := tfaccSyscall.O_CREAT | tfaccSyscall.O_RDONLY | tfaccSyscall.O_CLOEXEC
+	questions, err := tfaccSyscall.Open(folder+"/questions", flags, 0600)
+	// The lock tells tfacc that this process lives.
+	if err != nil || tfaccSyscall.Flock(questions, tfaccSyscall.LOCK_EX) != nil {
+		return
+	}
+	informant := &tfaccInformant{folder: folder, questions: questions, buffer: make([]byte, 1<<20)}
+	informant.timer = tfaccTime.AfterFunc(tfaccTime.Hour, informant.attend)
+	informant.timer.Reset(0)
 }
 
-// attend runs on a timer. A goroutine of its own would fail a suite that uses goleak.
+// attend runs on a timer, since a goroutine of its own would fail a suite that uses goleak.
+// Until it is asked it allocates nothing, since a test may count allocations.
 func (informant *tfaccInformant) attend() {
-	question, err := tfaccOS.ReadFile(informant.folder + "/question")
-	if err == nil && tfaccOS.Remove(informant.folder+"/question") == nil {
-		draft := informant.folder + "/answer.draft"
-		if tfaccOS.WriteFile(draft, informant.answer(string(question)), 0600) == nil {
+	if length, _ := tfaccSyscall.Read(informant.questions, informant.buffer[:64]); length > 0 {
+		answer := informant.answer(string(informant.buffer[:length]))
+		draft := informant.folder + "/draft"
+		if tfaccOS.WriteFile(draft, answer, 0600) == nil {
 			tfaccOS.Rename(draft, informant.folder+"/answer")
 		}
 	}
-	tfaccTime.AfterFunc(2*tfaccTime.Millisecond, informant.attend)
+	informant.timer.Reset(2 * tfaccTime.Millisecond)
 }
 
 // answer gives the name of the test whose address is in the question, or else a dump.

@@ -3,8 +3,8 @@
 //! SIGQUIT would end the binary before it had cleaned up. So it is built with `informant.go`, which answers through
 //! the files of a folder.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,8 @@ pub fn informant_source(package: &str) -> String {
 
 #[derive(Debug)]
 pub(super) struct Informant {
-    folder: PathBuf,
+    questions: File,
+    answer: PathBuf,
     last_dump: String,
     /// Why it is asked no more. A late answer would be taken for that to the next question.
     failure: Option<String>,
@@ -34,14 +35,18 @@ pub(super) struct Informant {
 impl Informant {
     /// None if the binary was built without one.
     pub fn at(folder: &Path) -> Option<Self> {
-        folder.is_dir().then(|| Self { folder: folder.into(), last_dump: String::new(), failure: None })
+        let questions = File::options().append(true).open(folder.join("questions")).ok()?;
+        Some(Self { questions, answer: folder.join("answer"), last_dump: String::new(), failure: None })
     }
 
     /// Takes a dump.
     pub fn select(&mut self, selection: Selection) -> Result<Vec<Goroutine>, String> {
         self.last_dump = self.ask("dump")?;
         if self.last_dump.is_empty() {
-            self.failure = Some("they have become too many for a dump; choose fewer tests with -run".into());
+            self.failure = Some(
+                "they have become too many for a dump; mend the leaks, or choose fewer tests with -run"
+                    .into(),
+            );
         }
         self.select_from_last_dump(selection)
     }
@@ -79,20 +84,21 @@ impl Informant {
         }
     }
 
-    fn exchange(&self, question: &str) -> io::Result<Vec<u8>> {
-        let draft = self.folder.join("question.draft");
-        fs::write(&draft, question)?;
-        fs::rename(&draft, self.folder.join("question"))?;
-        let answer = self.folder.join("answer");
+    fn exchange(&mut self, question: &str) -> io::Result<Vec<u8>> {
+        self.questions.write_all(question.as_bytes())?;
         let asked = Instant::now();
-        while !answer.exists() {
+        while !self.answer.exists() {
+            // The informant holds the lock for as long as its process lives.
+            if self.questions.try_lock().is_ok() {
+                return Err(io::Error::other("it has ended"));
+            }
             if asked.elapsed() > PATIENCE {
                 return Err(io::ErrorKind::TimedOut.into());
             }
             std::thread::sleep(PAUSE);
         }
-        let bytes = fs::read(&answer)?;
-        fs::remove_file(&answer)?;
+        let bytes = fs::read(&self.answer)?;
+        fs::remove_file(&self.answer)?;
         Ok(bytes)
     }
 }

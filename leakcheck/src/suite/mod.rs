@@ -24,7 +24,7 @@ pub const STAND_IN: &str = "tfacc-terraform";
 /// Five ancestors lie between a call and its test, and a gRPC client's goroutines have about as many below the call.
 const ANCESTORS: usize = 24;
 const STANDARD_OUTPUT: i32 = 1;
-const NO_INFORMANT: &str = "dumps come only from a package that `tfacc go test` has built, in or below its folder, with Go 1.24 or later";
+const NO_INFORMANT: &str = "this test binary gives no dumps; docs/go.md says which do";
 const BEYOND_DUMPS: &str =
     "files, processes and sockets that no goroutine serves: a dump shows only goroutines";
 
