@@ -13,7 +13,7 @@ trials! {
     with_peers:
         a_healthy_suite_passes_and_says_what_a_dump_cannot_show, each_leak_is_charged_to_its_own_parallel_test,
         a_dump_that_would_be_too_large_is_not_checked, a_leak_that_outgrows_the_dumps_still_fails,
-        one_pool_for_writes_that_overlap_passes, a_test_that_first_has_only_external_providers_is_checked,
+        one_pool_for_writes_that_overlap_passes, a_test_with_steps_on_external_providers_alone_is_checked,
         the_users_overlay_is_left_in_force,
         go_builds_and_prints_what_it_would_without_dumps;
 }
@@ -75,7 +75,7 @@ fn one_pool_for_writes_that_overlap_passes() {
         .says(&["1 passed", "share a Transport"]);
 }
 
-fn a_test_that_first_has_only_external_providers_is_checked() {
+fn a_test_with_steps_on_external_providers_alone_is_checked() {
     let place = Place::new();
     let mirror = plugin_dir().display().to_string();
     exits(
@@ -86,7 +86,8 @@ fn a_test_that_first_has_only_external_providers_is_checked() {
             &["-vet=off", "./trouble", "-run", "TestUpgrade"],
         ),
     );
-    assert_eq!(failed_leaks(&case(&place, "TestUpgrade")).len(), 1);
+    let case = case(&place, "TestUpgrade");
+    assert!(failed_leaks(&case).len() == 1 && case["go"]["status"] == "passed", "{case}");
 }
 
 fn the_users_overlay_is_left_in_force() {

@@ -16,7 +16,8 @@ use crate::project::{Project, block_on};
 const MOST_SHOWN: usize = 20;
 const GENERATED: &str = "generated.tf";
 /// Terraform walks its graph in no fixed order, and so has more than one answer to some steps.
-const RUNS_OF_TERRAFORM: usize = 5;
+/// A quarter of its runs give the other answer to `what_only_an_import_block_names_is_not_destroyed`.
+const RUNS_OF_TERRAFORM: usize = 10;
 
 /// The providers that a test serves, each by its name.
 type Served<'a> = [(&'a str, &'a dyn Fn() -> Endpoint)];

@@ -158,10 +158,14 @@ impl Package {
             return Ok(session);
         }
         let caller = self.caller_of(request);
-        // Dumps show a test only by its provider, which its first steps may lack.
-        if let Some(nameless) = in_directory.filter(|session| session.caller().is_err()) {
-            nameless.set_caller(caller);
-            return Ok(nameless);
+        // Dumps show a test only by its provider, which some of its steps may lack.
+        match in_directory {
+            Some(session) if caller.is_err() => return Ok(session),
+            Some(session) if session.caller().is_err() => {
+                session.set_caller(caller);
+                return Ok(session);
+            }
+            _ => {}
         }
         if let Ok(Caller { runner, .. }) = caller
             && let Some(session) = find(&|session| session.caller().is_ok_and(|known| known.runner == runner))
