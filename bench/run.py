@@ -140,7 +140,7 @@ def exploration(scratch: Path, tfacc: Path) -> Iterator[Row]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=31, help="of each short case")
+    parser.add_argument("--rounds", type=int, default=61, help="of each short case")
     rounds = parser.parse_args().rounds
     subprocess.run([ROOT / ".ci/peers", "aws"], check=True, stdout=subprocess.DEVNULL)
     with tempfile.TemporaryDirectory() as scratch:
